@@ -1,0 +1,58 @@
+"""Folders named by content, each made once, however many processes ask for it."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from dfe_emu.errors import EmulatorError
+
+_LAYOUT = "v1"
+
+
+def root() -> Path:
+    """`DFE_CACHE`, or the user's cache folder. Deleting it loses nothing but time."""
+    if chosen := os.environ.get("DFE_CACHE"):
+        return Path(chosen).expanduser().absolute() / _LAYOUT
+    import platformdirs
+
+    return platformdirs.user_cache_path("opendfe") / _LAYOUT
+
+
+def digest(*parts: str | bytes) -> str:
+    """A 128-bit name for these parts, in this order."""
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(os.fsencode(part)).digest())
+    return total.hexdigest()[:32]
+
+
+def entry(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """The folder for `key`, filled by `fill` if it is not there yet.
+
+    `fill` works in a scratch folder, which is renamed only when whole. So a folder that exists is good,
+    and reading it needs no lock.
+    """
+    folder = root() / kind / key
+    if folder.is_dir():
+        return folder
+    import filelock
+
+    scratch = folder.with_name(f"{key}.partial")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder.with_name(f"{key}.lock")):
+            if not folder.is_dir():
+                shutil.rmtree(scratch, ignore_errors=True)
+                scratch.mkdir()
+                try:
+                    fill(scratch)
+                    scratch.rename(folder)
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise EmulatorError(
+            f"cannot build in {folder.parent}: {error}. Set DFE_CACHE to a writable folder with space."
+        ) from error
+    return folder

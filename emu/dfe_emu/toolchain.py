@@ -1,0 +1,114 @@
+"""Finds Verilator and a C++ compiler, or fetches both from conda-forge."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from dfe_emu import cache
+from dfe_emu.errors import EmulatorError
+
+OLDEST_VERILATOR = (5, 36)
+FETCHED_VERILATOR = "5.052"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    verilator: Path
+    root: Path
+    """Verilator's own files: `include/` is here."""
+    compiler: Path
+    version: str
+    """Changes whenever the same sources could give another model."""
+    prefix: Path | None = None
+    """The folder that a fetched toolchain lives in."""
+
+    def environment(self) -> dict[str, str]:
+        """For other tools that look for `verilator` and `make` on PATH.
+
+        The fetched folder comes last because it holds a Python of its own, which must not win.
+        """
+        environment = dict(os.environ)
+        if self.prefix:
+            environment.pop("VERILATOR_ROOT", None)
+            folders = [self.prefix / "front", environment.get("PATH", os.defpath), self.prefix / "bin"]
+            environment["PATH"] = os.pathsep.join(map(str, folders))
+        return environment
+
+
+@functools.cache
+def find() -> Toolchain:
+    """The user's own Verilator if it is new enough, else a fetched one."""
+    return _installed() or _fetched()
+
+
+def _installed() -> Toolchain | None:
+    verilator = shutil.which("verilator")
+    compiler = shutil.which(os.environ.get("CXX", "c++"))
+    if not verilator or not compiler:
+        return None
+    version = _ask(verilator, "--version")
+    found = re.match(r"Verilator (\d+)\.(\d+)", version)
+    if not found or (int(found[1]), int(found[2])) < OLDEST_VERILATOR:
+        return None
+    root = Path(_ask(verilator, "--getenv", "VERILATOR_ROOT"))
+    return Toolchain(Path(verilator), root, Path(compiler), f"{version} {_ask(compiler, '--version')}")
+
+
+def _ask(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def _fetched() -> Toolchain:
+    prefix = cache.entry("tools", f"verilator-{FETCHED_VERILATOR}", _install)
+    compiler = next(prefix.glob("bin/*-c++"), None) or shutil.which("c++")
+    if not compiler:
+        raise EmulatorError("no C++ compiler was found. Install one, so that `c++` is on PATH.")
+    packages = sorted(path.name for path in (prefix / "conda-meta").iterdir())
+    return Toolchain(
+        prefix / "bin/verilator_bin", prefix / "share/verilator", Path(compiler), " ".join(packages), prefix
+    )
+
+
+def _install(scratch: Path) -> None:
+    import asyncio
+
+    import rattler
+
+    async def fetch() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"verilator={FETCHED_VERILATOR}", "lz4-c", "zlib"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(
+            records,
+            scratch,
+            cache_dir=cache.root() / "downloads",
+            alternative_target_prefix=scratch.with_suffix(""),
+            show_progress=True,
+        )
+
+    print(f"Fetching Verilator {FETCHED_VERILATOR} and a C++ compiler, once (1.2 GB)", file=sys.stderr)
+    # A thread of its own, because the caller's may be running an event loop already, as in a notebook.
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    fetching = asyncio.run_coroutine_threadsafe(fetch(), loop)
+    try:
+        fetching.result()
+    except Exception as error:  # rattler's errors share no base class
+        raise EmulatorError(
+            f"could not fetch Verilator from conda-forge: {error}. Check the network, or put Verilator "
+            f"{OLDEST_VERILATOR[0]}.{OLDEST_VERILATOR[1]:03} or newer and a C++ compiler on PATH."
+        ) from error
+    finally:
+        fetching.cancel()
+        loop.call_soon_threadsafe(loop.stop)
+    # `front` goes first on PATH, so that an old Verilator of the user's does not shadow this one.
+    (scratch / "front").mkdir()
+    (scratch / "front/verilator").symlink_to("../bin/verilator")

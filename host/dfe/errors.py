@@ -1,0 +1,34 @@
+"""Every error that OpenDFE raises on purpose. A message names the cause and the cure."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class Error(Exception):
+    """Base of all OpenDFE errors."""
+
+
+class InputError(Error, ValueError):
+    """Bad data, options or files. Nothing was run."""
+
+
+class KernelError(InputError):
+    """The kernel's source cannot be read, understood or compiled."""
+
+
+class RunError(Error):
+    """The kernel failed its run: it hung, flooded, overflowed or stopped the simulation."""
+
+
+class BoardError(Error):
+    """The board or its tools failed, through no fault of the kernel."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """Says that there is no such `kind` of thing, and suggests the nearest."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    if not by_lower:
+        return f"unknown {kind} {name!r}: there are none"
+    nearest = get_close_matches(name.lower(), by_lower, n=1)
+    hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+    return f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(by_lower.values())}"

@@ -1,0 +1,101 @@
+"""A kernel's ports, as the shell understands them."""
+
+from dataclasses import dataclass
+
+MAX_STREAMS = 4
+"""Streams each way."""
+MAX_STREAM_BITS = 512
+MAX_SCALAR_WORDS = 128
+"""32-bit words of scalars each way. Each scalar starts a new word."""
+MAX_LATENCY_CYCLES = 4096
+
+
+@dataclass(frozen=True)
+class Port:
+    """One port of the top module, named as in the source."""
+
+    name: str
+    is_input: bool
+    width: int
+    signed: bool = False
+
+    @property
+    def words(self) -> int:
+        return -(-self.width // 32)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A data port of a stream, and its name in a structured array."""
+
+    name: str
+    port: Port
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Ports that move beats. The fields lie side by side in a beat, the first in the lowest bits."""
+
+    name: str
+    is_input: bool
+    fields: tuple[Field, ...]
+    valid: Port | None = None
+    ready: Port | None = None
+    last: Port | None = None
+    keep: Port | None = None
+    """One bit for each byte of the beat. A lone `strb` is filed here."""
+    strb: Port | None = None
+    """Only beside `keep`, which it follows."""
+    first: Port | None = None
+    user: Port | None = None
+    """An input's `tuser`: 0, but for bit 0 under `sof=True`."""
+    latency: int | None = None
+    """For an output without `valid`: cycles from a beat of the first input to its result."""
+
+    @property
+    def width(self) -> int:
+        return sum(field.port.width for field in self.fields)
+
+    @property
+    def beat_bytes(self) -> int:
+        """What a beat takes on the wire: its bytes, rounded up to a power of two."""
+        return 1 << (-(-self.width // 8) - 1).bit_length()
+
+    @property
+    def has_frames(self) -> bool:
+        """Whether an output marks its frames. One with a `latency` repeats the input's marks."""
+        return self.last is not None or self.latency is not None
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """An input that is set before reset is released, and its value if the caller gives none."""
+
+    port: Port
+    default: int = 0
+
+
+@dataclass(frozen=True)
+class Reset:
+    port: Port
+    active_low: bool
+
+
+@dataclass(frozen=True)
+class Interface:
+    """The role of every port. Streams are in the order of their ports in the source."""
+
+    clocks: tuple[Port, ...] = ()
+    """All driven by the one clock."""
+    resets: tuple[Reset, ...] = ()
+    """All driven by the one reset."""
+    inputs: tuple[Stream, ...] = ()
+    outputs: tuple[Stream, ...] = ()
+    scalars: tuple[Scalar, ...] = ()
+    results: tuple[Port, ...] = ()
+    sidebands: tuple[Port, ...] = ()
+    """AXI sidebands that carry nothing: inputs are 0 and outputs are left open."""
+
+    @property
+    def streams(self) -> tuple[Stream, ...]:
+        return self.inputs + self.outputs
