@@ -1,0 +1,64 @@
+"""The kernels that come with OpenDFE. The Verilog of `NAME` is `hdl/kernels/dfe_NAME.sv`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from dfe.library import twins
+
+__all__ = ["LIBRARY", "Entry"]
+
+
+def _no_overlap(parameters: Mapping[str, int], is_2d: bool) -> int:
+    return 0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What the ports of a library kernel cannot say about it."""
+
+    name: str
+    summary: str
+    twin: Callable[..., NDArray[Any]]
+    """`twin(*inputs, **settings)` is the data of a run. Settings are scalars, parameters and `count`."""
+    overlap: Callable[[Mapping[str, int], bool], int] = _no_overlap
+    """Elements that a chunk needs from before it, given the parameters and whether the input is 2-D."""
+    dtype: str | None = None
+    """The output's dtype, where it must not follow the input's."""
+    error: str | None = None
+    """Why the run failed, if the kernel's scalar result `error` is not zero."""
+
+
+LIBRARY: dict[str, Entry] = {
+    entry.name: entry
+    for entry in (
+        Entry("loopback", "Returns its input unchanged", twins.loopback),
+        Entry("scale", "Multiplies 32-bit integers by `gain`", twins.scale),
+        Entry("add", "Adds two streams of 32-bit integers", twins.add),
+        Entry(
+            "fir",
+            "Filters signed 16-bit samples with TAPS coefficients",
+            twins.fir,
+            overlap=lambda parameters, is_2d: 0 if is_2d else parameters["TAPS"] - 1,
+        ),
+        Entry("crc32", "The CRC-32 of each frame of bytes", twins.crc32, dtype="uint32"),
+        Entry("histogram", "Counts the 256 byte values in each frame", twins.histogram, dtype="uint32"),
+        Entry("sha256", "The SHA-256 digest of each frame of bytes", twins.sha256),
+        Entry(
+            "sobel",
+            "Finds the edges of an 8-bit image, a row to a frame",
+            twins.sobel,
+            overlap=lambda parameters, is_2d: 2 if is_2d else 0,
+            dtype="uint8",
+            error=twins.ROW_TOO_LONG,
+        ),
+        Entry(
+            "montecarlo",
+            "Estimates pi: counts the random darts that hit a quarter circle",
+            twins.montecarlo,
+            dtype="uint32",
+        ),
+    )
+}
