@@ -20,5 +20,5 @@ def threefry(counters: NDArray[np.uint64], key: int) -> tuple[NDArray[np.uint32]
             y += (keys[(subkey + 1) % 3] + subkey) % 2**32
         rotation = _ROTATIONS[index % 8]
         x += y
-        y = (y << rotation | y >> (32 - rotation)) ^ x
+        y[:] = (y << rotation | y >> (32 - rotation)) ^ x
     return x, y
