@@ -1,0 +1,102 @@
+"""Collects the beats of one output stream into an array or a file."""
+
+from array import array
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfe.data.bits import Array
+from dfe.data.format import Format
+from dfe.data.output import OutputFile
+from dfe.data.piece import Piece
+
+
+class Decoder:
+    """Takes pieces as they arrive, and counts their beats and frames.
+
+    With `path`, elements go to that file and not to memory. With `endless`, the lengths of frames are
+    not recorded, so memory is only what has not yet been taken.
+    """
+
+    def __init__(
+        self, format: Format, *, is_2d: bool, path: Path | None = None, endless: bool = False
+    ) -> None:
+        self.format = format
+        self.beats = 0
+        """Partial beats count; empty ones do not."""
+        self.frames = 0
+        self.available = 0
+        """Elements that have arrived and not been taken."""
+        self._is_2d = is_2d
+        self._endless = endless
+        self._file = None if path is None else OutputFile(path, format.element)
+        self._held = bytearray()
+        self._open_length = 0
+        self._lengths = array("q")
+        self._repeats = array("q")
+
+    @property
+    def mid_frame(self) -> bool:
+        """Whether elements have arrived since the last end of a frame."""
+        return self._open_length > 0
+
+    def add(self, piece: Piece) -> None:
+        rows, row_bytes = piece.rows.shape
+        length = 0
+        if rows and row_bytes:
+            decoded = self.format.decode(piece.rows)
+            content = decoded.data if decoded.flags.c_contiguous else decoded.tobytes()
+            if self._file:
+                self._file.append(content)
+            else:
+                self._held += content
+            length = self.format.count(row_bytes)
+            self.beats += rows * -(-row_bytes // self.format.beat_bytes)
+            self.available += rows * length
+        if not piece.last:
+            self._open_length += rows * length
+        elif rows:
+            self._end_frames(self._open_length + length, 1)
+            self._end_frames(length, rows - 1)
+            self._open_length = 0
+
+    def frame_lengths(self) -> NDArray[np.int64]:
+        """The elements in each frame that has ended."""
+        return np.repeat(np.array(self._lengths, np.int64), np.array(self._repeats, np.int64))
+
+    def take(self, count: int) -> Array:
+        """Removes the oldest elements from memory: `count` of them, or all if there are fewer."""
+        size = count * self.format.element.itemsize
+        taken = np.frombuffer(self._held[:size], self.format.element)
+        del self._held[:size]
+        self.available -= len(taken)
+        return taken
+
+    def finish(self) -> Array:
+        """Everything that was not taken. A file gets its name now, and is returned as a read-only map."""
+        shape: tuple[int, ...] = (self.available,)
+        if self._is_2d and len(self._lengths) == 1 and not self.mid_frame:
+            rows, length = self._repeats[0], self._lengths[0]
+            shape = (rows, length) if rows * length == self.available else shape
+        shape += self.format.element.shape
+        if self._file:
+            return self._file.finish(shape)
+        held, self._held = self._held, bytearray()
+        return np.frombuffer(held, self.format.element.base).reshape(shape)
+
+    def discard(self) -> None:
+        """Drops what has arrived, and leaves `path` as it was. Does no harm after `finish`."""
+        self._held, self.available = bytearray(), 0
+        if self._file:
+            self._file.discard()
+
+    def _end_frames(self, length: int, count: int) -> None:
+        self.frames += count
+        if self._endless or not count:
+            return
+        if self._lengths and self._lengths[-1] == length:
+            self._repeats[-1] += count
+        else:
+            self._lengths.append(length)
+            self._repeats.append(count)

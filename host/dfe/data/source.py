@@ -1,0 +1,192 @@
+"""The data for one input stream."""
+
+import array as typed_array
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from numbers import Number
+from pathlib import Path
+
+import numpy as np
+
+from dfe.data import bits
+from dfe.data.arrays import Values, array_values, object_values, raw_values
+from dfe.data.bits import Array
+from dfe.data.disk import BLOCK_BYTES, File, FileArray, blocks
+from dfe.data.layout import field_order, lane_width
+from dfe.data.npy import read_npy
+from dfe.data.piece import Piece
+from dfe.data.text import SEPARATORS, text_values
+from dfe.errors import InputError
+from dfe.kernel.interface import Stream
+
+_CUT_BEATS = 1024
+"""A long frame is cut at multiples of this, which are whole packets whatever the size of a beat."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Values that fit a stream, and become its beats piece by piece."""
+
+    stream: Stream
+    values: Values
+    lanes: int
+    """Elements of the array in each beat. For raw data the elements are bytes."""
+
+    @classmethod
+    def of(cls, stream: Stream, data: object, *, lanes: int = 1, copy: bool = False) -> "Source":
+        """Checks every value of an array, list, dict of columns, bytes or file.
+
+        With `copy`, the caller may change `data` afterwards.
+        """
+        values = _values(stream, data, lane_width(stream, lanes))
+        if copy and isinstance(values.array, np.ndarray) and not isinstance(data, bytes):
+            values = replace(values, array=values.array.copy())
+        source = cls(stream, values, bits.byte_count(stream.width) if values.is_raw else int(lanes))
+        source._check_end()
+        return source
+
+    @property
+    def is_2d(self) -> bool:
+        """Whether each row is a frame."""
+        return self.values.is_2d
+
+    @property
+    def length(self) -> int:
+        """The size of the first axis; for raw data, its beats."""
+        return self.beats if self.values.is_raw else len(self.values.array)
+
+    @property
+    def frames(self) -> int:
+        if not self._frame_length:
+            return 0
+        return len(self.values.array) if self.is_2d else 1
+
+    @property
+    def beats(self) -> int:
+        return self.frames * -(-self._frame_length // self.lanes)
+
+    def cut(self, start: int, stop: int) -> "Source":
+        """A slice of the first axis, in the units of `length`. Nothing is copied or read."""
+        start, stop, _ = slice(start, stop).indices(self.length)
+        if self.values.is_raw:
+            start, stop = start * self.lanes, stop * self.lanes
+        elif not self.is_2d:
+            for place in (start, stop):
+                if place % self.lanes and place != self.length:
+                    raise InputError(
+                        f"stream {self.stream.name!r}: a cut at element {place} would split a beat. "
+                        f"Make chunk and overlap multiples of its {self.lanes} lanes"
+                    )
+        return replace(self, values=replace(self.values, array=self.values.array[start:stop]))
+
+    def pieces(self) -> Iterator[Piece]:
+        """The beats, in pieces of at most about 1 MiB. They may be views of the caller's array."""
+        array = self.values.array
+        beat_bytes = max(self.stream.beat_bytes, self.lanes * array.dtype.itemsize)
+        beats = max(BLOCK_BYTES // beat_bytes // _CUT_BEATS, 1) * _CUT_BEATS
+        length = beats * self.lanes
+        if 0 < self._frame_length <= length:
+            # Each frame fills whole beats, however few elements it has.
+            length = beats // -(-self._frame_length // self.lanes) * self._frame_length
+        for block, _, last in blocks(array, length, framed=self.is_2d):
+            rows = self._encode(block)
+            yield Piece(bits.fitted(rows, self._row_bytes(block.shape[1])), last)
+
+    @property
+    def _frame_length(self) -> int:
+        return self.values.array.shape[self.is_2d]
+
+    @property
+    def _lane_bits(self) -> int:
+        return 8 if self.values.is_raw else self.stream.width // self.lanes
+
+    def _row_bytes(self, elements: int) -> int:
+        beats, tail = divmod(elements, self.lanes)
+        return beats * self.stream.beat_bytes + bits.byte_count(tail * self._lane_bits)
+
+    def _check_end(self) -> None:
+        """A frame may end inside a beat only if `keep` can say where."""
+        tail = self._frame_length % self.lanes
+        if not tail or not self.frames:
+            return
+        if not self.stream.keep:
+            reason = "the stream has no tkeep"
+        elif -tail * self._lane_bits % 8 >= self._lane_bits:
+            reason = "tkeep marks only whole bytes"
+        else:
+            return
+        unit = "bytes" if self.values.is_raw else "elements"
+        raise InputError(
+            f"stream {self.stream.name!r}: {self._frame_length} {unit} do not fill beats of {self.lanes}, "
+            f"and {reason}. Pad {'each row' if self.is_2d else 'the data'} with {self.lanes - tail} more"
+        )
+
+    def _encode(self, block: Array) -> Array:
+        """The bytes of a block's beats, a row for each of its frames."""
+        stream, width, (frames, length) = self.stream, self._lane_bits, block.shape[:2]
+        beats = -(-length // self.lanes)
+        if len(stream.fields) > 1 and block.dtype.names:
+            names = block.dtype.names
+            fields = zip(stream.fields, field_order(stream, names), strict=True)
+            parts = [(_words(block[names[i]], field.port.width), field.port.width) for field, i in fields]
+            return bits.join(parts, (frames, beats), stream.beat_bytes).reshape(frames, -1)
+        words = _words(block, width)
+        if self.lanes == 1:
+            return bits.fitted(words.view(np.uint8), stream.beat_bytes).reshape(frames, -1)
+        if width % 8:
+            row = bits.fitted(words.reshape(frames, -1), beats * self.lanes * words.shape[-1])
+            lanes = row.reshape(frames, beats, self.lanes, -1)
+            parts = [(lanes[:, :, lane], width) for lane in range(self.lanes)]
+            return bits.join(parts, (frames, beats), stream.beat_bytes).reshape(frames, -1)
+        row = words.view(np.uint8)[..., : width // 8].reshape(frames, -1)
+        if stream.width == stream.beat_bytes * 8:
+            return row
+        packed = bits.fitted(row, beats * bits.byte_count(stream.width)).reshape(frames, beats, -1)
+        return bits.fitted(bits.masked(packed, stream.width), stream.beat_bytes).reshape(frames, -1)
+
+
+def _words(block: Array, width: int) -> Array:
+    return bits.words_of_bytes(block, width) if block.ndim == 3 else bits.words_of_values(block, width)
+
+
+def _values(stream: Stream, data: object, width: int) -> Values:
+    if isinstance(data, str | os.PathLike):
+        return _file_values(stream, Path(data), width)
+    if isinstance(data, bytes | bytearray) or (isinstance(data, memoryview) and data.format in "Bc"):
+        view = memoryview(data)
+        return raw_values(stream, np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8))
+    if hasattr(data, "columns") and hasattr(data, "items"):
+        data = dict(data.items()) if len(stream.fields) > 1 else np.asarray(data)
+    if hasattr(data, "__array__") or isinstance(data, memoryview | typed_array.array):
+        data = np.atleast_1d(np.asarray(data))
+        if not data.dtype.hasobject:
+            return array_values(stream, data, width)
+        if data.dtype.names:
+            data = {name: data[name] for name in data.dtype.names}
+    if isinstance(data, list | tuple | range | Mapping | Number | np.ndarray):
+        return object_values(stream, data, width)
+    raise InputError(
+        f"stream {stream.name!r} cannot take a {type(data).__name__}. Pass an array, a list, bytes or a path"
+    )
+
+
+def _file_values(stream: Stream, path: Path, width: int) -> Values:
+    suffix = path.suffix.lower()
+    try:
+        file = File.open(path)
+        if suffix in SEPARATORS:
+            values = text_values(stream, file, width)
+        elif suffix in (".npy", ".npz"):
+            values = array_values(stream, read_npy(file), width)
+        else:
+            values = raw_values(stream, FileArray(file, np.dtype(np.uint8), (file.size,)))
+    except FileNotFoundError:
+        raise InputError(f"stream {stream.name!r}: there is no file {path}. Check the path") from None
+    except IsADirectoryError:
+        raise InputError(f"stream {stream.name!r}: {path} is a folder. Name a file in it") from None
+    except OSError as error:
+        raise InputError(f"stream {stream.name!r}: cannot read {path}: {error.strerror}") from None
+    # A queue of many small jobs must not hold a descriptor for each.
+    small = values.array.nbytes <= BLOCK_BYTES
+    return replace(values, array=np.asarray(values.array)) if small else values
