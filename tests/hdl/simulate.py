@@ -131,7 +131,10 @@ def _including(names):
 def _cxx(*arguments):
     tools = toolchain.find()
     include = tools.root / "include"
-    _run(tools.compiler, *CXX_FLAGS, "-I", include, "-I", include / "vltstd", *arguments)
+    # conda-forge's specs give the linker their own folder unquoted, which breaks if it has spaces.
+    stock_specs = tools.prefix.glob("lib/gcc/*/*/builtin.specs") if tools.prefix else ()
+    flags = (*CXX_FLAGS, *(f"-specs={path}" for path in stock_specs))
+    _run(tools.compiler, *flags, "-I", include, "-I", include / "vltstd", *arguments)
 
 
 def _run(*command, env=None):
