@@ -31,7 +31,9 @@ def test_every_verilog_file_has_an_entry():
         (np.array([1, 200], ">u4"), 32, [1, 200], "uint32"),
         (np.array([1, 200], "u1"), 32, [1, 200], "uint32"),
         (np.array([1.5], "f4"), 32, [1.5], "float32"),
-        ([-5, 2**24 - 1], 24, [-5, -1], "int32"),
+        ([1.5], 32, [1.5], "float32"),
+        ([1, 2**31], 32, [1, 2**31], "uint32"),
+        (np.array([-5, 2**24 - 1]), 24, [-5, -1], "int32"),
         ([True, False], 8, [1, 0], "uint8"),
         (b"abc", 32, [97, 98, 99], "uint8"),
         ([258, -2], 72, [[2, 1] + [0] * 7, [254] + [255] * 8], "uint8"),
@@ -117,8 +119,9 @@ def test_montecarlo_estimates_pi_independently_from_small_seeds():
 
 
 @pytest.mark.parametrize("name", LIBRARY)
-def test_empty_input_gives_empty_output(name):
-    twin, empty = LIBRARY[name].twin, np.array([], np.uint8)
+@pytest.mark.parametrize("empty", [[], np.zeros((3, 0), np.uint8)], ids=["list", "rows"])
+def test_empty_input_gives_empty_output(name, empty):
+    twin = LIBRARY[name].twin
     output = twin(count=0) if name == "montecarlo" else twin(*[empty] * (2 if name == "add" else 1))
     assert output.shape == ((0, 32) if name == "sha256" else (0,))
 
@@ -139,7 +142,8 @@ def test_a_chunk_with_its_overlap_gives_its_part_of_the_whole(rng, name, shape, 
     [
         (lambda: twins.crc32([256]), InputError, "fit in 8 bits"),
         (lambda: twins.fir([-40_000]), InputError, "fit in 16 bits"),
-        (lambda: twins.scale([0.5]), InputError, "must be integers"),
+        (lambda: twins.scale(np.array([0.5])), InputError, "must be integers"),
+        (lambda: twins.scale(b"abc"), InputError, "whole number"),
         (lambda: twins.add([1, 2], [1]), InputError, "one size"),
         (lambda: twins.fir([1], COEFFS=[1, 2]), InputError, "TAPS is 8"),
         (lambda: twins.sobel(bytes(2049)), RunError, "MAX_WIDTH"),

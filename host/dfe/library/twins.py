@@ -23,33 +23,35 @@ _DARTS_AT_ONCE = 1 << 15
 
 
 def loopback(x: ArrayLike, *, WIDTH: int = 32) -> NDArray[Any]:
-    values = _array(x)
-    if isinstance(x, bytes):
-        return values
+    if isinstance(x, bytes | bytearray):
+        return _array(x, 8)
+    values = _array(x, WIDTH)
     if WIDTH <= 64:
         return _like(values, _beats(values, WIDTH), WIDTH)
+    if values.size and values.dtype.kind == "f":
+        raise InputError(f"the input must be integers or rows of {WIDTH // 8} uint8")
     if values.dtype == np.uint8 and values.ndim > 1 and values.shape[-1] == WIDTH // 8:
         return values
     beats = np.zeros((*values.shape, WIDTH // 8), np.uint8)
     beats[values < 0] = 0xFF
-    beats[..., :8] = values.astype("<u8", order="C")[..., None].view(np.uint8)
+    beats[..., :8] = _beats(values, 64).astype("<u8")[..., None].view(np.uint8)
     return beats
 
 
 def scale(x: ArrayLike, *, gain: int = 0) -> NDArray[Any]:
-    values = _array(x, "<u4")
+    values = _array(x, 32)
     return _like(values, _beats(values, 32) * (int(gain) % 2**32), 32)
 
 
 def add(a: ArrayLike, b: ArrayLike) -> NDArray[Any]:
-    first, second = _array(a, "<u4"), _array(b, "<u4")
+    first, second = _array(a, 32), _array(b, 32)
     if first.size != second.size:
         raise InputError(f"add needs inputs of one size, not of {first.size} and {second.size} elements")
     return _like(first, _beats(first, 32) + _beats(second, 32).reshape(first.shape), 32)
 
 
 def fir(x: ArrayLike, *, TAPS: int = 8, COEFFS: int | Sequence[int] | None = None) -> NDArray[np.int32]:
-    samples = _beats(_array(x, "<u2"), 16).view(np.int16).astype(np.int32)
+    samples = _beats(_array(x, 16), 16).view(np.int16).astype(np.int32)
     filtered = np.zeros_like(samples)
     length = samples.shape[-1]
     for delay, coefficient in enumerate(_coefficients(TAPS, COEFFS)[:length]):
@@ -58,25 +60,25 @@ def fir(x: ArrayLike, *, TAPS: int = 8, COEFFS: int | Sequence[int] | None = Non
 
 
 def crc32(x: ArrayLike) -> NDArray[np.uint32]:
-    data = _beats(_array(x), 8)
+    data = _beats(_array(x, 8), 8)
     return _by_frame(data, np.array([zlib.crc32(frame) for frame in _frames(data)], np.uint32))
 
 
 def histogram(x: ArrayLike) -> NDArray[np.uint32]:
-    data = _beats(_array(x), 8)
+    data = _beats(_array(x, 8), 8)
     counts = np.array([np.bincount(frame, minlength=256) for frame in _frames(data)], np.uint32)
     return _by_frame(data, counts.ravel())
 
 
 def sha256(x: ArrayLike) -> NDArray[np.uint8]:
-    data = _beats(_array(x), 8)
+    data = _beats(_array(x, 8), 8)
     digests = bytearray().join(hashlib.sha256(frame).digest() for frame in _frames(data))
     return _by_frame(data, np.frombuffer(digests, np.uint8).reshape(-1, 32))
 
 
 def sobel(x: ArrayLike, *, MAX_WIDTH: int = 2048) -> NDArray[np.uint8]:
-    pixels = _beats(_array(x), 8)
-    if pixels.size and pixels.shape[-1] > MAX_WIDTH:
+    pixels = _beats(_array(x, 8), 8)
+    if pixels.shape[-1] > MAX_WIDTH:
         raise RunError(ROW_TOO_LONG)
     padded = np.pad(np.atleast_2d(pixels).astype(np.int16), ((2, 0), (2, 0)))
     smooth = padded[:-2] + 2 * padded[1:-1] + padded[2:]
@@ -99,10 +101,29 @@ def montecarlo(*, count: int, seed: int = 0, DARTS: int = 16) -> NDArray[np.uint
     return hits
 
 
-def _array(x: ArrayLike, packing: str = "u1") -> NDArray[Any]:
-    """A copy in this machine's byte order. `bytes` hold elements of the dtype `packing`."""
-    values = np.frombuffer(x, packing) if isinstance(x, bytes | bytearray) else np.asarray(x)
-    return values.astype(values.dtype.newbyteorder("="), order="C")
+def _array(x: ArrayLike, width: int) -> NDArray[Any]:
+    """The input of a stream of this width as an array, in this machine's byte order."""
+    if isinstance(x, bytes | bytearray):
+        if len(x) % (width // 8):
+            raise InputError(f"{len(x)} bytes are not a whole number of {width}-bit beats")
+        x = np.frombuffer(x, f"<u{width // 8}")
+    values = np.atleast_1d(x)
+    if isinstance(x, Sequence):
+        values = _plain_numbers(values, width)
+    values = values.astype(values.dtype.newbyteorder("="), order="C")
+    # An empty row has no beat to carry `tlast`, so nothing of an empty input's shape survives.
+    return values if values.size else values.ravel()
+
+
+def _plain_numbers(values: NDArray[Any], width: int) -> NDArray[Any]:
+    """A list has no dtype. Its floats are as wide as the stream, and its integers signed if they can be."""
+    if not values.size:
+        return values.astype(np.int64)
+    if values.dtype == np.float64 and width in (16, 32):
+        return values.astype(f"float{width}")
+    if values.dtype == np.int64 and int(values.max()) >= 2 ** (width - 1):
+        return _beats(values, width)
+    return values
 
 
 def _beats(values: NDArray[Any], width: int) -> NDArray[Any]:
@@ -138,11 +159,11 @@ def _coefficients(taps: int, given: int | Sequence[int] | None) -> NDArray[np.in
         return np.frombuffer((given % 2 ** (16 * taps)).to_bytes(2 * taps, "little"), "<i2")
     if len(given) != taps:
         raise InputError(f"COEFFS has {len(given)} elements but TAPS is {taps}. Set both.")
-    return _beats(_array(given), 16).view(np.int16)
+    return _beats(np.asarray(given), 16).view(np.int16)
 
 
 def _frames(data: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """A frame to a row. An empty row has no beat to carry `tlast`, so it is no frame."""
+    """A frame to a row."""
     return np.atleast_2d(data) if data.size else data.reshape(0, 0)
 
 
@@ -150,4 +171,4 @@ def _by_frame(data: NDArray[np.uint8], beats: NDArray[Any]) -> NDArray[Any]:
     """Output beats, with a row for each frame if the input `data` has rows."""
     if data.ndim == 1:
         return beats
-    return beats.reshape(len(data), len(beats) // max(len(data), 1), *beats.shape[1:])
+    return beats.reshape(len(data), -1, *beats.shape[1:])
