@@ -1,0 +1,84 @@
+"""Finds what is wrong with a reading of the ports, or too doubtful to run."""
+
+from collections.abc import Iterator
+
+from dfe.kernel import names
+from dfe.kernel.draft import Draft, StreamDraft
+from dfe.kernel.interface import MAX_SCALAR_WORDS, MAX_STREAM_BITS, MAX_STREAMS, Port
+
+
+def doubts(ports: list[Port], draft: Draft) -> Iterator[str]:
+    if not draft.streams:
+        yield "no stream found, as no port is named valid, tvalid or vld"
+    for stream in draft.streams:
+        yield from _about_stream(stream, draft)
+    loose = draft.unclaimed(ports)
+    for port in loose:
+        if doubt := about_scalar(port, loose, draft):
+            yield doubt
+    for is_input, side in ((True, "input"), (False, "output")):
+        streams = draft.facing(is_input)
+        if len(streams) > MAX_STREAMS:
+            listed = ", ".join(stream.name for stream in streams)
+            yield f"it has {len(streams)} {side} streams ({listed}), and the limit is {MAX_STREAMS}"
+        scalars = [port for port in loose + draft.scalars if port.is_input == is_input]
+        if (words := sum(port.words for port in scalars)) > MAX_SCALAR_WORDS:
+            widest = max(scalars, key=lambda port: port.width)
+            yield (
+                f"its scalar {side}s take {words} words of 32 bits, and the limit is {MAX_SCALAR_WORDS}. "
+                f"The widest is {widest.name}. Pass such data as a stream"
+            )
+
+
+def about_scalar(port: Port, loose: list[Port], draft: Draft) -> str | None:
+    """Why this port, which no stream took, would make no sense as a scalar."""
+    words = names.undirected(names.words(port.name))
+    last = words[-1] if words else ""
+    role = names.ROLES.get(last)
+    unready = [stream for stream in draft.facing(not port.is_input) if "ready" not in stream.roles]
+    unready = [stream for stream in unready if not stream.is_given]
+    if (
+        role == "valid"
+        and port.width > 1
+        and any(other.width == port.width for other in loose if _is_ready(other))
+    ):
+        return f"{port.name} has {port.width} bits, as if for several streams. Give each its own ports in a wrapper"
+    if (role == "ready" or last == "ack") and port.width == 1 and unready and words[0] != "ap":
+        return f"{port.name} may or may not be the ready of stream {unready[0].name}"
+    if last == "tdata" or (port.is_input and words in (("data",), ("din",)) and not draft.facing(True)):
+        return f"{port.name} looks like a stream's data, but has no valid"
+    if words in (("data", "q"), ("q", "data")):
+        return f"{port.name} may be a scalar or half of a complex stream"
+    if port.width == 1 and last == "stb" and any(names.words(other.name)[-1:] == ("ack",) for other in loose):
+        return f"{port.name} looks like the valid of another stream"
+    return None
+
+
+def is_mere_flag(stream: StreamDraft, loose: list[Port], draft: Draft) -> bool:
+    """Whether a lone `valid`, such as `key_valid`, is a scalar: there is nothing that it could qualify."""
+    if stream.data or len(stream.roles) > 1:
+        return False
+    if stream.stem and stream.stem.after:
+        return True
+    has_peer = any(other.data for other in draft.facing(stream.is_input))
+    return has_peer and not (stream.is_input and any(port.is_input and port.width > 1 for port in loose))
+
+
+def _is_ready(port: Port) -> bool:
+    return any(names.ROLES.get(word) == "ready" for word in names.words(port.name))
+
+
+def _about_stream(stream: StreamDraft, draft: Draft) -> Iterator[str]:
+    for other in draft.facing(stream.is_input):
+        if other is not stream and not (stream.is_given or other.is_given) and other.stem == stream.stem:
+            yield f"both {stream.roles['valid'].name} and {other.roles['valid'].name} could be a stream's valid"
+    if not stream.data:
+        yield f"cannot tell which ports are the data of {stream.roles['valid'].name}"
+    if stream.width > MAX_STREAM_BITS:
+        yield f"stream {stream.name} has {stream.width} bits, and the limit is {MAX_STREAM_BITS}"
+    for role, port in stream.roles.items():
+        if (width := stream.width_of(role)) not in (None, port.width):
+            why = f", one for each byte of stream {stream.name}" if role in ("keep", "strb") else ""
+            yield f"{port.name} has {port.width} bit{'s' * (port.width > 1)}, but a {role} needs {width}{why}"
+    if stream.latency is not None and not draft.facing(True):
+        yield f"stream {stream.name} has a latency, but there is no input stream to count it from"

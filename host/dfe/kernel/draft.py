@@ -1,0 +1,69 @@
+"""A reading of a kernel's ports that is still being worked on."""
+
+from dataclasses import dataclass, field
+
+from dfe.kernel.interface import Port, Reset
+from dfe.kernel.names import Words
+
+ROLES = ("valid", "ready", "last", "first", "keep", "strb", "user")
+
+
+@dataclass(frozen=True)
+class Stem:
+    """The words around `valid`, which the other ports of its stream share."""
+
+    before: Words = ()
+    after: Words = ()
+
+    @property
+    def words(self) -> Words:
+        return self.before + self.after
+
+
+@dataclass(eq=False)
+class StreamDraft:
+    name: str
+    is_input: bool
+    data: list[Port] = field(default_factory=list)
+    roles: dict[str, Port] = field(default_factory=dict)
+    latency: int | None = None
+    stem: Stem | None = None
+    is_given: bool = False
+    """By the user, so its name and data stand."""
+
+    @property
+    def ports(self) -> list[Port]:
+        return self.data + list(self.roles.values())
+
+    @property
+    def width(self) -> int:
+        return sum(port.width for port in self.data)
+
+    def faces(self, port: Port, role: str = "data") -> bool:
+        """Whether the port points the right way for that role."""
+        return port.is_input == (self.is_input != (role == "ready"))
+
+    def width_of(self, role: str) -> int | None:
+        """The width that a port in this role must have, if any."""
+        if role == "user":
+            return None
+        return -(-self.width // 8) if role in ("keep", "strb") else 1
+
+
+@dataclass
+class Draft:
+    streams: list[StreamDraft] = field(default_factory=list)
+    clocks: list[Port] = field(default_factory=list)
+    resets: list[Reset] = field(default_factory=list)
+    sidebands: list[Port] = field(default_factory=list)
+    scalars: list[Port] = field(default_factory=list)
+    """Scalars and results by the user's word, whatever their names suggest."""
+
+    def unclaimed(self, ports: list[Port]) -> list[Port]:
+        claimed = {*self.clocks, *self.sidebands, *self.scalars}
+        claimed.update(reset.port for reset in self.resets)
+        claimed.update(port for stream in self.streams for port in stream.ports)
+        return [port for port in ports if port not in claimed]
+
+    def facing(self, is_input: bool) -> list[StreamDraft]:
+        return [stream for stream in self.streams if stream.is_input == is_input]

@@ -1,0 +1,76 @@
+"""Prints a design as one preprocessed text that still names the user's files and lines."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyslang import SourceManager
+from pyslang.parsing import Token, TokenKind
+
+from dfe.kernel.design import Design
+from dfe.kernel.literals import identifier
+from dfe.kernel.memories import Load
+
+_MAX_BLANK_LINES = 8
+_MAX_LINE_TOKENS = 2000
+"""Well below what Verilator takes on a line. A macro can expand to more."""
+
+
+def emit(design: Design, loads: Sequence[Load], rename: Mapping[str, str]) -> str:
+    nodes: list[Any] = []
+    for unit in design.units:
+        unit.syntax.visit(nodes.append)
+    tokens = (node for node in nodes if isinstance(node, Token) and node.rawText)
+    load_at = {load.first: load for load in loads}
+    page = _Page(design.tree.sourceManager)
+    for token in tokens:
+        text = _spell(token, rename)
+        if load_at and (load := load_at.get(token.location)):
+            last = token
+            while last.location != load.last:
+                last = next(tokens)
+                text += " " * bool(last.trivia) + _spell(last, rename)
+            text = load.rewrite(text)
+        page.write(token, text)
+    return page.text()
+
+
+def _spell(token: Token, rename: Mapping[str, str]) -> str:
+    if token.kind == TokenKind.Identifier:
+        return identifier(rename.get(token.valueText, token.valueText))
+    return token.rawText
+
+
+class _Page:
+    """Puts each token on the line, and where it can in the column, that it came from."""
+
+    def __init__(self, manager: SourceManager) -> None:
+        self._manager = manager
+        self._pieces = ["`default_nettype wire"]
+        self._file = ""
+        self._line = self._column = self._tokens = 0
+
+    def write(self, token: Token, text: str) -> None:
+        location = self._manager.getFullyExpandedLoc(token.location)
+        file, line = self._manager.getFileName(location), self._manager.getLineNumber(location)
+        is_apart = bool(token.trivia)
+        is_full = is_apart and self._tokens > _MAX_LINE_TOKENS
+        if file != self._file or not 0 <= line - self._line <= _MAX_BLANK_LINES or is_full:
+            # Verilator cannot read these characters in a `line, even escaped.
+            name = re.sub(r'["\\\x00-\x1f]', "_", file)
+            self._start_line(f'\n`line {line} "{name}" 0\n')
+        elif line != self._line:
+            self._start_line("\n" * (line - self._line))
+        gap = self._manager.getColumnNumber(location) - 1 - self._column
+        piece = " " * max(gap, self._column > 0) + text if is_apart else text
+        self._pieces.append(piece)
+        self._file, self._line = file, line + text.count("\n")
+        self._column += len(piece)
+        self._tokens += 1
+
+    def text(self) -> str:
+        return "".join(self._pieces) + "\n"
+
+    def _start_line(self, text: str) -> None:
+        self._pieces.append(text)
+        self._column = self._tokens = 0

@@ -1,0 +1,86 @@
+"""Makes the best of ports that the rules do not cover, for the user to check."""
+
+from dfe.kernel import names
+from dfe.kernel.doubts import about_scalar
+from dfe.kernel.draft import Draft, StreamDraft
+from dfe.kernel.interface import MAX_STREAM_BITS, MAX_STREAMS, Port
+from dfe.kernel.matching import match, name_streams
+
+_VALID = "stb strobe req val dv wr_en wren wr we write push put empty_n nd"
+_READY = "ack gnt grant rd_en rden rd read pop get full_n rfd"
+_VOCABULARY = names.ROLES | dict.fromkeys(_VALID.split(), "valid") | dict.fromkeys(_READY.split(), "ready")
+_PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "ready", "rdy"}}
+"""Words that may mark a beat, on an input and on an output, when nothing better does."""
+
+
+def guess(ports: list[Port], draft: Draft) -> None:
+    """Completes `draft`, which holds what the user has settled."""
+    match(ports, draft, _VOCABULARY)
+    for stream in draft.streams:
+        stream.data = stream.data or _likely_data(ports, draft, stream.is_input)
+    draft.streams = [stream for stream in draft.streams if stream.data]
+    for is_input in (True, False):
+        if not draft.facing(is_input):
+            _add_stream(ports, draft, is_input)
+    for port in draft.unclaimed(ports):
+        if port.width == 1 and _VOCABULARY.get(_last_word(port)) == "ready" and port.name != "ap_ready":
+            takers = (stream for stream in draft.streams if stream.faces(port, "ready"))
+            for stream in takers:
+                if "valid" in stream.roles and stream.roles.setdefault("ready", port) is port:
+                    break
+    _trim(draft)
+    name_streams(draft)
+    _settle_scalars(ports, draft)
+
+
+def _last_word(port: Port) -> str:
+    words = names.undirected(names.words(port.name))
+    return "_".join(words[-2:]) if "_".join(words[-2:]) in _VOCABULARY else "".join(words[-1:])
+
+
+def _likely_data(ports: list[Port], draft: Draft, is_input: bool) -> list[Port]:
+    free = [
+        port for port in draft.unclaimed(ports) if port.is_input == is_input and not names.is_enable(port)
+    ]
+    named = [port for port in free if names.DATA.intersection(names.words(port.name))]
+    widest = max((port.width for port in free), default=0)
+    return named or [port for port in free if port.width == widest][: None if widest > 1 else 1]
+
+
+def _add_stream(ports: list[Port], draft: Draft, is_input: bool) -> None:
+    stream = StreamDraft("", is_input, _likely_data(ports, draft, is_input))
+    pulses = [
+        port
+        for port in draft.unclaimed(ports)
+        if port.width == 1 and stream.faces(port) and port not in stream.data
+        if _last_word(port) in _PULSES[is_input]
+    ]
+    if pulses:
+        stream.roles["valid"] = pulses[0]
+    elif not is_input:
+        stream.latency = 1 if draft.clocks else 0
+    if stream.data and (stream.latency is None or draft.facing(True)):
+        draft.streams.append(stream)
+
+
+def _trim(draft: Draft) -> None:
+    """Drops whatever is beyond the limits."""
+    for stream in draft.streams:
+        while stream.width > MAX_STREAM_BITS and len(stream.data) > 1:
+            stream.data.pop()
+        stream.roles = {
+            role: port for role, port in stream.roles.items() if stream.width_of(role) in (None, port.width)
+        }
+    draft.streams = draft.facing(True)[:MAX_STREAMS] + draft.facing(False)[:MAX_STREAMS]
+
+
+def _settle_scalars(ports: list[Port], draft: Draft) -> None:
+    """Names as scalars the ports left over that the rules would take for something else."""
+    for stream in draft.streams:
+        stream.is_given = True
+    loose = draft.unclaimed(ports)
+    draft.scalars += [
+        port
+        for port in loose
+        if about_scalar(port, loose, draft) or any(word in names.ROLES for word in names.words(port.name))
+    ]

@@ -1,0 +1,98 @@
+"""A kernel: its sources as they were read, its top module and the role of each port."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from dfe.errors import KernelError
+from dfe.kernel import portmap, sources
+from dfe.kernel.design import read_design
+from dfe.kernel.elaborate import Elaboration
+from dfe.kernel.emit import emit
+from dfe.kernel.memories import find_loads
+from dfe.kernel.parameters import elaborated, override
+from dfe.kernel.recognise import recognise
+
+
+class Kernel:
+    """An ordinary Verilog or SystemVerilog module that streams data.
+
+    Args:
+        source: A file, a list of files, a folder, a `.f` list, or the name of a library kernel.
+        top: The top module, if the sources leave it in doubt.
+        parameters: Values for the top module's parameters.
+        includes: Folders to search for included files, missing modules and `$readmemh` files.
+        defines: Macros. A value of `None` defines the macro as 1.
+        ports: The roles of ports whose names do not tell, as a mapping or a TOML file.
+        sof: Whether `tuser[0]` of an input marks the first beat of each frame.
+
+    Raises:
+        KernelError: If the sources cannot be read or the ports understood.
+    """
+
+    def __init__(
+        self,
+        source: sources.Paths,
+        *,
+        top: str | None = None,
+        parameters: Mapping[str, object] | None = None,
+        includes: sources.Paths = (),
+        defines: Mapping[str, object] | None = None,
+        ports: portmap.PortMap | sources.PathName | None = None,
+        sof: bool = False,
+    ) -> None:
+        if not isinstance(parameters, Mapping | None):
+            raise KernelError('parameters must map names to values, as in {"WIDTH": 8}')
+        self.library_name = sources.library_name(source)
+        paths = sources.as_paths(source, "a kernel's source")
+        listing = sources.gather(self.library_name or paths, top, includes or (), defines or {})
+        self._design = read_design(listing, (path.absolute().stem for path in paths))
+        self.top = self._design.top.name
+        self.name = self.library_name or self.top
+        self.files = self._design.files
+        self.includes = tuple(dict.fromkeys(listing.includes))
+        self.defines = listing.defines
+        self.sof = bool(sof)
+        self.parameters = override(self._design, {**listing.parameters, **(parameters or {})})
+        """The overrides, as Verilog literals."""
+
+        elaboration = Elaboration(self._design, self.parameters)
+        elaboration.check()
+        self.parameter_values = elaborated(elaboration, self.parameters)
+        self.global_names = elaboration.global_names()
+        """All that could clash with, or leak into, another kernel in the same build."""
+        self.interface = recognise(self.top, elaboration.ports(), portmap.load(ports))
+        if self.sof and not any(stream.user for stream in self.interface.inputs):
+            raise KernelError(f"sof marks frames on tuser, but no input stream of {self.top} has one")
+        self._loads = find_loads(self._design, elaboration, self.includes)
+        self.digest = self._digest()
+
+    def verilog(self, rename: Mapping[str, str] = MappingProxyType({})) -> str:
+        """All that the top needs as one preprocessed text, with every identifier in `rename` replaced."""
+        return emit(self._design, self._loads, rename)
+
+    def _digest(self) -> str:
+        memories = [
+            (name, path, _hash_file(path)) for load in self._loads for name, path in load.files.items()
+        ]
+        settings = (self.top, self.parameters, sorted(self.defines.items()), self.interface, self.sof)
+        content = (self.files, sorted(self._design.texts.items()), memories, settings)
+        return hashlib.sha256(ascii(content).encode()).hexdigest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kernel) and other.digest == self.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name} {self.digest[:8]}>"
+
+
+def _hash_file(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise KernelError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,36 @@
+"""Spells names, strings and numbers in Verilog, so that text stays text."""
+
+import os
+import re
+
+from pyslang.parsing import TokenKind
+
+SIMPLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
+# Without their underscores. A name that matches by chance is escaped needlessly, which changes nothing.
+_KEYWORDS = {kind.name.removesuffix("Keyword").lower() for kind in TokenKind if kind.name.endswith("Keyword")}
+
+
+def identifier(name: str) -> str:
+    if SIMPLE_NAME.fullmatch(name) and name.replace("_", "") not in _KEYWORDS:
+        return name
+    return f"\\{name} "
+
+
+def string(text: str) -> str:
+    spelled = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\`' else f"\\{byte:03o}"
+        for byte in os.fsencode(text)
+    )
+    return f'"{"".join(spelled)}"'
+
+
+def vector(value: int, width: int) -> str:
+    return f"{width}'h{value % (1 << width):x}"
+
+
+def integer(value: int) -> str:
+    """Signed and of at least 32 bits, like a plain decimal number."""
+    if abs(value) < 1 << 31:
+        return str(value)
+    width = value.bit_length() + 1
+    return f"{width}'sh{value % (1 << width):x}"

@@ -1,0 +1,76 @@
+"""Finds the files that `$readmemh` and `$readmemb` load, since a model runs in another folder."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pyslang import SourceLocation
+from pyslang.ast import EvalContext, ExpressionKind, SymbolKind
+
+from dfe.kernel import literals
+from dfe.kernel.design import Design
+from dfe.kernel.diagnostics import place
+from dfe.kernel.elaborate import Elaboration
+from dfe.kernel.parameters import as_text
+
+
+@dataclass
+class Load:
+    """The file argument of one call in the source, over all instances."""
+
+    first: SourceLocation
+    last: SourceLocation
+    """Of its first and last tokens."""
+    files: dict[str, Path] = field(default_factory=dict)
+    """By the name that an instance gives."""
+    is_complete: bool = True
+    """Whether every instance is sure to give one of those names."""
+
+    def rewrite(self, argument: str) -> str:
+        """An expression that gives the absolute path. Strings, unlike vectors, may be of any length."""
+        paths = {name: literals.string(str(path)) for name, path in self.files.items()}
+        if self.is_complete and len(set(paths.values())) == 1:
+            return next(iter(paths.values()))
+        choices = (
+            f"({argument}) == {literals.string(name)} ? string'({path}) : " for name, path in paths.items()
+        )
+        return f"{''.join(choices)}string'({argument})"
+
+
+def find_loads(design: Design, elaboration: Elaboration, includes: Sequence[Path]) -> list[Load]:
+    """The calls that name a file which exists. The others are left to fail if they are ever run."""
+    if not any("$readmem" in text for text in design.texts.values()):
+        return []
+    loads: dict[SourceLocation, Load] = {}
+
+    def note(call: Any) -> None:
+        if call.subroutineName not in ("$readmemh", "$readmemb") or not call.arguments:
+            return
+        argument = call.arguments[0]
+        syntax = call.syntax.arguments.parameters[0]
+        first = syntax.getFirstToken().location
+        load = loads.setdefault(first, Load(first, syntax.getLastToken().location))
+        constant = argument.eval(EvalContext(elaboration.body))
+        if not constant:
+            load.is_complete = False
+            constant = _initial_value(argument, elaboration)
+        name = as_text(constant) if constant else ""
+        beside = place(design.tree.sourceManager, first)[0].parent
+        paths = (folder / name for folder in (beside, design.top.path.parent, *includes, Path.cwd()))
+        if path := next(filter(os.path.isfile, paths), None):
+            load.files[name] = path.resolve()
+        else:
+            load.is_complete = False
+
+    elaboration.body.visit(lookup_table={ExpressionKind.Call: note})
+    return [load for load in loads.values() if load.files]
+
+
+def _initial_value(argument: Any, elaboration: Elaboration) -> Any:
+    """What a variable such as `string file = "rom.hex"` starts with."""
+    symbol = argument.getSymbolReference()
+    if symbol is None or symbol.kind != SymbolKind.Variable or symbol.initializer is None:
+        return None
+    return symbol.initializer.eval(EvalContext(elaboration.body))

@@ -1,0 +1,95 @@
+"""Preprocesses and parses a kernel's files as one compilation unit, as Verilator would."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pyslang import Bag, Diagnostic, DiagnosticEngine, SourceManager
+from pyslang.parsing import PreprocessorOptions
+from pyslang.syntax import SyntaxTree
+
+from dfe.kernel.diagnostics import place, report
+from dfe.kernel.text import check_size, read_text
+
+
+class Parser:
+    """Reads each file once, however often it is parsed."""
+
+    def __init__(self, includes: Sequence[Path], defines: Mapping[str, str]) -> None:
+        self.texts: dict[Path, str] = {}
+        """Every source and included file so far."""
+        self._options = PreprocessorOptions()
+        self._options.additionalIncludePaths = list(includes)
+        self._options.predefines = [f"{name}={text}" for name, text in {"VERILATOR": "1", **defines}.items()]
+        self._plain: set[Path] = set()
+        """Files in which SystemVerilog's keywords are ordinary names."""
+
+    def parse(self, files: Sequence[Path]) -> SyntaxTree:
+        tree = self._parse_with_includes(files)
+        # Many a .v file holds SystemVerilog, so it counts as plain Verilog only if that takes it further.
+        while errors := _errors(tree):
+            path = _source_of(tree.sourceManager, errors[0])
+            if path.suffix.lower() != ".v" or path in self._plain:
+                report(tree.sourceManager, errors)
+            self._plain.add(path)
+            retry = self._parse_with_includes(files)
+            if _first_error_line(retry, path) <= _first_error_line(tree, path):
+                report(tree.sourceManager, errors)
+            tree = retry
+        return tree
+
+    def _parse_with_includes(self, files: Sequence[Path]) -> SyntaxTree:
+        """slang opens included files itself and trips over Latin-1, so it gets our text on a second go."""
+        self._read(files)
+        while True:
+            tree = self._parse(files)
+            manager = tree.sourceManager
+            opened = {manager.getFullPath(buffer) for buffer in manager.getAllBuffers()}
+            fresh = sorted(path for path in opened - self.texts.keys() if path.is_absolute())
+            if not fresh:
+                return tree
+            self._read(fresh)
+
+    def _read(self, files: Sequence[Path]) -> None:
+        size_bytes = sum(map(len, self.texts.values()))
+        for path in files:
+            if path not in self.texts:
+                self.texts[path] = read_text(path)
+                size_bytes += len(self.texts[path])
+                check_size(len(self.texts), size_bytes)
+
+    def _parse(self, files: Sequence[Path]) -> SyntaxTree:
+        manager = SourceManager()
+        manager.setDisableProximatePaths(True)
+        by_path = {path: manager.assignText(str(path), text) for path, text in self.texts.items()}
+        buffers = []
+        for path in files:
+            if path in self._plain:
+                begin = manager.assignText('`begin_keywords "1364-2005"\n')
+                buffers += [begin, by_path[path], manager.assignText("`end_keywords\n")]
+            else:
+                buffers.append(by_path[path])
+            # One file's `default_nettype none must not break the next.
+            buffers.append(manager.assignText("`default_nettype wire\n"))
+        return SyntaxTree.fromBuffers(buffers, manager, Bag([self._options]))
+
+
+def _errors(tree: SyntaxTree) -> list[Diagnostic]:
+    """Those that slang has an option to waive leave a sound tree, so Verilator can be the judge."""
+    engine = DiagnosticEngine(tree.sourceManager)
+    return [found for found in tree.diagnostics if found.isError() and not engine.getOptionName(found.code)]
+
+
+def _source_of(manager: SourceManager, error: Diagnostic) -> Path:
+    """The listed file that holds the error or includes it."""
+    buffer = manager.getFullyExpandedLoc(error.location).buffer
+    while parent := manager.getIncludedFrom(buffer):
+        buffer = manager.getFullyExpandedLoc(parent).buffer
+    return manager.getFullPath(buffer)
+
+
+def _first_error_line(tree: SyntaxTree, path: Path) -> float:
+    manager = tree.sourceManager
+    lines = (
+        place(manager, error.location)[1] for error in _errors(tree) if _source_of(manager, error) == path
+    )
+    return next(lines, float("inf"))

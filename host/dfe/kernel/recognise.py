@@ -1,0 +1,65 @@
+"""Gives every port its role: a pure function of the ports and of what the user said about them."""
+
+from dfe.errors import KernelError
+from dfe.kernel import names, portmap
+from dfe.kernel.doubts import doubts, is_mere_flag
+from dfe.kernel.draft import Draft, StreamDraft
+from dfe.kernel.guess import guess
+from dfe.kernel.interface import Field, Interface, Port, Scalar, Stream
+from dfe.kernel.matching import field_names, match, name_streams
+from dfe.kernel.portmap import PortMap
+from dfe.kernel.wrapper import refuse_buses
+
+
+def recognise(top: str, ports: list[Port], given: PortMap) -> Interface:
+    open_ports = portmap.to_draft(given, ports).unclaimed(ports)
+    refuse_buses(top, ports, settled={port.name for port in ports} - {port.name for port in open_ports})
+    draft = _read(ports, given)
+    if doubt := next(doubts(ports, draft), None):
+        raise KernelError(f"{top}: {doubt}.{_advice(ports, given)}")
+    plain = {*draft.unclaimed(ports), *draft.scalars}
+    return Interface(
+        clocks=tuple(draft.clocks),
+        resets=tuple(draft.resets),
+        inputs=tuple(map(_finish, draft.facing(True))),
+        outputs=tuple(map(_finish, draft.facing(False))),
+        scalars=tuple(
+            Scalar(port, int(names.is_enable(port))) for port in ports if port in plain and port.is_input
+        ),
+        results=tuple(port for port in ports if port in plain and not port.is_input),
+        sidebands=tuple(draft.sidebands),
+    )
+
+
+def _read(ports: list[Port], given: PortMap) -> Draft:
+    draft = portmap.to_draft(given, ports)
+    match(ports, draft)
+    loose = draft.unclaimed(ports)
+    draft.streams = [stream for stream in draft.streams if not is_mere_flag(stream, loose, draft)]
+    name_streams(draft)
+    return draft
+
+
+def _finish(stream: StreamDraft) -> Stream:
+    roles = dict(stream.roles)
+    if "strb" in roles and "keep" not in roles:
+        roles["keep"] = roles.pop("strb")
+    fields = tuple(map(Field, field_names(stream), stream.data))
+    return Stream(stream.name, stream.is_input, fields, **roles, latency=stream.latency)
+
+
+def _advice(ports: list[Port], given: PortMap) -> str:
+    """The best guess, if there is one that loads."""
+    draft = portmap.to_draft(given, ports)
+    guess(ports, draft)
+    guessed = portmap.from_draft(draft)
+    if not draft.streams:
+        listed = ", ".join(f"{names.describe(port)} {port.name}" for port in ports) or "none"
+        return f" Say which ports form streams with ports= or --ports. Its ports are: {listed}"
+    if any(doubts(ports, _read(ports, guessed))):
+        return " Change its parameters, or wrap it"
+    has_latency = any(stream.latency is not None for stream in draft.streams)
+    return (
+        f"\nCheck this guess{', above all the latency,' * has_latency} and pass it to Kernel:\n\n"
+        f"{portmap.as_python(guessed)}\n\nor save it in a file for --ports:\n\n{portmap.as_toml(guessed)}"
+    )
