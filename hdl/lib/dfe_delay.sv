@@ -1,0 +1,19 @@
+// Repeats a signal CYCLES cycles later, and gives 0 until then. Stands in for an output's missing `valid`.
+`default_nettype none
+
+module dfe_delay #(
+    parameter int CYCLES = 1
+) (
+    input  wire  clk,
+    input  wire  rst,
+    input  wire  early,
+    output logic late
+);
+  logic [CYCLES-1:0] stages;
+
+  assign late = stages[CYCLES-1];
+
+  always_ff @(posedge clk) stages <= rst ? '0 : CYCLES'({stages, early});
+endmodule
+
+`default_nettype wire

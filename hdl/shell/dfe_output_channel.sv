@@ -1,0 +1,228 @@
+// From one output stream of a kernel to DATA packets. Holds DEPTH lines. A packet starts only when all of
+// it is here and its destination has given credit for it, so the kernel can never hold up a link.
+// Without HAS_READY, `crowded` asks the slot's inputs to pause once a quarter of the FIFO is full.
+`default_nettype none
+
+module dfe_output_channel
+  import dfe_protocol::*;
+  import dfe_types::*;
+#(
+    parameter  int UNIT = 0,
+    parameter  int CHANNEL = 1,
+    parameter  int STREAM = 0,
+    parameter  int WIDTH = 32,
+    parameter  bit HAS_READY = 1,
+    parameter  bit HAS_LAST = 1,
+    parameter  bit MONITOR = 0,
+    parameter  int PACKET_WORDS = 64,
+    parameter  int DEPTH = 512,
+    localparam int KEEP_BITS = (WIDTH + 7) / 8
+) (
+    input  wire                  clk,
+    input  wire                  rst,
+    input  wire bus_t            bus,
+    output logic [         31:0] bus_answer,
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  wire slot_t           slot,
+    input  wire arrival_t        arrival,
+    input  wire  [         31:0] cycle,
+    /* verilator lint_on UNUSEDSIGNAL */
+    input  wire                  pause,
+    output logic                 beat,
+    output logic                 crowded,
+    input  wire  [    WIDTH-1:0] s_axis_tdata,
+    input  wire  [KEEP_BITS-1:0] s_axis_tkeep,
+    input  wire                  s_axis_tlast,
+    input  wire                  s_axis_tvalid,
+    output logic                 s_axis_tready,
+    output logic [         31:0] m_axis_tdata,
+    output logic                 m_axis_tlast,
+    output logic                 m_axis_tvalid,
+    input  wire                  m_axis_tready
+);
+  localparam int BEATS = line_beats(WIDTH);
+  localparam int WORDS = line_words(WIDTH);
+  localparam int PAD_BITS = $clog2(4 * WORDS) + 1;
+
+  if (DEPTH * WORDS < 4 * PACKET_WORDS) begin : g_bad_depth
+    $error("DEPTH must hold four packets");
+  end
+
+  typedef struct packed {
+    logic last;
+    logic [PAD_BITS-1:0] pad;
+    logic [7:0] length;
+  } packet_t;
+
+  wire flush = slot.flush;
+
+  route_t route;
+  packet_t closed, packet;
+  logic [BEATS*WIDTH-1:0] written, line;
+  logic [32*WORDS-1:0] words;
+  logic [31:0] violation_cycle;
+  logic [$clog2(DEPTH):0] level;
+  logic offered, overflow, holes, dropped, changed, spent, set_limit;
+  logic has_room, holding, write, close, has_line, has_packet, affordable, header_taken, line_taken;
+
+  wire data_header_t header = '{
+      kind: KIND_DATA,
+      route: route,
+      last: packet.last,
+      push: !HAS_LAST,
+      pad: 7'(packet.pad),
+      length: packet.length
+  };
+  wire status_t status = '{
+      valid: offered,
+      ready: s_axis_tready,
+      busy: holding || level != 0 || has_line || slot.sending,
+      overflow: overflow,
+      holes: holes,
+      dropped: dropped,
+      changed: changed
+  };
+
+  assign crowded = !HAS_READY && level[$clog2(DEPTH)-:3] != 0;
+
+  always_comb begin
+    words = '0;
+    for (int i = 0; i < BEATS; i++) words[8*beat_bytes(WIDTH)*i+:WIDTH] = line[WIDTH*i+:WIDTH];
+  end
+
+  dfe_firewall #(
+      .HAS_READY(HAS_READY)
+  ) firewall (
+      .clk,
+      .rst         (flush),
+      .running     (slot.running),
+      .has_room,
+      .pause,
+      .set_limit,
+      .limit       (bus.data),
+      .kernel_valid(s_axis_tvalid),
+      .kernel_ready(s_axis_tready),
+      .offered,
+      .beat,
+      .spent,
+      .overflow
+  );
+
+  dfe_packer #(
+      .WIDTH       (WIDTH),
+      .PACKET_WORDS(PACKET_WORDS)
+  ) packer (
+      .clk,
+      .rst         (flush),
+      .beat,
+      .beat_data   (s_axis_tdata),
+      .beat_keep   (s_axis_tkeep),
+      .beat_last   (s_axis_tlast),
+      .has_room,
+      .hurry       (spent),
+      .link_is_idle(!has_packet),
+      .holding,
+      .holes,
+      .write,
+      .line        (written),
+      .close,
+      .length      (closed.length),
+      .pad         (closed.pad),
+      .last        (closed.last)
+  );
+
+  dfe_fifo #(
+      .WIDTH(BEATS * WIDTH),
+      .DEPTH(DEPTH)
+  ) line_fifo (
+      .clk,
+      .rst          (flush),
+      .s_axis_tdata (written),
+      .s_axis_tvalid(write),
+      .s_axis_tready(has_room),
+      .m_axis_tdata (line),
+      .m_axis_tvalid(has_line),
+      .m_axis_tready(line_taken),
+      .level
+  );
+
+  // Every packet has a line, so this FIFO has room whenever the other has.
+  /* verilator lint_off PINCONNECTEMPTY */
+  dfe_fifo #(
+      .WIDTH($bits(packet_t)),
+      .DEPTH(DEPTH)
+  ) packet_fifo (
+      .clk,
+      .rst          (flush),
+      .s_axis_tdata (closed),
+      .s_axis_tvalid(write && close),
+      .s_axis_tready(),
+      .m_axis_tdata (packet),
+      .m_axis_tvalid(has_packet),
+      .m_axis_tready(header_taken),
+      .level        ()
+  );
+  /* verilator lint_on PINCONNECTEMPTY */
+
+  dfe_credit_counter credits (
+      .clk,
+      .rst        (flush),
+      .grant      (arrival.is_credit && arrival.stream == 2'(STREAM)),
+      .grant_words(arrival.word[16:0]),
+      .want       (has_packet),
+      .length     (packet.length),
+      .enough     (affordable),
+      .spend      (header_taken)
+  );
+
+  dfe_sender #(
+      .LINE_WORDS(WORDS)
+  ) sender (
+      .clk,
+      .rst,
+      .flush,
+      .header,
+      .header_valid(affordable),
+      .header_taken,
+      .line        (words),
+      .line_taken,
+      .m_axis_tdata,
+      .m_axis_tlast,
+      .m_axis_tvalid,
+      .m_axis_tready
+  );
+
+  if (MONITOR && HAS_READY) begin : g_monitor
+    dfe_monitor #(
+        .WIDTH(WIDTH + KEEP_BITS + 1)
+    ) monitor (
+        .clk,
+        .rst    (flush),
+        .cycle,
+        .payload({s_axis_tlast, s_axis_tkeep, s_axis_tdata}),
+        .valid  (offered),
+        .ready  (s_axis_tready),
+        .dropped,
+        .changed,
+        .violation_cycle
+    );
+  end else begin : g_no_monitor
+    assign {dropped, changed, violation_cycle} = '0;
+  end
+
+  dfe_stream_registers #(
+      .UNIT   (UNIT),
+      .CHANNEL(CHANNEL)
+  ) registers (
+      .clk,
+      .rst(flush),
+      .bus,
+      .bus_answer,
+      .status,
+      .violation_cycle,
+      .route,
+      .set_limit
+  );
+endmodule
+
+`default_nettype wire

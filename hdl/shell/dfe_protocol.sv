@@ -1,0 +1,100 @@
+// Packet headers and registers. Generated from host/dfe/protocol by `make protocol`. Do not edit.
+package dfe_protocol;
+  /* verilator lint_off UNUSEDPARAM */
+  localparam int PROTOCOL_VERSION = 1;
+  localparam int MAGIC = 'hDFE;
+  localparam int MAX_SLOTS = 4;
+  localparam int MAX_PACKET_WORDS = 256;
+  localparam int IDENTITY_UNIT = 7;
+  localparam int BLOCK_WORDS = 8;
+  localparam int SCALARS_ADDRESS = 'h80;
+  localparam int RESULTS_ADDRESS = 'h100;
+
+  localparam logic [1:0] KIND_CREDIT = 2'd0;
+  localparam logic [1:0] KIND_DATA = 2'd1;
+  localparam logic [1:0] KIND_READ = 2'd2;
+  localparam logic [1:0] KIND_WRITE = 2'd3;
+
+  localparam logic [2:0] IDENTITY_VERSION = 3'd0;
+  localparam logic [2:0] IDENTITY_SHAPE = 3'd1;
+  localparam logic [2:0] IDENTITY_HASH = 3'd4;
+
+  localparam logic [2:0] SLOT_CONTROL = 3'd0;
+  localparam logic [2:0] SLOT_QUIET = 3'd1;
+  localparam logic [2:0] SLOT_CYCLES = 3'd2;
+  localparam logic [2:0] SLOT_STALL = 3'd3;
+  localparam logic [2:0] SLOT_SEED = 3'd4;
+
+  localparam logic [2:0] STREAM_STATUS = 3'd0;
+  localparam logic [2:0] STREAM_BEATS = 3'd1;
+  localparam logic [2:0] STREAM_STARVED = 3'd2;
+  localparam logic [2:0] STREAM_BLOCKED = 3'd3;
+  localparam logic [2:0] STREAM_VIOLATION = 3'd4;
+  localparam logic [2:0] STREAM_ROUTE = 3'd5;
+  localparam logic [2:0] STREAM_LIMIT = 3'd6;
+  /* verilator lint_on UNUSEDPARAM */
+
+  typedef struct packed {
+    logic [3:0] board;
+    logic host;
+    logic [2:0] unit;
+    logic [1:0] stream;
+    logic [2:0] epoch;
+  } route_t;
+
+  typedef struct packed {
+    logic [1:0] kind;
+    route_t route;
+    logic last;
+    logic push;
+    logic [6:0] pad;
+    logic [7:0] length;
+  } data_header_t;
+
+  typedef struct packed {
+    logic [1:0] kind;
+    route_t route;
+    logic [16:0] words;
+  } credit_header_t;
+
+  typedef struct packed {
+    logic [1:0] kind;
+    route_t route;
+    logic [8:0] address;
+    logic [7:0] length;
+  } register_header_t;
+
+  typedef struct packed {
+    logic [11:0] magic;
+    logic [19:0] protocol;
+  } version_t;
+
+  typedef struct packed {
+    logic monitors;
+    logic stalls;
+    logic [4:0] window_log2;
+    logic [3:0] packet_log2;
+    logic [2:0] slots;
+  } shape_t;
+
+  typedef struct packed {
+    logic sof;
+    logic run;
+    logic [2:0] epoch;
+  } control_t;
+
+  typedef struct packed {
+    logic [7:0] outputs;
+    logic [7:0] inputs;
+  } stall_t;
+
+  typedef struct packed {
+    logic changed;
+    logic dropped;
+    logic holes;
+    logic overflow;
+    logic busy;
+    logic ready;
+    logic valid;
+  } status_t;
+endpackage

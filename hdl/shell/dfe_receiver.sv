@@ -1,0 +1,56 @@
+// Strips the headers from a slot's packets and drops those of another epoch. Takes a word every cycle.
+// `flush` also drops the rest of a packet that is under way.
+`default_nettype none
+
+module dfe_receiver
+  import dfe_protocol::*;
+  import dfe_types::*;
+(
+    input  wire        clk,
+    input  wire        rst,
+    input  wire        flush,
+    input  wire [ 2:0] epoch,
+    input  wire [31:0] s_axis_tdata,
+    input  wire        s_axis_tlast,
+    input  wire        s_axis_tvalid,
+    output arrival_t   arrival
+);
+  /* verilator lint_off UNUSEDSIGNAL */
+  wire data_header_t header = s_axis_tdata;
+  /* verilator lint_on UNUSEDSIGNAL */
+  wire is_current = header.route.epoch == epoch;
+
+  logic in_payload, accepting, is_data, is_credit, is_final, last, push;
+  logic [1:0] stream;
+  logic [6:0] pad;
+  logic [31:0] word;
+
+  assign arrival = '{
+          is_data: is_data,
+          is_credit: is_credit,
+          stream: stream,
+          last: is_final && last,
+          push: is_final && push,
+          pad: is_final ? pad : '0,
+          word: word
+      };
+
+  always_ff @(posedge clk) begin
+    word <= s_axis_tdata;
+    is_final <= s_axis_tlast;
+    is_data <= s_axis_tvalid && in_payload && accepting;
+    is_credit <= s_axis_tvalid && !in_payload && is_current && header.kind == KIND_CREDIT;
+    if (s_axis_tvalid) in_payload <= !s_axis_tlast;
+    if (s_axis_tvalid && !in_payload) begin
+      accepting <= is_current;
+      stream <= header.route.stream;
+      last <= header.last;
+      push <= header.push;
+      pad <= header.pad;
+    end
+    if (flush) {accepting, is_data, is_credit} <= '0;
+    if (rst) in_payload <= 1'b0;
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,38 @@
+// Times a run. `cycle` is 1 at the first beat, or when a kernel without inputs leaves reset. `cycles` is
+// the cycle of the latest beat out, or of the latest beat in while nothing has come out.
+`default_nettype none
+
+module dfe_run_timer #(
+    parameter bit HAS_INPUT = 1
+) (
+    input  wire         clk,
+    input  wire         rst,
+    input  wire         running,
+    input  wire         beat_in,
+    input  wire         beat_out,
+    input  wire         moved,
+    output logic [31:0] cycle,
+    output logic [31:0] cycles,
+    output logic [31:0] quiet
+);
+  logic started, has_output, stirred;
+
+  always_ff @(posedge clk) begin
+    if (started || beat_in || beat_out || (running && !HAS_INPUT)) begin
+      started <= 1'b1;
+      cycle   <= cycle + 1'b1;
+    end
+    if (beat_out) has_output <= 1'b1;
+    if (beat_out || (beat_in && !has_output)) cycles <= cycle;
+    stirred <= beat_in || beat_out || moved;
+    quiet   <= stirred ? '0 : quiet + 1'b1;
+    if (rst) begin
+      started <= 1'b0;
+      has_output <= 1'b0;
+      cycle <= 1;
+      cycles <= '0;
+    end
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,26 @@
+// Registers that hold a kernel's scalar inputs. They have no reset: the host writes all before each run.
+`default_nettype none
+
+module dfe_scalars
+  import dfe_protocol::*;
+  import dfe_types::*;
+#(
+    parameter int UNIT  = 0,
+    parameter int WORDS = 1
+) (
+    input  wire                 clk,
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  wire bus_t           bus,
+    /* verilator lint_on UNUSEDSIGNAL */
+    output logic [32*WORDS-1:0] scalars
+);
+  always_ff @(posedge clk) begin
+    if (bus.write && bus.unit == 3'(UNIT)) begin
+      for (int i = 0; i < WORDS; i++) begin
+        if ({bus.block, bus.offset} == 9'(SCALARS_ADDRESS + i)) scalars[32*i+:32] <= bus.data;
+      end
+    end
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,160 @@
+// What a slot has, whatever its kernel: its control registers, the kernel's reset, the run's timer, and
+// one port each way that its channels share. Channels are numbered inputs first.
+// The kernel is in reset for at least 16 cycles after `run` is written, and gets input 16 cycles later
+// still, so that reset may pass through synchronisers of its own.
+`default_nettype none
+
+module dfe_slot
+  import dfe_protocol::*;
+  import dfe_types::*;
+#(
+    parameter int UNIT     = 0,
+    parameter int INPUTS   = 1,
+    parameter int CHANNELS = 2,
+    parameter bit STALLS   = 0
+) (
+    input  wire                 clk,
+    input  wire                 rst,
+    input  wire  [        31:0] s_axis_tdata,
+    input  wire                 s_axis_tlast,
+    input  wire                 s_axis_tvalid,
+    output logic [        31:0] m_axis_tdata,
+    output logic                m_axis_tlast,
+    output logic                m_axis_tvalid,
+    input  wire                 m_axis_tready,
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  wire bus_t           bus,
+    /* verilator lint_on UNUSEDSIGNAL */
+    output logic [        31:0] bus_answer,
+    output slot_t               slot,
+    output arrival_t            arrival,
+    output logic [        31:0] cycle,
+    output logic [CHANNELS-1:0] pause,
+    input  wire  [CHANNELS-1:0] beat,
+    input  wire                 crowded,
+    input  wire  [        31:0] channel_tdata [CHANNELS],
+    input  wire  [CHANNELS-1:0] channel_tlast,
+    input  wire  [CHANNELS-1:0] channel_tvalid,
+    output logic [CHANNELS-1:0] channel_tready
+);
+  localparam logic [CHANNELS-1:0] IS_INPUT = CHANNELS'((1 << INPUTS) - 1);
+
+  control_t control;
+  logic flush, running, feeding, was_crowded;
+  logic [3:0] wait_cycles;
+  logic [31:0] cycles, quiet, merged_data;
+  logic merged_last, merged_valid, merged_ready;
+
+  wire selected = bus.unit == 3'(UNIT) && bus.block == 0;
+  wire write = bus.write && selected;
+  wire control_t order = bus.data[$bits(control_t)-1:0];
+
+  assign slot = '{
+          flush: flush,
+          running: running,
+          feeding: feeding,
+          sof: control.sof,
+          sending: m_axis_tvalid,
+          crowded: was_crowded
+      };
+
+  always_ff @(posedge clk) begin
+    was_crowded <= crowded;
+    flush <= rst;
+    if (write && bus.offset == SLOT_CONTROL) begin
+      control <= order;
+      if (!order.run) flush <= 1'b1;
+    end
+    if (rst) control <= '0;
+
+    if (control.run && !feeding) begin
+      wait_cycles <= wait_cycles + 1'b1;
+      if (&wait_cycles) {feeding, running} <= {running, 1'b1};
+    end
+    if (flush || rst) {feeding, running, wait_cycles} <= '0;
+
+    if (bus.read) begin
+      if (!selected) bus_answer <= '0;
+      else begin
+        case (bus.offset)
+          SLOT_CONTROL: bus_answer <= 32'(control);
+          SLOT_QUIET: bus_answer <= quiet;
+          SLOT_CYCLES: bus_answer <= cycles;
+          default: bus_answer <= '0;
+        endcase
+      end
+    end
+  end
+
+  dfe_receiver receiver (
+      .clk,
+      .rst,
+      .flush,
+      .epoch(control.epoch),
+      .s_axis_tdata,
+      .s_axis_tlast,
+      .s_axis_tvalid,
+      .arrival
+  );
+
+  dfe_arbiter #(
+      .PORTS(CHANNELS)
+  ) arbiter (
+      .clk,
+      .rst,
+      .s_axis_tdata (channel_tdata),
+      .s_axis_tlast (channel_tlast),
+      .s_axis_tvalid(channel_tvalid),
+      .s_axis_tready(channel_tready),
+      .m_axis_tdata (merged_data),
+      .m_axis_tlast (merged_last),
+      .m_axis_tvalid(merged_valid),
+      .m_axis_tready(merged_ready)
+  );
+
+  dfe_skid #(
+      .WIDTH(33)
+  ) to_switch (
+      .clk,
+      .rst,
+      .s_axis_tdata ({merged_last, merged_data}),
+      .s_axis_tvalid(merged_valid),
+      .s_axis_tready(merged_ready),
+      .m_axis_tdata ({m_axis_tlast, m_axis_tdata}),
+      .m_axis_tvalid,
+      .m_axis_tready
+  );
+
+  dfe_run_timer #(
+      .HAS_INPUT(INPUTS > 0)
+  ) timer (
+      .clk,
+      .rst     (flush),
+      .running,
+      .beat_in (|(beat & IS_INPUT)),
+      .beat_out(|(beat & ~IS_INPUT)),
+      .moved   (!feeding || arrival.is_data || arrival.is_credit || m_axis_tvalid),
+      .cycle,
+      .cycles,
+      .quiet
+  );
+
+  if (STALLS) begin : g_stalls
+    dfe_staller #(
+        .INPUTS  (INPUTS),
+        .CHANNELS(CHANNELS)
+    ) staller (
+        .clk,
+        .rst      (flush),
+        .running,
+        .set_stall(write && bus.offset == SLOT_STALL),
+        .set_seed (write && bus.offset == SLOT_SEED),
+        .value    (bus.data),
+        .pause
+    );
+  end else begin : g_no_stalls
+    assign pause = '0;
+  end
+endmodule
+
+`default_nettype wire

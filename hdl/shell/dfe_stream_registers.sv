@@ -1,0 +1,68 @@
+// A stream's block of registers: its route, its status, and counters of the handshake at the kernel.
+`default_nettype none
+
+module dfe_stream_registers
+  import dfe_protocol::*;
+  import dfe_types::*;
+#(
+    parameter int UNIT    = 0,
+    parameter int CHANNEL = 0
+) (
+    input  wire          clk,
+    input  wire          rst,
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  wire bus_t    bus,
+    /* verilator lint_on UNUSEDSIGNAL */
+    output logic [31:0]  bus_answer,
+    input  wire status_t status,
+    input  wire  [31:0]  violation_cycle,
+    output route_t       route,
+    output logic         set_limit
+);
+  logic [31:0] beats, starved, blocked;
+  // Starved cycles count only once another beat follows, so the wait after the last beat is left out.
+  logic [31:0] starved_so_far;
+  // The handshake is counted a cycle late, to keep the counters off the kernel's own paths.
+  logic was_valid, was_ready, started;
+
+  wire selected = bus.unit == 3'(UNIT) && bus.block == 6'(CHANNEL + 1);
+
+  assign set_limit = bus.write && selected && bus.offset == STREAM_LIMIT;
+
+  always_ff @(posedge clk) begin
+    if (was_valid && was_ready) begin
+      started <= 1'b1;
+      beats   <= beats + 1'b1;
+      starved <= starved_so_far;
+    end
+    if (!was_valid && was_ready && started) starved_so_far <= starved_so_far + 1'b1;
+    if (was_valid && !was_ready) blocked <= blocked + 1'b1;
+    was_valid <= status.valid;
+    was_ready <= status.ready;
+    if (rst) begin
+      was_valid <= 1'b0;
+      started <= 1'b0;
+      beats <= '0;
+      starved <= '0;
+      starved_so_far <= '0;
+      blocked <= '0;
+    end
+
+    if (bus.write && selected && bus.offset == STREAM_ROUTE) route <= bus.data[$bits(route_t)-1:0];
+    if (bus.read) begin
+      if (!selected) bus_answer <= '0;
+      else begin
+        case (bus.offset)
+          STREAM_STATUS: bus_answer <= 32'(status);
+          STREAM_BEATS: bus_answer <= beats;
+          STREAM_STARVED: bus_answer <= starved;
+          STREAM_BLOCKED: bus_answer <= blocked;
+          STREAM_VIOLATION: bus_answer <= violation_cycle;
+          default: bus_answer <= '0;
+        endcase
+      end
+    end
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,52 @@
+// Bundles that join the parts of the shell. The host never sees these; what it sees is in dfe_protocol.
+package dfe_types;
+  // The register bus. A block answers a read in the next cycle, with 0 if it was not addressed, and
+  // holds its answer until the next read. So answers are joined by OR.
+  typedef struct packed {
+    logic read;
+    logic write;
+    logic [2:0] unit;
+    logic [5:0] block;
+    logic [2:0] offset;
+    logic [31:0] data;
+  } bus_t;
+
+  // What a slot tells its channels.
+  typedef struct packed {
+    logic flush;    // empty everything, for one cycle
+    logic running;  // the kernel is out of reset
+    logic feeding;  // and has been for long enough to be offered input
+    logic sof;      // mark the first beat of a frame in tuser
+    logic sending;  // words are still on their way out of the slot
+    logic crowded;  // an output that cannot stall the kernel is filling up
+  } slot_t;
+
+  // A word of a DATA packet, or a CREDIT header, that has arrived for a slot in its epoch.
+  typedef struct packed {
+    logic is_data;
+    logic is_credit;
+    logic [1:0] stream;
+    logic last;       // this and the next two are 0 but on a packet's final word
+    logic push;
+    logic [6:0] pad;
+    logic [31:0] word;
+  } arrival_t;
+
+  // A beat takes a power of two of bytes on the wire.
+  function automatic int beat_bytes(int width);
+    return 1 << $clog2((width + 7) / 8);
+  endfunction
+
+  // A FIFO entry is a line: a word of narrow beats, or the words of one wide beat.
+  function automatic int line_beats(int width);
+    return beat_bytes(width) < 4 ? 4 / beat_bytes(width) : 1;
+  endfunction
+
+  function automatic int line_words(int width);
+    return (beat_bytes(width) + 3) / 4;
+  endfunction
+
+  function automatic int index_bits(int count);
+    return count > 1 ? $clog2(count) : 1;
+  endfunction
+endpackage

@@ -1,0 +1,1 @@
+"""The one definition of what host and shell say to each other."""

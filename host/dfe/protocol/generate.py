@@ -1,0 +1,93 @@
+"""Writes the protocol as a SystemVerilog package and as a reference page: `make protocol`."""
+
+from pathlib import Path
+
+from dfe.protocol import packet, registers
+from dfe.protocol.layout import Layout
+
+_LAYOUTS = (
+    packet.ROUTE,
+    packet.DATA_HEADER,
+    packet.CREDIT_HEADER,
+    packet.REGISTER_HEADER,
+    registers.VERSION_WORD,
+    registers.SHAPE,
+    registers.CONTROL,
+    registers.STALL,
+    registers.STATUS,
+)
+_BLOCKS: dict[str, type[registers.Register]] = {
+    "identity": registers.IdentityRegister,
+    "slot": registers.SlotRegister,
+    "stream": registers.StreamRegister,
+}
+_NOTICE = "Generated from host/dfe/protocol by `make protocol`. Do not edit."
+
+
+def verilog() -> str:
+    lines = [
+        f"// Packet headers and registers. {_NOTICE}",
+        "package dfe_protocol;",
+        "  /* verilator lint_off UNUSEDPARAM */",
+        f"  localparam int PROTOCOL_VERSION = {packet.VERSION};",
+        f"  localparam int MAGIC = 'h{registers.MAGIC:X};",
+        f"  localparam int MAX_SLOTS = {packet.MAX_SLOTS};",
+        f"  localparam int MAX_PACKET_WORDS = {packet.MAX_PACKET_WORDS};",
+        f"  localparam int IDENTITY_UNIT = {packet.IDENTITY_UNIT};",
+        f"  localparam int BLOCK_WORDS = {registers.BLOCK_WORDS};",
+        f"  localparam int SCALARS_ADDRESS = 'h{registers.SCALARS_ADDRESS:X};",
+        f"  localparam int RESULTS_ADDRESS = 'h{registers.RESULTS_ADDRESS:X};",
+        "",
+        *(f"  localparam logic [1:0] KIND_{kind.name} = 2'd{kind.value};" for kind in packet.Kind),
+    ]
+    for block, members in _BLOCKS.items():
+        lines.append("")
+        lines += [f"  localparam logic [2:0] {block.upper()}_{r.name} = 3'd{r.value};" for r in members]
+    lines.append("  /* verilator lint_on UNUSEDPARAM */")
+    for layout in _LAYOUTS:
+        lines += ["", "  typedef struct packed {"]
+        for field in reversed(layout.fields):
+            plain = "logic" if field.width == 1 else f"logic [{field.width - 1}:0]"
+            lines.append(f"    {'route_t' if field.name == 'route' else plain} {field.name};")
+        lines.append(f"  }} {layout.name}_t;")
+    return "\n".join([*lines, "endpackage", ""])
+
+
+def markdown() -> str:
+    lines = [
+        f"<!-- {_NOTICE} -->",
+        f"# Wire protocol, version {packet.VERSION}",
+        "",
+        str(packet.__doc__),
+        "A READ is answered by a WRITE with the same header, addressed to the host.",
+        "[The shell](shell.md) says how these are used.",
+        "",
+        "## Registers",
+        "",
+        f"A slot's own block of {registers.BLOCK_WORDS} registers is at address 0. One block for each stream",
+        f"follows: inputs, then outputs. Scalars are written from {registers.SCALARS_ADDRESS:#x} and results",
+        f"read from {registers.RESULTS_ADDRESS:#x}, each starting a new word. Counters wrap at 32 bits, and",
+        "the driver extends them. Any other address reads as 0.",
+        "",
+        "| Block | Offset | Name | Access | Meaning |",
+        "| --- | --- | --- | --- | --- |",
+    ]
+    for block, members in _BLOCKS.items():
+        lines += [f"| {block} | {r.value} | {r.name} | {r.access} | {r.meaning} |" for r in members]
+    lines += ["", "## Fields"]
+    for layout in _LAYOUTS:
+        lines += ["", f"### `{layout.name}`", "", "| Bits | Field | Meaning |", "| --- | --- | --- |"]
+        lines += [f"| {_span(layout, f.name, f.width)} | {f.name} | {f.meaning} |" for f in layout.fields]
+    return "\n".join([*lines, ""])
+
+
+def _span(layout: Layout, name: str, width: int) -> str:
+    low = layout.shift(name)
+    return str(low) if width == 1 else f"{low + width - 1}:{low}"
+
+
+FILES = {Path("hdl/shell/dfe_protocol.sv"): verilog, Path("docs/protocol.md"): markdown}
+
+if __name__ == "__main__":
+    for path, text in FILES.items():
+        path.write_text(text())

@@ -1,0 +1,66 @@
+"""Packets: a header word, then for DATA and WRITE 1 to 256 words. Words are little-endian."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from struct import pack
+
+from dfe.protocol.layout import Bits, Layout
+
+VERSION = 1
+MAX_PACKET_WORDS = 256
+MAX_SLOTS = 4
+IDENTITY_UNIT = 7
+EPOCHS = 8
+
+
+class Kind(IntEnum):
+    """Bit 0 says that words follow; bit 1 that the packet is for registers."""
+
+    CREDIT = 0
+    DATA = 1
+    READ = 2
+    WRITE = 3
+
+
+ROUTE = Layout(
+    "route",
+    Bits("epoch", 3, "The destination's epoch. It drops DATA and CREDIT of any other"),
+    Bits("stream", 2, "For DATA, an input stream of the unit; for CREDIT, an output stream"),
+    Bits("unit", 3, "Slots are 0 to 3; the identity block is 7"),
+    Bits("host", 1, "For the host, which names its channels after the units and streams they serve"),
+    Bits("board", 4, "Place in the chain. A board on its own is 0"),
+)
+_ROUTE = Bits("route", ROUTE.width, "Where the packet goes")
+_KIND = Bits("kind", 2, ", ".join(f"{kind.value} {kind.name}" for kind in Kind))
+
+DATA_HEADER = Layout(
+    "data_header",
+    Bits("length", 8, "Words that follow, less one. Always whole beats"),
+    Bits("pad", 7, "Bytes at the end that are not data"),
+    Bits("push", 1, "More may be long in coming: an input without `ready` is not to wait for it"),
+    Bits("last", 1, "The final beat ends a frame"),
+    _ROUTE,
+    _KIND,
+)
+CREDIT_HEADER = Layout("credit_header", Bits("words", 17, "Further words that may be sent"), _ROUTE, _KIND)
+REGISTER_HEADER = Layout(
+    "register_header",
+    Bits("length", 8, "Consecutive registers, less one"),
+    Bits("address", 9, "The first register"),
+    _ROUTE,
+    _KIND,
+)
+
+
+def credit(route: int, words: int) -> bytes:
+    return pack("<I", CREDIT_HEADER.pack(kind=Kind.CREDIT, route=route, words=words))
+
+
+def read(route: int, address: int, count: int) -> bytes:
+    """Asks for registers. The reply is a WRITE with the same header, addressed to the host."""
+    return pack("<I", REGISTER_HEADER.pack(kind=Kind.READ, route=route, address=address, length=count - 1))
+
+
+def write(route: int, address: int, values: Sequence[int]) -> bytes:
+    header = REGISTER_HEADER.pack(kind=Kind.WRITE, route=route, address=address, length=len(values) - 1)
+    return pack(f"<{len(values) + 1}I", header, *values)

@@ -1,0 +1,87 @@
+"""The registers of the identity block and of a slot."""
+
+from enum import IntEnum
+from typing import Self
+
+from dfe.protocol.layout import Bits, Layout
+
+MAGIC = 0xDFE
+
+BLOCK_WORDS = 8
+"""A slot's own registers come first, then a block for each stream: inputs, then outputs."""
+SCALARS_ADDRESS = 0x080
+RESULTS_ADDRESS = 0x100
+MAX_COUNT = 1 << 31
+
+
+class Register(IntEnum):
+    access: str
+    meaning: str
+
+    def __new__(cls, offset: int, access: str, meaning: str) -> Self:
+        register = int.__new__(cls, offset)
+        register._value_ = offset
+        register.access = access
+        register.meaning = meaning
+        return register
+
+
+class IdentityRegister(Register):
+    VERSION = 0, "read", "`version`, which every later protocol keeps here"
+    SHAPE = 1, "read", "`shape`"
+    HASH = 4, "read", "The image's hash, in four words, lowest first"
+
+
+class SlotRegister(Register):
+    CONTROL = 0, "both", "`control`"
+    QUIET = 1, "read", "Cycles since a beat or a packet last moved"
+    CYCLES = 2, "read", "Cycles from the first beat in to the last beat out, both counted"
+    STALL = 3, "write", "`stall`"
+    SEED = 4, "write", "State of the random stalls; not 0"
+
+
+class StreamRegister(Register):
+    STATUS = 0, "read", "`status`"
+    BEATS = 1, "read", "Beats taken or given by the kernel"
+    STARVED = 2, "read", "Cycles with `ready` and no `valid`, between the first beat and the last"
+    BLOCKED = 3, "read", "Cycles with `valid` and no `ready`"
+    VIOLATION = 4, "read", "The cycle of an output's first handshake violation"
+    ROUTE = 5, "write", "`route` of an output's DATA, or of an input's CREDIT"
+    LIMIT = 6, "write", "Beats that an output passes, less one. It discards the rest"
+
+
+VERSION_WORD = Layout("version", Bits("protocol", 20, "The protocol's version"), Bits("magic", 12, "0xDFE"))
+SHAPE = Layout(
+    "shape",
+    Bits("slots", 3, "Kernel slots"),
+    Bits("packet_log2", 4, "Words in the longest packet, as a power of two"),
+    Bits("window_log2", 5, "Words that an input stream holds, as a power of two"),
+    Bits("stalls", 1, "Slots can make random stalls"),
+    Bits("monitors", 1, "Outputs watch for handshake violations"),
+)
+CONTROL = Layout(
+    "control",
+    Bits("epoch", 3, "The epoch of packets that the slot takes"),
+    Bits("run", 1, "0 empties the slot, clears its counters and credits, and holds the kernel in reset"),
+    Bits("sof", 1, "Raise `tuser[0]` on the first beat of a frame"),
+)
+STALL = Layout(
+    "stall",
+    Bits("inputs", 8, "Chance in 256 that an input pauses in a cycle"),
+    Bits("outputs", 8, "The same for an output"),
+)
+STATUS = Layout(
+    "status",
+    Bits("valid", 1, "A beat is on offer"),
+    Bits("ready", 1, "A beat would be taken"),
+    Bits("busy", 1, "An output has beats that have not left the slot"),
+    Bits("overflow", 1, "A beat or word was lost to a full FIFO"),
+    Bits("holes", 1, "An output's `keep` had a 0 below a 1"),
+    Bits("dropped", 1, "Violation: `valid` fell before its beat was taken"),
+    Bits("changed", 1, "Violation: a beat changed before it was taken"),
+)
+
+
+def stream_address(channel: int) -> int:
+    """The block of the slot's `channel`th stream, counting inputs first."""
+    return BLOCK_WORDS * (channel + 1)
