@@ -178,6 +178,7 @@ def test_large_arrays_are_cut_into_bounded_pieces(shape, width, lanes):
         (np.array([1], ">f4"), 32, b"\0\0\x80\x3f"),
         (np.array([(1, 2)], ">i2,i2"), 32, b"\1\0\2\0"),
         (b"\xff\xff\xff\x0f", 12, b"\xff\x0f\xff\x0f"),
+        (b"\xff\x07", 4, b"\x0f\x07"),
         ([list(range(9))], 72, bytes(range(9)) + bytes(7)),
     ],
 )

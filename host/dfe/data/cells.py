@@ -60,6 +60,6 @@ def complaint(cells: list[str]) -> str:
         return f"{cell[:40]!r} has a decimal comma or thousands separator. {PLAIN_NUMBERS_CURE}"
     if _DECIMAL.fullmatch(cell):
         return f"{cell[:40]!r} is too large. Scale the data"
-    if re.fullmatch(r"[0-9a-fA-F]+", cell):
+    if re.fullmatch(r"[0-9a-fA-F]{2,}", cell):
         return f"{cell[:40]!r} is not a number. Start hexadecimal numbers with 0x"
     return f"{cell[:40]!r} is not a number. Correct it, or start the line with # to skip it"

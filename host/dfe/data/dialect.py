@@ -43,8 +43,11 @@ def sniff(name: str, text: str, *, wanted_columns: int) -> Dialect | None:
     start = next((place for place, (_, line) in enumerate(lines) if _is_data(line)), len(lines))
     if start == len(lines):
         _refuse_damaged_rows(name, lines, None)
-        if len(lines) > 1:
-            raise line_error(name, lines[1][0], complaint(_cells(lines[1][1])))
+        if len(lines) > 1 or (lines and wanted_columns == 1):
+            raise InputError(
+                f"{name} does not begin with rows of numbers. Start hexadecimal ones with 0x, "
+                "or name the file .bin to send its bytes"
+            )
         return None
     above, data = lines[:start], lines[start:]
     first_line, row = data[0][0], _cells(data[0][1])
@@ -72,8 +75,7 @@ def _separator(line: str) -> str | None:
 
 
 def _cells(line: str) -> list[str]:
-    cells = split(line, _separator(line))
-    return cells if _separator(line) != "\t" or cells[0] or _is_header(cells) else cells[1:]
+    return split(line, _separator(line))
 
 
 def _is_data(line: str) -> bool:
@@ -93,19 +95,27 @@ def _refuse_damaged_rows(name: str, lines: list[_Line], row: list[str] | None, h
         cells = _cells(line)
         values = sum(bool(_LIKE_A_VALUE.fullmatch(cell)) for cell in cells)
         as_wide = row is None or len(cells) == len(row)
-        if row and len(row) == 1 and _is_bare_hex(cells[0], row[0]):
-            values = 1
-        if _LIKE_A_VALUE.fullmatch(cells[0]) or (
-            values and not headed and (as_wide or 2 * values > len(cells))
-        ):
+        if _LIKE_A_VALUE.fullmatch(cells[0]) or values == sum(map(bool, cells)):
+            is_damaged = True
+        elif headed:
+            is_damaged = False
+        elif row and len(row) == 1:
+            is_damaged = _resembles(line.strip(' \t,;"'), row[0])
+        else:
+            is_damaged = values > 0 and (as_wide or 2 * values > len(cells))
+        if is_damaged:
             damaged = line_number, cells
         headed |= as_wide and not values
     if damaged:
         raise line_error(name, damaged[0], complaint(damaged[1]))
 
 
-def _is_bare_hex(cell: str, below: str) -> bool:
-    return len(cell) == len(below) and re.fullmatch(r"([0-9a-fA-F]{2})+", cell) is not None
+def _resembles(line: str, below: str) -> bool:
+    """Whether the line above a single column is a number after a word, or hexadecimal without its 0x."""
+    if len(line) == len(below) and re.fullmatch(r"([0-9a-fA-F]{2})+", line):
+        return True
+    words = line.split()
+    return len(words) == 2 and number(words[1]) is not None
 
 
 def _refuse_split_numbers(name: str, data: list[_Line], separator: str | None, *, one_name: bool) -> None:

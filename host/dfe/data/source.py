@@ -132,7 +132,7 @@ class Source:
             parts = [(_words(block[names[i]], field.port.width), field.port.width) for field, i in fields]
             return bits.join(parts, (frames, beats), stream.beat_bytes).reshape(frames, -1)
         words = _words(block, width)
-        if self.lanes == 1:
+        if width == stream.width:
             return bits.fitted(words.view(np.uint8), stream.beat_bytes).reshape(frames, -1)
         if width % 8:
             row = bits.fitted(words.reshape(frames, -1), beats * self.lanes * words.shape[-1])
