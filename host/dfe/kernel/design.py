@@ -85,7 +85,8 @@ def read_design(listing: Listing, given_names: Iterable[str]) -> Design:
 def _units(tree: SyntaxTree) -> list[Unit]:
     root: Any = tree.root
     manager = tree.sourceManager
-    units: dict[tuple[Path, int, str], Unit] = {}
+    units = []
+    by_line: dict[tuple[Path, int], list[Unit]] = {}
     for member in root.members:
         if member.kind in _DROPPED:
             continue
@@ -94,11 +95,13 @@ def _units(tree: SyntaxTree) -> list[Unit]:
         else:
             name = member.name.valueText if member.kind == SyntaxKind.UdpDeclaration else ""
         unit = Unit(member, name, *place(manager, member.getFirstToken().location))
-        _note_uses(unit)
         # A header with no guard gives its declarations again to each file that includes it.
-        spelling = name or str(member)[-200:].split("\n")[-1].strip()
-        units.setdefault((unit.path, unit.line, spelling), unit)
-    return list(units.values())
+        neighbours = by_line.setdefault((unit.path, unit.line), [])
+        if not any(member.isEquivalentTo(other.syntax) for other in neighbours):
+            _note_uses(unit)
+            neighbours.append(unit)
+            units.append(unit)
+    return units
 
 
 def _note_uses(unit: Unit) -> None:

@@ -42,7 +42,7 @@ def about_scalar(port: Port, loose: list[Port], draft: Draft) -> str | None:
         and port.width > 1
         and any(other.width == port.width for other in loose if _is_ready(other))
     ):
-        return f"{port.name} has {port.width} bits, as if for several streams. Give each its own ports in a wrapper"
+        return f"{port.name} has {port.width} bits, as if for several streams. Split them in a wrapper"
     if (role == "ready" or last == "ack") and port.width == 1 and unready and words[0] != "ap":
         return f"{port.name} may or may not be the ready of stream {unready[0].name}"
     if last == "tdata" or (port.is_input and words in (("data",), ("din",)) and not draft.facing(True)):
@@ -58,10 +58,12 @@ def is_mere_flag(stream: StreamDraft, loose: list[Port], draft: Draft) -> bool:
     """Whether a lone `valid`, such as `key_valid`, is a scalar: there is nothing that it could qualify."""
     if stream.data or len(stream.roles) > 1:
         return False
+    peers = [other for other in draft.facing(stream.is_input) if other.data]
+    if any(other.stem == stream.stem and not other.is_given for other in peers):
+        return False
     if stream.stem and stream.stem.after:
         return True
-    has_peer = any(other.data for other in draft.facing(stream.is_input))
-    return has_peer and not (stream.is_input and any(port.is_input and port.width > 1 for port in loose))
+    return bool(peers) and not (stream.is_input and any(port.is_input and port.width > 1 for port in loose))
 
 
 def _is_ready(port: Port) -> bool:
@@ -71,7 +73,7 @@ def _is_ready(port: Port) -> bool:
 def _about_stream(stream: StreamDraft, draft: Draft) -> Iterator[str]:
     for other in draft.facing(stream.is_input):
         if other is not stream and not (stream.is_given or other.is_given) and other.stem == stream.stem:
-            yield f"both {stream.roles['valid'].name} and {other.roles['valid'].name} could be a stream's valid"
+            yield f"{stream.roles['valid'].name} and {other.roles['valid'].name} could each be the valid"
     if not stream.data:
         yield f"cannot tell which ports are the data of {stream.roles['valid'].name}"
     if stream.width > MAX_STREAM_BITS:

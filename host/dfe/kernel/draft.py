@@ -6,6 +6,8 @@ from dfe.kernel.interface import Port, Reset
 from dfe.kernel.names import Words
 
 ROLES = ("valid", "ready", "last", "first", "keep", "strb", "user")
+TOP_KEYS = ("clock", "reset", "reset_n", "scalars")
+"""The keys of `ports=` that name no stream."""
 
 
 @dataclass(frozen=True)

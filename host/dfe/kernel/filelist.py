@@ -10,7 +10,7 @@ from dfe.errors import KernelError
 from dfe.kernel.text import MAX_FILES, check_size, read_text
 
 _WORD = re.compile(
-    r"""/\*.*?\*/ | (?://|\#)[^\n]* | \\(?=\s)
+    r"""/\*.*?\*/ | (?://|\#)[^\r\n]* | \\(?=\s)
     | (?P<word> '[^'\n]*' | (?:\\[ "] | "[^"\n]*" | \S)+ )""",
     re.VERBOSE | re.DOTALL,
 )

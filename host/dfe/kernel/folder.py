@@ -10,7 +10,6 @@ from dfe.kernel.text import check_size, read_text
 _NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|(?<!`include )"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _UNIT = re.compile(r"\b(module|interface|package|primitive|program)\s+(?:automatic\s+|static\s+)?(\w+)")
 _PORTLESS = re.compile(r"\b(?:module|program)\s+(\w+)\s*(?:\(\s*\)\s*)?;")
-_BENCH_NAME = re.compile(r"(tb|test|testbench)(_.*)?|.*_(tb|test|testbench)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,8 @@ class _File:
 
 
 def sources_in(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.glob("[!.]*")
-        if path.suffix.lower() in (".v", ".sv") and path.is_file()  # Editors leave hidden files about.
-    )
+    visible = folder.glob("[!.]*")  # Editors leave hidden copies about.
+    return sorted(path for path in visible if path.suffix.lower() in (".v", ".sv") and path.is_file())
 
 
 def read_folder(folder: Path, top: str | None) -> list[Path]:
@@ -61,8 +57,15 @@ def _glance(path: Path) -> _File:
         provides=frozenset(packages + re.findall(r"`define\s+(\w+)", code)),
         words=frozenset(re.findall(r"\w+", code)),
         includes=frozenset(Path(name).name for name in re.findall(r'`include "([^"]+)"', code)),
-        is_bench=bool(_BENCH_NAME.fullmatch(path.stem) or (names and names == set(_PORTLESS.findall(code)))),
+        is_bench=_is_bench(path, code, names),
     )
+
+
+def _is_bench(path: Path, code: str, units: frozenset[str]) -> bool:
+    words = set(path.stem.lower().split("_"))
+    if words & {"tb", "testbench"} or ("test" in words and "output" not in code):
+        return True
+    return bool(units) and units == set(_PORTLESS.findall(code))
 
 
 def _needed(files: list[_File], top: str | None) -> list[_File]:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from dfe.kernel import names
-from dfe.kernel.draft import Draft, Stem, StreamDraft
+from dfe.kernel.draft import TOP_KEYS, Draft, Stem, StreamDraft
 from dfe.kernel.interface import Port, Reset
 from dfe.kernel.names import BUNDLES, DATA, DIRECTIONS, MARKERS, Words
 
 Vocabulary = Mapping[str, str]
 """The role that a word, or several joined by underscores, stands for."""
 
+_MARKS = {(marker,) for marker in MARKERS}
 _AVALON_SIDEBANDS = {"empty", "error", "channel"}
 
 
@@ -40,7 +41,7 @@ def name_streams(draft: Draft) -> None:
     stems = {stream: _stem_as_written(stream) for stream in unnamed}
     for stream in unnamed:
         name = stems[stream]
-        taken = {other.name for other in draft.streams}
+        taken = {*TOP_KEYS, *(other.name for other in draft.streams)}
         if name in taken or list(stems.values()).count(name) > 1:
             name += "_in" if stream.is_input else "_out"
         while name in taken:
@@ -59,9 +60,7 @@ def field_names(stream: StreamDraft) -> list[str]:
         # In `in_i` and `in_q`, the `i` is no marker.
         marker = names.words(port.name)[-1:] if len(stream.data) > 1 else ()
         rest = rest or tuple(word for word in marker if word in MARKERS)
-        found.append(
-            port.name[-1] if rest in (("i",), ("o",)) else names.as_written(port.name, rest) or "data"
-        )
+        found.append(port.name[-1] if rest in _MARKS else names.as_written(port.name, rest) or "data")
     return found if len(set(found)) == len(found) else [port.name for port in stream.data]
 
 
@@ -90,15 +89,19 @@ def _stem(port: Port, vocabulary: Vocabulary) -> Stem | None:
 
 
 def _stem_as_written(stream: StreamDraft) -> str:
+    side = "in" if stream.is_input else "out"
     if not stream.stem or not stream.stem.words:
-        return "in" if stream.is_input else "out"
+        return side
+    if (stem := "".join(stream.stem.words)).isdigit():
+        return side + stem
     parts = (stream.stem.before, stream.stem.after)
     return "_".join(names.as_written(stream.roles["valid"].name, part) for part in parts if part)
 
 
 def _rest(port: Port, stem: Stem) -> Words | None:
     """What a port's name has beside the stem, if it has the stem."""
-    for words in (names.core(port.name), names.words(port.name)):
+    whole = names.words(port.name)
+    for words in (names.core(port.name), whole[1:] if whole[:1] in _MARKS else whole, whole):
         if words[: len(stem.before)] != stem.before:
             continue
         rest = words[len(stem.before) :]
@@ -130,7 +133,8 @@ def _offer(
     port: Port, rest: Words, stream: StreamDraft, draft: Draft, vocabulary: Vocabulary, *, may_be_data: bool
 ) -> bool:
     role = vocabulary.get("_".join(rest), "data")
-    if role in ("last", "first") and port.width > 1:
+    # A stream has its valid from the start, so another, as in `io_in_bits_valid`, is a field.
+    if role == "valid" or (role in ("last", "first") and port.width > 1):
         role = "data"
     if not stream.faces(port, role) or role in stream.roles:
         return False

@@ -25,11 +25,11 @@ _SPELLINGS = {
 }
 ROLES = {word: role for role, spellings in _SPELLINGS.items() for word in spellings.split()}
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+_WORD = re.compile(r"[A-Z]*(?:RESET|RST)n(?![a-z])|[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 _RUN_TOGETHER = re.compile(
     r"(?!invalid)(i|o|s|m|r|w|in|out|din|dout|data)?(t?(?:valid|ready|data|last|keep)|vld|rdy)(in|out)?(\d*)"
 )
-_PHRASES = {
+_PHRASES: dict[Words, str] = {
     **{
         ("t", word): f"t{word}"
         for word in ("valid", "ready", "data", "last", "keep", "strb", "user", "id", "dest")

@@ -1,7 +1,5 @@
 """Turns the caller's parameter values into Verilog literals that fit."""
 
-import math
-import numbers
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -114,8 +112,7 @@ def _literal(what: str, value: Any, kind: Any, is_text: bool) -> str:
     """`kind` is the declared type, if there is one."""
     if isinstance(value, os.PathLike):
         value, is_text = os.fspath(value), is_text or kind is None
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    value = _plain(value)
     if kind is not None and kind.isError:
         raise KernelError(f"the type of {what} is unknown. Set the parameters that it depends on, too")
     if isinstance(value, str):
@@ -126,7 +123,7 @@ def _literal(what: str, value: Any, kind: Any, is_text: bool) -> str:
         return _pattern(what, value, kind)
     if isinstance(value, Sequence):
         return _packed(what, value, kind)
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, int | float):
         raise KernelError(f"{what} takes a number, a string or a sequence of them, not {value!r:.40}")
     if kind is not None and not (kind.isIntegral or kind.isFloating):
         raise KernelError(f"{what} is of type {kind}, so it cannot be {value!r}")
@@ -135,6 +132,15 @@ def _literal(what: str, value: Any, kind: Any, is_text: bool) -> str:
             raise KernelError(f"{what} must be a finite number")
         return repr(float(value))
     return _integer(what, value, kind)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's own, and any sequence as a list."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_plain(item) for item in value[: MAX_PARAMETER_BITS + 1]]
+    return value
 
 
 def _integer(what: str, value: Any, kind: Any) -> str:
@@ -208,7 +214,7 @@ def _pattern(what: str, values: object, kind: Any) -> str:
 def _packed(what: str, values: Sequence[Any], kind: Any) -> str:
     if kind is None or not kind.isIntegral or kind.isPredefinedInteger:
         raise KernelError(f"{what} takes one value, not a sequence: it is no array or packed vector")
-    while values and all(isinstance(row, list | tuple) and len(row) == len(values[0]) for row in values):
+    while values and all(isinstance(row, list) and len(row) == len(values[0]) for row in values):
         values = [value for row in values for value in row]
     inner = kind.arrayElementType if kind.isPackedArray else None
     if inner is not None and inner.bitWidth > 1 and len(values) not in _element_counts(kind):
@@ -238,11 +244,9 @@ def _is_signed(kind: Any) -> bool:
 
 
 def _fit(what: str, value: Any, width: int, signed: bool) -> int:
-    if not isinstance(value, numbers.Integral) and not (
-        isinstance(value, numbers.Real) and math.isfinite(value) and value == math.floor(value)
-    ):
+    if not (isinstance(value, int) or (isinstance(value, float) and value.is_integer())):
         raise KernelError(f"{what} takes a whole number, not {value!r:.40}")
-    number: int = math.floor(value)
+    number = int(value)
     _check_width(what, number.bit_length())
     low, high = -(1 << width - 1), (1 << width - (signed and not isinstance(value, _Bits))) - 1
     if not low <= number <= high:

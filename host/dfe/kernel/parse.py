@@ -1,14 +1,18 @@
 """Preprocesses and parses a kernel's files as one compilation unit, as Verilator would."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pyslang import Bag, Diagnostic, DiagnosticEngine, SourceManager
+from pyslang import Bag, Diagnostic, DiagnosticEngine, Diags, SourceManager
 from pyslang.parsing import PreprocessorOptions
 from pyslang.syntax import SyntaxTree
 
 from dfe.kernel.diagnostics import place, report
 from dfe.kernel.text import check_size, read_text
+
+_LINT_WAIVERS = re.compile(r"^[ \t]*`verilator_config\b[^`]*(`verilog\b)?", re.MULTILINE)
+"""A section for Verilator alone, which is not Verilog."""
 
 
 class Parser:
@@ -53,7 +57,9 @@ class Parser:
         size_bytes = sum(map(len, self.texts.values()))
         for path in files:
             if path not in self.texts:
-                self.texts[path] = read_text(path)
+                self.texts[path] = _LINT_WAIVERS.sub(
+                    lambda found: "\n" * found[0].count("\n"), read_text(path)
+                )
                 size_bytes += len(self.texts[path])
                 check_size(len(self.texts), size_bytes)
 
@@ -74,9 +80,14 @@ class Parser:
 
 
 def _errors(tree: SyntaxTree) -> list[Diagnostic]:
-    """Those that slang has an option to waive leave a sound tree, so Verilator can be the judge."""
+    """Without those that leave a sound tree, such as all that slang has an option to waive."""
     engine = DiagnosticEngine(tree.sourceManager)
-    return [found for found in tree.diagnostics if found.isError() and not engine.getOptionName(found.code)]
+    return [
+        found
+        for found in tree.diagnostics
+        if found.isError() and not engine.getOptionName(found.code)
+        if found.code != Diags.DirectiveInsideDesignElement
+    ]
 
 
 def _source_of(manager: SourceManager, error: Diagnostic) -> Path:

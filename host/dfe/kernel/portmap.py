@@ -7,16 +7,16 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel import names
-from dfe.kernel.draft import ROLES, Draft, StreamDraft
+from dfe.kernel.draft import ROLES, TOP_KEYS, Draft, StreamDraft
 from dfe.kernel.interface import MAX_LATENCY_CYCLES, Port, Reset
 from dfe.kernel.text import read_text
 
 PortMap = Mapping[str, object]
 
-_TOP_KEYS = ("clock", "reset", "reset_n", "scalars")
 _STREAM_KEYS = ("data", *ROLES, "latency")
 
 
@@ -41,7 +41,7 @@ def to_draft(portmap: PortMap, ports: list[Port]) -> Draft:
             draft.streams.append(_stream(str(key), value, pool))
         elif key == "scalars":
             draft.scalars = pool.take(key, value)
-        elif key in _TOP_KEYS:
+        elif key in TOP_KEYS:
             for port in pool.take(key, value):
                 if not port.is_input or port.width != 1:
                     raise KernelError(f"ports: {key} must be an input of one bit, and {port.name} is not")
@@ -51,7 +51,7 @@ def to_draft(portmap: PortMap, ports: list[Port]) -> Draft:
                     draft.resets.append(Reset(port, active_low=key == "reset_n"))
         else:
             raise KernelError(
-                f"ports: {unknown_name('key', str(key), _TOP_KEYS)}. Anything else must name a stream, "
+                f"ports: {unknown_name('key', str(key), TOP_KEYS)}. Anything else must name a stream, "
                 'as in {"a": {"data": "x", "valid": "go"}}, or [a] in TOML'
             )
     return draft
@@ -102,7 +102,7 @@ class _Pool:
         self._uses: dict[str, str] = {}
 
     def take(self, use: str, given: object) -> list[Port]:
-        wanted = list(given) if isinstance(given, list | tuple) else [given]
+        wanted: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
         for name in wanted:
             if not isinstance(name, str):
                 raise KernelError(f"ports: {use} must be the name of a port, not {name!r:.40}")
@@ -116,7 +116,7 @@ class _Pool:
 
 def _stream(name: str, entry: Mapping[str, object], pool: _Pool) -> StreamDraft:
     for key in entry:
-        if key in _TOP_KEYS:
+        if key in TOP_KEYS:
             raise KernelError(f"ports: {key} is inside stream {name}. Move it above the first stream")
         if key not in _STREAM_KEYS:
             raise KernelError(f"ports: stream {name}: {unknown_name('key', str(key), _STREAM_KEYS)}")
@@ -149,7 +149,7 @@ def _latency(stream: StreamDraft, given: object) -> int | None:
         return None
     if given is None:
         raise KernelError(
-            f"ports: output {stream.name} needs a valid, or latency=N: the cycles from an input beat to its result"
+            f"ports: output {stream.name} needs a valid, or latency=N, the cycles that a result takes"
         )
     if "ready" in stream.roles:
         raise KernelError(
@@ -161,6 +161,6 @@ def _latency(stream: StreamDraft, given: object) -> int | None:
         or not 0 <= int(given) <= MAX_LATENCY_CYCLES
     ):
         raise KernelError(
-            f"ports: {stream.name}.latency must be from 0 to {MAX_LATENCY_CYCLES} cycles, not {given!r}"
+            f"ports: {stream.name}.latency must be an integer from 0 to {MAX_LATENCY_CYCLES}, not {given!r}"
         )
     return int(given)

@@ -1,6 +1,7 @@
 """Refuses ports that are no streams, with the skeleton of a wrapper that makes them so."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from dfe.errors import KernelError
 from dfe.kernel import names
@@ -65,7 +66,7 @@ def wrapper_error(top: str, cause: str, ports: Sequence[Port], others: Mapping[s
 
 def _bus_words(name: str) -> set[str]:
     words = names.words(name)
-    return {*words, *(first + second for first, second in zip(words, words[1:], strict=False))}
+    return {*words, *(first + second for first, second in pairwise(words))}
 
 
 def _connection(port: Port) -> str:
