@@ -40,6 +40,7 @@ def npy_bytes(array):
         ("1, -2, 3,\n", [1, -2, 3]),
         ("\ufeff1\r\n\r\n2\r\n", [1, 2]),
         ("1\r2\r", [1, 2]),
+        ('Report\n""\nvalue\n1\n2\n', [1, 2]),
         ("Run 7 of 9\n\nvalue\n1 # first\n// skipped\n2\n", [1, 2]),
         (b"Temp \xb0C\n1\n2\n", [1, 2]),
         ("1.0\n2.000000e+00\n-0.0\n", [1, 2, 0]),

@@ -95,7 +95,7 @@ def _refuse_damaged_rows(name: str, lines: list[_Line], row: list[str] | None, h
         cells = _cells(line)
         values = sum(bool(_LIKE_A_VALUE.fullmatch(cell)) for cell in cells)
         as_wide = row is None or len(cells) == len(row)
-        if _LIKE_A_VALUE.fullmatch(cells[0]) or values == sum(map(bool, cells)):
+        if _LIKE_A_VALUE.fullmatch(cells[0]) or (not headed and values == sum(map(bool, cells))):
             is_damaged = True
         elif headed:
             is_damaged = False
