@@ -28,6 +28,17 @@ class Toolchain:
     prefix: Path | None = None
     """The folder that a fetched toolchain lives in."""
 
+    @property
+    def link_flags(self) -> list[str]:
+        """For a fetched compiler, whose libraries are newer than the system's.
+
+        Its own `specs` file would cut the folder's name at a space, so the built-in one is used.
+        """
+        if not self.prefix:
+            return []
+        specs = [f"-specs={path}" for path in self.prefix.glob("lib/gcc/*/*/builtin.specs")]
+        return [*specs, "-static-libstdc++", "-static-libgcc"]
+
     def environment(self) -> dict[str, str]:
         """For other tools that look for `verilator` and `make` on PATH.
 

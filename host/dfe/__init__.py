@@ -1,1 +1,42 @@
-"""OpenDFE."""
+"""OpenDFE: run Verilog kernels on NumPy arrays, on a shared pool of dataflow engines."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dfe.errors import BoardError, Error, InputError, KernelError, RunError
+
+if TYPE_CHECKING:
+    from dfe.board import Board, Result, Stream, run
+    from dfe.kernel import Kernel
+
+__all__ = [
+    "Board",
+    "BoardError",
+    "Error",
+    "InputError",
+    "Kernel",
+    "KernelError",
+    "Result",
+    "RunError",
+    "Stream",
+    "run",
+]
+
+# Imported on first use, so that `dfe --help` loads neither NumPy nor pyslang.
+_HOMES = {
+    "Board": "board",
+    "Kernel": "kernel",
+    "Result": "board",
+    "Stream": "board",
+    "run": "board",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dfe' has no attribute {name!r}")
+    return getattr(import_module(f"dfe.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -17,7 +17,11 @@ class KernelError(InputError):
 
 
 class RunError(Error):
-    """The kernel failed its run: it hung, flooded, overflowed or stopped the simulation."""
+    """The kernel failed its run: it hung, flooded, overflowed or crashed."""
+
+
+class CrashError(RunError):
+    """A kernel stopped the whole simulation, and with it any other kernel of its image."""
 
 
 class BoardError(Error):

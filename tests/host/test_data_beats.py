@@ -332,7 +332,7 @@ def test_output_is_2d_only_if_all_frames_are_equal(more, lengths, shape):
     for part in piece(b"a", last=False), piece(b"b"), piece(b"cd", b"ef"), more:
         decoder.add(part)
     result = decoder.finish()
-    assert (decoder.frame_lengths().tolist(), result.shape) == (lengths, shape)
+    assert (np.repeat(*decoder.frame_runs().T).tolist(), result.shape) == (lengths, shape)
     assert result.flags.writeable
     assert result.tobytes() == b"abcdefgh"[: result.size]
 
@@ -344,4 +344,4 @@ def test_an_endless_stream_keeps_only_what_is_not_taken():
     decoder.add(piece(b"de"))
     assert (first.tobytes(), decoder.available) == (b"ab", 3)
     assert decoder.take(9).tobytes() == b"cde"
-    assert (decoder.take(1).size, decoder.frames, decoder.frame_lengths().size) == (0, 2, 0)
+    assert (decoder.take(1).size, decoder.frames, decoder.frame_runs().size) == (0, 2, 0)

@@ -61,9 +61,9 @@ class Decoder:
             self._end_frames(length, rows - 1)
             self._open_length = 0
 
-    def frame_lengths(self) -> NDArray[np.int64]:
-        """The elements in each frame that has ended."""
-        return np.repeat(np.array(self._lengths, np.int64), np.array(self._repeats, np.int64))
+    def frame_runs(self) -> NDArray[np.int64]:
+        """The frames that have ended, as rows of a length and how many frames in a row had it."""
+        return np.array([self._lengths, self._repeats], np.int64).T
 
     def take(self, count: int) -> Array:
         """Removes the oldest elements from memory: `count` of them, or all if there are fewer."""

@@ -29,7 +29,6 @@ def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str
     listing = Listing(includes=[_include_folder(path) for path in as_paths(includes, "includes")])
     if name := library_name(source):
         listing.files = [_LIBRARY / f"dfe_{name}.sv"]
-        listing.folders = [_LIBRARY / "parts"]
         listing.top = f"dfe_{name}"
     else:
         for path in as_paths(source, "a kernel's source"):

@@ -50,7 +50,7 @@ LIBRARY: dict[str, Entry] = {
             "sobel",
             "Finds the edges of an 8-bit image, a row to a frame",
             twins.sobel,
-            overlap=lambda parameters, is_2d: 2 if is_2d else 0,
+            overlap=lambda parameters, is_2d: 2,
             dtype="uint8",
             error=twins.ROW_TOO_LONG,
         ),

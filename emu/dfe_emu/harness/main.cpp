@@ -1,0 +1,152 @@
+// The emulator's child process: `model WAVE SEED`. process.py is the other end of its standard input and
+// output. It clocks the design only when asked to, and exits when its input closes.
+#include <signal.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "model.h"
+#include "verilated.h"
+
+volatile uint32_t model::heartbeat;
+
+namespace {
+
+struct Request {
+  uint32_t cycles, words;
+};
+
+enum Kind : uint32_t { WORDS, TEXT, STOPPED };
+
+struct Reply {
+  Kind kind;
+  uint32_t bytes, backlog_words;
+};
+
+constexpr int EXIT_STUCK = 3;
+constexpr int STUCK_SECONDS = 3;
+constexpr size_t TEXT_BATCH_BYTES = 1 << 16;
+
+FILE* requests;
+FILE* replies;
+std::string text;
+
+void reply(Kind kind, const void* data, size_t bytes, size_t backlog_words = 0) {
+  const Reply head{kind, static_cast<uint32_t>(bytes), static_cast<uint32_t>(backlog_words)};
+  fwrite(&head, sizeof head, 1, replies);
+  fwrite(data, 1, bytes, replies);
+  if (fflush(replies) != 0) _exit(EXIT_FAILURE);
+}
+
+void flush_text() {
+  if (!text.empty()) reply(TEXT, text.data(), text.size());
+  text.clear();
+}
+
+[[noreturn]] void stop(const char* file, int line, const std::string& why) {
+  const bool has_place = file && file[0];
+  const std::string message = has_place ? why + " at " + file + ":" + std::to_string(line) : why;
+  model::close_wave();
+  flush_text();
+  fflush(nullptr);
+  reply(STOPPED, message.data(), message.size());
+  _exit(EXIT_FAILURE);
+}
+
+// The timer counts this process's own CPU time, so a loaded or suspended machine does not trip it.
+void watchdog(int) {
+  static uint32_t seen;
+  static int seconds;
+  seconds = model::heartbeat == seen ? seconds + 1 : 0;
+  seen = model::heartbeat;
+  if (seconds >= STUCK_SECONDS) _exit(EXIT_STUCK);
+}
+
+void start_watchdog() {
+  struct sigaction action = {};
+  action.sa_handler = watchdog;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGPROF, &action, nullptr);
+  const itimerval every_second{{1, 0}, {1, 0}};
+  setitimer(ITIMER_PROF, &every_second, nullptr);
+}
+
+// Moves the pipes out of the design's reach: what it writes to standard output goes to standard error.
+void take_pipes() {
+  requests = fdopen(dup(STDIN_FILENO), "rb");
+  replies = fdopen(dup(STDOUT_FILENO), "wb");
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (!freopen("/dev/null", "r", stdin)) _exit(EXIT_FAILURE);
+}
+
+void serve() {
+  std::vector<uint32_t> in, out;
+  Request request;
+  while (fread(&request, sizeof request, 1, requests) == 1) {
+    const size_t backlog = in.size();
+    in.resize(backlog + request.words);
+    if (fread(in.data() + backlog, sizeof(uint32_t), request.words, requests) != request.words) return;
+    if (out.size() < request.cycles) out.resize(request.cycles);
+    const model::Moved moved = model::run(request.cycles, in.data(), in.size(), out.data());
+    in.erase(in.begin(), in.begin() + moved.in);
+    flush_text();
+    reply(WORDS, out.data(), moved.out * sizeof(uint32_t), in.size());
+  }
+}
+
+}  // namespace
+
+int harness_printf(const char* format, ...) {
+  char* formatted;
+  va_list arguments;
+  va_start(arguments, format);
+  const int size = vasprintf(&formatted, format, arguments);
+  va_end(arguments);
+  if (size < 0) return size;
+  text.append(formatted, size);
+  free(formatted);
+  if (text.size() >= TEXT_BATCH_BYTES) flush_text();
+  return size;
+}
+
+void vl_finish(const char* file, int line, const char*) { stop(file, line, "called $finish"); }
+
+void vl_stop(const char* file, int line, const char*) {
+  stop(file, line, "called $fatal, $error or $stop, or failed an assertion");
+}
+
+void vl_fatal(const char* file, int line, const char*, const char* message) {
+  if (strstr(message, "did not converge")) stop(nullptr, 0, "never settles: it has a combinational loop");
+  stop(file, line, std::string("stopped the simulation: ") + message);
+}
+
+// Verilator only warns of a missing memory file, and runs on with zeros.
+void vl_warn(const char* file, int line, const char*, const char* message) {
+  if (strstr(message, "file not found")) {
+    stop(nullptr, 0, std::string("cannot read its $readmem file '") + file + "': put it beside the source");
+  }
+  harness_printf("warning: %s:%d: %s\n", file, line, message);
+}
+
+int main(int argc, char** argv) {
+  if (argc != 3) return EXIT_FAILURE;
+  take_pipes();
+  start_watchdog();
+  VerilatedContext context;
+  context.commandArgs(1, argv);
+  context.threads(1);
+  const int seed = atoi(argv[2]);
+  context.randReset(seed ? 2 : 0);
+  context.randSeed(seed ? seed : 1);
+  model::start(context, argv[1]);
+  serve();
+  model::close_wave();
+  fflush(nullptr);
+  _exit(EXIT_SUCCESS);
+}

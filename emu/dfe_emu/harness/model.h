@@ -1,0 +1,26 @@
+// What the harness needs from a design. model.cpp implements it, and is all that is compiled per design.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+class VerilatedContext;
+
+namespace model {
+
+// Bumped once a cycle, for the watchdog.
+extern volatile uint32_t heartbeat;
+
+struct Moved {
+  size_t in, out;
+};
+
+// Builds the design and takes it through reset. `wave` is a file name, or empty.
+void start(VerilatedContext& context, const char* wave);
+
+// Clocks the design, offering it `in` and taking all that it gives. `out` has room for a word a cycle.
+Moved run(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out);
+
+void close_wave();
+
+}  // namespace model

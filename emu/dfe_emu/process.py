@@ -1,0 +1,108 @@
+"""A model in its child process. `harness/main.cpp` is the other end."""
+
+import contextlib
+import fcntl
+import signal
+import struct
+import subprocess
+import sys
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+
+from dfe_emu.errors import DesignStoppedError, EmulatorError
+
+_REQUEST = struct.Struct("=II")
+_REPLY = struct.Struct("=III")
+_WORDS, _TEXT, _STOPPED = range(3)
+_EXIT_STUCK = 3
+_PIPE_BYTES = 1 << 19
+_CLOSE_TIMEOUT_S = 60
+
+
+class Model:
+    """Runs only between `begin` and `finish`, so several models can run while one thread tends them all."""
+
+    def __init__(self, executable: Path, *, wave: Path | None = None, start_seed: int = 0) -> None:
+        try:
+            # In a group of its own, so that Ctrl-C reaches the caller alone, who decides what ends.
+            self._process = subprocess.Popen(
+                [executable, wave or "", str(start_seed)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                process_group=0,
+            )
+        except OSError as error:
+            raise EmulatorError(
+                f"cannot start {executable}: {error}. Delete its folder and try again."
+            ) from error
+        assert self._process.stdin
+        assert self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+        self._last_text = ""
+        self.kill = weakref.finalize(self, _kill, self._process)
+        """Ends the process at once. Safe from any thread, and done at exit if nobody has."""
+        for pipe in (self._requests, self._replies):
+            # A pipe that holds a whole exchange saves a context switch for each 64 kB. Linux only.
+            with contextlib.suppress(AttributeError, OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def begin(self, cycles: int, buffers: Sequence[bytes | memoryview]) -> None:
+        """Queues words for the design and starts that many cycles."""
+        words = sum(map(len, buffers)) // 4
+        # If the process has gone, `finish` says why.
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            self._requests.write(_REQUEST.pack(cycles, words))
+            self._requests.writelines(buffers)
+            self._requests.flush()
+
+    def finish(self) -> tuple[bytes, int]:
+        """Waits for those cycles. Returns the words that came out, and how many are still queued."""
+        while True:
+            kind, size, backlog_words = _REPLY.unpack(self._read(_REPLY.size))
+            data = self._read(size)
+            if kind == _WORDS:
+                return data, backlog_words
+            text = data.decode(errors="replace")
+            if kind == _STOPPED:
+                raise DesignStoppedError(text + self._complaint())
+            self._last_text = text
+            sys.stderr.write(text)
+
+    def close(self) -> None:
+        """Lets the model finish its waveform, and exit."""
+        try:
+            with contextlib.suppress(BrokenPipeError, subprocess.TimeoutExpired):
+                self._requests.close()
+                self._process.wait(_CLOSE_TIMEOUT_S)
+        finally:
+            self.kill()
+
+    def _complaint(self) -> str:
+        """The message of a `$fatal` or an assertion, which Verilator prints just before it stops."""
+        line = self._last_text.rstrip().rpartition("\n")[2]
+        _, found, rest = line.partition("Assertion failed in ")
+        return f": {rest.partition(': ')[2]}" if found else ""
+
+    def _read(self, size: int) -> bytes:
+        with contextlib.suppress(ValueError):
+            data = self._replies.read(size)
+            if len(data) == size:
+                return data
+        status = self._process.wait()
+        if status == _EXIT_STUCK:
+            raise DesignStoppedError("never settles: one clock cycle did not end. Look for an endless loop")
+        if -status in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL):
+            raise DesignStoppedError(f"crashed the simulation: {signal.strsignal(-status)}")
+        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        raise EmulatorError(f"the emulator's process ended: {how}")
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with contextlib.suppress(BrokenPipeError), process:
+        pass

@@ -1,0 +1,56 @@
+"""Runs build tools side by side, and leaves none behind."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from dfe_emu.errors import EmulatorError
+
+TOOL_TIMEOUT_S = 1800
+_POLL_S = 0.01
+
+Command = Sequence[str | Path]
+
+
+def run_all(commands: Sequence[Command], folder: Path, cancelled: threading.Event) -> str | None:
+    """Runs the commands at once, in `folder`. Returns what the first to fail printed, or None."""
+    # Temporary files go with the folder, however the tools end.
+    environment = {**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"}
+    deadline = time.monotonic() + TOOL_TIMEOUT_S
+    with contextlib.ExitStack() as stack:
+        running = []
+        for command in commands:
+            log = stack.enter_context(tempfile.TemporaryFile(dir=folder))
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=0,
+            )
+            stack.callback(_end, process)
+            running.append((process, log))
+        for process, log in running:
+            while process.poll() is None:
+                if cancelled.wait(_POLL_S):
+                    raise EmulatorError("the build was cancelled")
+                if time.monotonic() > deadline:
+                    raise EmulatorError(f"the build did not end within {TOOL_TIMEOUT_S} s")
+            if process.returncode:
+                log.seek(0)
+                return log.read().decode(errors="replace") or f"a tool exited with {process.returncode}"
+    return None
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,0 +1,221 @@
+"""One board, the runs that wait for its slots, and the images that they need."""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Self, Unpack
+
+from dfe.board.engine import Engine
+from dfe.board.future import LazyFuture
+from dfe.board.options import RunOptions
+from dfe.board.request import KernelLike, Request, as_kernel, prepare, prepare_run
+from dfe.board.result import Result
+from dfe.board.run import Run
+from dfe.board.stream import OpenSession, Stream
+from dfe.errors import CrashError, Error, InputError, RunError
+from dfe.image import Image
+from dfe.kernel import Kernel
+from dfe.transport import open_transport
+
+
+@dataclass(eq=False)
+class _Order:
+    number: int
+    request: Request
+    future: Future[Result]
+    alone: bool = False
+    """Set once a kernel has taken down an image that this run shared, to find out whose fault it was."""
+
+
+class Board:
+    """A board, by its address. Its time passes only while a caller waits for it. Threads may share it."""
+
+    def __init__(self, address: str = "emu", target: str | None = None) -> None:
+        self._engine = Engine(address, open_transport(address, target))
+        self._lock = threading.RLock()
+        self._numbers = itertools.count()
+        self._kernels: tuple[Kernel, ...] = ()
+        self._queues: dict[Kernel, deque[_Order]] = {}
+        self._running: dict[Run, _Order] = {}
+        self._is_recording = False
+        self._is_closed = False
+
+    def load(self, *kernels: KernelLike) -> None:
+        """Puts one kernel in each slot, once the runs already submitted are done."""
+        image = self._image(tuple(map(as_kernel, kernels)))
+        with self._lock:
+            self._load_when_free(image)
+
+    def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
+        """One run from reset, with an array, list, bytes or file for each input stream."""
+        future = self._enqueue(prepare_run(kernel, inputs, options, copy=False))
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
+        """Like `run`, but returns at once. Runs in different slots go on side by side."""
+        return self._enqueue(prepare_run(kernel, inputs, options, copy=True))
+
+    def stream(self, kernel: KernelLike, /, **options: Unpack[RunOptions]) -> Stream:
+        """Starts a kernel and keeps its slot until the stream is closed."""
+        request = prepare(kernel, options)
+        if request.outputs:
+            raise InputError("a stream's output is taken with read(), not written to a file")
+        with self._lock:
+            engine = self._engine
+            self._wait(lambda: self._fits(request) or not (self._running or self._queues))
+            if not self._fits(request):
+                self._load_when_free(self._image_for(request.kernel), request)
+            return Stream(engine.open(OpenSession, request), self._wait)
+
+    def close(self) -> None:
+        """Stops the board. Runs that have not ended fail, and those that have not started are cancelled."""
+        self._is_closed = True
+        with self._lock:
+            self._engine.unload()
+            self._engine.transport.close()
+            self._settle()
+            for order in itertools.chain(*self._queues.values()):
+                if order.future.running():
+                    order.future.set_exception(InputError("this board is closed"))
+                else:
+                    order.future.cancel()
+                    order.future.set_running_or_notify_cancel()
+            self._queues.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _enqueue(self, request: Request) -> Future[Result]:
+        with self._lock:
+            self._check_open()
+            order = _Order(next(self._numbers), request, LazyFuture(self._wait))
+            self._queues.setdefault(request.kernel, deque()).append(order)
+            return order.future
+
+    def _wait(self, is_met: Callable[[], bool]) -> None:
+        """The lock is let go between exchanges, so that other threads can submit and collect."""
+        while True:
+            with self._lock:
+                self._settle()
+                if is_met():
+                    return
+                if self._is_closed:
+                    self.close()
+                    continue
+                while order := self._next_order():
+                    self._start(order)
+                if self._engine.sessions:
+                    self._engine.send()
+                    self._engine.receive()
+
+    def _next_order(self) -> _Order | None:
+        """The oldest run that can start. One that waits for a load is not overtaken."""
+        for order in sorted((queue[0] for queue in self._queues.values()), key=lambda o: o.number):
+            if not self._running or order.future.cancelled() or self._fits(order.request, order.alone):
+                return order
+            if not self._holds(order.request, order.alone):
+                break
+        return None
+
+    def _start(self, order: _Order) -> None:
+        request, queue = order.request, self._queues[order.request.kernel]
+        queue.popleft()
+        if not queue:
+            del self._queues[request.kernel]
+        if not order.future.running() and not order.future.set_running_or_notify_cancel():
+            return
+        image = self._image((request.kernel,)) if order.alone else self._image_for(request.kernel)
+        try:
+            if not self._fits(request, order.alone):
+                self._load(image, request, remember=not order.alone)
+            self._running[self._engine.open(Run, request)] = order
+        except Error as error:
+            self._fail(order, error)
+        except BaseException:
+            order.future.set_exception(RunError("the run was interrupted"))
+            raise
+
+    def _settle(self) -> None:
+        """Hands out the results of runs that are over, with their waveform complete."""
+        engine = self._engine
+        if self._is_recording and not engine.sessions:
+            self._is_recording = False
+            engine.unload()
+        for ended in [run for run in self._running if run.is_over]:
+            order = self._running.pop(ended)
+            if ended.result:
+                order.future.set_result(ended.result)
+            else:
+                assert ended.error
+                self._fail(order, ended.error)
+
+    def _fail(self, order: _Order, error: Exception) -> None:
+        """If one of several kernels stopped the whole board, the run gets another go on its own."""
+        was_shared = not order.alone and len(self._image_for(order.request.kernel).kernels) > 1
+        if was_shared and isinstance(error, CrashError):
+            order.alone = True
+            self._queues.setdefault(order.request.kernel, deque()).appendleft(order)
+        else:
+            order.future.set_exception(error)
+
+    def _holds(self, request: Request, alone: bool = False) -> bool:
+        """Whether the request can do without a load."""
+        image = self._engine.image
+        if image is None or request.wave or self._is_recording:
+            return False
+        return image.kernels == (request.kernel,) if alone else request.kernel in image.kernels
+
+    def _fits(self, request: Request, alone: bool = False) -> bool:
+        return self._holds(request, alone) and self._engine.free_slot(request.kernel) is not None
+
+    def _load_when_free(self, image: Image, request: Request | None = None) -> None:
+        self._wait(lambda: not (self._running or self._queues))
+        if request or image != self._engine.image:
+            self._load(image, request, remember=True)
+
+    def _load(self, image: Image, request: Request | None, *, remember: bool) -> None:
+        self._check_open()
+        if self._engine.sessions:
+            raise InputError(
+                "an open stream holds the slot or the image that this needs. "
+                "Close it, or first load() a slot for each kernel"
+            )
+        wave = request.wave if request else None
+        self._engine.load(image, wave)
+        self._is_recording = wave is not None
+        if remember:
+            self._kernels = image.kernels
+
+    def _image_for(self, kernel: Kernel) -> Image:
+        return self._image(self._kernels if kernel in self._kernels else (kernel,))
+
+    def _image(self, kernels: tuple[Kernel, ...]) -> Image:
+        return Image(self._engine.transport.target, kernels)
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise InputError("this board is closed")
+
+
+def run(
+    kernel: KernelLike,
+    /,
+    *inputs: object,
+    board: str | Board = "emu",
+    target: str | None = None,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """Runs a kernel once: a file, folder, `.f` list, library name or `Kernel`, with data for each input."""
+    if isinstance(board, Board):
+        return board.run(kernel, *inputs, **options)
+    with Board(board, target) as opened:
+        return opened.run(kernel, *inputs, **options)

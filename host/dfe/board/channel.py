@@ -1,0 +1,128 @@
+"""The host's ends of a slot's FIFO channels, and the counters that the shell keeps for each."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfe.board.result import StreamStats
+from dfe.data import Piece, Source
+from dfe.kernel.interface import Stream
+from dfe.protocol import bulk
+from dfe.protocol.packet import DATA_HEADER
+from dfe.protocol.registers import STATUS, StreamRegister
+
+HOST_WINDOW_WORDS = 1 << 16
+"""Credit that the host gives each output."""
+
+
+def extended(total: int, register: int) -> int:
+    """Brings a total up to date with its 32-bit counter, which has wrapped at most once since."""
+    return total + (register - total & 0xFFFF_FFFF)
+
+
+class Channel:
+    def __init__(self, stream: Stream, route: int) -> None:
+        self.stream = stream
+        self.route = route
+        self.stats = StreamStats(0, 0, 0)
+        self.violation_cycle = 0
+        self._status = 0
+
+    def update(self, registers: Sequence[int]) -> None:
+        self._status = registers[StreamRegister.STATUS]
+        self.violation_cycle = registers[StreamRegister.VIOLATION]
+        self.stats = StreamStats(
+            beats=extended(self.stats.beats, registers[StreamRegister.BEATS]),
+            starved=extended(self.stats.starved, registers[StreamRegister.STARVED]),
+            blocked=extended(self.stats.blocked, registers[StreamRegister.BLOCKED]),
+        )
+
+    def flag(self, name: str) -> bool:
+        """A bit of the status register, as last read."""
+        return bool(STATUS.get(self._status, name))
+
+
+class Feed(Channel):
+    """Sends queued data to an input stream, as far as its credit goes."""
+
+    def __init__(self, stream: Stream, route: int, window_words: int, packet_words: int) -> None:
+        super().__init__(stream, route)
+        self.credit_words = window_words
+        self.beats = 0
+        """All that have been queued, sent or not."""
+        self.unsent_bytes = 0
+        self._packet_words = packet_words
+        self._queue: deque[Iterator[bulk.Packets]] = deque()
+        self._packets: bulk.Packets | None = None
+        self._next = 0
+        self._sent_words = 0
+        self._spent_words = 0
+
+    def queue(self, source: Source, *, ends_frames: bool = True) -> None:
+        self.beats += source.beats
+        self.unsent_bytes += source.beats * self.stream.beat_bytes
+        self._queue.append(self._packetised(piece, ends_frames) for piece in source.pieces())
+
+    @property
+    def is_drained(self) -> bool:
+        return self._current() is None
+
+    @property
+    def can_send(self) -> bool:
+        packets = self._current()
+        return packets is not None and packets.costs[self._next] <= self._spent_words + self.credit_words
+
+    def emit(self, budget_words: int) -> memoryview | None:
+        """Whole packets: those that credit allows, up to the first that reaches the budget."""
+        packets = self._current()
+        if packets is None:
+            return None
+        affordable = int(packets.costs.searchsorted(self._spent_words + self.credit_words, "right"))
+        stop = min(affordable, int(packets.ends.searchsorted(self._sent_words + budget_words)) + 1)
+        if stop <= self._next:
+            return None
+        start, self._next = self._sent_words, stop
+        self._sent_words, spent = packets.ends.item(stop - 1), packets.costs.item(stop - 1)
+        self.credit_words -= spent - self._spent_words
+        self._spent_words = spent
+        if stop == len(packets.ends):
+            self._packets = None
+        return packets.words[start : self._sent_words].data.cast("B")
+
+    def _current(self) -> bulk.Packets | None:
+        while self._packets is None and self._queue:
+            self._packets = next(self._queue[0], None)
+            self._next = self._sent_words = self._spent_words = 0
+            if self._packets is None:
+                self._queue.popleft()
+        return self._packets
+
+    def _packetised(self, piece: Piece, ends_frames: bool) -> bulk.Packets:
+        rows, size = piece.rows.shape
+        self.unsent_bytes -= rows * (size + -size % self.stream.beat_bytes)
+        return bulk.packetise(
+            piece.rows,
+            self.route,
+            beat_bytes=self.stream.beat_bytes,
+            packet_words=self._packet_words,
+            last=piece.last and ends_frames,
+            push=piece.last,
+        )
+
+
+class Drain(Channel):
+    """Takes an output stream's packets, and keeps count of the credit that is owed for them."""
+
+    def __init__(self, stream: Stream, route: int) -> None:
+        super().__init__(stream, route)
+        self.owed_words = HOST_WINDOW_WORDS
+        self.words = 0
+        """All that have arrived."""
+
+    def unpack(self, header: int, rows: NDArray[np.uint32]) -> Piece:
+        self.owed_words += rows.size
+        self.words += rows.size
+        size = 4 * rows.shape[1] - DATA_HEADER.get(header, "pad")
+        return Piece(rows.view(np.uint8)[:, :size], bool(DATA_HEADER.get(header, "last")))

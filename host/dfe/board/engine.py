@@ -1,0 +1,87 @@
+"""A transport and its driver: one board, moved forward an exchange at a time."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from dfe.board.driver import IDENTITY_REQUEST, Driver, Identity, S
+from dfe.board.request import Request
+from dfe.board.session import Session
+from dfe.errors import BoardError, Error, RunError
+from dfe.image import Image
+from dfe.kernel import Kernel
+from dfe.protocol.bulk import Parser
+from dfe.transport import Transport
+
+
+class Engine:
+    """If the board goes down in an exchange, its sessions fail with the reason and its image is gone."""
+
+    def __init__(self, name: str, transport: Transport) -> None:
+        self.name = name
+        self.transport = transport
+        self.image: Image | None = None
+        self.cycles = 0
+        """The board's time so far, over all images."""
+        self._driver: Driver | None = None
+
+    @property
+    def sessions(self) -> list[Session]:
+        return [s for s in self._driver.sessions.values() if not s.is_over] if self._driver else []
+
+    def load(self, image: Image, wave: Path | None = None) -> None:
+        """Does nothing if the board has the image, and no waveform is asked for."""
+        if image == self.image and not wave:
+            return
+        self.unload()
+        with self._guard():
+            self.transport.load(image, wave)
+            self.transport.send([IDENTITY_REQUEST], 0)
+            replies = list(Parser().parse(self.transport.receive().data))
+            identity = Identity.of(self.name, replies[0][1][0].tolist()) if replies else None
+            if not identity or identity.image_hash != image.hash:
+                raise BoardError(f"board {self.name} did not come up with the image of {image.label}")
+        self.image, self._driver = image, Driver(self.name, identity, image.target.clock_hz)
+
+    def unload(self, reason: Exception | None = None) -> None:
+        for session in self.sessions:
+            session.fail(reason or BoardError(f"board {self.name} was closed"))
+        self.image = self._driver = None
+        self.transport.unload()
+
+    def free_slot(self, kernel: Kernel) -> int | None:
+        if not self.image or not self._driver:
+            return None
+        self._driver.release()
+        held = (unit for unit, loaded in enumerate(self.image.kernels) if loaded == kernel)
+        return next((unit for unit in held if unit not in self._driver.sessions), None)
+
+    def open(self, kind: type[S], request: Request) -> S:
+        """Starts a session in a free slot, which there must be."""
+        unit = self.free_slot(request.kernel)
+        assert self._driver
+        assert unit is not None
+        return self._driver.open(kind, request, unit)
+
+    def send(self) -> int:
+        """Starts an exchange, and returns its length in cycles."""
+        with contextlib.suppress(Error), self._guard():
+            if self._driver:
+                return self.transport.send(*self._driver.transmit())
+        return 0
+
+    def receive(self) -> None:
+        with contextlib.suppress(Error), self._guard():
+            if driver := self._driver:
+                exchange = self.transport.receive()
+                self.cycles += exchange.cycles
+                driver.receive(exchange)
+
+    @contextlib.contextmanager
+    def _guard(self) -> Iterator[None]:
+        """An exchange that is cut short, by Ctrl-C too, leaves driver and board out of step."""
+        try:
+            yield
+        except BaseException as error:
+            self.unload(error if isinstance(error, Exception) else RunError("the run was interrupted"))
+            raise

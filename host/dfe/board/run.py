@@ -1,0 +1,94 @@
+"""A session that has all of its input from the start, and the rules by which it ends."""
+
+from dfe.board.channel import Feed
+from dfe.board.request import Request
+from dfe.board.result import Ending, Result
+from dfe.board.session import Place, Session
+from dfe.data import Decoder, Piece
+
+FLOOD_WORDS = 1 << 22
+FLOOD_CYCLES = 1 << 26
+"""An output without a `count` may go on for this long, or this many words, after the last beat in."""
+
+_HEAD_START_WORDS = 2048
+
+
+class Run(Session):
+    def __init__(self, request: Request, place: Place) -> None:
+        super().__init__(request, place)
+        self.result: Result | None = None
+        for feed, source in zip(self.feeds, request.sources, strict=True):
+            feed.queue(source)
+        for drain in self.drains:
+            path = request.outputs.get(drain.stream.name)
+            self.decoders.append(Decoder(request.format(drain.stream), is_2d=request.is_2d, path=path))
+        self._frames = max((source.frames for source in request.sources), default=None)
+        self._least_cycles = max([feed.beats for feed in self.feeds] + list(request.counts.values()))
+        self._beats_taken = 0
+        self._taken_at_cycles = 0
+        self._taken_at_words = 0
+
+    @property
+    def patience_cycles(self) -> int:
+        return max(self._least_cycles - self.age_cycles, super().patience_cycles)
+
+    def _head_start_words(self, feed: Feed) -> int:
+        """Enough, as far as the FIFO goes, that a kernel which takes a beat a cycle never waits for the link.
+
+        The link would take that much longer than the kernel anyway, and this way the counts are the kernel's.
+        """
+        words = {s.stream: s.beats * s.stream.beat_bytes // 4 + s.frames for s in self.request.sources}
+        link_cycles = sum(words.values()) * (1 + 1 / self.place.packet_words)
+        lead = 1 - self._least_cycles / link_cycles if link_cycles else 0
+        return _HEAD_START_WORDS + int(max(lead, 0) * words[feed.stream])
+
+    def _deliver(self, output: int, piece: Piece) -> None:
+        self.decoders[output].add(piece)
+
+    def _looks_done(self) -> bool:
+        if self.request.timeout_s and self.age_cycles >= self.request.timeout_s * self.place.clock_hz:
+            return True
+        return self._ending() is not None and all(feed.is_drained for feed in self.feeds)
+
+    def _ending(self) -> Ending | None:
+        """How the run ends, if every output has given all that is expected of it."""
+        counts = self.request.counts
+        for drain, decoder in zip(self.drains, self.decoders, strict=True):
+            if drain.stream.name in counts:
+                if decoder.beats < counts[drain.stream.name]:
+                    return None
+            elif not drain.stream.has_frames or decoder.frames != self._frames or decoder.mid_frame:
+                return None
+        if not self.drains:
+            return None
+        return "count" if counts else "frames"
+
+    def _review(self) -> None:
+        is_taken = all(feed.stats.beats == feed.beats for feed in self.feeds)
+        is_delivered = not any(drain.flag("busy") or drain.flag("valid") for drain in self.drains)
+        ending = self._ending() if is_delivered else None
+        if is_taken and (ending or self.is_idle):
+            self.result = self._result(ending or "idle")
+            self.is_over = True
+        elif self.is_idle:
+            raise self.stopped(
+                f"hangs: input is left, and nothing has moved for {self.request.idle_cycles:,} cycles",
+                "If it needs longer than that, raise idle. A waveform (wave) shows what it waits for.",
+            )
+        else:
+            self.check_timeout()
+            self._check_flood()
+
+    def _check_flood(self) -> None:
+        taken = sum(feed.stats.beats for feed in self.feeds)
+        words = sum(drain.words for drain in self.drains if drain.stream.name not in self.request.counts)
+        if taken != self._beats_taken or words == self._taken_at_words:
+            self._beats_taken, self._taken_at_cycles, self._taken_at_words = taken, self.age_cycles, words
+        elif (
+            words - self._taken_at_words > FLOOD_WORDS
+            or self.age_cycles - self._taken_at_cycles > FLOOD_CYCLES
+        ):
+            raise self.stopped(
+                "floods: its output goes on and on without input",
+                "Look for a valid that sticks at 1. If this is meant, say how many beats with count.",
+            )

@@ -1,0 +1,259 @@
+"""One use of one slot, from its reset to its release. No I/O: packets come in, and packets go out."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfe.board.channel import Drain, Feed, extended
+from dfe.board.request import Request
+from dfe.board.result import Ending, Result
+from dfe.data import Decoder, Piece
+from dfe.errors import BoardError, InputError, RunError
+from dfe.protocol import packet, registers
+from dfe.protocol.packet import CREDIT_HEADER, REGISTER_HEADER, ROUTE, Kind
+from dfe.protocol.registers import BLOCK_WORDS, CONTROL, STALL, SlotRegister, StreamRegister
+from dfe.transport import Buffer
+
+POLL_CYCLES = 1 << 18
+"""The longest that a busy slot goes without having its counters read."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A slot, and what its board says about itself."""
+
+    board: str
+    unit: int
+    epoch: int
+    packet_words: int
+    window_words: int
+    has_stalls: bool
+    clock_hz: int
+
+    def route(self, stream: int = 0, *, host: bool = False) -> int:
+        return ROUTE.pack(unit=self.unit, stream=stream, epoch=self.epoch, host=host)
+
+
+class Session(ABC):
+    def __init__(self, request: Request, place: Place) -> None:
+        if any(request.stall) and not place.has_stalls:
+            raise InputError(f"board {place.board} cannot make random stalls. Leave out stall")
+        interface = request.kernel.interface
+        self.request = request
+        self.place = place
+        self.feeds = [
+            Feed(stream, place.route(index), place.window_words, place.packet_words)
+            for index, stream in enumerate(interface.inputs)
+        ]
+        self.drains = [Drain(stream, place.route(index)) for index, stream in enumerate(interface.outputs)]
+        self.channels = [*self.feeds, *self.drains]
+        self.decoders: list[Decoder] = []
+        self.age_cycles = 0
+        self.cycles = 0
+        self.is_idle = False
+        """Whether the last look found that nothing had moved for `idle` cycles, and nothing has since."""
+        self.error: Exception | None = None
+        self.is_over = False
+
+        # Random stalls are not the kernel's silence. A longer pause than this has a chance below 1e-27.
+        longest_stall = math.ceil(64 / (1 - max(request.stall) / 256)) if any(request.stall) else 0
+        self._idle_cycles = request.idle_cycles + longest_stall
+        self._result_words: list[int] = []
+        self._polled_at = 0
+        self._is_polling = False
+        self._stirred_since_poll = False
+        self._heard = True
+
+    @abstractmethod
+    def _deliver(self, output: int, piece: Piece) -> None: ...
+
+    @abstractmethod
+    def _review(self) -> None:
+        """Decides what follows from counters that have just been read. May raise `RunError`."""
+
+    def _looks_done(self) -> bool:
+        """Whether it is worth reading the counters now."""
+        return False
+
+    def _has_room(self, output: int) -> bool:
+        return True
+
+    def _head_start_words(self, feed: Feed) -> int:
+        """What an input is sent before the kernel leaves reset."""
+        return 0
+
+    @property
+    def patience_cycles(self) -> int:
+        """How long the board may run before it is heard again, without much of that going to waste."""
+        return self.age_cycles // 4
+
+    def opening(self) -> list[Buffer]:
+        place, request = self.place, self.request
+        buffers: list[Buffer] = [self.closing()]
+        for channel, end in enumerate(self.channels):
+            stream = ROUTE.get(end.route, "stream")
+            values = [place.route(stream, host=True)]
+            if isinstance(end, Drain) and end.stream.name in request.counts:
+                values.append(request.counts[end.stream.name] - 1 & 0xFFFF_FFFF)
+            buffers.append(self._write(registers.stream_address(channel) + StreamRegister.ROUTE, values))
+        if words := self._scalar_words():
+            buffers.append(self._write(registers.SCALARS_ADDRESS, words))
+        if any(request.stall):
+            chances = STALL.pack(inputs=request.stall[0], outputs=request.stall[1])
+            buffers.append(self._write(SlotRegister.STALL, [chances, request.stall_state]))
+        buffers += self._credits()
+        for feed in self.feeds:
+            wanted = self._head_start_words(feed)
+            while wanted > 0 and (packets := feed.emit(wanted)):
+                buffers.append(packets)
+                wanted -= len(packets) // 4
+        start = CONTROL.pack(epoch=place.epoch, run=1, sof=request.sof)
+        return [*buffers, self._write(SlotRegister.CONTROL, [start])]
+
+    def closing(self) -> bytes:
+        """Empties the slot and holds its kernel in reset."""
+        return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.place.epoch)])
+
+    def housekeeping(self) -> list[Buffer]:
+        """Credit that is owed, and a request for the counters if one is due."""
+        buffers = self._credits()
+        is_due = not self._heard or self._looks_done() or self.age_cycles - self._polled_at >= POLL_CYCLES
+        self._heard = False
+        if is_due and not self._is_polling:
+            route, results = self.place.route(), self.request.kernel.interface.results
+            if results:
+                buffers.append(packet.read(route, registers.RESULTS_ADDRESS, sum(p.words for p in results)))
+            buffers.append(packet.read(route, 0, registers.stream_address(len(self.channels))))
+            self._is_polling, self._polled_at, self._stirred_since_poll = True, self.age_cycles, False
+        return buffers
+
+    def stir(self) -> None:
+        """Notes that data or credit has moved, one way or the other."""
+        self._stirred_since_poll = True
+        self.is_idle = False
+
+    def accept(self, header: int, rows: NDArray[np.uint32]) -> None:
+        """Takes packets for this slot and epoch that all have the same header."""
+        kind = REGISTER_HEADER.get(header, "kind")
+        stream = ROUTE.get(REGISTER_HEADER.get(header, "route"), "stream")
+        if kind == Kind.WRITE and REGISTER_HEADER.get(header, "address") == registers.RESULTS_ADDRESS:
+            self._result_words = rows[-1].tolist()
+        elif kind == Kind.WRITE:
+            self._read_counters(rows[-1].tolist())
+        else:
+            self._heard = True
+            self.stir()
+            if kind == Kind.CREDIT:
+                self.feeds[stream].credit_words += len(rows) * CREDIT_HEADER.get(header, "words")
+            else:
+                self._deliver(stream, self.drains[stream].unpack(header, rows))
+
+    def fail(self, error: Exception) -> None:
+        self.error, self.is_over = error, True
+        for decoder in self.decoders:
+            decoder.discard()
+
+    def stopped(self, what: str, cure: str) -> RunError:
+        """An error that says where, how far each stream got, and which side it was waiting for."""
+        lines = [f"{self.request.kernel.name} {what} (board {self.place.board}, slot {self.place.unit})."]
+        for feed in self.feeds:
+            is_blocked = feed.flag("valid") and not feed.flag("ready")
+            state = "; the kernel is not ready for the next" if is_blocked else ""
+            lines.append(
+                f"  input {feed.stream.name}: {feed.stats.beats:,} of {feed.beats:,} beats taken{state}"
+            )
+        for drain in self.drains:
+            waiting = "" if drain.flag("ready") else "; the next waits for the host"
+            state = waiting if drain.flag("valid") else "; the kernel offers no more"
+            lines.append(f"  output {drain.stream.name}: {drain.stats.beats:,} beats given{state}")
+        unset = [s for s in self.request.kernel.interface.scalars if s.port.name not in self.request.scalars]
+        if unset:
+            lines.append(f"  scalars left unset: {', '.join(f'{s.port.name} = {s.default}' for s in unset)}")
+        return RunError("\n".join([*lines, cure]))
+
+    def check_timeout(self, since_cycles: int = 0) -> None:
+        timeout_s = self.request.timeout_s
+        if timeout_s and self.age_cycles - since_cycles >= timeout_s * self.place.clock_hz:
+            cycles = round(timeout_s * self.place.clock_hz)
+            raise self.stopped(f"timed out after {timeout_s:g} s, or {cycles:,} cycles", "Raise timeout.")
+
+    def _result(self, ended: Ending) -> Result:
+        scalars = self._scalar_results()
+        library = self.request.library
+        if library and library.error and scalars.get("error"):
+            raise RunError(f"{library.name}: {library.error}")
+        decoders = {
+            drain.stream.name: decoder for drain, decoder in zip(self.drains, self.decoders, strict=True)
+        }
+        return Result(
+            outputs={name: decoder.finish() for name, decoder in decoders.items()},
+            scalars=scalars,
+            cycles=self.cycles,
+            streams={channel.stream.name: channel.stats for channel in self.channels},
+            ended=ended,
+            _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
+        )
+
+    def _read_counters(self, words: list[int]) -> None:
+        self._is_polling = False
+        self.cycles = extended(self.cycles, words[SlotRegister.CYCLES])
+        for index, channel in enumerate(self.channels):
+            channel.update(words[registers.stream_address(index) :][:BLOCK_WORDS])
+        self.is_idle = (
+            words[SlotRegister.QUIET] >= self._idle_cycles
+            and not self._stirred_since_poll
+            and not any(feed.can_send for feed in self.feeds)
+            and not any(drain.flag("busy") and self._has_room(i) for i, drain in enumerate(self.drains))
+        )
+        self._check_faults()
+        self._review()
+
+    def _check_faults(self) -> None:
+        for feed in self.feeds:
+            if feed.flag("overflow"):
+                raise BoardError(
+                    f"board {self.place.board} was sent more than input {feed.stream.name} holds"
+                )
+        for drain in self.drains:
+            name = drain.stream.name
+            if drain.flag("overflow"):
+                raise self.stopped(
+                    f"floods output {name}, which has no ready, and overflowed its FIFO",
+                    "Give that output a ready, send less at a time, or set count.",
+                )
+            if drain.flag("holes"):
+                raise self.stopped(
+                    f"left a hole in the tkeep of output {name}",
+                    "Keep the bytes of each beat at its low end.",
+                )
+
+    def _credits(self) -> list[Buffer]:
+        buffers: list[Buffer] = []
+        for index, drain in enumerate(self.drains):
+            if drain.owed_words and self._has_room(index):
+                buffers.append(packet.credit(drain.route, drain.owed_words))
+                drain.owed_words = 0
+                self.stir()
+        return buffers
+
+    def _write(self, address: int, values: Sequence[int]) -> bytes:
+        return packet.write(self.place.route(), address, values)
+
+    def _scalar_words(self) -> list[int]:
+        return [
+            self.request.scalars.get(scalar.port.name, scalar.default) >> 32 * word & 0xFFFF_FFFF
+            for scalar in self.request.kernel.interface.scalars
+            for word in range(scalar.port.words)
+        ]
+
+    def _scalar_results(self) -> dict[str, int]:
+        words, values = iter(self._result_words), {}
+        for port in self.request.kernel.interface.results:
+            value = sum(next(words) << 32 * word for word in range(port.words))
+            is_negative = port.signed and value >> port.width - 1
+            values[port.name] = value - (1 << port.width) if is_negative else value
+        return values

@@ -1,0 +1,160 @@
+"""FIFO channels to a running kernel, for data that has no end."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from dfe.board.options import whole
+from dfe.board.request import Request
+from dfe.board.result import Result
+from dfe.board.session import Place, Session
+from dfe.data import Decoder, Piece
+from dfe.errors import InputError, unknown_name
+
+BACKLOG_BYTES = 32 << 20
+"""Unsent input beyond which `write` waits, and unread output beyond which the kernel is held back."""
+
+
+class OpenSession(Session):
+    """A session that is fed and read by its `Stream`."""
+
+    def __init__(self, request: Request, place: Place) -> None:
+        super().__init__(request, place)
+        self.wanted = [0] * len(self.drains)
+        """Elements that a `read` is waiting for, which the backlog's limit must not keep from it."""
+        self.waiting_since = 0
+
+    def queue(self, request: Request, ends_frames: bool) -> None:
+        if not self.decoders:
+            self.request = request
+        for feed, source in zip(self.feeds, request.sources, strict=True):
+            feed.queue(source, ends_frames=ends_frames)
+        self.open_decoders()
+        self.stir()
+
+    def open_decoders(self) -> None:
+        """Put off until needed, because the first write decides the outputs' dtypes."""
+        if not self.decoders:
+            formats = (self.request.format(drain.stream) for drain in self.drains)
+            self.decoders = [Decoder(format, is_2d=False, endless=True) for format in formats]
+
+    @property
+    def is_backed_up(self) -> bool:
+        return sum(feed.unsent_bytes for feed in self.feeds) > BACKLOG_BYTES
+
+    @property
+    def is_held_back(self) -> bool:
+        return not all(map(self._has_room, range(len(self.drains))))
+
+    @property
+    def patience_cycles(self) -> int:
+        return (self.age_cycles - self.waiting_since) // 4
+
+    def summary(self) -> Result:
+        return self._result("idle")
+
+    def _has_room(self, output: int) -> bool:
+        if not self.decoders:
+            return True
+        decoder = self.decoders[output]
+        return decoder.available < max(BACKLOG_BYTES // decoder.format.element.itemsize, self.wanted[output])
+
+    def _deliver(self, output: int, piece: Piece) -> None:
+        self.open_decoders()
+        self.decoders[output].add(piece)
+
+    def _review(self) -> None:
+        """Only a caller that waits can tell whether silence is a fault."""
+
+
+class Stream:
+    """From `Board.stream`. The kernel keeps its state from one `write` to the next."""
+
+    def __init__(self, session: OpenSession, wait: Callable[[Callable[[], bool]], None]) -> None:
+        self._session = session
+        self._board_wait = wait
+
+    def write(self, *inputs: object, last: bool = True) -> None:
+        """Queues one array for each input stream. Each is a frame, or its rows are, unless `last=False`."""
+        session = self._session
+        request = session.request.with_inputs(inputs, copy=True)
+
+        def queue() -> bool:
+            if session.is_backed_up:
+                return False
+            session.queue(request, last)
+            return True
+
+        self._wait(queue, "takes no more input")
+
+    def read(self, count: int, stream: str | None = None) -> NDArray[Any]:
+        """Waits for `count` elements of the first output, or of the one named."""
+        session = self._session
+        count = whole("count", count, 0, 1 << 40)
+        names = [drain.stream.name for drain in session.drains]
+        name = stream or next(iter(names), "")
+        if name not in names:
+            raise InputError(unknown_name("output stream", name, names))
+        output = names.index(name)
+        taken: list[NDArray[Any]] = []
+
+        def take() -> bool:
+            session.open_decoders()
+            if session.decoders[output].available >= count:
+                taken.append(session.decoders[output].take(count))
+            return bool(taken)
+
+        session.wanted[output] = count
+        try:
+            self._wait(take, f"has not given the {count:,} elements of {name} that are awaited")
+        finally:
+            session.wanted[output] = 0
+        return taken[0]
+
+    def finish(self) -> Result:
+        """Waits until the kernel is idle, and closes. Returns unread output, the scalars and the counters."""
+        session = self._session
+        session.open_decoders()
+        self._wait(
+            lambda: (
+                session.is_idle
+                and not session.is_held_back
+                and all(feed.stats.beats == feed.beats for feed in session.feeds)
+            ),
+            "cannot finish",
+        )
+        try:
+            return session.summary()
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Frees the slot. What is unsent or unread is dropped."""
+        self._session.is_over = True
+        self._board_wait(lambda: True)  # lets the board complete a waveform
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _wait(self, is_met: Callable[[], bool], what: str) -> None:
+        session = self._session
+        session.waiting_since = session.age_cycles
+
+        def check() -> bool:
+            if session.is_over:
+                raise session.error or InputError("this stream is closed")
+            if is_met():
+                return True
+            if session.is_idle:
+                cure = "Read its outputs first." if session.is_held_back else "Write more, or raise idle."
+                raise session.stopped(
+                    f"{what}: nothing has moved for {session.request.idle_cycles:,} cycles", cure
+                )
+            session.check_timeout(session.waiting_since)
+            return False
+
+        self._board_wait(check)

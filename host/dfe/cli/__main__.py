@@ -1,0 +1,3 @@
+from dfe.cli import main
+
+main()

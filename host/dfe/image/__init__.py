@@ -1,0 +1,6 @@
+"""Targets, and images: a target's shell with a kernel in each slot."""
+
+from dfe.image.image import Image
+from dfe.image.target import Target, find_target
+
+__all__ = ["Image", "Target", "find_target"]

@@ -1,0 +1,101 @@
+"""Writes the Verilog that joins kernels to the shell: one module for each slot, and the top."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import jinja2
+
+from dfe.image.target import Target
+from dfe.kernel import Kernel
+from dfe.kernel.interface import Interface, Port, Stream
+from dfe.kernel.literals import identifier
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def top(slots: int, target: Target, monitors: bool, image_hash: str) -> str:
+    template = _TEMPLATES.get_template("image.sv.j2")
+    return template.render(slots=slots, target=target, monitors=monitors, hash=image_hash)
+
+
+def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, monitors: bool) -> str:
+    def escaped(name: str) -> str:
+        """A name from the user's source, which stays a name whatever it spells."""
+        return identifier(rename.get(name, name))
+
+    interface = kernel.interface
+    return _TEMPLATES.get_template("slot.sv.j2").render(
+        unit=unit,
+        target=target,
+        monitors=monitors,
+        interface=interface,
+        depths=[_output_depth(stream, interface, target) for stream in interface.outputs],
+        scalar_words=sum(scalar.port.words for scalar in interface.scalars),
+        result_words=sum(port.words for port in interface.results),
+        results=list(_word_slices(interface.results)),
+        module=escaped(kernel.top),
+        parameters=[(escaped(name), value) for name, value in kernel.parameters.items()],
+        connections=[(escaped(port.name), signal) for port, signal in _connections(interface)],
+    )
+
+
+def _output_depth(stream: Stream, interface: Interface, target: Target) -> int:
+    """Lines in an output's FIFO.
+
+    Without `ready`, an output must hold an answer to each beat of the longest frame that an input gives
+    without a pause. That frame is half a window, and may start with the FIFO a quarter full.
+    """
+    line_bytes = max(stream.beat_bytes, 4)
+    depth = target.window_words * 4 // line_bytes
+    if stream.ready is None:
+        wanted = max((target.window_words * 4 // source.beat_bytes for source in interface.inputs), default=0)
+        depth = max(depth, min(wanted, target.largest_fifo_bits // (8 * line_bytes)))
+    return depth
+
+
+def _word_slices(ports: tuple[Port, ...]) -> Iterator[tuple[Port, int]]:
+    """Each scalar with its lowest bit in the registers."""
+    low = 0
+    for port in ports:
+        yield port, low
+        low += 32 * port.words
+
+
+def _connections(interface: Interface) -> Iterator[tuple[Port, str]]:
+    """Every port of the kernel, with the signal of `slot.sv.j2` that it meets."""
+    for clock in interface.clocks:
+        yield clock, "clk"
+    for reset in interface.resets:
+        yield reset.port, "slot.running" if reset.active_low else "!slot.running"
+    for channel, stream in enumerate(interface.streams):
+        yield from _stream_connections(stream, f"stream{channel}")
+    for port, low in _word_slices(tuple(scalar.port for scalar in interface.scalars)):
+        yield port, f"scalars[{low}+:{port.width}]"
+    for index, port in enumerate(interface.results):
+        yield port, f"result{index}"
+    for port in interface.sidebands:
+        yield port, f"{port.width}'d0" if port.is_input else ""
+
+
+def _stream_connections(stream: Stream, stem: str) -> Iterator[tuple[Port, str]]:
+    low = 0
+    for field in stream.fields:
+        yield field.port, f"{stem}_data[{low}+:{field.port.width}]"
+        low += field.port.width
+    user_width = stream.user.width if stream.user else 1
+    roles = [
+        (stream.valid, f"{stem}_valid"),
+        (stream.ready, f"{stem}_ready"),
+        (stream.last, f"{stem}_last"),
+        (stream.keep, f"{stem}_keep"),
+        (stream.strb, f"{stem}_keep" if stream.is_input else ""),
+        (stream.first, f"{stem}_first" if stream.is_input else ""),
+        (stream.user, f"{user_width}'(slot.sof && {stem}_first)" if stream.is_input else ""),
+    ]
+    yield from ((port, signal) for port, signal in roles if port)

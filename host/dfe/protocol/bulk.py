@@ -1,0 +1,77 @@
+"""Many packets at a time: rows of bytes into DATA packets, and a board's words into packets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfe.protocol.packet import DATA_HEADER, Kind
+
+WORD = np.dtype("<u4")
+
+_HAS_PAYLOAD = DATA_HEADER.pack(kind=Kind.DATA)
+_LENGTH = DATA_HEADER.mask("length")
+_LOOKAHEAD_PACKETS = 1024
+
+
+@dataclass(frozen=True)
+class Packets:
+    words: NDArray[np.uint32]
+    ends: NDArray[np.int64]
+    """For each packet, the words up to its end, headers included."""
+    costs: NDArray[np.int64]
+    """For each packet, the credit that it and those before it need."""
+
+
+def packetise(
+    rows: NDArray[np.uint8], route: int, *, beat_bytes: int, packet_words: int, last: bool, push: bool
+) -> Packets:
+    """Cuts each row into packets. `last` and `push` go on the final packet of every row."""
+    count, size = rows.shape
+    line_bytes = max(beat_bytes, 4)
+    pad = -size % line_bytes
+    full, tail = divmod((size + pad) // 4 - 1, packet_words)
+    tail += 1
+    body = full * (packet_words + 1)
+
+    words = np.empty((count, body + 1 + tail), WORD)
+    packets = words[:, :body].reshape(count, full, packet_words + 1)
+    packets[:, :, 0] = DATA_HEADER.pack(kind=Kind.DATA, route=route, length=packet_words - 1)
+    words[:, body] = DATA_HEADER.pack(
+        kind=Kind.DATA, route=route, length=tail - 1, pad=pad, last=last, push=push
+    )
+    words[:, -line_bytes // 4 :] = 0
+    split = 4 * full * packet_words
+    packets.view(np.uint8)[:, :, 4:] = rows[:, :split].reshape(count, full, 4 * packet_words)
+    words.view(np.uint8)[:, 4 * (body + 1) :][:, : size - split] = rows[:, split:]
+
+    lengths = np.full((count, full + 1), packet_words)
+    lengths[:, -1] = tail
+    costs = lengths.cumsum()
+    return Packets(words.reshape(-1), costs + np.arange(1, len(costs) + 1), costs)
+
+
+class Parser:
+    """Splits words into packets, however they were cut on the way."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def parse(self, data: bytes) -> Iterator[tuple[int, NDArray[np.uint32]]]:
+        """Yields each run of packets with the same header, as that header and a row of words for each."""
+        words = np.frombuffer(self._rest + data, WORD)
+        word, size, at = words.item, len(words), 0
+        while at < size:
+            header = word(at)
+            stride = (header & _LENGTH) + 2 if header & _HAS_PAYLOAD else 1
+            count = min((size - at) // stride, _LOOKAHEAD_PACKETS)
+            if count == 0:
+                break
+            if count == 1 or word(at + stride) != header:
+                count = 1
+            else:
+                count = int((words[at : at + count * stride : stride] != header).argmax()) or count
+            yield header, words[at : at + count * stride].reshape(count, stride)[:, 1:]
+            at += count * stride
+        self._rest = words[at:].tobytes()

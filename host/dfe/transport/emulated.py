@@ -1,0 +1,101 @@
+"""A board under Verilator, behind a word-wide port. Its time passes only inside an exchange."""
+
+import contextlib
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dfe.errors import BoardError, CrashError, KernelError
+from dfe.image import Image, Target
+from dfe.image.image import TOP
+from dfe.transport.interface import Buffer, Exchange
+from dfe_emu.build import Design, WaveFormat, build
+from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError
+from dfe_emu.process import Model
+
+QUANTUM_CYCLES = 4096
+_WAVE_QUANTUM_CYCLES = 64
+"""So that a short run is not lost among idle cycles in its waveform."""
+_ERRORS_SHOWN = 3
+
+
+class EmulatedTransport:
+    def __init__(self, target: Target, start_seed: int | None = None) -> None:
+        """With a `start_seed` other than 0, registers that have no initial value start at random."""
+        self.target = target
+        self._start_seed = start_seed
+        self._closed = threading.Event()
+        self._model: Model | None = None
+        self._label = ""
+        self._has_wave = False
+        self._exchange_cycles: int | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._model.pid if self._model else None
+
+    def load(self, image: Image, wave: Path | None = None) -> None:
+        self.unload()
+        self._label = image.label
+        self._has_wave = wave is not None
+        wave_format: WaveFormat = "vcd" if wave and wave.suffix.lower() == ".vcd" else "fst"
+        with self._translated():
+            executable = build(
+                Design(image.hash, image.label, TOP, image.files),
+                wave=wave_format if wave else None,
+                random_start=self._start_seed is not None,
+                cancelled=self._closed,
+            )
+            self._model = Model(executable, wave=wave, start_seed=self._start_seed or 0)
+        if self._closed.is_set():
+            self.unload()
+
+    def send(self, buffers: Sequence[Buffer], patience_cycles: int) -> int:
+        is_brief = self._has_wave and patience_cycles < QUANTUM_CYCLES
+        quantum = _WAVE_QUANTUM_CYCLES if is_brief else QUANTUM_CYCLES
+        self._exchange_cycles = max(1, -(-patience_cycles // quantum)) * quantum
+        self._running_model().begin(self._exchange_cycles, buffers)
+        return self._exchange_cycles
+
+    def receive(self) -> Exchange:
+        cycles = self._exchange_cycles
+        assert cycles is not None
+        with self._translated():
+            data, backlog_words = self._running_model().finish()
+        self._exchange_cycles = None
+        return Exchange(data, cycles, backlog_words)
+
+    def unload(self) -> None:
+        model, self._model = self._model, None
+        if model and self._has_wave and self._exchange_cycles is None:
+            model.close()
+        elif model:
+            model.kill()
+        self._exchange_cycles = None
+
+    def close(self) -> None:
+        self._closed.set()
+        self.unload()
+
+    def _running_model(self) -> Model:
+        if model := self._model:
+            return model
+        raise BoardError("the board was closed")
+
+    @contextlib.contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except CompileError as error:
+            raise KernelError(f"Verilator cannot compile {self._label}:\n{_errors(str(error))}") from None
+        except DesignStoppedError as error:
+            raise CrashError(f"{self._label} {error}") from None
+        except EmulatorError as error:
+            raise BoardError(str(error)) from None
+
+
+def _errors(output: str) -> str:
+    """The first line of Verilator's first few errors. The others quote the preprocessed text."""
+    lines = re.findall(r"^%Error[\w-]*: (?!Exiting due to)(.*)", output, re.MULTILINE)
+    return "\n".join(re.sub(r"(:\d+):\d+:", r"\1:", line) for line in lines[:_ERRORS_SHOWN]) or output[-1000:]
