@@ -58,7 +58,7 @@ def build(
 
     def fill(folder: Path) -> None:
         builder.runtime()
-        with _status(f"Compiling {design.label}"):
+        with status(f"Compiling {design.label}"):
             work = folder / "work"
             work.mkdir()
             builder.verilate(design, flags, work)
@@ -162,7 +162,7 @@ class Builder:
 
 
 @contextlib.contextmanager
-def _status(message: str) -> Iterator[None]:
+def status(message: str) -> Iterator[None]:
     """A line on a terminal for as long as the work lasts."""
     shown = sys.stderr.isatty()
     if shown:

@@ -23,11 +23,13 @@ _CLOSE_TIMEOUT_S = 60
 class Model:
     """Runs only between `begin` and `finish`, so several models can run while one thread tends them all."""
 
-    def __init__(self, executable: Path, *, wave: Path | None = None, start_seed: int = 0) -> None:
+    def __init__(
+        self, executable: Path, *, wave: Path | None = None, start_seed: int = 0, wave_from_cycle: int = 0
+    ) -> None:
         try:
             # In a group of its own, so that Ctrl-C reaches the caller alone, who decides what ends.
             self._process = subprocess.Popen(
-                [executable, wave or "", str(start_seed)],
+                [executable, wave or "", str(start_seed), str(wave_from_cycle)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 process_group=0,

@@ -171,6 +171,7 @@ module dfe_input_channel
       .bus_answer,
       .status         (status_t'{valid: m_axis_tvalid, ready: ready, overflow: overflow, default: 1'b0}),
       .violation_cycle(32'd0),
+      .latest_cycle   (32'd0),
       .route,
       /* verilator lint_off PINCONNECTEMPTY */
       .set_limit      ()

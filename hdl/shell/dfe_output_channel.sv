@@ -60,7 +60,7 @@ module dfe_output_channel
   packet_t closed, packet;
   logic [BEATS*WIDTH-1:0] written, line;
   logic [32*WORDS-1:0] words;
-  logic [31:0] violation_cycle;
+  logic [31:0] violation_cycle, latest_cycle;
   logic [$clog2(DEPTH):0] level;
   logic offered, overflow, holes, dropped, changed, spent, set_limit;
   logic has_room, holding, write, close, has_line, has_packet, affordable, header_taken, line_taken;
@@ -210,6 +210,15 @@ module dfe_output_channel
     assign {dropped, changed, violation_cycle} = '0;
   end
 
+  if (MONITOR) begin : g_latest
+    always_ff @(posedge clk) begin
+      if (beat) latest_cycle <= cycle;
+      if (flush) latest_cycle <= '0;
+    end
+  end else begin : g_no_latest
+    assign latest_cycle = '0;
+  end
+
   dfe_stream_registers #(
       .UNIT   (UNIT),
       .CHANNEL(CHANNEL)
@@ -220,6 +229,7 @@ module dfe_output_channel
       .bus_answer,
       .status,
       .violation_cycle,
+      .latest_cycle,
       .route,
       .set_limit
   );

@@ -32,6 +32,7 @@ package dfe_protocol;
   localparam logic [2:0] STREAM_VIOLATION = 3'd4;
   localparam logic [2:0] STREAM_ROUTE = 3'd5;
   localparam logic [2:0] STREAM_LIMIT = 3'd6;
+  localparam logic [2:0] STREAM_LATEST = 3'd7;
   /* verilator lint_on UNUSEDPARAM */
 
   typedef struct packed {

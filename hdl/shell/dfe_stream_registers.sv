@@ -16,6 +16,7 @@ module dfe_stream_registers
     output logic [31:0]  bus_answer,
     input  wire status_t status,
     input  wire  [31:0]  violation_cycle,
+    input  wire  [31:0]  latest_cycle,
     output route_t       route,
     output logic         set_limit
 );
@@ -58,6 +59,7 @@ module dfe_stream_registers
           STREAM_STARVED: bus_answer <= starved;
           STREAM_BLOCKED: bus_answer <= blocked;
           STREAM_VIOLATION: bus_answer <= violation_cycle;
+          STREAM_LATEST: bus_answer <= latest_cycle;
           default: bus_answer <= '0;
         endcase
       end

@@ -1,5 +1,5 @@
-// The emulator's child process: `model WAVE SEED`. process.py is the other end of its standard input and
-// output. It clocks the design only when asked to, and exits when its input closes.
+// The emulator's child process: `model WAVE SEED WAVE_FROM`. process.py is the other end of its standard
+// input and output. It clocks the design only when asked to, and exits when its input closes.
 #include <signal.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -135,7 +135,7 @@ void vl_warn(const char* file, int line, const char*, const char* message) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) return EXIT_FAILURE;
+  if (argc != 4) return EXIT_FAILURE;
   take_pipes();
   start_watchdog();
   VerilatedContext context;
@@ -144,7 +144,7 @@ int main(int argc, char** argv) {
   const int seed = atoi(argv[2]);
   context.randReset(seed ? 2 : 0);
   context.randSeed(seed ? seed : 1);
-  model::start(context, argv[1]);
+  model::start(context, argv[1], strtoull(argv[3], nullptr, 10));
   serve();
   model::close_wave();
   fflush(nullptr);

@@ -21,13 +21,14 @@ Vmodel* top;
 VerilatedContext* context;
 #if VM_TRACE
 Wave* wave;
+uint64_t wave_from_ns;
 #endif
 
 inline void edge(bool level) {
   top->clk = level;
   top->eval();
 #if VM_TRACE
-  wave->dump(context->time());
+  if (context->time() >= wave_from_ns) wave->dump(context->time());
 #endif
   context->timeInc(HALF_CYCLE_NS);
 }
@@ -40,11 +41,13 @@ inline void cycle() {
 
 }  // namespace
 
-void start(VerilatedContext& given, [[maybe_unused]] const char* wave_path) {
+void start(VerilatedContext& given, [[maybe_unused]] const char* wave_path,
+           [[maybe_unused]] uint64_t wave_from) {
   context = &given;
   context->traceEverOn(VM_TRACE);
   top = new Vmodel(context, "");
 #if VM_TRACE
+  wave_from_ns = 2 * HALF_CYCLE_NS * wave_from;
   wave = new Wave;
   top->trace(wave, 99);
   wave->open(wave_path);

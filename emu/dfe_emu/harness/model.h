@@ -15,8 +15,9 @@ struct Moved {
   size_t in, out;
 };
 
-// Builds the design and takes it through reset. `wave` is a file name, or empty.
-void start(VerilatedContext& context, const char* wave);
+// Builds the design and takes it through reset. `wave` is a file name, or empty. It leaves out the cycles
+// before `wave_from`.
+void start(VerilatedContext& context, const char* wave, uint64_t wave_from);
 
 // Clocks the design, offering it `in` and taking all that it gives. `out` has room for a word a cycle.
 Moved run(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out);

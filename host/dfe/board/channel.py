@@ -28,11 +28,13 @@ class Channel:
         self.route = route
         self.stats = StreamStats(0, 0, 0)
         self.violation_cycle = 0
+        self.latest_cycle = 0
         self._status = 0
 
     def update(self, registers: Sequence[int]) -> None:
         self._status = registers[StreamRegister.STATUS]
         self.violation_cycle = registers[StreamRegister.VIOLATION]
+        self.latest_cycle = registers[StreamRegister.LATEST]
         self.stats = StreamStats(
             beats=extended(self.stats.beats, registers[StreamRegister.BEATS]),
             starved=extended(self.stats.starved, registers[StreamRegister.STARVED]),

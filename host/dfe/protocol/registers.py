@@ -48,6 +48,7 @@ class StreamRegister(Register):
     VIOLATION = 4, "read", "The cycle of an output's first handshake violation"
     ROUTE = 5, "write", "`route` of an output's DATA, or of an input's CREDIT"
     LIMIT = 6, "write", "Beats that an output passes, less one. It discards the rest"
+    LATEST = 7, "read", "With monitors, the cycle of an output's latest beat"
 
 
 VERSION_WORD = Layout("version", Bits("protocol", 20, "The protocol's version"), Bits("magic", 12, "0xDFE"))

@@ -21,10 +21,11 @@ _ERRORS_SHOWN = 3
 
 
 class EmulatedTransport:
-    def __init__(self, target: Target, start_seed: int | None = None) -> None:
+    def __init__(self, target: Target, start_seed: int | None = None, wave_from_cycle: int = 0) -> None:
         """With a `start_seed` other than 0, registers that have no initial value start at random."""
         self.target = target
         self._start_seed = start_seed
+        self._wave_from_cycle = wave_from_cycle
         self._closed = threading.Event()
         self._model: Model | None = None
         self._label = ""
@@ -47,7 +48,9 @@ class EmulatedTransport:
                 random_start=self._start_seed is not None,
                 cancelled=self._closed,
             )
-            self._model = Model(executable, wave=wave, start_seed=self._start_seed or 0)
+            self._model = Model(
+                executable, wave=wave, start_seed=self._start_seed or 0, wave_from_cycle=self._wave_from_cycle
+            )
         if self._closed.is_set():
             self.unload()
 
