@@ -89,7 +89,7 @@ class Session(ABC):
     @property
     def patience_cycles(self) -> int:
         """How long the board may run before it is heard again, without much of that going to waste."""
-        return self.age_cycles // 4
+        return self.age_cycles // 8
 
     def opening(self) -> list[Buffer]:
         place, request = self.place, self.request

@@ -49,7 +49,7 @@ class OpenSession(Session):
 
     @property
     def patience_cycles(self) -> int:
-        return (self.age_cycles - self.waiting_since) // 4
+        return (self.age_cycles - self.waiting_since) // 8
 
     def summary(self) -> Result:
         return self._result("idle")
@@ -143,6 +143,7 @@ class Stream:
     def _wait(self, is_met: Callable[[], bool], what: str) -> None:
         session = self._session
         session.waiting_since = session.age_cycles
+        session.stir()  # what was idle before may move now that something is wanted
 
         def check() -> bool:
             if session.is_over:

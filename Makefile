@@ -1,0 +1,40 @@
+# Every target sets up .venv by itself. None needs root.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+.PHONY: demo test sim bench lint protocol
+
+demo: .venv/runtime
+	$(BIN)/python examples/demo.py
+
+test: .venv/dev
+	$(PYTEST)
+
+sim: .venv/dev
+	$(PYTEST) tests/hdl
+
+bench: .venv/dev
+	$(BIN)/python -m tests.bench $(ONLY)
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m tests.hdl.lint
+
+# Rewrites the Verilog package and the reference page from host/dfe/protocol.
+protocol: .venv/runtime
+	$(BIN)/python -m dfe.protocol.generate
+
+.venv/runtime: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit("OpenDFE needs Python 3.11 or newer: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/dev: .venv/runtime
+	$(INSTALL) -e '.[dev]'
+	@touch $@
