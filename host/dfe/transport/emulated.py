@@ -91,14 +91,14 @@ class EmulatedTransport:
         try:
             yield
         except CompileError as error:
-            raise KernelError(f"Verilator cannot compile {self._label}:\n{_errors(str(error))}") from None
+            raise KernelError(f"Verilator cannot compile {self._label}:\n{first_errors(str(error))}") from None
         except DesignStoppedError as error:
             raise CrashError(f"{self._label} {error}") from None
         except EmulatorError as error:
             raise BoardError(str(error)) from None
 
 
-def _errors(output: str) -> str:
+def first_errors(output: str) -> str:
     """The first line of Verilator's first few errors. The others quote the preprocessed text."""
     lines = re.findall(r"^%Error[\w-]*: (?!Exiting due to)(.*)", output, re.MULTILINE)
     return "\n".join(re.sub(r"(:\d+):\d+:", r"\1:", line) for line in lines[:_ERRORS_SHOWN]) or output[-1000:]
