@@ -63,16 +63,24 @@ def _installed() -> Toolchain | None:
     compiler = shutil.which(os.environ.get("CXX", "c++"))
     if not verilator or not compiler:
         return None
-    version = _ask(verilator, "--version")
+    version, root, compiler_version = _interview(verilator, compiler)
     found = re.match(r"Verilator (\d+)\.(\d+)", version)
     if not found or (int(found[1]), int(found[2])) < OLDEST_VERILATOR:
         return None
-    root = Path(_ask(verilator, "--getenv", "VERILATOR_ROOT"))
-    return Toolchain(Path(verilator), root, Path(compiler), f"{version} {_ask(compiler, '--version')}")
+    return Toolchain(Path(verilator), Path(root), Path(compiler), f"{version} {compiler_version}")
 
 
-def _ask(*command: str) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+def _interview(verilator: str, compiler: str) -> list[str]:
+    """Kept until a tool changes, because asking takes a third of the time that a cached run may."""
+    questions = [(verilator, "--version"), (verilator, "--getenv", "VERILATOR_ROOT"), (compiler, "--version")]
+
+    def fill(folder: Path) -> None:
+        for index, question in enumerate(questions):
+            (folder / str(index)).write_bytes(subprocess.run(question, capture_output=True).stdout)
+
+    stamps = [f"{tool} {Path(tool).stat().st_ctime_ns}" for tool in (verilator, compiler)]
+    folder = cache.entry("versions", cache.digest(*stamps, os.environ.get("VERILATOR_ROOT", "")), fill)
+    return [(folder / str(index)).read_text().strip() for index in range(len(questions))]
 
 
 def _fetched() -> Toolchain:
