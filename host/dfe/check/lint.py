@@ -1,0 +1,98 @@
+"""Verilator's lint, on the user's own files so that their waivers count."""
+
+import re
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from dfe.check.ports import roles
+from dfe.kernel import Kernel
+from dfe_emu import toolchain
+from dfe_emu.tools import Command, run_all
+
+_SEVERAL_DRIVERS = "a signal is assigned in two places. Assign it in one"
+_HAZARDS = {
+    "LATCH": "a branch of a combinational block leaves the signal unassigned. Give it a default first",
+    "UNOPTFLAT": "a combinational loop: the signal depends on itself. Put a register in the path",
+    "MULTIDRIVEN": _SEVERAL_DRIVERS,
+    "MULTIDRIVENPROC": _SEVERAL_DRIVERS,
+    "NORETURN": "the function never sets its result",
+}
+_UNDRIVEN_OUTPUT = "nothing assigns this output. Look for a misspelt name"
+
+_FLAGS = (
+    *("--lint-only", "-Wall", "--no-timing", "--relative-includes", "--timescale", "1ns/1ns"),
+    *("-Wno-DECLFILENAME", "-Wno-EOFNEWLINE", "-Wno-TIMESCALEMOD"),
+    # What a build lets pass must not stop the lint.
+    *("-Wno-BLKANDNBLK", "-Wno-PROCASSWIRE", "-Wno-ENUMVALUE"),
+)
+_PLAIN_VERILOG = "+1364-2005ext+v"
+_MESSAGE = re.compile(r"^%(?:Warning|Error)-?(\w*): (.+?):(\d+):(?:\d+:)? (.*)((?:\n .*)*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Remark:
+    code: str
+    """Verilator's name for the warning, or ERROR."""
+    file: str
+    line: int
+    message: str
+    hazard: str | None
+    """What is likely wrong, if this is more than a matter of style."""
+
+
+def lint(kernel: Kernel) -> list[Remark]:
+    """In the order of files and lines."""
+    remarks = _lint(kernel)
+    # As in a build, a .v file is plain Verilog only if it is not SystemVerilog.
+    if _has_errors(remarks) and not _has_errors(plain := _lint(kernel, _PLAIN_VERILOG)):
+        remarks = plain
+    return sorted(remarks, key=lambda remark: (remark.file, remark.line))
+
+
+def _has_errors(remarks: list[Remark]) -> bool:
+    return any(remark.code == "ERROR" for remark in remarks)
+
+
+def _lint(kernel: Kernel, *flags: str) -> list[Remark]:
+    outputs = {
+        role.port.name
+        for role in roles(kernel.interface)
+        if not role.port.is_input and role.port not in kernel.interface.sidebands
+    }
+    remarks: dict[object, Remark] = {}
+    for code, file, line, message, details in _MESSAGE.findall(_output(kernel, *flags)):
+        signal = next(iter(re.findall(r"'(?:[^']*\.)?([^'.]*)'", message)), message)
+        hazard = _HAZARDS.get(code)
+        if code == "UNDRIVEN" and signal in outputs and f"'{kernel.top}'" in details:
+            hazard = _UNDRIVEN_OUTPUT
+        # Verilator may name one hazard at the declaration, and again at an assignment.
+        key = (hazard, file, signal) if hazard else (code, file, line, message)
+        remarks.setdefault(key, Remark(code or "ERROR", file, int(line), message, hazard))
+    return list(remarks.values())
+
+
+def _output(kernel: Kernel, *flags: str) -> str:
+    tools = toolchain.find()
+    folders = dict.fromkeys([*kernel.includes, *(path.parent for path in kernel.files), Path.cwd()])
+    with tempfile.TemporaryDirectory() as scratch:
+        files: list[str | Path] = []
+        for index, path in enumerate(kernel.files):
+            # One file's `default_nettype none must not break the next.
+            files += [path, f"after{index}.sv"]
+            Path(scratch, files[-1]).write_text("`default_nettype wire\n")
+        command: Command = [
+            "env",
+            f"VERILATOR_ROOT={tools.root}",
+            tools.verilator,
+            *_FLAGS,
+            *flags,
+            *(f"-I{folder}" for folder in folders),
+            *(f"-D{name}={text}" for name, text in kernel.defines.items()),
+            # -G takes no arrays. A wrapper would, but Verilator then reports loops under the wrapper's names.
+            *(f"-G{name}={text}" for name, text in kernel.parameters.items() if not text.startswith("'{")),
+            *("--top-module", kernel.top),
+            *files,
+        ]
+        return run_all([command], Path(scratch), threading.Event()) or ""

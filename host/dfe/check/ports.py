@@ -1,0 +1,42 @@
+"""A kernel's ports as one flat list."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dfe.kernel.interface import Interface, Port, Stream
+
+
+@dataclass(frozen=True)
+class Role:
+    port: Port
+    meaning: str
+
+
+def roles(interface: Interface) -> list[Role]:
+    """Every port, with what it was taken for."""
+    found = [Role(port, "clock") for port in interface.clocks]
+    found += [Role(r.port, f"reset, active {'low' if r.active_low else 'high'}") for r in interface.resets]
+    for stream in interface.streams:
+        found += _stream_roles(stream)
+    found += [Role(scalar.port, f"scalar, {scalar.default} if unset") for scalar in interface.scalars]
+    found += [Role(port, "scalar result") for port in interface.results]
+    return found + [Role(port, "held at 0" if port.is_input else "ignored") for port in interface.sidebands]
+
+
+def table(listed: Sequence[Role]) -> list[str]:
+    width = max(len(role.port.name) for role in listed)
+    return [
+        f"  {'in ' if role.port.is_input else 'out'} {role.port.name:<{width}} {role.port.width:>4} "
+        f"{'signed' if role.port.signed else 'bits' if role.port.width > 1 else 'bit':<6}  {role.meaning}"
+        for role in listed
+    ]
+
+
+def _stream_roles(stream: Stream) -> Iterator[Role]:
+    prefix = f"stream {stream.name}:"
+    delay = "" if stream.latency is None else f", with latency {stream.latency}"
+    for field in stream.fields:
+        yield Role(field.port, f"{prefix} {f'field {field.name}' if stream.fields[1:] else 'data'}{delay}")
+    for name in ("valid", "ready", "last", "keep", "strb", "first", "user"):
+        if port := getattr(stream, name):
+            yield Role(port, f"{prefix} {name}")

@@ -1,0 +1,133 @@
+"""Sessions that keep every beat as it was given, for comparing one run with another."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfe.board.channel import Feed
+from dfe.board.request import Request
+from dfe.board.run import FLOOD_CYCLES, FLOOD_WORDS
+from dfe.board.session import Place, Session
+from dfe.data import Piece
+
+Ending = Literal["done", "hang", "flood", "overflow", "holes", "crash"]
+
+LAST = 0x80
+"""In a beat's mark. The bits below count the bytes that `keep` leaves out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Beats:
+    """An output in a form that does not depend on how it was cut into packets."""
+
+    data: NDArray[np.uint8]
+    """A row for each beat. Bytes that were not kept are 0."""
+    marks: NDArray[np.uint8]
+
+    def __len__(self) -> int:
+        return len(self.marks)
+
+    @property
+    def frames(self) -> int:
+        return int(np.count_nonzero(self.marks & LAST))
+
+    def first_difference(self, other: "Beats") -> int | None:
+        """Among the beats that both have."""
+        both = min(len(self), len(other))
+        differs = (self.data[:both] != other.data[:both]).any(axis=1)
+        differs |= self.marks[:both] != other.marks[:both]
+        return int(differs.argmax()) if differs.any() else None
+
+
+class Recording(Session):
+    """Ends only when nothing moves, as counting frames could miss a late beat in one run and not another."""
+
+    ends_frames = True
+
+    def __init__(self, request: Request, place: Place) -> None:
+        super().__init__(request, place)
+        for feed, source in zip(self.feeds, request.sources, strict=True):
+            feed.queue(source, ends_frames=self.ends_frames)
+        self.ending: Ending = "done"
+        self.started_by_cycles: int | None = None
+        """An age by which cycle 1 had come."""
+        self._data = [bytearray() for _ in self.drains]
+        self._marks = [bytearray() for _ in self.drains]
+        self._taken = self._taken_at_cycles = self._taken_at_words = 0
+
+    def outputs(self) -> list[Beats]:
+        return [
+            Beats(
+                np.frombuffer(data, np.uint8).reshape(-1, drain.stream.beat_bytes),
+                np.frombuffer(marks, np.uint8),
+            )
+            for drain, data, marks in zip(self.drains, self._data, self._marks, strict=True)
+        ]
+
+    def results(self) -> dict[str, int]:
+        return self._scalar_results() if self._result_words else {}
+
+    def _head_start_words(self, feed: Feed) -> int:
+        """All that fits, so that the link makes no gaps of its own."""
+        return self.place.window_words
+
+    def _looks_done(self) -> bool:
+        """The counters are read at every exchange, so that a caller can stop at any beat."""
+        return True
+
+    def _deliver(self, output: int, piece: Piece) -> None:
+        beat_bytes = self.drains[output].stream.beat_bytes
+        rows, size = piece.rows.shape
+        if not size:
+            # A beat with no bytes can still end the frame of the beat before it.
+            if piece.last and self._marks[output]:
+                self._marks[output][-1] |= LAST
+            return
+        missing = -size % beat_bytes
+        marks = np.zeros((rows, (size + missing) // beat_bytes), np.uint8)
+        marks[:, -1] = missing | LAST * piece.last
+        self._data[output] += np.pad(piece.rows, ((0, 0), (0, missing))).tobytes()
+        self._marks[output] += marks.tobytes()
+
+    def _check_faults(self) -> None:
+        for fault in ("overflow", "holes"):
+            if any(drain.flag(fault) for drain in self.drains):
+                self.ending, self.is_over = fault, True
+
+    def _review(self) -> None:
+        if self.cycles and self.started_by_cycles is None:
+            self.started_by_cycles = self.age_cycles
+        if self.is_over:
+            return
+        if self.is_idle:
+            is_taken = all(feed.stats.beats == feed.beats for feed in self.feeds)
+            self.ending, self.is_over = "done" if is_taken else "hang", True
+        elif self._floods():
+            self.ending, self.is_over = "flood", True
+
+    def _floods(self) -> bool:
+        """By the measure of an ordinary run."""
+        taken = sum(feed.stats.beats for feed in self.feeds)
+        words = sum(drain.words for drain in self.drains if drain.stream.name not in self.request.counts)
+        if taken != self._taken or words == self._taken_at_words:
+            self._taken, self._taken_at_cycles, self._taken_at_words = taken, self.age_cycles, words
+        return (
+            words - self._taken_at_words > FLOOD_WORDS
+            or self.age_cycles - self._taken_at_cycles > FLOOD_CYCLES
+        )
+
+
+class Unfinished(Recording):
+    """Its inputs never end their frames."""
+
+    ends_frames = False
+
+
+class Interrupted(Recording):
+    """Ends as soon as it is seen to have started."""
+
+    def _review(self) -> None:
+        super()._review()
+        self.is_over |= self.started_by_cycles is not None

@@ -1,0 +1,62 @@
+"""The sections of a check's report, as lines of text."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dfe.check.lint import Remark
+from dfe.check.suite import Finding, Verdict
+
+_REMARKS_SHOWN = 10
+
+
+def lint_findings(remarks: Sequence[Remark]) -> list[Finding]:
+    return [Finding("lint", _remark_text(remark), remark.hazard) for remark in remarks if remark.hazard]
+
+
+def lint_lines(remarks: Sequence[Remark]) -> Iterator[str]:
+    notes = sorted((r for r in remarks if not r.hazard), key=lambda remark: remark.code != "ERROR")
+    hazards = len(remarks) - len(notes)
+    yield f"Lint: {_counted(hazards, 'finding')}, {_counted(len(notes), 'note')}"
+    if notes and notes[0].code == "ERROR":
+        yield "  Verilator could not lint these files to the end, so hazards may have been missed"
+    yield from (f"  {_remark_text(note)}" for note in notes[:_REMARKS_SHOWN])
+    if rest := Counter(note.code for note in notes[_REMARKS_SHOWN:]):
+        yield f"  and {', '.join(f'{count} {code}' for code, count in rest.most_common())} (--json lists all)"
+
+
+def run_lines(verdict: Verdict) -> Iterator[str]:
+    yield "Given"
+    yield from (f"  {line}" for line in verdict.stimulus.describe())
+    yield "Runs"
+    gave = "".join(f", {_counted(beats, 'beat')} from {name}" for name, beats in verdict.beats.items())
+    for index, (name, outcome) in enumerate(verdict.runs.items()):
+        yield f"  {outcome:<8}{name}" + ("" if index else f": {_counted(verdict.cycles, 'cycle')}{gave}")
+    if "skipped" in verdict.runs.values():
+        yield "  note: a run is skipped when the kernel stops the simulation before it begins"
+    yield from (f"  note: {note}" for note in verdict.notes)
+
+
+def finding_lines(kernel: str, findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        yield ""
+        yield f"{finding.kind}: {finding.text}"
+        if finding.runs:
+            first, *others = finding.runs
+            at = "" if finding.cycle is None else f"at cycle {finding.cycle:,}, "
+            yield f"  {at}{first}" + (f" (and {_counted(len(others), 'other run')})" if others else "")
+        yield f"  likely cause: {finding.cause}"
+        if finding.wave:
+            yield f"  waveform: {finding.wave}" + " (see slot0.cycle)" * (finding.cycle is not None)
+    yield ""
+    yield f"{kernel}: {_counted(len(findings), 'finding') if findings else 'passed'}"
+
+
+def _remark_text(remark: Remark) -> str:
+    path = Path(remark.file)
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return f"{shown}:{remark.line}: {remark.message} [{remark.code}]"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

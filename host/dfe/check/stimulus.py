@@ -1,0 +1,133 @@
+"""What a kernel is given: the user's data and scalars, and something suitable for all that is left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dfe.board.options import RunOptions
+from dfe.board.request import Request, prepare
+from dfe.data import Source, bits
+from dfe.errors import InputError
+from dfe.kernel import Kernel
+from dfe.kernel.interface import Stream
+
+FRAMES, FRAME_BEATS = 16, 64
+"""Powers of two, to suit kernels that work in blocks."""
+SOURCE_BEATS = 1024
+MAX_BYTES = 64 << 20
+"""Of each input, and of each output with a count. Runs are compared in memory."""
+
+_CUT_BEATS = 37
+"""A prime, so that it ends inside a block of any size."""
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    request: Request
+    seed: int
+    is_random: bool
+    """Whether the data is made up."""
+    picked: dict[str, int]
+    """Values for scalars that would have been 0. They are in the request too."""
+
+    @classmethod
+    def of(cls, kernel: Kernel, inputs: Sequence[object], options: RunOptions) -> "Stimulus":
+        request, seed, interface = prepare(kernel, options), options.get("seed") or 0, kernel.interface
+        if inputs:
+            request = request.with_inputs(inputs, copy=False)
+        else:
+            rng = np.random.default_rng(seed)
+            made = tuple(_random_source(stream, FRAMES, FRAME_BEATS, rng) for stream in interface.inputs)
+            request = replace(request, sources=made)
+        if not interface.inputs and not request.counts:
+            request = replace(request, counts={stream.name: SOURCE_BEATS for stream in interface.outputs})
+        _check(request)
+        # A gain or length of 0 hides everything. A single bit is a switch, which is safer left off.
+        unset = [s.port for s in interface.scalars if s.port.name not in request.scalars and not s.default]
+        wide = (port for port in unset if port.width > 1)
+        picked = {port.name: (3 + 2 * n) % (1 << port.width) for n, port in enumerate(wide)}
+        return cls(request.with_scalars(picked), seed, bool(interface.inputs) and not inputs, picked)
+
+    def without_picks(self) -> "Stimulus":
+        scalars = {name: value for name, value in self.request.scalars.items() if name not in self.picked}
+        return replace(self, request=replace(self.request, scalars=scalars), picked={})
+
+    def other(self) -> Request:
+        """As many frames and beats, of other data, and with other values for the scalars that were picked."""
+        rng = np.random.default_rng([self.seed, 1])
+        sources = tuple(
+            _random_source(source.stream, source.frames, source.beats // source.frames, rng)
+            if source.frames
+            else source
+            for source in self.request.sources
+        )
+        scalars = {name: value ^ 2 for name, value in self.picked.items()}
+        return replace(self.request, sources=sources).with_scalars(scalars)
+
+    def beginning(self) -> Request:
+        """Only a part of each input's first frame."""
+        return replace(self.request, sources=tuple(map(_beginning, self.request.sources)))
+
+    def describe(self) -> list[str]:
+        request = self.request
+        origin = f"random, from seed {self.seed}" if self.is_random else "as given"
+        lines = [
+            f"{source.stream.name}: {source.beats:,} beats in {source.frames:,} frame"
+            f"{'s' * (source.frames != 1)}, {origin}"
+            for source in request.sources
+        ]
+        lines += [f"{name}: the first {count:,} beats" for name, count in request.counts.items()]
+        for scalar in request.kernel.interface.scalars:
+            name = scalar.port.name
+            if name in self.picked:
+                lines.append(f"{name} = {self.picked[name]}, picked as 0 can hide faults (--set {name}=V)")
+            elif name in request.scalars:
+                lines.append(f"{name} = {request.scalars[name]}")
+            else:
+                lines.append(f"{name} = {scalar.default}, not set (--set {name}=V)")
+        return lines
+
+
+def _check(request: Request) -> None:
+    if request.sources and not any(source.beats for source in request.sources):
+        raise InputError("the input is empty. Give some data, or leave INPUT out to get random data")
+    sizes = [(source.stream, source.beats) for source in request.sources]
+    for stream in request.kernel.interface.outputs:
+        request.format(stream)
+        sizes.append((stream, request.counts.get(stream.name, 0)))
+    for stream, beats in sizes:
+        if beats > (most := MAX_BYTES // stream.beat_bytes):
+            raise InputError(
+                f"a check takes at most {most:,} beats of stream {stream.name!r}, not {beats:,}. Use fewer"
+            )
+
+
+def _random_source(stream: Stream, frames: int, frame_beats: int, rng: np.random.Generator) -> Source:
+    shape = (frames, frame_beats)
+    if len(stream.fields) > 1:
+        dtype = [(field.name, bits.element_dtype(field.port.width)) for field in stream.fields]
+        records = np.empty(shape, dtype)
+        for field in stream.fields:
+            records[field.name] = _random_values(shape, field.port.width, rng)
+        return Source.of(stream, records)
+    lanes, odd_bits = divmod(stream.width, 8)
+    if stream.keep and lanes > 1 and not odd_bits:
+        ragged = (frames, frame_beats * lanes - int(rng.integers(1, lanes)))
+        return Source.of(stream, _random_values(ragged, 8, rng), lanes=lanes)
+    return Source.of(stream, _random_values(shape, stream.width, rng))
+
+
+def _random_values(shape: tuple[int, int], width: int, rng: np.random.Generator) -> bits.Array:
+    if width > bits.WORD_BITS:
+        return bits.masked(rng.integers(0, 256, (*shape, bits.byte_count(width)), np.uint8), width)
+    return rng.integers(0, 1 << width, shape, bits.integer_dtype(width))
+
+
+def _beginning(source: Source) -> Source:
+    if not source.frames:
+        return source
+    array = source.values.array
+    frame = np.asarray(array[:1])[0] if source.is_2d else array
+    beats = max(min(_CUT_BEATS, source.beats // source.frames - 1), 1)
+    return replace(source, values=replace(source.values, array=frame[: beats * source.lanes], is_2d=False))

@@ -1,0 +1,220 @@
+"""The whole check of a kernel's behaviour: a calm run, then experiments that must give the same."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dfe.check import bench, experiments, symptoms
+from dfe.check.bench import Experiment, Trial
+from dfe.check.stimulus import Stimulus
+from dfe.check.symptoms import Kind, Symptom
+from dfe.errors import InputError
+
+_COUNTER_NAME = re.compile(r"cyc|clock|clk|tick|time|stall|idle|busy|wait|laten|starv|blocked", re.IGNORECASE)
+_COUNTER_BITS = 8
+_SUDDEN_DEATH = re.compile("did not end|crashed the simulation")
+"""Such a model has no time to write the end of its waveform."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    text: str
+    cause: str
+    cycle: int | None = None
+    """As `slot0.cycle` in the waveform counts."""
+    wave: str | None = None
+    runs: Sequence[str] = ()
+    """All that show it. The cycle and the waveform are of the first."""
+
+
+@dataclass
+class Verdict:
+    stimulus: Stimulus
+    """As it was used."""
+    runs: dict[str, str] = field(default_factory=dict)
+    """For each, "ok", "failed", or "skipped" if the kernel stopped the simulation before it began."""
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cycles: int = 0
+    """Of the calm run."""
+    beats: dict[str, int] = field(default_factory=dict)
+    """What each output gave in it."""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    experiment: Experiment
+    trial: Trial
+    symptom: Symptom
+
+
+def examine(stimulus: Stimulus, waves: Path, wave_suffix: str, ignored: Collection[str]) -> Verdict:
+    """Waveforms go in the folder `waves`. The scalar results in `ignored` are not compared."""
+    suite = _Suite(stimulus, ignored)
+    for failures in suite.groups():
+        suite.verdict.findings.append(_finding(failures, waves, wave_suffix))
+    return suite.verdict
+
+
+class _Suite:
+    def __init__(self, stimulus: Stimulus, ignored: Collection[str]) -> None:
+        self._calm, self._failure = _calm_run(stimulus)
+        notes = []
+        if self._failure and stimulus.picked:
+            # The kernel is not to blame for a value that the user never chose.
+            plain = stimulus.without_picks()
+            calm, failure = _calm_run(plain)
+            if not failure:
+                tried = ", ".join(f"{name} = {value}" for name, value in stimulus.picked.items())
+                notes.append(f"scalars were left at 0, as with {tried}: {self._failure.symptom.text}")
+                stimulus, self._calm, self._failure = plain, calm, None
+        self._stimulus = stimulus
+        self._interface = stimulus.request.kernel.interface
+        self._ignored = set(ignored)
+        beats = {drain.stream.name: drain.stats.beats for drain in self._calm.drains}
+        self.verdict = Verdict(stimulus, notes=notes, cycles=self._calm.cycles, beats=beats)
+
+    def groups(self) -> Iterator[list[_Failure]]:
+        """The failures, gathered by their likely root cause."""
+        self.verdict.runs["in a calm run"] = "failed" if self._failure else "ok"
+        if self._failure:
+            yield [self._failure]
+            return
+        self.verdict.notes += self._blind_spots()
+        yield from self._timing_groups()
+        stimulus, calm = self._stimulus, self._calm
+        leaks = self._failures(experiments.reset_experiments(stimulus, calm), self._ignored)
+        unknowns = self._failures(experiments.power_up_experiments(stimulus, calm), self._ignored)
+        # A register that reset leaves alone shows up in both, unless it has an initial value.
+        if leaks and not self._interface.resets:
+            yield _blamed(leaks + unknowns, "reset", "the kernel keeps state, and has no reset to clear it")
+        elif leaks:
+            cause = "reset misses a register or memory. An initial value holds only for the first run"
+            yield _blamed(leaks + unknowns, "reset", cause)
+        elif unknowns:
+            cause = "a register or memory is read before it is reset or written, or an x reaches the output"
+            yield _blamed(unknowns, "power-up", cause)
+
+    def _timing_groups(self) -> Iterator[list[_Failure]]:
+        stalled = experiments.timing_experiments(self._stimulus.request, self._calm)
+        failures = self._failures(stalled, self._ignored | self._cycle_counters())
+        if violations := [failure for failure in failures if failure.symptom.kind == "handshake"]:
+            # Whatever else goes wrong under back-pressure most likely follows from the violation.
+            rest = [failure for failure in failures if failure.symptom.kind != "handshake"]
+            yield violations + [failure for failure in rest if failure.experiment.request.stall[1]]
+            failures = [failure for failure in rest if not failure.experiment.request.stall[1]]
+        if failures:
+            first = failures[0].symptom
+            cause = experiments.timing_cause([failure.experiment for failure in failures], self._interface)
+            yield _blamed(failures, first.kind, first.cause or cause)
+
+    def _failures(self, planned: list[Experiment], ignored: Collection[str]) -> list[_Failure]:
+        failures, runs = [], self.verdict.runs
+        for experiment in planned:
+            if runs.get(experiment.name) == "failed":
+                continue
+            try:
+                trial = bench.repeat(experiment, self._calm)
+            except bench.NeverBeganError:
+                runs.setdefault(experiment.name, "skipped")
+                continue
+            symptom = symptoms.fault(trial)
+            symptom = symptom or symptoms.difference(trial, self._calm, experiment.request, ignored)
+            if not symptom and experiment.name == experiments.HEAVY_BACK_PRESSURE:
+                symptom = symptoms.waits_for_ready(trial)
+            runs[experiment.name] = "failed" if symptom else "ok"
+            if symptom:
+                failures.append(_Failure(experiment, replace(trial, outputs=()), symptom))
+        return failures
+
+    def _cycle_counters(self) -> set[str]:
+        """Results that measure time, and so may change with it."""
+        ports = [port for port in self._interface.results if port.name not in self._ignored]
+        if not ports:
+            return set()
+        calm = self._calm
+        other = bench.repeat(Experiment("with other data", self._stimulus.other()), calm)
+        tallies = {end.stats.beats for end in [*calm.feeds, *calm.drains]}
+        tallies |= {source.frames for source in self._stimulus.request.sources}
+        counters = [
+            port.name
+            for port in ports
+            # A kernel without input runs on after its count, for as long as the host takes to look.
+            if not self._interface.inputs
+            or _COUNTER_NAME.search(port.name)
+            or (
+                port.width >= _COUNTER_BITS
+                and other.results.get(port.name) == calm.results[port.name]
+                and calm.results[port.name] not in tallies
+            )
+        ]
+        if counters:
+            self.verdict.notes.append(
+                f"may count cycles, so not compared under stalls: {', '.join(counters)}"
+            )
+        return set(counters)
+
+    def _blind_spots(self) -> Iterator[str]:
+        """Ways in which a pass means less than it seems to."""
+        calm, interface = self._calm, self._interface
+        for feed in calm.feeds:
+            if feed.stats.beats < feed.beats:
+                yield f"{feed.stream.name} took only {feed.stats.beats:,} of its {feed.beats:,} random beats"
+        for drain, beats in zip(calm.drains, calm.outputs, strict=True):
+            name = drain.stream.name
+            if not beats:
+                yield f"{name} gave nothing, so it was not tested"
+            elif len(beats) > 1 and (beats.data == beats.data[0]).all():
+                yield f"every beat of {name} is the same, so little was tested. Try --set, or other data"
+            if beats and drain.stream.last and not beats.frames:
+                yield f"{name} never ended a frame"
+        if not interface.outputs and not any(calm.results.values()):
+            yield "every result is 0, so little was tested. Try --set, or other data"
+        if interface.inputs and not experiments.can_starve(interface):
+            yield "no starvation was tried, as an input has no valid"
+        if interface.outputs and not experiments.can_block(interface):
+            yield "no back-pressure was tried, as no output has a ready"
+
+
+def _calm_run(stimulus: Stimulus) -> tuple[Trial, _Failure | None]:
+    experiment = Experiment("in a calm run", stimulus.request)
+    trial = judged = bench.observe(experiment)
+    has_run_dry = any(feed.stats.beats == feed.beats for feed in trial.feeds)
+    if trial.ending == "hang" and stimulus.is_random and has_run_dry:
+        # Random inputs are all of one length, which the kernel need not want.
+        judged = replace(trial, ending="done")
+    symptom = symptoms.fault(judged) or symptoms.dead_end(judged)
+    if symptom and stimulus.is_random and symptom.kind in ("hang", "crash"):
+        symptom = replace(symptom, cause=f"{symptom.cause}. If random data will not do, pass INPUT files")
+    return trial, _Failure(experiment, trial, symptom) if symptom else None
+
+
+def _blamed(failures: list[_Failure], kind: Kind, cause: str) -> list[_Failure]:
+    first, *others = failures
+    return [replace(first, symptom=replace(first.symptom, kind=kind, cause=cause)), *others]
+
+
+def _finding(failures: list[_Failure], waves: Path, wave_suffix: str) -> Finding:
+    experiment, trial, symptom = failures[0].experiment, failures[0].trial, failures[0].symptom
+    cycle, output, beat = symptom.cycle, symptom.output, symptom.beat
+    if output is not None:
+        if beat is None:
+            beat = bench.first_beat_with_holes(experiment, output, trial.drains[output].stats.beats)
+        cycle = bench.cycle_of_beat(experiment, output, beat)
+    name = re.sub(r"\W", "_", experiment.request.kernel.name)
+    is_crash = trial.ending == "crash"
+    wave = waves / f"{name}.{symptom.kind}{'.vcd' if is_crash else wave_suffix}"
+    try:
+        waves.mkdir(parents=True, exist_ok=True)
+        wave.write_bytes(b"")
+    except OSError as error:
+        raise InputError(
+            f"cannot write {wave}: {error.strerror}. Choose another folder with --waves"
+        ) from None
+    bench.write_wave(experiment, trial, cycle, wave.absolute())
+    if is_crash and not _SUDDEN_DEATH.search(trial.crash):
+        cycle = bench.final_cycle(wave)
+    runs = [failure.experiment.name for failure in failures]
+    return Finding(symptom.kind, symptom.text, symptom.cause, cycle, str(wave), runs)

@@ -1,0 +1,85 @@
+"""`dfe probe`: a Python prompt on the bare kernel."""
+
+import code
+import signal
+import sys
+import traceback
+from typing import Any
+
+from typer import Exit
+
+from dfe.cli import flags
+from dfe.errors import Error, RunError
+
+_SCRIPT = "<stdin>"
+_USAGE = """\
+  io.NAME = 5      set an input; io["NAME"] works too
+  io.NAME          read a port; io alone shows them all
+  step(n=1)        give n clock cycles
+  reset()          reset the kernel again
+  wave("x.vcd")    record every signal from now on"""
+
+
+def probe(
+    kernel: flags.KernelName,
+    parameters: flags.Parameters = None,
+    top: flags.Top = None,
+    includes: flags.Includes = None,
+    defines: flags.Defines = None,
+    ports: flags.Ports = None,
+) -> None:
+    """Poke a kernel's ports and step its clock, at a Python prompt or from a script on standard input."""
+    from dfe.check.ports import roles, table
+    from dfe.check.probe import Pins, Probe
+
+    read = flags.read_kernel(kernel, top, parameters, includes, defines, ports)
+    model = Probe(read)
+    # Nothing is left to clean up, and Python's handlers would never run while a kernel spins.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    print(
+        f"{read.name}, just out of reset",
+        *table(roles(read.interface)),
+        "",
+        _USAGE,
+        sep="\n",
+        file=sys.stderr,
+    )
+    names = {"io": Pins(model), "step": model.step, "reset": model.reset, "wave": model.wave}
+    is_interactive = sys.stdin.isatty()
+    try:
+        model.reset()
+    except RunError as error:
+        if not is_interactive:
+            raise
+        print(error, file=sys.stderr)
+    (_interact if is_interactive else _run_script)({"__name__": "__main__", **names})
+
+
+class _Console(code.InteractiveConsole):
+    def showtraceback(self) -> None:
+        if isinstance(error := sys.exception(), Error):
+            self.write(f"{error}\n")
+        else:
+            super().showtraceback()
+
+
+def _interact(names: dict[str, Any]) -> None:
+    import readline
+    import rlcompleter
+
+    readline.set_completer(rlcompleter.Completer(names).complete)
+    readline.parse_and_bind("tab: complete")
+    _Console(names).interact(banner="", exitmsg="")
+
+
+def _run_script(names: dict[str, Any]) -> None:
+    try:
+        exec(compile(sys.stdin.buffer.read(), _SCRIPT, "exec"), names)
+    except Exception as error:
+        sys.stdout.flush()
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _SCRIPT]
+        where = f"line {frames[-1].lineno}: " if frames else ""
+        what = str(error) if isinstance(error, Error) else "".join(traceback.format_exception_only(error))
+        print(f"dfe: {where}{what.strip()}", file=sys.stderr)
+        raise Exit(1) from None
