@@ -1,6 +1,6 @@
 // What every image has, whatever its kernels: the host's port, the switch, the control unit and the
 // identity block. The host's port is a stream of words each way, registered on every pin.
-// A slot must take every word that it is sent.
+// A slot must take every word that it is sent. Hold `rst` for at least two cycles.
 `default_nettype none
 
 module dfe_shell

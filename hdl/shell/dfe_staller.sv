@@ -37,7 +37,10 @@ module dfe_staller
       state <= shuffled(state);
       for (int i = 0; i < CHANNELS; i++) pause[i] <= draw(i) < (i < INPUTS ? stall.inputs : stall.outputs);
     end
-    if (set_stall) stall <= value[$bits(stall_t)-1:0];
+    if (set_stall) begin
+      stall <= value[$bits(stall_t)-1:0];
+      pause <= '0;  // chances of 0 stop the draws, and must not leave a pause standing
+    end
     if (rst) begin
       stall <= '0;
       pause <= '0;
