@@ -5,9 +5,8 @@ for every design. Here the runtime is compiled once, and a design is one unoptim
 """
 
 import functools
-import os
-import subprocess
 import tempfile
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,12 +16,11 @@ from cocotb_tools import config
 from cocotb_tools.runner import get_runner
 
 from dfe_emu import cache, toolchain
+from dfe_emu.tools import run_all
 
 RUNTIME_SOURCES = ("verilated.cpp", "verilated_dpi.cpp", "verilated_threads.cpp", "verilated_vpi.cpp")
 RUNTIME_HEADERS = ("verilated.h", "verilated_dpi.h", "verilated_syms.h", "verilated_vpi.h")
 CXX_FLAGS = ("-std=gnu++17", "-O0", "-w", "-pipe", "-pthread", "-DVM_VPI=1")
-# A fetched compiler's C++ library is newer than the system's, which NumPy loads into the same process.
-LINK_FLAGS = ("-static-libstdc++", "-s")
 ENVIRONMENT = {
     "COCOTB_REWRITE_ASSERTION_FILES": "test_*.py",  # by default all of NumPy is rewritten too
     "PYTHONWARNINGS": "ignore::DeprecationWarning",  # cocotbext-axi's would bury a failure
@@ -62,8 +60,17 @@ def simulate(toplevel, sources, test_module, *, parameters=None, includes=(), te
 
 def verilator(*arguments):
     """Runs the toolchain's Verilator, and fails the test with its messages if it objects."""
+    _run(_verilator(*arguments))
+
+
+def verilator_complaints(*arguments):
+    """Runs the toolchain's Verilator. Returns its messages if it objects, else None."""
+    return _complaints(_verilator(*arguments))
+
+
+def _verilator(*arguments):
     tools = toolchain.find()
-    _run(tools.verilator, *arguments, env={**os.environ, "VERILATOR_ROOT": str(tools.root)})
+    return ["env", f"VERILATOR_ROOT={tools.root}", tools.verilator, *arguments]
 
 
 def _verilate(toplevel, sources, parameters, includes, folder):
@@ -87,26 +94,18 @@ def _compile(toplevel, folder):
     runtime = _runtime()
     main = config.share_dir / "lib/verilator/verilator.cpp"
     code = sorted([*folder.glob("*.cpp"), *folder.glob("*.h")])
+    link_flags = (
+        *(f"-L{config.libs_dir}", "-lcocotbvpi_verilator", "-Xlinker", f"-rpath={config.libs_dir}"),
+        *(*toolchain.find().link_flags, "-lgcc_s", "-s"),  # cocotb's libraries need the shared libgcc
+    )
 
     def fill(scratch):
         unity = folder / "all.cc"
         unity.write_text(_including([path.name for path in code if path.suffix == ".cpp"] + [main.name]))
-        _cxx(
-            *(
-                "-include",
-                runtime / "runtime.h",
-                "-I",
-                folder,
-                "-I",
-                main.parent,
-                unity,
-                runtime / "runtime.o",
-            ),
-            *("-L", config.libs_dir, "-lcocotbvpi_verilator", "-Xlinker", f"-rpath={config.libs_dir}"),
-            *(*LINK_FLAGS, "-o", scratch / toplevel),
-        )
+        headers = ("-include", runtime / "runtime.h", "-I", folder, "-I", main.parent)
+        _run(_cxx(*headers, unity, runtime / "runtime.o", *link_flags, "-o", scratch / toplevel))
 
-    linked = (runtime.name, cocotb.__version__, str(config.libs_dir), *LINK_FLAGS)
+    linked = (runtime.name, cocotb.__version__, *link_flags)
     return cache.entry("cocotb", cache.digest(toplevel, *linked, *(path.read_bytes() for path in code)), fill)
 
 
@@ -117,8 +116,10 @@ def _runtime():
     def fill(scratch):
         (scratch / "runtime.h").write_text(_including(RUNTIME_HEADERS))
         (scratch / "runtime.cpp").write_text(_including(RUNTIME_SOURCES))
-        _cxx("-x", "c++-header", scratch / "runtime.h", "-o", scratch / "runtime.h.gch")
-        _cxx("-c", scratch / "runtime.cpp", "-o", scratch / "runtime.o")
+        _run(
+            _cxx("-x", "c++-header", scratch / "runtime.h", "-o", scratch / "runtime.h.gch"),
+            _cxx("-c", scratch / "runtime.cpp", "-o", scratch / "runtime.o"),
+        )
 
     key = cache.digest(toolchain.find().version, *CXX_FLAGS, *RUNTIME_HEADERS, *RUNTIME_SOURCES)
     return cache.entry("cocotb-runtime", key, fill)
@@ -131,13 +132,14 @@ def _including(names):
 def _cxx(*arguments):
     tools = toolchain.find()
     include = tools.root / "include"
-    # conda-forge's specs give the linker their own folder unquoted, which breaks if it has spaces.
-    stock_specs = tools.prefix.glob("lib/gcc/*/*/builtin.specs") if tools.prefix else ()
-    flags = (*CXX_FLAGS, *(f"-specs={path}" for path in stock_specs))
-    _run(tools.compiler, *flags, "-I", include, "-I", include / "vltstd", *arguments)
+    return [tools.compiler, *CXX_FLAGS, "-I", include, "-I", include / "vltstd", *arguments]
 
 
-def _run(*command, env=None):
-    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    if done.returncode:
-        pytest.fail(f"{Path(command[0]).name} failed:\n{done.stdout}", pytrace=False)
+def _complaints(*commands):
+    with tempfile.TemporaryDirectory(prefix="dfe-tool-") as folder:
+        return run_all(commands, Path(folder), threading.Event())
+
+
+def _run(*commands):
+    if output := _complaints(*commands):
+        pytest.fail(output, pytrace=False)
