@@ -1,0 +1,48 @@
+"""Lints every module in `hdl/`, and generated images. `python -m tests.hdl.lint` exits 1 on any warning."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from dfe.image import Image, find_target
+from dfe.image.image import TOP, shell_sources
+from dfe.kernel import Kernel
+from dfe.library import LIBRARY
+from dfe.resources import HDL
+from tests.hdl.images import small_image, write_files
+from tests.hdl.simulate import verilator_complaints
+
+
+def warnings(top, sources):
+    return verilator_complaints("--lint-only", "-Wall", "--top-module", top, *sources)
+
+
+def module_warnings():
+    """Each module as a top, with its default parameters."""
+    shell = shell_sources()
+    sources = shell + sorted(set(HDL.rglob("*.sv")) - set(shell))
+    for path in sources:
+        if f"module {path.stem}" in path.read_text():
+            yield path.name, warnings(path.stem, sources)
+
+
+def images():
+    kernels = [Kernel(name) for name in LIBRARY]
+    yield from (small_image(kernel) for kernel in kernels)
+    for start in range(0, len(kernels), 4):
+        yield Image(find_target("emu"), tuple((kernels * 2)[start : start + 4]), monitors=True)
+
+
+def image_warnings():
+    for image in images():
+        with tempfile.TemporaryDirectory(prefix="dfe-lint-") as folder:
+            yield f"the image of {image.label}", warnings(TOP, write_files(image.files(), Path(folder)))
+
+
+def main():
+    findings = [f"In {where}:\n{text}" for where, text in (*module_warnings(), *image_warnings()) if text]
+    sys.exit("\n".join(findings) or None)
+
+
+if __name__ == "__main__":
+    main()
