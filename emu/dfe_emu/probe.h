@@ -39,7 +39,7 @@ struct Vprobe : Vmodel {
   // Verilator would start a thread for each core.
   static VerilatedContext* single_threaded() {
     VerilatedContext* const context = Verilated::defaultContextp();
-    if (context->threads() != 1) context->threads(1);
+    context->threads(1);
     return context;
   }
 };

@@ -10,6 +10,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
@@ -47,8 +48,10 @@ def load(
 
     key = cache.digest(top, *itertools.chain(*files.items()))
     library = _LibraryBuilder().build(Design(key, label or top, top, lambda: files), trace)
-    # Not evaluated until a stop has somewhere to go: left to pyverilator, a second $finish exits Python.
-    sim = PyVerilator(str(library), auto_eval=False)
+    # The wrapper keeps time and callbacks in globals, so each model gets a copy of the library.
+    with tempfile.TemporaryDirectory(dir=cache.root()) as folder:
+        # Not evaluated until a stop has somewhere to go: left to pyverilator, a second $finish exits Python.
+        sim = PyVerilator(shutil.copy(library, folder), auto_eval=False)
     sim.set_vl_finish_callback(stopped)
     sim.auto_eval = True
     sim.eval()
