@@ -8,16 +8,24 @@ from dfe.errors import BoardError, Error, InputError, KernelError, RunError
 if TYPE_CHECKING:
     from dfe.board import Board, Result, Stream, run
     from dfe.kernel import Kernel
+    from dfe.manager import Job, Manager
+    from dfe.schedule import Decision, Move, Policy, Snapshot
 
 __all__ = [
     "Board",
     "BoardError",
+    "Decision",
     "Error",
     "InputError",
+    "Job",
     "Kernel",
     "KernelError",
+    "Manager",
+    "Move",
+    "Policy",
     "Result",
     "RunError",
+    "Snapshot",
     "Stream",
     "run",
 ]
@@ -25,8 +33,14 @@ __all__ = [
 # Imported on first use, so that `dfe --help` loads neither NumPy nor pyslang.
 _HOMES = {
     "Board": "board",
+    "Decision": "schedule",
+    "Job": "manager",
     "Kernel": "kernel",
+    "Manager": "manager",
+    "Move": "schedule",
+    "Policy": "schedule",
     "Result": "board",
+    "Snapshot": "schedule",
     "Stream": "board",
     "run": "board",
 }

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from dfe.cli import kernels, run
+from dfe.cli import batch, check, kernels, probe, run
 from dfe.errors import Error, InputError
 
 app = typer.Typer(
@@ -18,7 +18,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(batch.batch)
 app.command()(kernels.kernels)
+app.command()(check.check)
+app.command()(probe.probe)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,108 @@
+"""A request cut into runs that each start from reset. A chunk is made only when a board takes it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dfe.board import Result
+from dfe.board.options import whole
+from dfe.board.request import Request
+from dfe.data.arrays import MAX_BEATS
+from dfe.errors import InputError
+from dfe.manager.join import Joiner, Span
+
+MAX_CHUNKS = 1_000_000
+_MAX_LENGTH = MAX_BEATS * 512
+
+
+def is_per_chunk(value: object) -> bool:
+    """Whether a scalar was given as an array."""
+    return isinstance(value, list | tuple | range) or bool(getattr(value, "ndim", 0))
+
+
+class Chunks:
+    """The `Work` of a kernel. Without `chunk` it is the request itself, as one run."""
+
+    def __init__(self, request: Request, chunk: object, overlap: object, scalars: Mapping[str, Any]) -> None:
+        self.request = request
+        # A model that records a waveform is an image of its own.
+        self.image = request.kernel.digest + str(request.wave or "")
+        self.size = request.sources[0].length if request.sources else max(request.counts.values())
+        self._length = max(self.size, 1) if chunk is None else whole("chunk", chunk, 1, _MAX_LENGTH)
+        self.chunks = max(-(-self.size // self._length), 1)
+        self._overlap = 0 if overlap is None else whole("overlap", overlap, 0, _MAX_LENGTH)
+        self._joiner = None if chunk is None else Joiner(request)
+        self._result: Result | None = None
+        if chunk is None and self._overlap:
+            raise InputError("overlap is between chunks: give chunk too, or leave it out")
+        if chunk is not None:
+            if overlap is None and request.library:
+                parameters: Mapping[str, Any] = request.kernel.parameter_values
+                self._overlap = request.library.overlap(parameters, request.is_2d)
+            self._check_cuts()
+        self._scalars = {name: self._checked(name, values) for name, values in scalars.items()}
+
+    def size_of(self, index: int) -> int:
+        return min(self._length, self.size - index * self._length)
+
+    def chunk(self, index: int) -> Request:
+        request = self.request
+        scalars = {**request.scalars, **{name: bits[index] for name, bits in self._scalars.items() if bits}}
+        if not self._joiner:
+            return replace(request, scalars=scalars)
+        start, span = index * self._length, self._span(index)
+        return replace(
+            request,
+            sources=tuple(source.cut(start - span.lead, start + span.own) for source in request.sources),
+            counts=request.counts if request.sources else dict.fromkeys(request.counts, span.own),
+            scalars=scalars,
+            outputs={},
+        )
+
+    def add(self, index: int, outcome: Result) -> None:
+        if self._joiner:
+            self._joiner.add(index, self._span(index), outcome)
+        else:
+            self._result = outcome
+
+    def finish(self) -> Result | None:
+        return self._joiner.finish() if self._joiner else self._result
+
+    def discard(self) -> None:
+        self.request = replace(self.request, sources=())
+        if self._joiner:
+            self._joiner.discard()
+
+    def _span(self, index: int) -> Span:
+        own = self.size_of(index)
+        return Span(min(self._overlap, index * self._length), own, is_ragged=own < self._length)
+
+    def _check_cuts(self) -> None:
+        request = self.request
+        if request.wave:
+            raise InputError("a waveform shows one run: leave out chunk, or wave")
+        if self.chunks > MAX_CHUNKS:
+            least = -(-self.size // MAX_CHUNKS)
+            raise InputError(f"a job has at most {MAX_CHUNKS:,} chunks. Make chunk at least {least:,}")
+        if self._overlap and not request.sources:
+            raise InputError(f"overlap repeats input, and {request.kernel.name} has none. Leave it out")
+        lengths = {source.stream.name: source.length for source in request.sources} or request.counts
+        if len(set(lengths.values())) > 1:
+            listed = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+            raise InputError(f"chunk cuts every stream at the same places, so they need one length: {listed}")
+        # Every cut falls between beats if the second does, and the start of the last chunk's overlap.
+        last = self.chunks - 1
+        for source in request.sources:
+            source.cut(last * self._length - self._span(last).lead, self._length)
+
+    def _checked(self, name: str, values: Any) -> list[int]:
+        """The bits of a scalar for each chunk."""
+        if len(values) != self.chunks and (self.size or len(values)):
+            raise InputError(
+                f"scalar {name!r} has {len(values):,} values, but the job has {self.chunks:,} "
+                f"chunk{'s' * (self.chunks != 1)}. Give one value, or one for each chunk"
+            )
+        plain = values.tolist() if isinstance(values, np.ndarray) else values
+        return [self.request.with_scalars({name: value}).scalars[name] for value in plain]

@@ -1,0 +1,188 @@
+"""Time, and the way that work takes it: virtual or on the wall."""
+
+import contextlib
+import heapq
+import itertools
+import math
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+Steps = Generator[float, None, T]
+"""Work on a board. It starts something, yields how many seconds that lasts, and then waits for it."""
+
+Then = Callable[[Any], None]
+"""Takes what some steps returned, or the `Exception` that they raised."""
+
+
+class Clock(Protocol):
+    """Calls back one event at a time, in order. `call_at` and `start` are for events and `paused` blocks."""
+
+    name: str
+
+    @property
+    def now_s(self) -> float: ...
+
+    def call_at(self, time_s: float, event: Callable[[], None]) -> None:
+        """Events of the same time keep the order of these calls."""
+
+    def start(self, steps: Steps[Any], then: Then) -> None:
+        """Goes through the steps beside all else. Their end is an event."""
+
+    def paused(self) -> AbstractContextManager[None]:
+        """Keeps events and other threads out."""
+
+    def wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
+        """Lets time pass until a condition holds, or for `timeout_s` on the wall. Returns if it holds."""
+
+    def close(self) -> None:
+        """Drops all events and ends all steps, none of which may be blocked."""
+
+
+class _Agenda:
+    def __init__(self) -> None:
+        self._events: list[tuple[float, int, Callable[[], None]]] = []
+        self._numbers = itertools.count()
+
+    def call_at(self, time_s: float, event: Callable[[], None]) -> None:
+        heapq.heappush(self._events, (time_s, next(self._numbers), event))
+
+
+class VirtualClock(_Agenda):
+    """Jumps from event to event in the thread of whoever waits, so the same calls give the same times.
+
+    Boards still work in parallel: a step is resumed only at its virtual end, and others start meanwhile.
+    """
+
+    name = "virtual"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.now_s = 0.0
+        self._started: set[Steps[Any]] = set()
+        self._lock = threading.RLock()
+        self._turnstile = threading.Lock()
+
+    def start(self, steps: Steps[Any], then: Then) -> None:
+        self._started.add(steps)
+        self.call_at(self.now_s, partial(self._resume, steps, then))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        # Without the turnstile, a thread in `wait` would take the lock back before any other could.
+        with self._turnstile:
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        while True:
+            with self.paused():
+                if is_met():
+                    return True
+                if time.monotonic() >= deadline:
+                    return False
+                time_s, _, event = heapq.heappop(self._events)
+                self.now_s = max(self.now_s, time_s)
+                event()
+
+    def close(self) -> None:
+        with self.paused():
+            self._events.clear()
+            while self._started:
+                self._started.pop().close()
+
+    def _resume(self, steps: Steps[Any], then: Then) -> None:
+        try:
+            duration_s = next(steps)
+        except Exception as end:
+            outcome = end.value if isinstance(end, StopIteration) else end
+        else:
+            self.call_at(self.now_s + duration_s, partial(self._resume, steps, then))
+            return
+        self._started.remove(steps)
+        then(outcome)
+
+
+class WallClock(_Agenda):
+    """Events have a thread of their own. So has each piece of work, whose steps take what they take."""
+
+    name = "wall"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._zero_s = time.monotonic()
+        self._changed = threading.Condition()
+        self._is_closed = False
+        self._failure: BaseException | None = None
+        self._threads: list[threading.Thread] = []
+        with self.paused():
+            self._spawn(self._serve)
+
+    @property
+    def now_s(self) -> float:
+        return time.monotonic() - self._zero_s
+
+    def start(self, steps: Steps[Any], then: Then) -> None:
+        self._spawn(partial(self._finish, steps, then))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.notify_all()
+            yield
+
+    def wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
+        with self._changed:
+            limit_s = None if timeout_s > threading.TIMEOUT_MAX else timeout_s
+            self._changed.wait_for(lambda: is_met() or self._failure, limit_s)
+            if self._failure and not is_met():
+                raise self._failure
+            return is_met()
+
+    def close(self) -> None:
+        with self.paused():
+            self._is_closed = True
+            self._events.clear()
+        for thread in self._threads:
+            thread.join()
+
+    def _spawn(self, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=work, name="dfe-manager", daemon=True)
+        thread.start()
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+
+    def _serve(self) -> None:
+        while not self._failure:
+            with self._changed:
+                if self._is_closed:
+                    return
+                delay_s = self._events[0][0] - self.now_s if self._events else math.inf
+                if delay_s > 0:
+                    self._changed.wait(min(delay_s, threading.TIMEOUT_MAX))
+                    continue
+                self._changed.notify_all()
+                try:
+                    heapq.heappop(self._events)[2]()
+                except BaseException as error:
+                    self._failure = error
+
+    def _finish(self, steps: Steps[Any], then: Then) -> None:
+        try:
+            while True:
+                next(steps)
+        except Exception as end:
+            outcome = end.value if isinstance(end, StopIteration) else end
+        with self.paused():
+            self.call_at(self.now_s, partial(then, outcome))
+
+
+CLOCKS: dict[str, Callable[[], Clock]] = {"virtual": VirtualClock, "wall": WallClock}

@@ -1,0 +1,109 @@
+"""The `Manager` that users hold."""
+
+import atexit
+from collections.abc import Sequence
+from typing import Self, Unpack
+
+from dfe.board.request import KernelLike
+from dfe.errors import InputError, unknown_name
+from dfe.manager.clock import CLOCKS
+from dfe.manager.job import Job, patience_s
+from dfe.manager.loop import Loop
+from dfe.manager.order import JobOptions, prepare_order, seconds
+from dfe.manager.policies import find_policy
+from dfe.manager.pool import Boards, board_specs
+from dfe.manager.store import MemoryStore
+from dfe.manager.work import Order
+from dfe.manager.worker import BoardWorker
+from dfe.schedule import Policy
+from dfe.transport import open_transport
+from dfe.transport.emulated import EmulatedTransport
+
+
+class Manager:
+    """Divides a pool of boards among concurrent jobs. Threads may share it.
+
+    Args:
+        boards: A number of emulated boards, a list of addresses, or the path of a `lab.toml`.
+        policy: A name, an object, or an import path such as `module:Class`.
+        clock: `"virtual"`, which passes only while a caller waits, or `"wall"`. By default it is virtual
+            when every board is emulated.
+    """
+
+    def __init__(
+        self, boards: Boards = 4, *, policy: str | Policy | type[Policy] = "fair", clock: str | None = None
+    ) -> None:
+        self._specs = board_specs(boards)
+        self._workers = [
+            BoardWorker(str(number), open_transport(spec.address, spec.target), spec.tags)
+            for number, spec in enumerate(self._specs)
+        ]
+        if clock is None:
+            is_emulated = all(isinstance(worker.transport, EmulatedTransport) for worker in self._workers)
+            clock = "virtual" if is_emulated else "wall"
+        if str(clock) not in CLOCKS:
+            raise InputError(unknown_name("clock", str(clock), CLOCKS))
+        self._loop = Loop(self._workers, find_policy(policy), CLOCKS[clock](), MemoryStore())
+        if clock == "wall":
+            # Its threads may be in a build, whose tools and drafts would outlive the program.
+            atexit.register(self.close)
+
+    @property
+    def clock(self) -> str:
+        """`"virtual"` or `"wall"`."""
+        return self._loop.clock.name
+
+    @property
+    def now(self) -> float:
+        """Seconds on that clock since the manager was made."""
+        return self._loop.clock.now_s
+
+    @property
+    def reloads(self) -> int:
+        """How many times a board has been loaded."""
+        return self._loop.reloads
+
+    def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[JobOptions]) -> Job:
+        """Checks a job, copies its inputs and returns at once. It takes the keywords of `run`, and these.
+
+        Args:
+            chunk: Cut the first axis (or `count`, without inputs) into runs of this length.
+            overlap: Give each chunk this many elements from before it, and drop their outputs.
+            deadline: A goal, in seconds from arrival.
+            throughput: A goal, in elements of the first axis a second.
+            tags: Use only boards that have all of these.
+            at: Arrive at this time on the manager's clock, if that is later than now.
+            name: For histories and reports. By default the kernel's.
+        """
+        return self.accept([prepare_order(self._specs, kernel, inputs, options)])[0]
+
+    def accept(self, orders: Sequence[Order]) -> list[Job]:
+        """Submits jobs that are already checked, as one step."""
+        return [Job(self._loop, record) for record in self._loop.submit(orders)]
+
+    def wait(self, timeout: float | None = None, *, until: float | None = None) -> None:
+        """Waits for every job to end, well or not, or else `until` a time on the manager's clock.
+
+        `timeout` is the caller's patience in wall seconds. After a `TimeoutError` the jobs go on.
+        """
+        if until is None:
+            has_ended = self._loop.drain(patience_s(timeout))
+        else:
+            has_ended = self._loop.advance(seconds("until", until), patience_s(timeout))
+        if not has_ended:
+            raise TimeoutError(f"the manager is still at work after {timeout:g} s")
+
+    def close(self) -> None:
+        """Cancels the jobs that have not ended, and stops the boards."""
+        self._loop.close()
+        atexit.unregister(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.wait()
+        finally:
+            self.close()

@@ -1,0 +1,93 @@
+"""The keywords of `submit`, checked in full before a job exists."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, cast
+
+from dfe.board.options import KernelOptions, RunOptions, positive
+from dfe.board.request import KernelLike, prepare_run
+from dfe.data.output import OutputFile
+from dfe.errors import InputError, unknown_name
+from dfe.kernel import Kernel
+from dfe.kernel.sources import library_name
+from dfe.manager.chunks import Chunks, is_per_chunk
+from dfe.manager.pool import BoardSpec
+from dfe.manager.work import Order
+from dfe.schedule import Goal
+
+MAX_TIME_S = 1e8
+"""Up to here, a float tells one cycle from the next."""
+
+
+class JobOptions(RunOptions, total=False):
+    chunk: int | None
+    overlap: int | None
+    deadline: float | None
+    throughput: float | None
+    tags: str | Iterable[str] | None
+    at: float | None
+    name: str | None
+
+
+def prepare_order(
+    boards: Sequence[BoardSpec], kernel: KernelLike, inputs: Sequence[object], given: JobOptions
+) -> Order:
+    for key in given:
+        if key not in JobOptions.__annotations__:
+            raise InputError(unknown_name("option", key, JobOptions.__annotations__))
+    name, at = given.get("name"), given.get("at")
+    if not isinstance(name, str | None):
+        raise InputError(f"name must be text, not {name!r}")
+    goal = _goal(given.get("deadline"), given.get("throughput"))
+    tags = _tags(boards, given.get("tags"))
+    at_s = 0.0 if at is None else seconds("at", at)
+
+    options: dict[str, Any] = {key: v for key, v in given.items() if key in RunOptions.__annotations__}
+    per_chunk = {}
+    if isinstance(scalars := options.get("scalars"), Mapping):
+        per_chunk = {key: value for key, value in scalars.items() if is_per_chunk(value)}
+        options["scalars"] = {key: 0 if key in per_chunk else value for key, value in scalars.items()}
+    is_plain = options.keys().isdisjoint(KernelOptions.__annotations__)
+    if is_plain and isinstance(kernel, str) and library_name(kernel):
+        kernel = _library_kernel(kernel)
+    request = prepare_run(kernel, inputs, cast(RunOptions, options), copy=True)
+    for stream in request.kernel.interface.outputs:
+        if path := request.outputs.get(stream.name):
+            OutputFile(path, request.format(stream).element).discard()
+    work = Chunks(request, given.get("chunk"), given.get("overlap"), per_chunk)
+    return Order(name or request.kernel.name, work, goal, tags, at_s)
+
+
+def seconds(option: str, value: object) -> float:
+    """A time on the manager's clock."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= MAX_TIME_S:
+        raise InputError(f"{option} must be a time from 0 to {MAX_TIME_S:,.0f} seconds, not {value!r}")
+    return float(value)
+
+
+@functools.cache
+def _library_kernel(name: str) -> Kernel:
+    """Reading a kernel takes longer than running a small job."""
+    return Kernel(name)
+
+
+def _goal(deadline: object, throughput: object) -> Goal | None:
+    if deadline is not None and throughput is not None:
+        raise InputError("a job has one goal: give deadline or throughput, not both")
+    if deadline is not None:
+        return Goal(deadline_s=positive("deadline", deadline))
+    return None if throughput is None else Goal(throughput=positive("throughput", throughput))
+
+
+def _tags(boards: Sequence[BoardSpec], given: Any) -> frozenset[str]:
+    if given is None:
+        return frozenset()
+    tags = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    known = sorted({tag for board in boards for tag in board.tags})
+    for tag in tags:
+        if tag not in known:
+            raise InputError(f"no board has that tag: {unknown_name('tag', str(tag), known)}")
+    if not any(board.tags.issuperset(tags) for board in boards):
+        raise InputError(f"no one board has all of the tags {', '.join(tags)}. Ask for fewer")
+    return frozenset(tags)

@@ -1,0 +1,96 @@
+"""What is known of each job. The loop reads records freely, and changes them only through a store."""
+
+import itertools
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from dfe.manager.work import Order
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+class Change(NamedTuple):
+    """From `time` on, these boards were granted to the job."""
+
+    time: float
+    boards: tuple[int, ...]
+    reason: str
+
+
+class Reload(NamedTuple):
+    """At `time`, a board began to load the job's kernel."""
+
+    time: float
+    board: int
+
+
+@dataclass(eq=False)
+class Record:
+    id: int
+    order: Order
+    arrival_s: float
+    state: State = "queued"
+    started_s: float | None = None
+    finished_s: float | None = None
+    chunks_done: int = 0
+    work_done: int = 0
+    board_s: float = 0.0
+    boards: frozenset[int] = frozenset()
+    history: list[Change] = field(default_factory=list)
+    reloads: list[Reload] = field(default_factory=list)
+    result: Any = None
+    error: Exception | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class Store(Protocol):
+    """Each call is one step in a job's life."""
+
+    def add(self, order: Order, arrival_s: float) -> Record: ...
+
+    def note(self, record: Record, entry: Change | Reload) -> None: ...
+
+    def start(self, record: Record, time_s: float) -> None:
+        """Its first chunk has begun."""
+
+    def keep(self, record: Record, index: int, outcome: object, board: int, board_s: float) -> None:
+        """A chunk has ended. After the last, the record has its result."""
+
+    def end(self, record: Record, state: State, time_s: float, error: Exception | None) -> None: ...
+
+
+class MemoryStore:
+    """A record lasts for as long as somebody holds it."""
+
+    def __init__(self) -> None:
+        self._ids = itertools.count()
+
+    def add(self, order: Order, arrival_s: float) -> Record:
+        return Record(next(self._ids), order, arrival_s)
+
+    def note(self, record: Record, entry: Change | Reload) -> None:
+        if isinstance(entry, Change):
+            record.history.append(entry)
+        else:
+            record.reloads.append(entry)
+
+    def start(self, record: Record, time_s: float) -> None:
+        record.started_s, record.state = time_s, "running"
+
+    def keep(self, record: Record, index: int, outcome: object, board: int, board_s: float) -> None:
+        work = record.order.work
+        work.add(index, outcome)
+        record.chunks_done += 1
+        record.work_done += work.size_of(index)
+        record.board_s += board_s
+        record.boards |= {board}
+        if record.chunks_done == work.chunks:
+            record.result = work.finish()
+
+    def end(self, record: Record, state: State, time_s: float, error: Exception | None) -> None:
+        record.order.work.discard()
+        # The state goes last: other threads read a record without a lock.
+        record.finished_s, record.error, record.state = time_s, error, state

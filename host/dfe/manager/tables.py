@@ -1,0 +1,75 @@
+"""Reads a TOML file of tables into pydantic models. A mistake names the key and what is expected."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from dfe.errors import InputError, unknown_name
+
+VERSION = 1
+MAX_BYTES = 16 << 20
+
+
+class Table(BaseModel):
+    """The description of each field says what it must be."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+T = TypeVar("T", bound=Table)
+
+
+def read_tables(path: Path, kind: str, model: type[T]) -> list[T]:
+    """The file's `[[kind]]` tables, of which there is at least one."""
+    document = _document(path)
+    version = document.pop("version", VERSION)
+    if type(version) is not int or version != VERSION:
+        cure = (
+            "Upgrade OpenDFE" if type(version) is int and version > VERSION else f"Write version = {VERSION}"
+        )
+        raise InputError(f"{path} has version {version!r}, and this program reads version {VERSION}. {cure}")
+    tables = document.pop(kind, None)
+    for key in document:
+        if key in model.model_fields:
+            raise InputError(f"{path}: {key} is outside any {kind}. Put it below a line [[{kind}]]")
+        raise InputError(f"{path}: {unknown_name('key', key, ['version', kind])}")
+    if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError(f"{path} lists no {kind}s. Start each with a line [[{kind}]], in double brackets")
+    return [
+        _validated(place(path, kind, number, table.get("name")), model, table)
+        for number, table in enumerate(tables)
+    ]
+
+
+def place(path: Path, kind: str, index: int, name: object = None) -> str:
+    return f"{path}, [[{kind}]] {index + 1}" + (f" ({name})" if name else "")
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB. Split it")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8, which TOML must be. Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def _validated(where: str, model: type[T], table: dict[str, Any]) -> T:
+    fields = model.model_fields
+    for key in table:
+        if key not in fields:
+            raise InputError(f"{where}: {unknown_name('key', key, fields)}")
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        found = f"not {table[key]!r:.80}" if key in table else "and is missing"
+        raise InputError(f"{where}: {key} must be {fields[key].description}, {found}") from None

@@ -1,0 +1,78 @@
+"""What a policy is, and what it may decide."""
+
+import math
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Protocol
+
+from dfe.errors import InputError
+from dfe.schedule.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Move:
+    """Grants a board to a job, or with `None` to nobody. The board first ends the chunk that it has."""
+
+    board: int
+    job: int | None
+    reason: str
+    """For the history of the job that gains the board, and of the one that loses it."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    moves: Sequence[Move] = ()
+    """A board that is not named stays as it is."""
+
+
+class Policy(Protocol):
+    def decide(self, snapshot: Snapshot, state: Any, /) -> tuple[Decision, Any, float | None]:
+        """Returns a decision, the `state` for the next call (`None` at first), and a time to wake or `None`.
+
+        It is called when a job arrives, ends its first chunk or ends, when a board falls idle, fails or
+        returns, and at the latest time to wake that it gave.
+        """
+
+
+def consult(policy: Policy, snapshot: Snapshot, state: object) -> tuple[Decision, object, float | None]:
+    """Asks a policy, and raises `InputError` unless its answer can be carried out."""
+    name = type(policy).__name__
+    try:
+        answer = policy.decide(snapshot, state)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise InputError(f"policy {name} raised {error!r} at {place.filename}:{place.lineno}") from error
+    if fault := _fault(snapshot, answer):
+        raise InputError(f"policy {name} {fault}")
+    return answer
+
+
+def _fault(snapshot: Snapshot, answer: object) -> str | None:
+    if not (isinstance(answer, tuple) and len(answer) == 3 and isinstance(answer[0], Decision)):
+        return f"must return (Decision, state, time to wake or None), not {answer!r:.80}"
+    decision, _, wake_s = answer
+    if wake_s is not None and not (isinstance(wake_s, Real) and snapshot.time_s < float(wake_s) < math.inf):
+        return f"asks to wake at {wake_s!r}. Give a time after the snapshot's {snapshot.time_s:g}, or None"
+    if not isinstance(decision.moves, Sequence) or not all(isinstance(m, Move) for m in decision.moves):
+        return f"must give its Decision a list of Move, not {decision.moves!r:.80}"
+    boards, moved = {board.id: board for board in snapshot.boards}, set()
+    for move in decision.moves:
+        if not isinstance(move.board, int) or move.board not in boards:
+            return f"moves board {move.board!r:.80}, which is not the id of a board in the snapshot"
+        if move.board in moved:
+            return f"moves board {move.board} twice. Give each board one move at most"
+        moved.add(move.board)
+        if not isinstance(move.reason, str) or not move.reason:
+            return f"moves board {move.board} without a reason. Give one, as text"
+        if move.job is None:
+            continue
+        if not isinstance(move.job, int) or move.job not in snapshot.jobs:
+            return (
+                f"gives board {move.board} to {move.job!r:.80}, which is not the id of a job in the snapshot"
+            )
+        job = snapshot.jobs[move.job]
+        if lacking := job.tags - boards[move.board].tags:
+            return f"gives board {move.board} to job {job.name!r}, which needs the tag {min(lacking)!r}"
+    return None

@@ -1,0 +1,108 @@
+"""What is refused before any board is touched."""
+
+import numpy as np
+import pytest
+
+import dfe
+from dfe.manager.jobfile import _Job
+from dfe.manager.order import JobOptions
+from dfe.manager.pool import BoardSpec, board_specs
+from dfe.schedule.fair import Fair
+
+X = np.arange(10, dtype=np.int32)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (("scale", X), {"chunks": 4}, "Did you mean 'chunk'"),
+        (("scale", X), {"chunk": 0}, "chunk must be from 1"),
+        (("scale", X), {"chunk": 2.5}, "whole number"),
+        (("scale", X), {"overlap": 2}, "give chunk too"),
+        (("scale", X), {"chunk": 4, "overlap": -1}, "overlap must be from 0"),
+        (("scale", X), {"chunk": 4, "wave": "w.fst"}, "waveform shows one run"),
+        (("scale", X), {"chunk": 4, "scalars": {"gain": [1, 2]}}, "2 values, but the job has 3 chunks"),
+        (("scale", X), {"chunk": 5, "scalars": {"gain": [1, 2**40]}}, "does not fit"),
+        (("scale", X), {"chunk": 5, "scalars": {"gian": [1, 2]}}, "Did you mean 'gain'"),
+        (("scale", X), {"deadline": -1}, "deadline must be a number above 0"),
+        (("scale", X), {"deadline": 1, "throughput": 1}, "not both"),
+        (("scale", X), {"at": float("nan")}, "at must be a time"),
+        (("scale", X), {"name": 3}, "name must be text"),
+        (("scale", X), {"tags": "ecp"}, "Did you mean 'ecp5'"),
+        (("scale", X), {"tags": ["ecp5", "ice40"]}, "no one board has all"),
+        (("scale", X), {"output": "no/such/folder/y.npy"}, "there is no folder"),
+        (("add", X, X[:9]), {"chunk": 4}, "need one length"),
+        (("loopback", X), {"lanes": 4, "chunk": 6}, "would split a beat"),
+        (("loopback", X), {"lanes": 4, "chunk": 4, "overlap": 2}, "would split a beat"),
+        (("montecarlo",), {"count": 8, "chunk": 4, "overlap": 1}, "has none"),
+        (("montecarlo",), {"count": 10**9, "chunk": 1}, "Make chunk at least 1,000"),
+    ],
+)
+def test_a_bad_job_is_refused_at_submit(arguments, options, message):
+    boards = [BoardSpec("emu", tags=frozenset([tag])) for tag in ("ecp5", "ice40")]
+    with dfe.Manager(boards) as manager, pytest.raises(dfe.InputError, match=message):
+        manager.submit(*arguments, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"boards": 0}, "from 1 to 256"),
+        ({"boards": []}, "from 1 to 256"),
+        ({"boards": 2.5}, "a whole number, a list"),
+        ({"boards": ["emu", "usb"]}, "cannot reach"),
+        ({"boards": "absent.toml"}, "cannot read absent.toml"),
+        ({"clock": "wal"}, "Did you mean 'wall'"),
+        ({"policy": "fiar"}, "Did you mean 'fair'"),
+        ({"policy": "no_such_module:Mine"}, "cannot load the policy"),
+        ({"policy": object()}, "needs a method decide"),
+    ],
+)
+def test_a_bad_manager_is_refused(options, message):
+    with pytest.raises(dfe.InputError, match=message):
+        dfe.Manager(**options)
+
+
+@pytest.mark.parametrize("policy", ["fair", "dfe.schedule.fair:Fair", "dfe.schedule.fair.Fair", Fair, Fair()])
+def test_a_policy_is_a_name_a_path_a_class_or_an_object(policy):
+    with dfe.Manager(1, policy=policy) as manager:
+        assert isinstance(manager._loop._policy, Fair)
+
+
+def test_a_closed_manager_takes_no_jobs():
+    manager = dfe.Manager(1)
+    manager.close()
+    with pytest.raises(dfe.InputError, match="closed"):
+        manager.submit("scale", X)
+
+
+def test_a_lab_file_from_windows_is_read(tmp_path):
+    text = '[[board]]\naddress = "emu"\ntags = ["a"]\neast = "emu:emu"\n[[board]]\naddress = "emu:emu"\n'
+    (tmp_path / "lab.toml").write_text(text, "utf-8-sig", newline="\r\n")
+    assert board_specs(tmp_path / "lab.toml") == [BoardSpec("emu", None, {"a"}), BoardSpec("emu:emu")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[[board]]\nadress = "emu"', r"\[\[board\]\] 1: unknown key 'adress'. Did you mean 'address'"),
+        ('[[board]]\naddress = "emu"\n[[board]]\ntags = []', "2: address must be an address .* is missing"),
+        ('[[board]]\naddress = "emu"\ntags = [1]', r"tags must be a list of words .*, not \[1\]"),
+        ('[[board]]\naddress = "emu"\ntarget = "emo"', "target: unknown target 'emo'"),
+        ('[[board]]\naddress = "com3"', "address: cannot reach"),
+        ('[[board]]\naddress = "emu"\neast = "emu"', "east must be the address of another board"),
+        ('[board]\naddress = "emu"', "double brackets"),
+        ('[[boards]]\naddress = "emu"', "Did you mean 'board'"),
+        ('address = "emu"', "outside any board"),
+        ("[[board]]\naddress = emu", "not valid TOML: .*line 2"),
+        ('version = 2\n[[board]]\naddress = "emu"', "version 2.*Upgrade"),
+    ],
+)
+def test_a_mistake_in_a_lab_file_names_its_key(tmp_path, text, message):
+    (tmp_path / "lab.toml").write_text(text)
+    with pytest.raises(dfe.InputError, match=message):
+        dfe.Manager(tmp_path / "lab.toml")
+
+
+def test_a_job_file_has_every_keyword_of_submit():
+    assert _Job.model_fields.keys() - {"kernel", "input", "inputs"} == JobOptions.__annotations__.keys()

@@ -1,0 +1,134 @@
+"""A job's result, however it was cut."""
+
+import hashlib
+import tracemalloc
+import zlib
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import dfe
+
+# Keeps the multiples of 2, or with `by_place` every second beat, and counts what it took.
+SIEVE = """module sieve(input clk, input rst, input by_place, output reg [15:0] taken,
+    input s_valid, input [7:0] s_data, output m_valid, output [7:0] m_data);
+  always @(posedge clk) taken <= rst ? 0 : taken + s_valid;
+  assign m_valid = s_valid && !(by_place ? taken[0] : s_data[0]);
+  assign m_data = s_data;
+endmodule
+"""
+
+
+@pytest.fixture(scope="module")
+def manager():
+    with dfe.Manager(3) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def sieve(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sieve") / "sieve.v"
+    path.write_text(SIEVE)
+    return dfe.Kernel(path)
+
+
+@pytest.mark.parametrize("chunk", [None, 3, 7, 64, 500, 10**6])
+def test_fir_overlaps_by_itself_and_gives_the_result_of_one_run(manager, rng, chunk):
+    x = rng.integers(-999, 999, 500, np.int16)
+    result = manager.submit("fir", x, chunk=chunk).result()
+    np.testing.assert_array_equal(result.data, lfilter(np.ones(8), 1, x).astype(np.int32), strict=True)
+    assert [len(frame) for frame in result.frames()] == [
+        len(x[n:][:chunk]) for n in range(0, 500, chunk or 500)
+    ]
+
+
+def test_rows_of_overlap_are_dropped_from_an_image(manager, rng):
+    image = rng.integers(0, 40, (23, 17), np.uint8)
+    result = manager.submit("sobel", image, chunk=5).result()
+    np.testing.assert_array_equal(result.data, dfe.run("sobel", image).data, strict=True)
+    assert len(result.frames()) == 23
+
+
+def test_each_chunk_starts_from_reset(manager, rng):
+    data = rng.bytes(1000)
+    expected = [zlib.crc32(data[n : n + 300]) for n in range(0, 1000, 300)]
+    assert manager.submit("crc32", data, chunk=300).result().data.tolist() == expected
+
+
+def test_wide_outputs_keep_their_shape(manager, rng):
+    rows = rng.integers(0, 256, (7, 10), np.uint8)
+    data = manager.submit("sha256", rows, chunk=3, overlap=1).result().data
+    assert data.shape == (7, 1, 32)
+    assert data.tobytes() == b"".join(hashlib.sha256(row).digest() for row in rows)
+
+
+def test_raw_bytes_with_a_ragged_end_survive_an_overlap(manager, rng):
+    data = rng.bytes(4 * 25 + 3)
+    assert manager.submit("loopback", data, chunk=10, overlap=2).result().data.tobytes() == data
+
+
+def test_two_inputs_are_cut_alike_and_counters_are_summed(manager):
+    a = np.arange(100, dtype=np.int32)
+    result = manager.submit("add", a, a[::-1], chunk=25).result()
+    assert result.data.tolist() == [99] * 100
+    assert [stats.beats for stats in result.streams.values()] == [100] * 3
+    assert result.cycles == 4 * dfe.run("add", a[:25], a[:25]).cycles
+
+
+def test_count_is_cut_and_an_array_scalar_has_a_value_for_each_chunk(manager):
+    job = manager.submit("montecarlo", count=25, chunk=10, scalars={"seed": np.array([5, 6, 7])})
+    runs = [dfe.run("montecarlo", count=n, scalars={"seed": s}).data for n, s in [(10, 5), (10, 6), (5, 7)]]
+    np.testing.assert_array_equal(job.result().data, np.concatenate(runs), strict=True)
+
+
+def test_scalar_results_come_for_each_chunk(manager, sieve):
+    result = manager.submit(sieve, range(25), chunk=10).result()
+    assert (result.data.tolist(), result.ended) == (list(range(0, 25, 2)), "idle")
+    assert result.scalars["taken"].tolist() == [10, 10, 5]
+    assert manager.submit(sieve, range(25)).result().scalars == {"taken": 25}
+
+
+def test_a_decimator_drops_its_share_of_the_overlap(manager, sieve):
+    job = manager.submit(sieve, range(25), chunk=10, overlap=4, scalars={"by_place": 1})
+    assert job.result().data.tolist() == list(range(0, 25, 2))
+
+
+@pytest.mark.parametrize(("data", "overlap"), [([0, 2, 4, 6, 1, 3, 5, 8], 2), (range(8), 1)])
+def test_overlap_is_an_error_if_output_is_not_proportional(manager, sieve, data, overlap):
+    with pytest.raises(dfe.RunError, match="not proportional"):
+        manager.submit(sieve, data, chunk=4, overlap=overlap).result()
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 5), (4, 0)])
+def test_empty_input_gives_what_one_run_does(manager, shape):
+    x = np.zeros(shape, np.int16)
+    job = manager.submit("sobel", x, chunk=3)
+    np.testing.assert_array_equal(job.result().data, dfe.run("sobel", x).data, strict=True)
+    assert job.progress == 1
+
+
+def test_inputs_are_copied_at_submit(manager):
+    x, gains = np.arange(4, dtype=np.int32), [1, 10]
+    job = manager.submit("scale", x, chunk=2, scalars={"gain": gains})
+    x[:], gains[0] = 0, 0
+    assert job.result().data.tolist() == [0, 1, 20, 30]
+
+
+def test_files_pass_through_in_flat_memory(manager, tmp_path):
+    x = np.arange(4_000_000, dtype=np.int32).reshape(-1, 1000)
+    np.save(tmp_path / "x.npy", x)
+    manager.submit("loopback", [1]).result()
+    tracemalloc.start()
+    try:
+        manager.submit("loopback", tmp_path / "x.npy", chunk=50, output=tmp_path / "y.npy").result()
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x, strict=True)
+    assert peak < x.nbytes / 3
+
+
+def test_a_job_without_chunks_can_record_a_waveform(manager, tmp_path):
+    assert manager.submit("loopback", [1, 2], wave=tmp_path / "w.vcd").result().data.tolist() == [1, 2]
+    assert "s_axis_tdata" in (tmp_path / "w.vcd").read_text()
