@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from threading import Event
 
 from dfe_emu.errors import EmulatorError
 
@@ -28,7 +29,7 @@ def digest(*parts: str | bytes) -> str:
     return total.hexdigest()[:32]
 
 
-def entry(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+def entry(kind: str, key: str, fill: Callable[[Path], None], cancelled: Event | None = None) -> Path:
     """The folder for `key`, filled by `fill` if it is not there yet.
 
     `fill` works in a scratch folder, which is renamed only when whole. So a folder that exists is good,
@@ -42,7 +43,8 @@ def entry(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
     scratch = folder.with_name(f"{key}.partial")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.with_name(f"{key}.lock")):
+        lock = filelock.FileLock(folder.with_name(f"{key}.lock"))
+        with lock.acquire(cancel_check=cancelled.is_set if cancelled else None):
             if not folder.is_dir():
                 shutil.rmtree(scratch, ignore_errors=True)
                 scratch.mkdir()
@@ -51,6 +53,8 @@ def entry(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
                     scratch.rename(folder)
                 finally:
                     shutil.rmtree(scratch, ignore_errors=True)
+    except filelock.Timeout:
+        raise EmulatorError("the build was cancelled") from None
     except OSError as error:
         raise EmulatorError(
             f"cannot build in {folder.parent}: {error}. Set DFE_CACHE to a writable folder with space."

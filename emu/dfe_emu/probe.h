@@ -1,5 +1,4 @@
 // The class that pyverilator's wrapper drives: a model that reports its stops, and never ends the process.
-#pragma once
 
 #include <cstdarg>
 #include <cstdio>

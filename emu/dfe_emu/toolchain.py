@@ -28,6 +28,10 @@ class Toolchain:
     prefix: Path | None = None
     """The folder that a fetched toolchain lives in."""
 
+    def verilate(self, *arguments: str | Path) -> list[str | Path]:
+        """The command that runs Verilator."""
+        return ["env", f"VERILATOR_ROOT={self.root}", self.verilator, *arguments]
+
     @property
     def link_flags(self) -> list[str]:
         """For a fetched compiler, whose libraries are newer than the system's.
@@ -38,18 +42,6 @@ class Toolchain:
             return []
         specs = [f"-specs={path}" for path in self.prefix.glob("lib/gcc/*/*/builtin.specs")]
         return [*specs, "-static-libstdc++", "-static-libgcc"]
-
-    def environment(self) -> dict[str, str]:
-        """For other tools that look for `verilator` and `make` on PATH.
-
-        The fetched folder comes last because it holds a Python of its own, which must not win.
-        """
-        environment = dict(os.environ)
-        if self.prefix:
-            environment.pop("VERILATOR_ROOT", None)
-            folders = [self.prefix / "front", environment.get("PATH", os.defpath), self.prefix / "bin"]
-            environment["PATH"] = os.pathsep.join(map(str, folders))
-        return environment
 
 
 @functools.cache
@@ -128,6 +120,3 @@ def _install(scratch: Path) -> None:
     finally:
         fetching.cancel()
         loop.call_soon_threadsafe(loop.stop)
-    # `front` goes first on PATH, so that an old Verilator of the user's does not shadow this one.
-    (scratch / "front").mkdir()
-    (scratch / "front/verilator").symlink_to("../bin/verilator")

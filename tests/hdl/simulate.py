@@ -60,17 +60,12 @@ def simulate(toplevel, sources, test_module, *, parameters=None, includes=(), te
 
 def verilator(*arguments):
     """Runs the toolchain's Verilator, and fails the test with its messages if it objects."""
-    _run(_verilator(*arguments))
+    _run(toolchain.find().verilate(*arguments))
 
 
 def verilator_complaints(*arguments):
     """Runs the toolchain's Verilator. Returns its messages if it objects, else None."""
-    return _complaints(_verilator(*arguments))
-
-
-def _verilator(*arguments):
-    tools = toolchain.find()
-    return ["env", f"VERILATOR_ROOT={tools.root}", tools.verilator, *arguments]
+    return _complaints(toolchain.find().verilate(*arguments))
 
 
 def _verilate(toplevel, sources, parameters, includes, folder):

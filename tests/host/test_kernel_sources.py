@@ -5,7 +5,7 @@ import pytest
 
 from dfe.errors import KernelError
 from dfe.kernel import Kernel
-from dfe_emu import toolchain
+from dfe_emu.build import Design, Driver, build
 
 PORTS = "(input clk, input in_valid, input [7:0] in_data)"
 
@@ -294,8 +294,18 @@ interface link; endinterface
 package p; localparam N = NUMBER; typedef enum {ON = NUMBER + 1} state_t; endpackage
 """
 
+MAIN = """
+#include <cstdarg>
+int harness_printf(const char* format, ...) { va_list a; va_start(a, format); return vprintf(format, a); }
+void vl_finish(const char* file, int line, const char*) { printf("%s:%d:\\n", file, line); }
+void vl_stop(const char*, int, const char*) { abort(); }
+void vl_fatal(const char*, int, const char*, const char*) { abort(); }
+void vl_warn(const char*, int, const char*, const char*) { abort(); }
+int main() { Vmodel m; m.clk = 0; m.eval(); m.clk = 1; m.eval(); }
+"""
 
-def test_awkward_and_clashing_kernels_run_side_by_side_under_verilator(write, tmp_path):
+
+def test_awkward_and_clashing_kernels_run_side_by_side_under_verilator(write):
     folder = f'it\'s 100% "é"/{"long " * 40}/{"path" * 40}'
     write(f"{folder}/latin.vh", b'localparam WORD = "caf\xe9"; /* \xe9*/')
     for name, content in {"one.hex": "0a", "deep/two.hex": "0b", "three.bin": "1100"}.items():
@@ -311,18 +321,8 @@ def test_awkward_and_clashing_kernels_run_side_by_side_under_verilator(write, tm
     text += (
         "module all(input clk); k0_top a(clk, 0, 0); k1_top b(clk, 0, 0); k2_top c(clk, 0, 0); endmodule\n"
     )
-    write("all.sv", text)
-    write("main.cpp", '#include "Vall.h"\nint main() { Vall m; m.clk = 0; m.eval(); m.clk = 1; m.eval(); }\n')
-    command = "verilator --cc --exe --build -Wno-fatal -Werror-MODDUP -MAKEFLAGS OPT_GLOBAL= all.sv main.cpp"
-    build = subprocess.run(
-        command.split(),
-        cwd=tmp_path,
-        env=toolchain.find().environment(),
-        capture_output=True,
-        errors="replace",
-    )
-    assert build.returncode == 0, build.stderr
-    lines = subprocess.check_output(tmp_path / "obj_dir/Vall", text=True).splitlines()
+    model = build(Design(text, "all", "all", lambda: {"all.sv": text}), driver=Driver(MAIN, lambda _: MAIN))
+    lines = subprocess.check_output(model, text=True).splitlines()
     assert sorted(lines[:3]) == ["10 11 12", "20 21 22", "63 10 11 636166e9 12"]
     assert "it's 100% _é_/long" in lines[3]
     assert "/awkward.v:19:" in lines[3]

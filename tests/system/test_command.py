@@ -102,8 +102,8 @@ def test_a_mistake_is_a_message_and_a_status(x_csv, arguments, status, message):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, dfe.cli; sys.exit(' '.join({'numpy', 'pyslang', 'rich', 'pydantic'} & set(sys.modules)) or 0)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    loaded = subprocess.check_output([sys.executable, "-c", "import sys, dfe.cli; print(*sys.modules)"])
+    assert not {b"numpy", b"pyslang", b"rich", b"pydantic"} & set(loaded.split())
 
 
 def test_two_processes_can_build_the_same_kernel_at_once(own_cache, x_csv, tmp_path):

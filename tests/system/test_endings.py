@@ -74,7 +74,7 @@ def test_a_source_gives_exactly_its_count(board, count):
 
 
 def test_a_source_needs_a_count(board):
-    with pytest.raises(dfe.InputError, match="no input stream.*count"):
+    with pytest.raises(dfe.InputError, match=r"no input stream.*count"):
         board.run(COUNTER)
 
 

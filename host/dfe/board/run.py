@@ -11,6 +11,8 @@ FLOOD_CYCLES = 1 << 26
 """An output without a `count` may go on for this long, or this many words, after the last beat in."""
 
 _HEAD_START_WORDS = 2048
+_START_CYCLES = _HEAD_START_WORDS + 512
+"""About what set-up and the last packet add to a run."""
 
 
 class Run(Session):
@@ -30,7 +32,11 @@ class Run(Session):
 
     @property
     def patience_cycles(self) -> int:
-        return max(self._least_cycles - self.age_cycles, super().patience_cycles)
+        """Up to the earliest that the run could end; past that, an eighth of the time that it is late."""
+        if self._looks_done():
+            return 0
+        left = self._least_cycles + _START_CYCLES - self.age_cycles
+        return max(left, -left // 8)
 
     def _head_start_words(self, feed: Feed) -> int:
         """Enough, as far as the FIFO goes, that a kernel which takes a beat a cycle never waits for the link.

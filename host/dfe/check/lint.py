@@ -9,7 +9,7 @@ from pathlib import Path
 from dfe.check.ports import roles
 from dfe.kernel import Kernel
 from dfe_emu import toolchain
-from dfe_emu.tools import Command, run_all
+from dfe_emu.tools import run_all
 
 _SEVERAL_DRIVERS = "a signal is assigned in two places. Assign it in one"
 _HAZARDS = {
@@ -74,7 +74,6 @@ def _lint(kernel: Kernel, *flags: str) -> list[Remark]:
 
 
 def _output(kernel: Kernel, *flags: str) -> str:
-    tools = toolchain.find()
     folders = dict.fromkeys([*kernel.includes, *(path.parent for path in kernel.files), Path.cwd()])
     with tempfile.TemporaryDirectory() as scratch:
         files: list[str | Path] = []
@@ -82,10 +81,7 @@ def _output(kernel: Kernel, *flags: str) -> str:
             # One file's `default_nettype none must not break the next.
             files += [path, f"after{index}.sv"]
             Path(scratch, files[-1]).write_text("`default_nettype wire\n")
-        command: Command = [
-            "env",
-            f"VERILATOR_ROOT={tools.root}",
-            tools.verilator,
+        command = toolchain.find().verilate(
             *_FLAGS,
             *flags,
             *(f"-I{folder}" for folder in folders),
@@ -94,5 +90,5 @@ def _output(kernel: Kernel, *flags: str) -> str:
             *(f"-G{name}={text}" for name, text in kernel.parameters.items() if not text.startswith("'{")),
             *("--top-module", kernel.top),
             *files,
-        ]
+        )
         return run_all([command], Path(scratch), threading.Event()) or ""

@@ -33,7 +33,7 @@ class Probe:
         self._stop = ""
         files = {"kernel.sv": kernel.verilog(), "bare.sv": _bare_verilog(kernel)}
         try:
-            self._sim = probe.load(files, _TOP, label=kernel.name, trace=True, on_stop=self._note_stop)
+            self._sim = probe.load(files, _TOP, label=kernel.name, on_stop=self._note_stop)
         except CompileError as error:
             raise KernelError(
                 f"Verilator cannot compile {kernel.name}:\n{first_errors(str(error))}"

@@ -1,42 +1,24 @@
 """The `dfe` command. Each subcommand imports what it needs when it runs, so that the others start fast."""
 
+import gc
 import os
 import signal
 import sys
 
-import typer
+import click
 
 from dfe.cli import batch, check, kernels, probe, run
 from dfe.errors import Error, InputError
 
-app = typer.Typer(
-    help="Run Verilog kernels on arrays, on emulated FPGA boards.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+@click.group(
+    "dfe",
+    commands=[run.run, kernels.kernels, check.check, probe.probe, batch.batch],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(run.run)
-app.command()(batch.batch)
-app.command()(kernels.kernels)
-app.command()(check.check)
-app.command()(probe.probe)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(version("opendfe"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: bool = typer.Option(False, "--version", callback=_show_version, help="Print the version."),
-) -> None:
-    pass
+@click.version_option(package_name="opendfe", message="%(version)s")
+def app() -> None:
+    """Run Verilog kernels on arrays, on emulated FPGA boards."""
 
 
 def main() -> None:
@@ -47,7 +29,14 @@ def main() -> None:
     # Nothing here uses BLAS, and starting its threads is a good part of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app()
+        sys.exit(app(prog_name="dfe", standalone_mode=False))
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
     except Error as error:
         print(f"dfe: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # spares the interpreter a last collection of all that was imported

@@ -7,9 +7,9 @@ import resource
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, Exit, Option
+import click
 
 from dfe.cli import flags
 
@@ -19,17 +19,13 @@ if TYPE_CHECKING:
 _UNLIMITED_COLUMNS = 10_000
 
 
-def batch(
-    file: Annotated[Path, Argument(metavar="JOBS.toml", help="A [[job]] table for each job.")],
-    boards: Annotated[
-        str, Option(metavar="N|lab.toml", help="A number of emulated boards, or a file that lists boards.")
-    ] = "4",
-    policy: Annotated[str, Option(metavar="NAME", help="A policy, or your own as module:Class.")] = "fair",
-    clock: Annotated[
-        str | None, Option(metavar="virtual|wall", help="By default virtual, when all boards are emulated.")
-    ] = None,
-    as_json: flags.Json = False,
-) -> None:
+@click.command()
+@click.argument("file", metavar="JOBS.toml", type=flags.PATH)
+@click.option("--boards", metavar="N|lab.toml", default="4", help="Emulated boards, 4 by default, or a list.")
+@click.option("--policy", metavar="NAME", default="fair", help="A policy, or your own as module:Class.")
+@click.option("--clock", metavar="virtual|wall", help="By default virtual, when all boards are emulated.")
+@flags.as_json
+def batch(file: Path, boards: str, policy: str, clock: str | None, as_json: bool) -> int:
     """Run a file of jobs side by side on a pool of boards."""
     from dfe.manager import Manager
     from dfe.manager.jobfile import read_jobs
@@ -53,8 +49,7 @@ def batch(
     for job in jobs:
         if job.error:
             print(f"dfe: job {_printable(job.name)} failed: {job.error}", file=sys.stderr)
-    if any(job.error for job in jobs):
-        raise Exit(1)
+    return 1 if any(job.error for job in jobs) else 0
 
 
 def _allow_open_files() -> None:

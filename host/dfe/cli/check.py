@@ -1,39 +1,44 @@
 """`dfe check`: lint a kernel, and look for the faults that one calm run hides."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from typer import Exit, Option
+import click
 
 from dfe.cli import flags
 from dfe.errors import BoardError, InputError, unknown_name
 
+if TYPE_CHECKING:
+    from dfe.board.options import RunOptions
+    from dfe.kernel import Kernel
 
+
+@click.command()
+@flags.kernel
+@flags.data
+@click.option("--ignore", metavar="RESULT", multiple=True, help="Do not compare this scalar result.")
+@click.option(
+    "--waves",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="dfe-check",
+    show_default=True,
+    help="Where the waveforms of findings go.",
+)
+@click.option("--vcd", is_flag=True, help="Write waveforms as VCD, not FST.")
+@flags.as_json
 def check(
-    kernel: flags.KernelName,
-    inputs: flags.Inputs = None,
-    scalars: flags.Scalars = None,
-    parameters: flags.Parameters = None,
-    top: flags.Top = None,
-    includes: flags.Includes = None,
-    defines: flags.Defines = None,
-    ports: flags.Ports = None,
-    lanes: flags.Lanes = None,
-    dtype: flags.Dtypes = None,
-    count: flags.Counts = None,
-    idle: flags.Idle = None,
-    sof: flags.Sof = False,
-    seed: Annotated[int, Option(metavar="N", help="The seed of random data, stalls and power-up.")] = 0,
-    ignore: Annotated[flags.Many, Option(metavar="RESULT", help="Do not compare this scalar result.")] = None,
-    waves: Annotated[
-        Path, Option(metavar="DIR", file_okay=False, help="Where the waveforms of findings go.")
-    ] = Path("dfe-check"),
-    vcd: Annotated[bool, Option("--vcd", help="Write waveforms as VCD, not FST.")] = False,
-    as_json: flags.Json = False,
-) -> None:
+    kernel: "Kernel",
+    inputs: Sequence[Path],
+    ignore: Sequence[str],
+    waves: Path,
+    vcd: bool,
+    as_json: bool,
+    **options: Any,
+) -> int:
     """Lint a kernel and stress it. Exits with 1 on a finding."""
     from dfe.check import report
     from dfe.check.lint import lint
@@ -46,31 +51,24 @@ def check(
         if not as_json:
             print(*lines, sep="\n", flush=True)
 
-    read = flags.read_kernel(kernel, top, parameters, includes, defines, ports)
-    results = [port.name for port in read.interface.results]
-    for name in ignore or ():
+    results = [port.name for port in kernel.interface.results]
+    for name in ignore:
         if name not in results:
             raise InputError(f"--ignore: {unknown_name('scalar result', name, results)}")
-    options: Any = {
-        "scalars": flags.assignments("--set", scalars, flags.number),
-        "lanes": flags.by_stream("--lanes", lanes, int),
-        "dtype": flags.by_stream("--dtype", dtype, str),
-        "count": flags.by_stream("--count", count, flags.number),
-    }
-    stimulus = Stimulus.of(read, inputs or (), options | {"idle": idle, "sof": sof, "seed": seed})
+    stimulus = Stimulus.of(kernel, inputs, cast("RunOptions", options))
 
     try:
-        remarks = lint(read)
+        remarks = lint(kernel)
     except EmulatorError as error:
         raise BoardError(str(error)) from None
-    listed = roles(read.interface)
+    listed = roles(kernel.interface)
     show([*report.lint_lines(remarks), "Ports", *table(listed)])
-    verdict = examine(stimulus, waves, ".vcd" if vcd else ".fst", ignore or ())
+    verdict = examine(stimulus, waves, ".vcd" if vcd else ".fst", ignore)
     findings = report.lint_findings(remarks) + verdict.findings
-    show([*report.run_lines(verdict), *report.finding_lines(read.name, findings)])
+    show([*report.run_lines(verdict), *report.finding_lines(kernel.name, findings)])
     if as_json:
         summary = {
-            "kernel": read.name,
+            "kernel": kernel.name,
             "passed": not findings,
             "findings": [asdict(finding) for finding in findings],
             "notes": verdict.notes,
@@ -82,5 +80,4 @@ def check(
             "runs": verdict.runs,
         }
         print(json.dumps(summary))
-    if findings:
-        raise Exit(1)
+    return 1 if findings else 0

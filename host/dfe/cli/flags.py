@@ -1,96 +1,97 @@
-"""Flags that several commands share, and the reading of their values."""
+"""Flags that several commands share. Each arrives as the Python keyword of the same meaning."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 from dfe.errors import InputError
 
-if TYPE_CHECKING:
-    from dfe.kernel import Kernel
+Command = Callable[..., Any]
 
-T = TypeVar("T")
-Many = list[str] | None
-
-KernelName = Annotated[
-    str, Argument(metavar="KERNEL", help="A Verilog file, a folder, a .f list or a library kernel.")
-]
-Inputs = Annotated[
-    list[Path] | None,
-    Argument(metavar="[INPUT]...", help="A file for each input stream: .npy, .txt, .csv, or else raw."),
-]
-Top = Annotated[str | None, Option(metavar="MODULE", help="The top module.")]
-Parameters = Annotated[Many, Option("--param", metavar="NAME=V", help="Set a parameter.")]
-Includes = Annotated[
-    list[Path] | None, Option("--include", "-I", metavar="DIR", help="Search here for includes and modules.")
-]
-Defines = Annotated[Many, Option("--define", "-D", metavar="NAME[=V]", help="Define a macro.")]
-Ports = Annotated[Path | None, Option(metavar="FILE", help="The roles of ports, in TOML.")]
-Scalars = Annotated[Many, Option("--set", metavar="NAME=V", help="Set a scalar input.")]
-Lanes = Annotated[Many, Option(metavar="[STREAM=]N", help="Elements in each beat.")]
-Dtypes = Annotated[Many, Option(metavar="[STREAM=]TYPE", help="The NumPy type of the output.")]
-Counts = Annotated[Many, Option(metavar="[STREAM=]N", help="End after this many beats of output.")]
-Idle = Annotated[
-    int | None, Option(metavar="CYCLES", help="End after this long with no beat. Default 10000.")
-]
-Sof = Annotated[bool, Option("--sof", help="Raise tuser[0] on the first beat of each frame.")]
-Json = Annotated[bool, Option("--json", help="Report as JSON, on standard output.")]
+PATH = click.Path(path_type=Path, readable=False)
+as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON, on standard output.")
 
 
-def read_kernel(
-    name: str,
-    top: str | None,
-    parameters: Many,
-    includes: list[Path] | None,
-    defines: Many,
-    ports: Path | None,
-) -> "Kernel":
-    from dfe.kernel import Kernel
+def kernel(command: Command) -> Command:
+    """The argument KERNEL and the flags that say how to read it. The command gets a `Kernel`."""
 
-    macros = (text.partition("=") for text in defines or ())
-    return Kernel(
-        name,
-        top=top,
-        parameters=assignments("--param", parameters, str),
-        includes=includes or (),
-        defines={macro: value if has_value else None for macro, has_value, value in macros},
-        ports=ports,
+    @click.argument("source", metavar="KERNEL")
+    @_repeated("--param", "parameters", "NAME=V", "Set a parameter.", _assignments, str)
+    @click.option("--top", metavar="MODULE", help="The top module.")
+    @click.option(
+        "-I", "--include", "includes", metavar="DIR", multiple=True, help="Search here for sources."
     )
+    @click.option("-D", "--define", "defines", metavar="NAME[=V]", multiple=True, help="Define a macro.")
+    @click.option("--ports", metavar="FILE", help="The roles of ports, in TOML.")
+    @functools.wraps(command)
+    def reading(source: str, defines: Sequence[str], **given: Any) -> Any:
+        from dfe.kernel import Kernel
+
+        parts = (text.partition("=") for text in defines)
+        macros = {macro: value if has_value else None for macro, has_value, value in parts}
+        settings = {name: given.pop(name) for name in ("parameters", "top", "includes", "ports")}
+        return command(Kernel(source, defines=macros, **settings), **given)
+
+    return reading
 
 
-def assignments(flag: str, texts: Many, convert: Callable[[str], T]) -> dict[str, T]:
+def data(command: Command) -> Command:
+    """The arguments INPUT, and the flags that say how data goes in, comes out and ends."""
+    flags = [
+        click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=PATH),
+        _repeated("--set", "scalars", "NAME=V", "Set a scalar input.", _assignments, _number),
+        _repeated("--lanes", "lanes", "[STREAM=]N", "Elements in each beat.", _by_stream, int),
+        _repeated("--dtype", "dtype", "[STREAM=]TYPE", "The NumPy type of the output.", _by_stream, str),
+        _repeated("--count", "count", "[STREAM=]N", "Take this many beats of output.", _by_stream, _number),
+        click.option("--idle", metavar="CYCLES", type=_number, help="End after this long with no beat."),
+        click.option("--sof", is_flag=True, help="Raise tuser[0] on the first beat of each frame."),
+        click.option("--seed", metavar="N", default=0, help="The seed of all that is random."),
+    ]
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
+
+
+def _repeated(
+    flag: str, keyword: str, metavar: str, help: str, gather: Command, convert: Callable[[str], object]
+) -> Callable[[Command], Command]:
+    def converted(text: str) -> object:
+        try:
+            return convert(text)
+        except ValueError:
+            raise InputError(f"{flag}: {text!r} is not a number. Write it like 12, -3 or 0xff") from None
+
+    def callback(_context: object, _parameter: object, texts: Sequence[str]) -> object:
+        return gather(flag, texts, converted)
+
+    return click.option(flag, keyword, metavar=metavar, help=help, multiple=True, callback=callback)
+
+
+def _assignments(flag: str, texts: Sequence[str], convert: Callable[[str], object]) -> dict[str, object]:
     pairs = {}
-    for text in texts or ():
+    for text in texts:
         name, has_value, value = text.partition("=")
         if not has_value:
             raise InputError(f"{flag} takes NAME=VALUE, not {text!r}")
-        pairs[name.strip()] = _converted(flag, value, convert)
+        pairs[name.strip()] = convert(value)
     return pairs
 
 
-def by_stream(flag: str, texts: Many, convert: Callable[[str], T]) -> T | dict[str, T] | None:
+def _by_stream(flag: str, texts: Sequence[str], convert: Callable[[str], object]) -> object:
     """One value for every stream, or STREAM=VALUE for each."""
-    if not texts:
-        return None
     if len(texts) == 1 and "=" not in texts[0]:
-        return _converted(flag, texts[0], convert)
-    return assignments(flag, texts, convert)
+        return convert(texts[0])
+    return _assignments(flag, texts, convert) or None
 
 
-def number(text: str) -> int | float:
+def _number(text: str) -> int | float:
     """Decimal, 0x, 0b or 0o; or a float."""
-    for parse in (int, lambda digits: int(digits, 0)):
+    for base in (10, 0):
         try:
-            return parse(text)
+            return int(text, base)
         except ValueError:
             continue
     return float(text)
-
-
-def _converted(flag: str, text: str, convert: Callable[[str], T]) -> T:
-    try:
-        return convert(text)
-    except ValueError:
-        raise InputError(f"{flag}: {text!r} is not a number. Write it like 12, -3 or 0xff") from None

@@ -2,10 +2,14 @@
 
 import json
 
+import click
+
 from dfe.cli import flags
 
 
-def kernels(as_json: flags.Json = False) -> None:
+@click.command()
+@flags.as_json
+def kernels(as_json: bool) -> None:
     """List the library's kernels."""
     from dfe.kernel import Kernel
     from dfe.library import LIBRARY

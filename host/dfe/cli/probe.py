@@ -4,12 +4,15 @@ import code
 import signal
 import sys
 import traceback
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Exit
+import click
 
 from dfe.cli import flags
 from dfe.errors import Error, RunError
+
+if TYPE_CHECKING:
+    from dfe.kernel import Kernel
 
 _SCRIPT = "<stdin>"
 _USAGE = """\
@@ -20,26 +23,20 @@ _USAGE = """\
   wave("x.vcd")    record every signal from now on"""
 
 
-def probe(
-    kernel: flags.KernelName,
-    parameters: flags.Parameters = None,
-    top: flags.Top = None,
-    includes: flags.Includes = None,
-    defines: flags.Defines = None,
-    ports: flags.Ports = None,
-) -> None:
+@click.command()
+@flags.kernel
+def probe(kernel: "Kernel") -> None:
     """Poke a kernel's ports and step its clock, at a Python prompt or from a script on standard input."""
     from dfe.check.ports import roles, table
     from dfe.check.probe import Pins, Probe
 
-    read = flags.read_kernel(kernel, top, parameters, includes, defines, ports)
-    model = Probe(read)
+    model = Probe(kernel)
     # Nothing is left to clean up, and Python's handlers would never run while a kernel spins.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
     print(
-        f"{read.name}, just out of reset",
-        *table(roles(read.interface)),
+        f"{kernel.name}, just out of reset",
+        *table(roles(kernel.interface)),
         "",
         _USAGE,
         sep="\n",
@@ -82,4 +79,4 @@ def _run_script(names: dict[str, Any]) -> None:
         where = f"line {frames[-1].lineno}: " if frames else ""
         what = str(error) if isinstance(error, Error) else "".join(traceback.format_exception_only(error))
         print(f"dfe: {where}{what.strip()}", file=sys.stderr)
-        raise Exit(1) from None
+        sys.exit(1)

@@ -2,11 +2,12 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
+import click
 
 from dfe.cli import flags
 
@@ -19,68 +20,35 @@ if TYPE_CHECKING:
 _SCREENFUL = 1000
 
 
-def run(
-    kernel: flags.KernelName,
-    inputs: flags.Inputs = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Write the data here, not to standard output."),
-    ] = None,
-    scalars: flags.Scalars = None,
-    parameters: flags.Parameters = None,
-    top: flags.Top = None,
-    includes: flags.Includes = None,
-    defines: flags.Defines = None,
-    ports: flags.Ports = None,
-    lanes: flags.Lanes = None,
-    dtype: flags.Dtypes = None,
-    count: flags.Counts = None,
-    idle: flags.Idle = None,
-    sof: flags.Sof = False,
-    stall: Annotated[
-        float, Option(metavar="CHANCE", help="Random gaps and back-pressure, from 0 to below 1.")
-    ] = 0,
-    seed: Annotated[int, Option(metavar="N", help="The seed of those stalls.")] = 0,
-    timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="Fail after this much board time.")
-    ] = None,
-    wave: Annotated[Path | None, Option(metavar="FILE", help="Write a waveform, .fst or .vcd.")] = None,
-    board: Annotated[str, Option(metavar="ADDRESS", help="The board.")] = "emu",
-    target: Annotated[str | None, Option(metavar="NAME", help="The kind of board.")] = None,
-    as_json: flags.Json = False,
-) -> None:
-    """Run a kernel once, and report its cycles and stalls."""
-    from dfe.board import run
+@click.command()
+@flags.kernel
+@flags.data
+@click.option("-o", "--output", metavar="FILE", help="Write the data here, not to standard output.")
+@click.option(
+    "--stall", metavar="CHANCE", type=float, help="Random gaps and back-pressure, from 0 to below 1."
+)
+@click.option("--timeout", metavar="SECONDS", type=float, help="Fail after this much of the board's time.")
+@click.option("--wave", metavar="FILE", help="Write a waveform, .fst or .vcd.")
+@click.option("--board", metavar="ADDRESS", default="emu", show_default=True, help="The board.")
+@click.option("--target", metavar="NAME", help="The kind of board.")
+@flags.as_json
+def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any) -> None:
+    """Run a kernel once, and report its cycles and stalls.
 
-    read = flags.read_kernel(kernel, top, parameters, includes, defines, ports)
-    given = flags.assignments("--set", scalars, flags.number)
-    options: dict[str, Any] = {
-        "lanes": flags.by_stream("--lanes", lanes, int),
-        "dtype": flags.by_stream("--dtype", dtype, str),
-        "count": flags.by_stream("--count", count, flags.number),
-    }
-    result = run(
-        read,
-        *inputs or (),
-        board=board,
-        target=target,
-        scalars=given,
-        idle=idle,
-        sof=sof,
-        stall=stall,
-        seed=seed,
-        timeout=timeout,
-        wave=wave,
-        output=output,
-        **options,
-    )
+    KERNEL is a Verilog file, a folder, a .f list or a library kernel. Give one INPUT for each input
+    stream: .npy, .txt, .csv, or else raw.
+    """
+    from dfe import board
+
+    result = board.run(kernel, *inputs, **options)
+    output, given = options["output"], options["scalars"]
     if as_json:
-        print(json.dumps(_as_json(read, result, with_data=output is None)))
+        print(json.dumps(_as_json(kernel, result, with_data=output is None)))
         return
     if output is None:
         _print_data(result)
-    unset = [s.port.name for s in read.interface.scalars if s.port.name not in given and not s.default]
-    print(_summary(read, result, unset), file=sys.stderr)
+    unset = [s.port.name for s in kernel.interface.scalars if s.port.name not in given and not s.default]
+    print(_summary(kernel, result, unset), file=sys.stderr)
 
 
 def _as_json(kernel: "Kernel", result: "Result", with_data: bool) -> dict[str, object]:

@@ -10,7 +10,8 @@ from dfe.errors import BoardError, CrashError, KernelError
 from dfe.image import Image, Target
 from dfe.image.image import TOP
 from dfe.transport.interface import Buffer, Exchange
-from dfe_emu.build import Design, WaveFormat, build
+from dfe_emu.build import Design, build
+from dfe_emu.compiler import WaveFormat
 from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError
 from dfe_emu.process import Model
 
@@ -91,7 +92,9 @@ class EmulatedTransport:
         try:
             yield
         except CompileError as error:
-            raise KernelError(f"Verilator cannot compile {self._label}:\n{first_errors(str(error))}") from None
+            raise KernelError(
+                f"Verilator cannot compile {self._label}:\n{first_errors(str(error))}"
+            ) from None
         except DesignStoppedError as error:
             raise CrashError(f"{self._label} {error}") from None
         except EmulatorError as error:

@@ -1,0 +1,106 @@
+"""Compiles and links the C++ that Verilator writes.
+
+The compiler is called directly. Verilator's makefiles refuse paths with spaces, and would compile its
+runtime again for every model.
+"""
+
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from dfe_emu import cache, toolchain
+from dfe_emu.errors import EmulatorError
+from dfe_emu.tools import Command, run_all
+
+HARNESS = Path(__file__).with_name("harness")
+
+WaveFormat = Literal["fst", "vcd"]
+
+# -O2 takes a third longer to compile, and runs no faster.
+_FAST, _SLOW = "-O1", "-O0"
+# Position-independent, so one runtime serves executables and libraries; hidden, so calls stay direct.
+_FLAGS = ("-std=gnu++17", "-w", "-pipe", "-fPIC", "-fvisibility=hidden", "-DVERILATOR=1")
+
+
+class Compiler:
+    def __init__(self, cancelled: threading.Event) -> None:
+        self._tools = toolchain.find()
+        self._cancelled = cancelled
+        self._include = self._tools.root / "include"
+        recipe = [Path(__file__), *sorted(HARNESS.iterdir())]
+        self.key = cache.digest(self._tools.version, *(path.read_bytes() for path in recipe))
+        """Differs whenever the same C++ could give another binary."""
+
+    def runtime(self) -> Path:
+        """Objects and precompiled headers that every model shares. `main.o` is the harness."""
+
+        def fill(folder: Path) -> None:
+            print("Compiling Verilator's runtime, once", file=sys.stderr)
+            (folder / "common.h").write_text('#include "hooks.h"\n#include "verilated.h"\n')
+            (folder / "common.h.gch").mkdir()
+            sources = [self._include / f"verilated{part}.cpp" for part in ("", "_threads", "_dpi")]
+            objects = [self._object(path) for path in [*sources, HARNESS / "main.cpp"]]
+            headers = [
+                self._cxx(o, "-x", "c++-header", "common.h", "-o", f"common.h.gch/{o}")
+                for o in (_FAST, _SLOW)
+            ]
+            self._run(folder, *objects, *headers)
+
+        return cache.entry("runtime", self.key, fill, self._cancelled)
+
+    def link(self, work: Path, driver: str, wave: WaveFormat | None, extras: Command, binary: Path) -> None:
+        """Compiles the model in `work` with the C++ of its `driver`.
+
+        It goes as two files side by side: what runs each cycle, and what runs once.
+        """
+        generated = sorted(path.name for path in work.glob("Vmodel*.cpp"))
+        slow = [name for name in generated if name.endswith("__Slow.cpp")]
+        (work / "fast.cpp").write_text(_including([name for name in generated if name not in slow]) + driver)
+        (work / "slow.cpp").write_text(_including(slow))
+
+        runtime = self.runtime()
+        traces = {"": bool(wave), "_FST": wave == "fst", "_VCD": wave == "vcd"}
+        common = ["-include", str(runtime / "common.h"), *(f"-DVM_TRACE{k}={v:d}" for k, v in traces.items())]
+        self._run(
+            work, self._cxx(_FAST, *common, "-c", "fast.cpp"), self._cxx(_SLOW, *common, "-c", "slow.cpp")
+        )
+
+        shared = [*sorted(runtime.glob("verilated*.o")), *(self._wave_runtime(wave) if wave else ())]
+        flags = [*self._tools.link_flags, "-pthread", "-s"]
+        self._run(work, [self._tools.compiler, "fast.o", "slow.o", *extras, *shared, *flags, "-o", binary])
+
+    def _wave_runtime(self, wave: WaveFormat) -> Command:
+        source = self._include / f"verilated_{wave}_c.cpp"
+
+        def fill(scratch: Path) -> None:
+            self._run(scratch, self._object(source))
+
+        folder = cache.entry("runtime", f"{self.key}-{wave}", fill, self._cancelled)
+        arguments: list[str | Path] = [folder / f"{source.stem}.o"]
+        if wave == "fst":
+            if prefix := self._tools.prefix:
+                arguments += ["-L", prefix / "lib", "-Xlinker", "-rpath", "-Xlinker", prefix / "lib"]
+            # Older releases bring their own lz4.
+            arguments += (
+                ["-llz4", "-lz"] if "-llz4" in (self._include / "verilated.mk").read_text() else ["-lz"]
+            )
+        return arguments
+
+    def _object(self, source: Path) -> Command:
+        return self._cxx(_FAST, "-include", "hooks.h", "-c", source)
+
+    def _cxx(self, *arguments: str | Path) -> Command:
+        folders = [Path(), HARNESS, self._include, self._include / "vltstd"]
+        if self._tools.prefix:
+            folders.append(self._tools.prefix / "include")
+        return [self._tools.compiler, *_FLAGS, *(f"-I{folder}" for folder in folders), *arguments]
+
+    def _run(self, folder: Path, *commands: Command) -> None:
+        if output := run_all(commands, folder, self._cancelled):
+            raise EmulatorError(f"the C++ compiler failed:\n{output[-2000:]}")
+
+
+def _including(names: Sequence[str]) -> str:
+    return "".join(f'#include "{name}"\n' for name in names)

@@ -1,0 +1,20 @@
+"""`make bench`, or `make bench ONLY="speed edit"`. Prints each figure beside its target."""
+
+import os
+import platform
+import sys
+
+from tests.bench import edit, link, scaling, size, speed
+
+GROUPS = {"link": link, "size": size, "speed": speed, "scaling": scaling, "edit": edit}
+
+print(
+    f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Nothing is from silicon."
+)
+missed = 0
+for name in sys.argv[1:] or GROUPS:
+    print(f"\n{name}: {GROUPS[name].__doc__.splitlines()[0]}")
+    for figure in GROUPS[name].measure():
+        print(f"  {figure}", flush=True)
+        missed += not figure.is_met
+sys.exit(bool(missed))

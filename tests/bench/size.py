@@ -1,0 +1,13 @@
+"""The one-slot shell with `loopback` and no link, placed and routed. Clocks are nextpnr's estimates."""
+
+from tests.bench.figure import Figure
+from tests.hdl.place import place
+
+
+def measure():
+    up5k, ecp5 = place("up5k"), place("ecp5")
+    yield Figure("iCE40 UP5K, logic cells", up5k.cells, most=2200)
+    yield Figure("iCE40 UP5K, block RAMs", up5k.block_rams)
+    yield Figure("iCE40 UP5K, MHz", up5k.mhz, least=24)
+    yield Figure("ECP5 25F, LUTs", ecp5.cells)
+    yield Figure("ECP5 25F, MHz", ecp5.mhz, least=60)
