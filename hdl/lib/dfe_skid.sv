@@ -16,10 +16,9 @@ module dfe_skid #(
   // Holds a beat exactly when `s_axis_tready` is low.
   logic [WIDTH-1:0] spare;
 
-  wire advance = !m_axis_tvalid || m_axis_tready;
-
   always_ff @(posedge clk) begin
-    if (advance) begin
+    // As a wire of its own, this condition would make Verilator watch the pins between clock edges.
+    if (!m_axis_tvalid || m_axis_tready) begin
       m_axis_tdata  <= s_axis_tready ? s_axis_tdata : spare;
       m_axis_tvalid <= s_axis_tvalid || !s_axis_tready;
       s_axis_tready <= 1'b1;

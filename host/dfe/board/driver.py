@@ -87,13 +87,14 @@ class Driver:
     def transmit(self) -> tuple[list[Buffer], int]:
         """What to send now, and for how many cycles the board may then be left alone.
 
-        That is at most half a window, so that no FIFO runs dry, or out of credit, in between.
+        That is at most three quarters of a window, so that no FIFO runs dry, or out of credit, in between:
+        up to an eighth is credit that an input has yet to return.
         """
         self.release()
         buffers, self._outbox = self._outbox, []
         for session in self.sessions.values():
             buffers += session.housekeeping()
-        longest = self._identity.window_words // 2
+        longest = self._identity.window_words * 3 // 4
         words = self._backlog_words + sum(map(len, buffers)) // 4
         words += self._feed(buffers, longest - words)
         patience = max((session.patience_cycles for session in self.sessions.values()), default=0)

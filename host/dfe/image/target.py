@@ -20,7 +20,7 @@ class Target:
 
 
 TARGETS = {
-    # The window is twice the longest stretch that the emulator runs without hearing from the host.
+    # A large window lets the emulator run for long without hearing from the host.
     "emu": Target(
         "emu",
         clock_hz=60_000_000,
