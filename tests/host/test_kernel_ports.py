@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from dfe.errors import KernelError
+from dfe.kernel.doubts import caveats
 from dfe.kernel.interface import Port
 from dfe.kernel.recognise import recognise
 
@@ -116,6 +117,30 @@ STYLES = {
         "in_valid in_x:8 in2_valid in2_x:8 in_a_valid in_a_x:8 index:4 >in_count:8",
         "in(in_x; in_valid) in2(in2_x; in2_valid) in_a(in_a_x; in_a_valid) index >in_count",
     ),
+    "a carry beside the sum": (
+        "valid_in a:8 b:8 c_in >valid_out >sum:8 >c_out",
+        "in(a b c_in; valid_in) >out(sum c_out; valid_out)",
+    ),
+    "status beside bare fields": (
+        "valid_i a_i:8 flush_i >valid_o >y_o:8 >carry_o >busy_o",
+        "in(a_i; valid_i) >out(y_o carry_o; valid_o) flush_i >busy_o",
+    ),
+    "payload in a stem": (
+        "s_payload_tdata:8 s_payload_tvalid",
+        "s_payload(s_payload_tdata; s_payload_tvalid)",
+    ),
+    "fields named like controls": (
+        "io_a_valid io_a_bits_x:8 io_a_bits_reset io_a_bits_clock",
+        "io_a(io_a_bits_x io_a_bits_reset io_a_bits_clock; io_a_valid)",
+    ),
+    "Avalon without packets": (
+        "ast_sink_data:16 ast_sink_valid ast_sink_error:2",
+        "ast_sink(ast_sink_data; ast_sink_valid)",
+    ),
+    "a request with its own ack": (
+        "s_tdata:8 s_tvalid pause_req >pause_ack",
+        "s(s_tdata; s_tvalid) pause_req >pause_ack",
+    ),
     "status flags": (
         "in_valid in_data:8 >out_valid >out_data:8 >key_valid >valid_count:8",
         "in(in_data; in_valid) >out(out_data; out_valid) >key_valid >valid_count",
@@ -147,7 +172,8 @@ def test_fields_are_named_by_what_follows_the_stem(ports, fields):
 
 
 @pytest.mark.parametrize(
-    "name", ["rst", "RESET", "i_rst", "rst_i", "areset", "ap_rst", "sysRst", "rst_in", "rst_sys"]
+    "name",
+    ["rst", "RESET", "i_rst", "rst_i", "areset", "ap_rst", "sysRst", "rst_in", "rst_sys", "globalreset"],
 )
 def test_plain_reset_is_active_high(name):
     (reset,) = read(f"{name} valid data:8").resets
@@ -157,7 +183,7 @@ def test_plain_reset_is_active_high(name):
 @pytest.mark.parametrize(
     "name",
     ["rst_n", "rstn", "resetn", "s_axis_aresetn", "rst_ni", "i_rst_n", "nrst", "nReset", "RSTN",
-     "rst_b", "HRESETn", "rst_n_i", "rst_sys_n", "reset_in_n"],
+     "rst_b", "HRESETn", "rst_n_i", "rst_sys_n", "reset_in_n", "rst_an", "reset_bar", "not_reset", "Rst_RBI"],
 )  # fmt: skip
 def test_negated_reset_is_active_low(name):
     (reset,) = read(f"{name} valid data:8").resets
@@ -190,6 +216,21 @@ GUESSES = {
         "in(din; wr_en) >out(dout; valid rd_en)",
     ),
     "no handshake": ("clk x:8 mode >y:9", "no stream found", "in(x; ) >out(y; ) mode"),
+    "operands of several widths": (
+        "i_ce i_x:12 i_phase:18 >o_x:12",
+        "no stream found",
+        "in(i_x i_phase; i_ce) >out(o_x; )",
+    ),
+    "taps on a strobe, samples on an enable": (
+        "i_tap_wr i_tap:16 i_ce i_sample:16 >o_result:39",
+        "no stream found",
+        "in(i_sample; i_ce) tap(i_tap; i_tap_wr) >out(o_result; )",
+    ),
+    "inverted ready": (
+        "s_valid s_data:8 >s_ready_n >m_valid >m_data:8",
+        "inverted ready",
+        "s(s_data; s_valid) >m(m_data; m_valid) >s_ready_n",
+    ),
     "start and done": ("clk start x:8 >done >y:8", "no stream found", "in(x; start) >out(y; done)"),
     "data without the stem": (
         "in_valid a:8 b:8 >out_valid >sum:9",
@@ -241,6 +282,13 @@ def test_doubtful_ports_get_a_guess_that_loads(ports, cause, expected):
 def test_ports_that_cannot_work_are_refused(ports, message):
     with pytest.raises(KernelError, match=message):
         read(ports)
+
+
+def test_ports_that_were_perhaps_meant_otherwise_get_a_caveat():
+    stalls, samples = caveats(read("in_valid in_data:8 >o_busy >dout:8"))
+    assert "do not wait for o_busy" in stalls
+    assert "dout has no valid" in samples
+    assert not list(caveats(read("in_valid >in_ready in_data:8 >busy >count:8")))
 
 
 def test_given_streams_come_first_and_the_rules_do_the_rest():

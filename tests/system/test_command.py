@@ -51,7 +51,8 @@ def own_cache(tmp_path):
 def test_data_goes_to_standard_output_and_the_report_to_standard_error(x_csv):
     done = command("run", "scale", x_csv, "--set", "gain=-0x2")
     assert (done.returncode, done.stdout) == (0, "-2\n-4\n-26\n")
-    assert "scale: 4 cycles, emulated" in done.stderr
+    assert done.stderr.startswith("scale: 4 cycles, emulated")
+    assert done.stderr.splitlines()[-1].split() == ["out", "m_axis", "3", "0", "0"]
 
 
 def test_json_has_the_counters_and_the_data(x_csv):
@@ -90,6 +91,10 @@ def test_kernels_lists_the_library():
         (["scale", "--dtype", "integer32"], 2, "integer32"),
         (["scale", "-o", "absent/y.npy"], 2, "absent"),
         (["scale", "--no-such-flag"], 2, "No such option"),
+        (["scale", "gain=3"], 2, "--set gain=3"),
+        (["scale", "7"], 2, "in a .txt file"),
+        (["scale", "-"], 2, "/dev/stdin"),
+        (["scale", "y.npy"], 2, "named with -o"),
         (["add"], 2, "2 input streams"),
         ([KERNELS / "unruly.sv", "--top", "unruly", "--set", "fault=4"], 1, "thirteen is unlucky"),
     ],
@@ -99,6 +104,25 @@ def test_a_mistake_is_a_message_and_a_status(x_csv, arguments, status, message):
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_verilog_after_the_kernel_is_source_and_never_data(tmp_path):
+    (tmp_path / "fresh.v").write_text(FRESH)
+    (tmp_path / "more.sv").write_text("module more; endmodule")
+    assert "but was given 0" in command("run", "fresh.v", "more.sv", cwd=tmp_path).stderr
+
+
+def test_output_never_replaces_the_kernel(x_csv, tmp_path):
+    (tmp_path / "fresh.v").write_text(FRESH)
+    assert command("run", "fresh.v", x_csv, "-o", "fresh.v", cwd=tmp_path).returncode == 2
+    assert (tmp_path / "fresh.v").read_text() == FRESH
+
+
+def test_a_full_disk_is_a_message(x_csv):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*DFE, "run", "loopback", x_csv], stdout=full, stderr=subprocess.PIPE)
+    assert b"No space left" in done.stderr
+    assert b"Traceback" not in done.stderr
 
 
 def test_help_loads_nothing_heavy():

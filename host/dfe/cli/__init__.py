@@ -1,6 +1,5 @@
 """The `dfe` command. Each subcommand imports what it needs when it runs, so that the others start fast."""
 
-import gc
 import os
 import signal
 import sys
@@ -38,5 +37,6 @@ def main() -> None:
     except Error as error:
         print(f"dfe: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    finally:
-        gc.freeze()  # spares the interpreter a last collection of all that was imported
+    except OSError as error:  # such as a full disk behind standard output
+        print(f"dfe: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,6 +1,8 @@
 """Flags that several commands share. Each arrives as the Python keyword of the same meaning."""
 
 import functools
+import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ import click
 from dfe.errors import InputError
 
 Command = Callable[..., Any]
+
+_VERILOG = (".v", ".sv", ".vh", ".svh")
 
 PATH = click.Path(path_type=Path, readable=False)
 as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON, on standard output.")
@@ -30,20 +34,31 @@ def kernel(command: Command) -> Command:
     def reading(source: str, defines: Sequence[str], **given: Any) -> Any:
         from dfe.kernel import Kernel
 
+        sources = _take_sources(source, given)
         parts = (text.partition("=") for text in defines)
         macros = {macro: value if has_value else None for macro, has_value, value in parts}
         settings = {name: given.pop(name) for name in ("parameters", "top", "includes", "ports")}
-        return command(Kernel(source, defines=macros, **settings), **given)
+        return command(Kernel(sources, defines=macros, **settings), **given)
 
     return reading
+
+
+def _take_sources(source: str, given: dict[str, Any]) -> str | list[Path]:
+    """Moves the Verilog files that follow a first, as in `*.v`, from the inputs to the kernel."""
+    if Path(source).suffix.lower() not in _VERILOG:
+        return source
+    more = [path for path in given.get("inputs", ()) if path.suffix.lower() in _VERILOG]
+    if more:
+        given["inputs"] = [path for path in given["inputs"] if path not in more]
+    return [Path(source), *more]
 
 
 def data(command: Command) -> Command:
     """The arguments INPUT, and the flags that say how data goes in, comes out and ends."""
     flags = [
-        click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=PATH),
+        click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=PATH, callback=_inputs),
         _repeated("--set", "scalars", "NAME=V", "Set a scalar input.", _assignments, _number),
-        _repeated("--lanes", "lanes", "[STREAM=]N", "Elements in each beat.", _by_stream, int),
+        _repeated("--lanes", "lanes", "[STREAM=]N", "Elements in each beat.", _by_stream, _number),
         _repeated("--dtype", "dtype", "[STREAM=]TYPE", "The NumPy type of the output.", _by_stream, str),
         _repeated("--count", "count", "[STREAM=]N", "Take this many beats of output.", _by_stream, _number),
         click.option("--idle", metavar="CYCLES", type=_number, help="End after this long with no beat."),
@@ -53,6 +68,22 @@ def data(command: Command) -> Command:
     for flag in reversed(flags):
         command = flag(command)
     return command
+
+
+def _inputs(_context: object, _parameter: object, paths: Sequence[Path]) -> Sequence[Path]:
+    for text in map(str, paths):
+        if os.path.exists(text):  # noqa: PTH110 (Path.exists raises for an overlong name)
+            continue
+        if text == "-":
+            cure = "For standard input write /dev/stdin, which is read as raw bytes"
+        elif re.fullmatch(r"\w+=[^/]*", text):
+            cure = f"Did you mean --set {text} or --param {text}?"
+        elif re.fullmatch(r"[-\d, ]+", text):
+            cure = "Put the numbers in a .txt file"
+        else:
+            cure = "Check the path. An output is named with -o"
+        raise InputError(f"there is no input file {text}. {cure}")
+    return paths
 
 
 def _repeated(

@@ -1,6 +1,7 @@
 """`dfe run`: one run, with its cycles and stalls."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dfe.cli import flags
+from dfe.errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -35,13 +37,15 @@ _SCREENFUL = 1000
 def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any) -> None:
     """Run a kernel once, and report its cycles and stalls.
 
-    KERNEL is a Verilog file, a folder, a .f list or a library kernel. Give one INPUT for each input
-    stream: .npy, .txt, .csv, or else raw.
+    KERNEL is a Verilog file, a folder, a .f list or a library kernel. More Verilog files may follow a
+    first. Give one INPUT for each input stream: .npy, .txt, .csv, or else raw.
     """
     from dfe import board
 
-    result = board.run(kernel, *inputs, **options)
     output, given = options["output"], options["scalars"]
+    if output and Path(os.path.realpath(output)) in kernel.files:
+        raise InputError(f"-o {output} would overwrite the kernel's source. Name another file")
+    result = board.run(kernel, *inputs, **options)
     if as_json:
         print(json.dumps(_as_json(kernel, result, with_data=output is None)))
         return
@@ -94,6 +98,8 @@ def _print_data(result: "Result") -> None:
 
 
 def _summary(kernel: "Kernel", result: "Result", unset: list[str]) -> str:
+    from dfe.kernel.doubts import caveats
+
     endings = {"frames": "every frame came back", "count": "the count was reached", "idle": "nothing moved"}
     lines = [f"{kernel.name}: {result.cycles:,} cycles, emulated; ended when {endings[result.ended]}"]
     width = max(len("stream"), *map(len, result.streams))
@@ -106,4 +112,4 @@ def _summary(kernel: "Kernel", result: "Result", unset: list[str]) -> str:
         lines.append(f"  not set, so 0: {', '.join(unset)} (--set NAME=V)")
     if result.ended == "idle" and any(result.streams[name].beats == 0 for name in result.outputs):
         lines.append("  an output gave nothing: if the kernel needs longer to answer, raise --idle")
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"  {caveat}" for caveat in caveats(kernel.interface))])

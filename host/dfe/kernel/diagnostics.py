@@ -14,8 +14,8 @@ _CURES = {
     Diags.UnknownInterface: _ADD_FILE,
     Diags.UnknownPackage: _ADD_FILE,
     Diags.UnknownClassOrPackage: _ADD_FILE,
-    Diags.CouldNotOpenIncludeFile: "Name its folder in includes=",
-    Diags.UnknownDirective: "Give it in defines=, or list the file that defines it first",
+    Diags.CouldNotOpenIncludeFile: "Name its folder in includes= or -I",
+    Diags.UnknownDirective: "Give it in defines= or -D, or list the file that defines it first",
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dfe.kernel import names
 from dfe.kernel.draft import Draft, StreamDraft
-from dfe.kernel.interface import MAX_SCALAR_WORDS, MAX_STREAM_BITS, MAX_STREAMS, Port
+from dfe.kernel.interface import MAX_SCALAR_WORDS, MAX_STREAM_BITS, MAX_STREAMS, Interface, Port
 
 
 def doubts(ports: list[Port], draft: Draft) -> Iterator[str]:
@@ -30,6 +30,17 @@ def doubts(ports: list[Port], draft: Draft) -> Iterator[str]:
             )
 
 
+def caveats(interface: Interface) -> Iterator[str]:
+    """What is sound enough to run, but may not be what the kernel's author meant."""
+    unready = [stream.name for stream in interface.inputs if not stream.ready]
+    for port in interface.results:
+        words = names.words(port.name)
+        if unready and port.width == 1 and {"busy", "full", "stall"}.intersection(words):
+            yield f"{unready[0]} has no ready, so its beats do not wait for {port.name}"
+        if not interface.outputs and names.DATA.intersection(words):
+            yield f"{port.name} has no valid, so only its last value is read. --ports can make it a stream"
+
+
 def about_scalar(port: Port, loose: list[Port], draft: Draft) -> str | None:
     """Why this port, which no stream took, would make no sense as a scalar."""
     words = names.undirected(names.words(port.name))
@@ -43,7 +54,11 @@ def about_scalar(port: Port, loose: list[Port], draft: Draft) -> str | None:
         and any(other.width == port.width for other in loose if _is_ready(other))
     ):
         return f"{port.name} has {port.width} bits, as if for several streams. Split them in a wrapper"
-    if (role == "ready" or last == "ack") and port.width == 1 and unready and words[0] != "ap":
+    if last == "n" and _is_ready(port) and port.width == 1 and unready:
+        return f"{port.name} looks like an inverted ready. Invert it in a wrapper, or name it as a scalar"
+    is_answer = any(names.undirected(names.words(other.name)) == (*words[:-1], "req") for other in loose)
+    is_ack = last == "ack" and not (is_answer and len(words) > 1)
+    if (role == "ready" or is_ack) and port.width == 1 and unready and words[0] != "ap":
         return f"{port.name} may or may not be the ready of stream {unready[0].name}"
     if last == "tdata" or (port.is_input and words in (("data",), ("din",)) and not draft.facing(True)):
         return f"{port.name} looks like a stream's data, but has no valid"

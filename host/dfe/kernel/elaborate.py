@@ -10,6 +10,7 @@ from pyslang.syntax import SyntaxTree
 from dfe.errors import KernelError
 from dfe.kernel.design import Design
 from dfe.kernel.diagnostics import place, report
+from dfe.kernel.edges import find_edges
 from dfe.kernel.interface import Port
 from dfe.kernel.literals import identifier
 from dfe.kernel.wrapper import wrapper_error
@@ -74,12 +75,14 @@ class Elaboration:
     def ports(self) -> list[Port]:
         symbols = [symbol for symbol in self.body.portList if symbol.name]
         obstacles = {symbol.name: obstacle for symbol in symbols if (obstacle := self._obstacle(symbol))}
+        edges = find_edges(self.body)
         ports = [
             Port(
                 symbol.name,
                 symbol.direction == ArgumentDirection.In,
                 symbol.type.bitWidth,
                 symbol.type.isSigned,
+                edges[symbol.hierarchicalPath],
             )
             for symbol in symbols
             if symbol.name not in obstacles

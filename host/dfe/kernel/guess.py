@@ -6,10 +6,10 @@ from dfe.kernel.draft import Draft, StreamDraft
 from dfe.kernel.interface import MAX_STREAM_BITS, MAX_STREAMS, Port
 from dfe.kernel.matching import match, name_streams
 
-_VALID = "stb strobe req val dv wr_en wren wr we write push put empty_n nd"
+_VALID = "stb strobe req val v dv dval wr_en wren wr we write push put empty_n nd"
 _READY = "ack gnt grant rd_en rden rd read pop get full_n rfd"
 _VOCABULARY = names.ROLES | dict.fromkeys(_VALID.split(), "valid") | dict.fromkeys(_READY.split(), "ready")
-_PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "ready", "rdy"}}
+_PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "en", "ready", "rdy"}}
 """Words that may mark a beat, on an input and on an output, when nothing better does."""
 
 
@@ -20,7 +20,7 @@ def guess(ports: list[Port], draft: Draft) -> None:
         stream.data = stream.data or _likely_data(ports, draft, stream.is_input)
     draft.streams = [stream for stream in draft.streams if stream.data]
     for is_input in (True, False):
-        if not draft.facing(is_input):
+        if not draft.facing(is_input) or (is_input and _has_clocked_samples(ports, draft)):
             _add_stream(ports, draft, is_input)
     for port in draft.unclaimed(ports):
         if port.width == 1 and _VOCABULARY.get(_last_word(port)) == "ready" and port.name != "ap_ready":
@@ -38,13 +38,17 @@ def _last_word(port: Port) -> str:
     return "_".join(words[-2:]) if "_".join(words[-2:]) in _VOCABULARY else "".join(words[-1:])
 
 
+def _has_clocked_samples(ports: list[Port], draft: Draft) -> bool:
+    """A filter may take its taps on a strobe, but its samples on `ce`."""
+    return {"ce", "sample"} <= {_last_word(port) for port in draft.unclaimed(ports) if port.is_input}
+
+
 def _likely_data(ports: list[Port], draft: Draft, is_input: bool) -> list[Port]:
     free = [
         port for port in draft.unclaimed(ports) if port.is_input == is_input and not names.is_enable(port)
     ]
     named = [port for port in free if names.DATA.intersection(names.words(port.name))]
-    widest = max((port.width for port in free), default=0)
-    return named or [port for port in free if port.width == widest][: None if widest > 1 else 1]
+    return named or [port for port in free if port.width > 1] or free[:1]
 
 
 def _add_stream(ports: list[Port], draft: Draft, is_input: bool) -> None:
@@ -60,7 +64,7 @@ def _add_stream(ports: list[Port], draft: Draft, is_input: bool) -> None:
     elif not is_input:
         stream.latency = 1 if draft.clocks else 0
     if stream.data and (stream.latency is None or draft.facing(True)):
-        draft.streams.append(stream)
+        draft.streams.insert(0, stream)  # A latency counts from the first input.
 
 
 def _trim(draft: Draft) -> None:

@@ -1,6 +1,7 @@
 """A kernel's ports, as the shell understands them."""
 
 from dataclasses import dataclass
+from enum import Flag
 
 MAX_STREAMS = 4
 """Streams each way."""
@@ -8,6 +9,17 @@ MAX_STREAM_BITS = 512
 MAX_SCALAR_WORDS = 128
 """32-bit words of scalars each way. Each scalar starts a new word."""
 MAX_LATENCY_CYCLES = 4096
+
+
+class Edge(Flag):
+    """How a signal triggers logic."""
+
+    NONE = 0
+    CLOCK = 1
+    """As a block's only event, or as a `posedge` that comes first."""
+    RISING = 2
+    FALLING = 4
+    """This and `RISING` are beside another event, as an asynchronous reset is."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +30,7 @@ class Port:
     is_input: bool
     width: int
     signed: bool = False
+    edges: Edge = Edge.NONE
 
     @property
     def words(self) -> int:

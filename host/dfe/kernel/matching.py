@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dfe.kernel import names
 from dfe.kernel.draft import TOP_KEYS, Draft, Stem, StreamDraft
-from dfe.kernel.interface import Port, Reset
+from dfe.kernel.interface import Edge, Port, Reset
 from dfe.kernel.names import BUNDLES, DATA, DIRECTIONS, MARKERS, Words
 
 Vocabulary = Mapping[str, str]
@@ -12,6 +12,7 @@ Vocabulary = Mapping[str, str]
 
 _MARKS = {(marker,) for marker in MARKERS}
 _AVALON_SIDEBANDS = {"empty", "error", "channel"}
+_AVALON_PREFIXES = {"asi", "aso", "ast", "avst"}
 
 
 def match(ports: list[Port], draft: Draft, vocabulary: Vocabulary = names.ROLES) -> None:
@@ -20,13 +21,18 @@ def match(ports: list[Port], draft: Draft, vocabulary: Vocabulary = names.ROLES)
     for stream in draft.streams:
         if "valid" in stream.roles:
             stream.stem = _stem(stream.roles["valid"], vocabulary)
-    for port in draft.unclaimed(ports):
-        if port.width == 1 and not names.is_enable(port) and (stem := _stem(port, vocabulary)):
+    flags = [port for port in draft.unclaimed(ports) if port.width == 1 and not names.is_enable(port)]
+    stems = {port: stem for port in flags if (stem := _stem(port, vocabulary))}
+    outer = {stem.before for stem in [*stems.values(), *(stream.stem for stream in draft.streams)] if stem}
+    for port, stem in stems.items():
+        # In `io_in_bits_valid`, beside `io_in_valid`, the `valid` is a field.
+        if not any(word in BUNDLES and stem.before[:n] in outer for n, word in enumerate(stem.before) if n):
             draft.streams.append(StreamDraft("", port.is_input, roles={"valid": port}, stem=stem))
     for port in draft.unclaimed(ports):
         _match_by_stem(port, draft, vocabulary)
     for stream in draft.streams:
         _set_avalon_sidebands_aside(stream, draft)
+    _match_by_edges(ports, draft)
     for is_input in (True, False):
         _match_by_direction(ports, draft, is_input, vocabulary)
     order = {port: position for position, port in enumerate(ports)}
@@ -75,6 +81,16 @@ def _match_clocks_and_resets(ports: list[Port], draft: Draft) -> None:
             draft.clocks += [port for port in draft.unclaimed(ports) if names.is_clock(port, loosely=loosely)]
 
 
+def _match_by_edges(ports: list[Port], draft: Draft) -> None:
+    """As scalars, these would stop the kernel's clock or hold it in reset."""
+    triggers = [port for port in draft.unclaimed(ports) if port.is_input and port.width == 1 and port.edges]
+    for port in sorted(triggers, key=lambda port: Edge.CLOCK not in port.edges):
+        if names.is_clock(port, loosely=True) or (port.edges != Edge.FALLING and not draft.clocks):
+            draft.clocks.append(port)
+        elif names.is_reset(port, loosely=True) or port.edges == Edge.FALLING:
+            draft.resets.append(Reset(port, names.is_active_low(port)))
+
+
 def _stem(port: Port, vocabulary: Vocabulary) -> Stem | None:
     """The stem of a `valid`. Other ports have none."""
     words = names.core(port.name)
@@ -82,8 +98,6 @@ def _stem(port: Port, vocabulary: Vocabulary) -> Stem | None:
         for start in range(max(end - 2, 0), end):
             if vocabulary.get("_".join(words[start:end])) == "valid":
                 before, after = words[:start], words[end:]
-                if BUNDLES.intersection(before[1:]):
-                    return None
                 return Stem(before, after[:-1] if after and after[-1] in DIRECTIONS else after)
     return None
 
@@ -150,7 +164,9 @@ def _offer(
 
 
 def _set_avalon_sidebands_aside(stream: StreamDraft, draft: Draft) -> None:
-    if stream.stem and not stream.is_given and {"first", "last"} <= stream.roles.keys():
+    if not stream.stem or stream.is_given:
+        return
+    if {"first", "last"} <= stream.roles.keys() or _AVALON_PREFIXES.intersection(stream.stem.before[:1]):
         sidebands = [
             port for port in stream.data if "_".join(_rest(port, stream.stem) or ()) in _AVALON_SIDEBANDS
         ]
@@ -172,7 +188,10 @@ def _match_by_direction(ports: list[Port], draft: Draft, is_input: bool, vocabul
     if stream.data or (stem.words and len(streams) > 1 and "ready" not in stream.roles):
         return
     others = [port for port in draft.unclaimed(ports) if stream.faces(port) and not names.is_enable(port)]
+    others = [port for port in others if not names.is_status(port)] or others
     marks = DIRECTIONS.intersection(names.words(stream.roles["valid"].name))
     marked = [port for port in others if marks.intersection(names.words(port.name))]
+    if all(port.width == 1 for port in marked) and any(port.width > 1 for port in others):
+        marked = []  # An adder's `carry_out` does not make its `sum` a scalar.
     if len(streams) == 1 or "ready" in stream.roles:
         stream.data = marked or ([] if stem.words else others)

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from dfe.kernel.interface import Port
+from dfe.kernel.interface import Edge, Port
 
 Words = tuple[str, ...]
 
@@ -41,13 +41,16 @@ _PHRASES: dict[Words, str] = {
 }
 
 _CLOCK = re.compile(r"(.*_)?a?(clk|clock)_?\d*")
-_ODD_CLOCK = re.compile(r"(.*_)?([a-z]{0,3}clk|clock|ck)\d*(_.*)?")
+_ODD_CLOCK = re.compile(r"(.*_)?([a-z]*clk|[a-z]*clock|ck)\d*(_.*)?")
 _RESET = re.compile(r"(.*_)?n?[as]?(rst|reset)\d*(_?(n|ni|b|l|x|low))?")
-_ODD_RESET = re.compile(r"(.*_)?(?!burst|first|worst|preset$)[a-z]{0,3}(rst|reset)[nb]?\d*(_.*)?")
-_ACTIVE_LOW = re.compile(r"(.*_)?n_?[as]?(rst|reset).*|.*(rst|reset)\d*(_?[blx]|n_.*|(.*_)?(n|ni|low))")
+_ODD_RESET = re.compile(r"(.*_)?(?!burst|first|worst|preset$)([a-z]{0,3}rst|[a-z]*reset)[nb]?\d*(_.*)?")
+_ACTIVE_LOW = re.compile(
+    r"(.*_)?(n|not)_?[as]?(rst|reset).*|.*(rst|reset)\d*(_?[blx]|n_.*|(.*_)?(n|ni|low|an|neg|bar|rbi))"
+)
 _ENABLE = re.compile(
     r"(io_|ap_)?(ce|cke|en|ena|enable)|(.*_)?a?(clk|clock)_?(en|ena|enable)|ap_(start|continue)"
 )
+_STATUS = {"busy", "idle", "done", "full", "empty", "stall", "flush", "clear", "clr"}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -97,11 +100,17 @@ def is_reset(port: Port, *, loosely: bool = False) -> bool:
 
 
 def is_active_low(port: Port) -> bool:
-    return _is(_ACTIVE_LOW, port)
+    """By its name, or because it is the `rst` of `posedge clk or negedge rst`."""
+    return _is(_ACTIVE_LOW, port) or port.edges == Edge.FALLING
 
 
 def is_enable(port: Port) -> bool:
     return _is(_ENABLE, port)
+
+
+def is_status(port: Port) -> bool:
+    """Whether it speaks of the whole kernel, and so belongs to no beat."""
+    return port.width == 1 and "_".join(undirected(words(port.name))) in _STATUS
 
 
 def describe(port: Port) -> str:
@@ -109,6 +118,8 @@ def describe(port: Port) -> str:
 
 
 def _is(pattern: re.Pattern[str], port: Port) -> bool:
-    return (
-        port.is_input and port.width == 1 and bool(pattern.fullmatch("_".join(undirected(words(port.name)))))
-    )
+    found = words(port.name)
+    is_field = found[-2:-1] and found[-2] in BUNDLES  # as in `io_in_bits_reset`
+    if is_field or not port.is_input or port.width > 1:
+        return False
+    return bool(pattern.fullmatch("_".join(undirected(found))))

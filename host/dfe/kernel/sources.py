@@ -41,6 +41,8 @@ def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str
     for path in listing.files:
         if path.suffix.lower() in (".vhd", ".vhdl"):
             raise KernelError(f"{path} is VHDL. Convert it to Verilog first: ghdl --synth --out=verilog")
+        if path.suffix.lower() in (".npy", ".csv", ".tsv", ".bin"):
+            raise KernelError(f"{path} is data, not Verilog. Name the kernel first, then its inputs")
     if not isinstance(defines, Mapping):
         raise KernelError('defines must map names to values, as in {"WIDTH": 8, "FAST": None}')
     listing.defines = {key: _macro_text(key, value) for key, value in (listing.defines | {**defines}).items()}

@@ -1,0 +1,51 @@
+"""Finds the signals whose edges trigger logic, which gives away clocks and resets of any name."""
+
+from collections import defaultdict
+from typing import Any
+
+from pyslang.ast import ArgumentDirection, EdgeKind, ExpressionKind, SymbolKind, TimingControlKind
+from pyslang.syntax import SyntaxKind
+
+from dfe.kernel.interface import Edge
+
+
+def find_edges(body: Any) -> dict[str, Edge]:
+    """By the path of the outermost signal that is wired straight to a `posedge` or `negedge`."""
+    events: list[tuple[str, Edge]] = []
+    outer: dict[str, str] = {}
+
+    def note_event(event: Any) -> None:
+        if event.edge in (EdgeKind.PosEdge, EdgeKind.NegEdge) and (path := _path(event.expr)):
+            events.append((path, _edge(event)))
+
+    def note_instance(instance: Any) -> None:
+        for connection in instance.portConnections:
+            port = connection.port
+            is_input = port.kind == SymbolKind.Port and port.direction == ArgumentDirection.In
+            if is_input and port.internalSymbol is not None and (path := _path(connection.expression)):
+                outer[port.internalSymbol.hierarchicalPath] = path
+
+    body.visit(lookup_table={TimingControlKind.SignalEvent: note_event, SymbolKind.Instance: note_instance})
+    found: dict[str, Edge] = defaultdict(lambda: Edge.NONE)
+    for path, edge in events:
+        while path in outer:
+            path = outer[path]
+        found[path] |= edge
+    return found
+
+
+def _edge(event: Any) -> Edge:
+    around = event.syntax.parent
+    if around.kind != SyntaxKind.BinaryEventExpression:
+        return Edge.CLOCK
+    if event.edge == EdgeKind.NegEdge:
+        return Edge.FALLING
+    return Edge.CLOCK if around.sourceRange.start == event.syntax.sourceRange.start else Edge.RISING
+
+
+def _path(expression: Any) -> str | None:
+    while expression is not None and expression.kind == ExpressionKind.Conversion:
+        expression = expression.operand
+    if expression is None or expression.kind != ExpressionKind.NamedValue:
+        return None
+    return str(expression.symbol.hierarchicalPath)
