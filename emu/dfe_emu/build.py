@@ -55,6 +55,7 @@ def build(
     With `random_start`, a seed can give its registers random first values.
     """
     cancelled = cancelled or threading.Event()
+    tools = toolchain.find(cancelled)
     compiler = Compiler(cancelled)
     unknowns = "unique" if random_start else "0"
     flags = [*_VERILATOR_FLAGS, "--x-assign", unknowns, "--x-initial", unknowns, "--top-module", design.top]
@@ -69,7 +70,7 @@ def build(
             files = design.files()
             for name, text in files.items():
                 (work / name).write_text(text, encoding="utf-8")
-            if output := run_all([toolchain.find().verilate(*flags, *files)], work, cancelled):
+            if output := run_all([tools.verilate(*flags, *files)], work, cancelled):
                 raise CompileError(output)
             if driver:
                 code = driver.code((work / "Vmodel.h").read_text())

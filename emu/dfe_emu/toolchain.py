@@ -15,6 +15,7 @@ from dfe_emu.errors import EmulatorError
 
 OLDEST_VERILATOR = (5, 36)
 FETCHED_VERILATOR = "5.052"
+_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,14 @@ class Toolchain:
         return [*specs, "-static-libstdc++", "-static-libgcc"]
 
 
-@functools.cache
-def find() -> Toolchain:
-    """The user's own Verilator if it is new enough, else a fetched one."""
-    return _installed() or _fetched()
+_found: Toolchain | None = None
+
+
+def find(cancelled: threading.Event | None = None) -> Toolchain:
+    """The user's own Verilator if it is new enough, else a fetched one. `cancelled` ends a download."""
+    global _found
+    _found = _found or _installed() or _fetched(cancelled or threading.Event())
+    return _found
 
 
 def _installed() -> Toolchain | None:
@@ -75,8 +80,9 @@ def _interview(verilator: str, compiler: str) -> list[str]:
     return [(folder / str(index)).read_text().strip() for index in range(len(questions))]
 
 
-def _fetched() -> Toolchain:
-    prefix = cache.entry("tools", f"verilator-{FETCHED_VERILATOR}", _install)
+def _fetched(cancelled: threading.Event) -> Toolchain:
+    install = functools.partial(_install, cancelled=cancelled)
+    prefix = cache.entry("tools", f"verilator-{FETCHED_VERILATOR}", install, cancelled)
     compiler = next(prefix.glob("bin/*-c++"), None) or shutil.which("c++")
     if not compiler:
         raise EmulatorError("no C++ compiler was found. Install one, so that `c++` is on PATH.")
@@ -86,7 +92,7 @@ def _fetched() -> Toolchain:
     )
 
 
-def _install(scratch: Path) -> None:
+def _install(scratch: Path, cancelled: threading.Event) -> None:
     import asyncio
 
     import rattler
@@ -111,8 +117,12 @@ def _install(scratch: Path) -> None:
     threading.Thread(target=loop.run_forever, daemon=True).start()
     fetching = asyncio.run_coroutine_threadsafe(fetch(), loop)
     try:
-        fetching.result()
+        while not fetching.done() and not cancelled.wait(_POLL_S):
+            pass
+        fetching.result(0)
     except Exception as error:  # rattler's errors share no base class
+        if cancelled.is_set():
+            raise EmulatorError("the download was cancelled") from None
         raise EmulatorError(
             f"could not fetch Verilator from conda-forge: {error}. Check the network, or put Verilator "
             f"{OLDEST_VERILATOR[0]}.{OLDEST_VERILATOR[1]:03} or newer and a C++ compiler on PATH."

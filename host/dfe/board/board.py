@@ -1,7 +1,6 @@
 """One board, the runs that wait for its slots, and the images that they need."""
 
 import itertools
-import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,13 +8,14 @@ from dataclasses import dataclass
 from typing import Self, Unpack
 
 from dfe.board.engine import Engine
-from dfe.board.future import LazyFuture
+from dfe.board.future import Background, LazyFuture
+from dfe.board.lock import FairLock
 from dfe.board.options import RunOptions
 from dfe.board.request import KernelLike, Request, as_kernel, prepare, prepare_run
 from dfe.board.result import Result
 from dfe.board.run import Run
 from dfe.board.stream import OpenSession, Stream
-from dfe.errors import CrashError, Error, InputError, RunError
+from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.transport import open_transport
@@ -25,7 +25,8 @@ from dfe.transport import open_transport
 class _Order:
     number: int
     request: Request
-    future: Future[Result]
+    future: LazyFuture[Result]
+    is_wanted: bool = True
     alone: bool = False
     """Set once a kernel has taken down an image that this run shared, to find out whose fault it was."""
 
@@ -35,9 +36,12 @@ class Board:
 
     def __init__(self, address: str = "emu", target: str | None = None) -> None:
         self._engine = Engine(address, open_transport(address, target))
-        self._lock = threading.RLock()
+        self._lock = FairLock()
+        self._background = Background()
         self._numbers = itertools.count()
         self._kernels: tuple[Kernel, ...] = ()
+        self._orders: dict[int, _Order] = {}
+        """All that are unsettled, oldest first. Each is queued or running, unless Ctrl-C came between."""
         self._queues: dict[Kernel, deque[_Order]] = {}
         self._running: dict[Run, _Order] = {}
         self._is_recording = False
@@ -51,15 +55,15 @@ class Board:
 
     def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
         """One run from reset, with an array, list, bytes or file for each input stream."""
-        future = self._enqueue(prepare_run(kernel, inputs, options, copy=False))
+        order = self._enqueue(prepare_run(kernel, inputs, options, copy=False))
         try:
-            return future.result()
+            return order.future.result()
         finally:
-            future.cancel()
+            order.is_wanted = False
 
     def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
         """Like `run`, but returns at once. Runs in different slots go on side by side."""
-        return self._enqueue(prepare_run(kernel, inputs, options, copy=True))
+        return self._enqueue(prepare_run(kernel, inputs, options, copy=True)).future
 
     def stream(self, kernel: KernelLike, /, **options: Unpack[RunOptions]) -> Stream:
         """Starts a kernel and keeps its slot until the stream is closed."""
@@ -76,17 +80,15 @@ class Board:
     def close(self) -> None:
         """Stops the board. Runs that have not ended fail, and those that have not started are cancelled."""
         self._is_closed = True
+        # Without the lock, which a thread that is blocked in a build or an exchange may hold.
+        self._engine.transport.close()
         with self._lock:
             self._engine.unload()
-            self._engine.transport.close()
             self._settle()
-            for order in itertools.chain(*self._queues.values()):
-                if order.future.running():
-                    order.future.set_exception(InputError("this board is closed"))
-                else:
-                    order.future.cancel()
-                    order.future.set_running_or_notify_cancel()
+            orders, self._orders = self._orders, {}
             self._queues.clear()
+            for order in orders.values():
+                order.future.give_up(BoardError(f"board {self._engine.name} was closed"))
 
     def __enter__(self) -> Self:
         return self
@@ -94,33 +96,59 @@ class Board:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _enqueue(self, request: Request) -> Future[Result]:
+    def _enqueue(self, request: Request) -> _Order:
         with self._lock:
             self._check_open()
-            order = _Order(next(self._numbers), request, LazyFuture(self._wait))
-            self._queues.setdefault(request.kernel, deque()).append(order)
-            return order.future
+            order = _Order(next(self._numbers), request, LazyFuture(self._wait, self._in_background))
+            self._orders[order.number] = order
+            self._queue(order)
+            return order
+
+    def _queue(self, order: _Order) -> None:
+        if queue := self._queues.get(order.request.kernel):
+            queue.append(order)
+        else:
+            self._queues[order.request.kernel] = deque([order])
+
+    def _in_background(self, work: Callable[[], None]) -> None:
+        self._background.add(work, stop=self.close)
 
     def _wait(self, is_met: Callable[[], bool]) -> None:
         """The lock is let go between exchanges, so that other threads can submit and collect."""
         while True:
             with self._lock:
-                self._settle()
-                if is_met():
-                    return
-                if self._is_closed:
-                    self.close()
-                    continue
-                while order := self._next_order():
-                    self._start(order)
-                if self._engine.sessions:
-                    self._engine.send()
-                    self._engine.receive()
+                try:
+                    self._settle()
+                    if is_met():
+                        return
+                    self._advance()
+                except BaseException as error:
+                    if not isinstance(error, Exception):
+                        self._start_over()
+                    raise
+
+    def _advance(self) -> None:
+        if self._is_closed:
+            self.close()
+        while order := self._next_order():
+            self._start(order)
+        if self._engine.sessions:
+            self._engine.exchange()
+
+    def _start_over(self) -> None:
+        """Ctrl-C can leave any step half done, so the board stops and every run goes back in its queue."""
+        self._engine.unload(RunError("the run was interrupted"))
+        self._running.clear()
+        self._queues.clear()
+        self._orders = {number: order for number, order in self._orders.items() if order.future.is_open()}
+        for order in self._orders.values():
+            self._queue(order)
 
     def _next_order(self) -> _Order | None:
         """The oldest run that can start. One that waits for a load is not overtaken."""
         for order in sorted((queue[0] for queue in self._queues.values()), key=lambda o: o.number):
-            if not self._running or order.future.cancelled() or self._fits(order.request, order.alone):
+            is_dropped = order.future.cancelled() or not order.is_wanted
+            if is_dropped or not self._running or self._fits(order.request, order.alone):
                 return order
             if not self._holds(order.request, order.alone):
                 break
@@ -131,41 +159,46 @@ class Board:
         queue.popleft()
         if not queue:
             del self._queues[request.kernel]
-        if not order.future.running() and not order.future.set_running_or_notify_cancel():
+        if not order.is_wanted or not order.future.start():
+            del self._orders[order.number]
             return
-        image = self._image((request.kernel,)) if order.alone else self._image_for(request.kernel)
         try:
             if not self._fits(request, order.alone):
-                self._load(image, request, remember=not order.alone)
+                image = self._image((request.kernel,)) if order.alone else self._image_for(request.kernel)
+                self._load(image, request)
+                if not order.alone:
+                    self._kernels = image.kernels
             self._running[self._engine.open(Run, request)] = order
-        except Error as error:
-            self._fail(order, error)
-        except BaseException:
-            order.future.set_exception(RunError("the run was interrupted"))
-            raise
+        except Exception as error:
+            self._conclude(order, error)
 
     def _settle(self) -> None:
         """Hands out the results of runs that are over, with their waveform complete."""
         engine = self._engine
+        for run, order in self._running.items():
+            if not order.is_wanted and not run.is_over:
+                run.fail(RunError("the run was interrupted"))
         if self._is_recording and not engine.sessions:
             self._is_recording = False
             engine.unload()
-        for ended in [run for run in self._running if run.is_over]:
-            order = self._running.pop(ended)
-            if ended.result:
-                order.future.set_result(ended.result)
-            else:
-                assert ended.error
-                self._fail(order, ended.error)
+        # One at a time, because a future's callbacks may use the board.
+        while ended := next((run for run in self._running if run.is_over), None):
+            outcome = ended.result or ended.error
+            assert outcome
+            self._conclude(self._running.pop(ended), outcome)
 
-    def _fail(self, order: _Order, error: Exception) -> None:
+    def _conclude(self, order: _Order, outcome: Result | Exception) -> None:
         """If one of several kernels stopped the whole board, the run gets another go on its own."""
-        was_shared = not order.alone and len(self._image_for(order.request.kernel).kernels) > 1
-        if was_shared and isinstance(error, CrashError):
+        kernel = order.request.kernel
+        if isinstance(outcome, CrashError) and not order.alone and len(self._image_for(kernel).kernels) > 1:
             order.alone = True
-            self._queues.setdefault(order.request.kernel, deque()).appendleft(order)
+            self._queues.setdefault(kernel, deque()).appendleft(order)
+            return
+        if isinstance(outcome, Exception):
+            order.future.set_exception(outcome)
         else:
-            order.future.set_exception(error)
+            order.future.set_result(outcome)
+        self._orders.pop(order.number, None)
 
     def _holds(self, request: Request, alone: bool = False) -> bool:
         """Whether the request can do without a load."""
@@ -180,9 +213,10 @@ class Board:
     def _load_when_free(self, image: Image, request: Request | None = None) -> None:
         self._wait(lambda: not (self._running or self._queues))
         if request or image != self._engine.image:
-            self._load(image, request, remember=True)
+            self._load(image, request)
+        self._kernels = image.kernels
 
-    def _load(self, image: Image, request: Request | None, *, remember: bool) -> None:
+    def _load(self, image: Image, request: Request | None) -> None:
         self._check_open()
         if self._engine.sessions:
             raise InputError(
@@ -192,8 +226,6 @@ class Board:
         wave = request.wave if request else None
         self._engine.load(image, wave)
         self._is_recording = wave is not None
-        if remember:
-            self._kernels = image.kernels
 
     def _image_for(self, kernel: Kernel) -> Image:
         return self._image(self._kernels if kernel in self._kernels else (kernel,))

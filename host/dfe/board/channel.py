@@ -93,6 +93,11 @@ class Feed(Channel):
             self._packets = None
         return packets.words[start : self._sent_words].data.cast("B")
 
+    def report(self) -> str:
+        is_blocked = self.flag("valid") and not self.flag("ready")
+        state = "; the kernel is not ready for the next" if is_blocked else ""
+        return f"input {self.stream.name}: {self.stats.beats:,} of {self.beats:,} beats taken{state}"
+
     def _current(self) -> bulk.Packets | None:
         while self._packets is None and self._queue:
             self._packets = next(self._queue[0], None)
@@ -128,3 +133,8 @@ class Drain(Channel):
         self.words += rows.size
         size = 4 * rows.shape[1] - DATA_HEADER.get(header, "pad")
         return Piece(rows.view(np.uint8)[:, :size], bool(DATA_HEADER.get(header, "last")))
+
+    def report(self) -> str:
+        waiting = "" if self.flag("ready") else "; the next waits for the host"
+        state = waiting if self.flag("valid") else "; the kernel offers no more"
+        return f"output {self.stream.name}: {self.stats.beats:,} beats given{state}"

@@ -1,11 +1,12 @@
 """Shares one link among a board's slots. A state machine without I/O."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from dfe.board.request import Request
-from dfe.board.session import Place, Session
+from dfe.board.session import Session
+from dfe.board.slot import Place
 from dfe.errors import BoardError, Error
 from dfe.protocol import packet
 from dfe.protocol.bulk import Parser
@@ -46,43 +47,35 @@ class Identity:
 
 
 class Driver:
+    """A session that has the board to itself is timed as on a new board, whatever came before it."""
+
     def __init__(self, board: str, identity: Identity, clock_hz: int) -> None:
-        self.sessions: dict[int, Session] = {}
-        """By slot. One that is over stays until the next `release`."""
-        self._board = board
-        self._identity = identity
-        self._clock_hz = clock_hz
-        self._epochs = [0] * identity.slots
+        self._places = [
+            Place(board, unit, 0, identity.packet_words, identity.window_words, identity.has_stalls, clock_hz)
+            for unit in range(identity.slots)
+        ]
+        """Each slot, in the epoch that it was last told of."""
+        self._waiting: dict[int, Session] = {}
+        self._started: dict[int, Session] = {}
+        self._longest_cycles = identity.window_words * 3 // 4
         self._parser = Parser()
-        self._outbox: list[Buffer] = []
         self._backlog_words = 0
+        self._has_leftovers = False
+        """Whether packets of a session that was cut short may still be on the link."""
+        self._is_reset_due = False
         self._turn = 0
 
-    def open(self, kind: type[S], request: Request, unit: int) -> S:
-        identity = self._identity
-        self._epochs[unit] = (self._epochs[unit] + 1) % EPOCHS
-        place = Place(
-            self._board,
-            unit,
-            self._epochs[unit],
-            identity.packet_words,
-            identity.window_words,
-            identity.has_stalls,
-            self._clock_hz,
-        )
-        session = kind(request, place)
-        self.sessions[unit] = session
-        try:
-            self._outbox += session.opening()
-        except Error as error:
-            session.fail(error)
-        return session
+    @property
+    def sessions(self) -> list[Session]:
+        """Those that are not over. Their slots are taken."""
+        return [s for s in (*self._started.values(), *self._waiting.values()) if not s.is_over]
 
-    def release(self) -> None:
-        """Frees the slots of sessions that are over."""
-        for unit, session in list(self.sessions.items()):
-            if session.is_over:
-                self._outbox.append(self.sessions.pop(unit).closing())
+    def open(self, kind: type[S], request: Request, unit: int) -> S:
+        """A session uses up its epoch only when it starts, so epochs cannot wrap within a packet's flight."""
+        place = self._places[unit]
+        session = kind(request, replace(place, epoch=(place.epoch + 1) % EPOCHS))
+        self._waiting[unit] = session
+        return session
 
     def transmit(self) -> tuple[list[Buffer], int]:
         """What to send now, and for how many cycles the board may then be left alone.
@@ -90,32 +83,64 @@ class Driver:
         That is at most three quarters of a window, so that no FIFO runs dry, or out of credit, in between:
         up to an eighth is credit that an input has yet to return.
         """
-        self.release()
-        buffers, self._outbox = self._outbox, []
-        for session in self.sessions.values():
+        buffers = self._hand_over()
+        for session in self._started.values():
             buffers += session.housekeeping()
-        longest = self._identity.window_words * 3 // 4
         words = self._backlog_words + sum(map(len, buffers)) // 4
-        words += self._feed(buffers, longest - words)
-        patience = max((session.patience_cycles for session in self.sessions.values()), default=0)
-        return buffers, min(max(words, patience), longest)
+        words += self._feed(buffers, self._longest_cycles - words)
+        patience = max((session.patience_cycles for session in self._started.values()), default=0)
+        return buffers, min(max(words, patience), self._longest_cycles)
 
     def receive(self, exchange: Exchange) -> None:
         self._backlog_words = exchange.backlog_words
-        for session in self.sessions.values():
+        self._has_leftovers &= exchange.backlog_words > 0
+        for session in self._started.values():
             session.age_cycles += exchange.cycles
         for header, rows in self._parser.parse(exchange.data):
             route = DATA_HEADER.get(header, "route")
-            owner = self.sessions.get(ROUTE.get(route, "unit"))
+            owner = self._started.get(ROUTE.get(route, "unit"))
             if owner and not owner.is_over and owner.place.epoch == ROUTE.get(route, "epoch"):
                 try:
                     owner.accept(header, rows)
                 except Error as error:
                     owner.fail(error)
+                if owner.is_over and not owner.error:
+                    self._release(owner)
+
+    def _release(self, session: Session) -> None:
+        del self._started[session.place.unit]
+        self._is_reset_due = True
+
+    def _hand_over(self) -> list[Buffer]:
+        """Takes slots from the sessions that were cut short, and starts those that wait."""
+        for session in [session for session in self._started.values() if session.is_over]:
+            self._release(session)
+            self._has_leftovers = True
+        openings: list[Buffer] = []
+        if self._waiting and (self._started or not self._has_leftovers):
+            openings = self._start_waiting()
+        if not openings and not self._is_reset_due:
+            return []
+        # Every free slot, used or not, so that as many words go ahead of an opening each time.
+        self._is_reset_due = False
+        return [*(place.reset() for place in self._places if place.unit not in self._started), *openings]
+
+    def _start_waiting(self) -> list[Buffer]:
+        buffers: list[Buffer] = []
+        waiting, self._waiting, self._turn = self._waiting, {}, 0
+        for unit, session in waiting.items():
+            if not session.is_over:
+                try:
+                    buffers += session.opening()
+                except Error as error:
+                    session.fail(error)
+                else:
+                    self._started[unit], self._places[unit] = session, session.place
+        return buffers
 
     def _feed(self, buffers: list[Buffer], budget_words: int) -> int:
         """Adds data from each input in turn, until the budget is met or none can send. Returns the words."""
-        turns = [(session, feed) for session in self.sessions.values() for feed in session.feeds]
+        turns = [(session, feed) for session in self._started.values() for feed in session.feeds]
         words = 0
         while turns and words < budget_words:
             self._turn %= len(turns)

@@ -27,12 +27,9 @@ class Engine:
 
     @property
     def sessions(self) -> list[Session]:
-        return [s for s in self._driver.sessions.values() if not s.is_over] if self._driver else []
+        return self._driver.sessions if self._driver else []
 
     def load(self, image: Image, wave: Path | None = None) -> None:
-        """Does nothing if the board has the image, and no waveform is asked for."""
-        if image == self.image and not wave:
-            return
         self.unload()
         with self._guard():
             self.transport.load(image, wave)
@@ -50,11 +47,9 @@ class Engine:
         self.transport.unload()
 
     def free_slot(self, kernel: Kernel) -> int | None:
-        if not self.image or not self._driver:
-            return None
-        self._driver.release()
-        held = (unit for unit, loaded in enumerate(self.image.kernels) if loaded == kernel)
-        return next((unit for unit in held if unit not in self._driver.sessions), None)
+        taken = {session.place.unit for session in self.sessions}
+        slots = enumerate(self.image.kernels if self.image else ())
+        return next((unit for unit, loaded in slots if unit not in taken and loaded == kernel), None)
 
     def open(self, kind: type[S], request: Request) -> S:
         """Starts a session in a free slot, which there must be."""
@@ -62,6 +57,11 @@ class Engine:
         assert self._driver
         assert unit is not None
         return self._driver.open(kind, request, unit)
+
+    def exchange(self) -> None:
+        with self._guard():
+            self.send()
+            self.receive()
 
     def send(self) -> int:
         """Starts an exchange, and returns its length in cycles."""

@@ -1,14 +1,12 @@
 """A session that has all of its input from the start, and the rules by which it ends."""
 
 from dfe.board.channel import Feed
+from dfe.board.flood import FloodWatch
 from dfe.board.request import Request
 from dfe.board.result import Ending, Result
-from dfe.board.session import Place, Session
+from dfe.board.session import Session
+from dfe.board.slot import Place
 from dfe.data import Decoder, Piece
-
-FLOOD_WORDS = 1 << 22
-FLOOD_CYCLES = 1 << 26
-"""An output without a `count` may go on for this long, or this many words, after the last beat in."""
 
 _HEAD_START_WORDS = 2048
 _START_CYCLES = _HEAD_START_WORDS + 512
@@ -26,9 +24,7 @@ class Run(Session):
             self.decoders.append(Decoder(request.format(drain.stream), is_2d=request.is_2d, path=path))
         self._frames = max((source.frames for source in request.sources), default=None)
         self._least_cycles = max([feed.beats for feed in self.feeds] + list(request.counts.values()))
-        self._beats_taken = 0
-        self._taken_at_cycles = 0
-        self._taken_at_words = 0
+        self._flood = FloodWatch()
 
     @property
     def patience_cycles(self) -> int:
@@ -70,10 +66,9 @@ class Run(Session):
         return "count" if counts else "frames"
 
     def _review(self) -> None:
-        is_taken = all(feed.stats.beats == feed.beats for feed in self.feeds)
         is_delivered = not any(drain.flag("busy") or drain.flag("valid") for drain in self.drains)
         ending = self._ending() if is_delivered else None
-        if is_taken and (ending or self.is_idle):
+        if self.is_taken and (ending or self.is_idle):
             self.result = self._result(ending or "idle")
             self.is_over = True
         elif self.is_idle:
@@ -83,18 +78,4 @@ class Run(Session):
             )
         else:
             self.check_timeout()
-            self._check_flood()
-
-    def _check_flood(self) -> None:
-        taken = sum(feed.stats.beats for feed in self.feeds)
-        words = sum(drain.words for drain in self.drains if drain.stream.name not in self.request.counts)
-        if taken != self._beats_taken or words == self._taken_at_words:
-            self._beats_taken, self._taken_at_cycles, self._taken_at_words = taken, self.age_cycles, words
-        elif (
-            words - self._taken_at_words > FLOOD_WORDS
-            or self.age_cycles - self._taken_at_cycles > FLOOD_CYCLES
-        ):
-            raise self.stopped(
-                "floods: its output goes on and on without input",
-                "Look for a valid that sticks at 1. If this is meant, say how many beats with count.",
-            )
+            self._flood.check(self)

@@ -2,8 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,31 +9,16 @@ from numpy.typing import NDArray
 from dfe.board.channel import Drain, Feed, extended
 from dfe.board.request import Request
 from dfe.board.result import Ending, Result
+from dfe.board.slot import Place, scalar_results
 from dfe.data import Decoder, Piece
 from dfe.errors import BoardError, InputError, RunError
 from dfe.protocol import packet, registers
 from dfe.protocol.packet import CREDIT_HEADER, REGISTER_HEADER, ROUTE, Kind
-from dfe.protocol.registers import BLOCK_WORDS, CONTROL, STALL, SlotRegister, StreamRegister
+from dfe.protocol.registers import BLOCK_WORDS, SlotRegister
 from dfe.transport import Buffer
 
 POLL_CYCLES = 1 << 18
 """The longest that a busy slot goes without having its counters read."""
-
-
-@dataclass(frozen=True)
-class Place:
-    """A slot, and what its board says about itself."""
-
-    board: str
-    unit: int
-    epoch: int
-    packet_words: int
-    window_words: int
-    has_stalls: bool
-    clock_hz: int
-
-    def route(self, stream: int = 0, *, host: bool = False) -> int:
-        return ROUTE.pack(unit=self.unit, stream=stream, epoch=self.epoch, host=host)
 
 
 class Session(ABC):
@@ -50,7 +33,7 @@ class Session(ABC):
             for index, stream in enumerate(interface.inputs)
         ]
         self.drains = [Drain(stream, place.route(index)) for index, stream in enumerate(interface.outputs)]
-        self.channels = [*self.feeds, *self.drains]
+        self.channels: list[Feed | Drain] = [*self.feeds, *self.drains]
         self.decoders: list[Decoder] = []
         self.age_cycles = 0
         self.cycles = 0
@@ -91,32 +74,20 @@ class Session(ABC):
         """How long the board may run before it is heard again, without much of that going to waste."""
         return self.age_cycles // 8
 
+    @property
+    def is_taken(self) -> bool:
+        """Whether the last look found that the kernel had taken all of its input."""
+        return all(feed.stats.beats == feed.beats for feed in self.feeds)
+
     def opening(self) -> list[Buffer]:
         place, request = self.place, self.request
-        buffers: list[Buffer] = [self.closing()]
-        for channel, end in enumerate(self.channels):
-            stream = ROUTE.get(end.route, "stream")
-            values = [place.route(stream, host=True)]
-            if isinstance(end, Drain) and end.stream.name in request.counts:
-                values.append(request.counts[end.stream.name] - 1 & 0xFFFF_FFFF)
-            buffers.append(self._write(registers.stream_address(channel) + StreamRegister.ROUTE, values))
-        if words := self._scalar_words():
-            buffers.append(self._write(registers.SCALARS_ADDRESS, words))
-        if any(request.stall):
-            chances = STALL.pack(inputs=request.stall[0], outputs=request.stall[1])
-            buffers.append(self._write(SlotRegister.STALL, [chances, request.stall_state]))
-        buffers += self._credits()
+        buffers: list[Buffer] = [place.reset(), *place.settings(request), *self._credits()]
         for feed in self.feeds:
             wanted = self._head_start_words(feed)
             while wanted > 0 and (packets := feed.emit(wanted)):
                 buffers.append(packets)
                 wanted -= len(packets) // 4
-        start = CONTROL.pack(epoch=place.epoch, run=1, sof=request.sof)
-        return [*buffers, self._write(SlotRegister.CONTROL, [start])]
-
-    def closing(self) -> bytes:
-        """Empties the slot and holds its kernel in reset."""
-        return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.place.epoch)])
+        return [*buffers, place.start(request)]
 
     def housekeeping(self) -> list[Buffer]:
         """Credit that is owed, and a request for the counters if one is due."""
@@ -124,10 +95,7 @@ class Session(ABC):
         is_due = not self._heard or self._looks_done() or self.age_cycles - self._polled_at >= POLL_CYCLES
         self._heard = False
         if is_due and not self._is_polling:
-            route, results = self.place.route(), self.request.kernel.interface.results
-            if results:
-                buffers.append(packet.read(route, registers.RESULTS_ADDRESS, sum(p.words for p in results)))
-            buffers.append(packet.read(route, 0, registers.stream_address(len(self.channels))))
+            buffers.append(self.place.poll(self.request.kernel.interface))
             self._is_polling, self._polled_at, self._stirred_since_poll = True, self.age_cycles, False
         return buffers
 
@@ -160,16 +128,7 @@ class Session(ABC):
     def stopped(self, what: str, cure: str) -> RunError:
         """An error that says where, how far each stream got, and which side it was waiting for."""
         lines = [f"{self.request.kernel.name} {what} (board {self.place.board}, slot {self.place.unit})."]
-        for feed in self.feeds:
-            is_blocked = feed.flag("valid") and not feed.flag("ready")
-            state = "; the kernel is not ready for the next" if is_blocked else ""
-            lines.append(
-                f"  input {feed.stream.name}: {feed.stats.beats:,} of {feed.beats:,} beats taken{state}"
-            )
-        for drain in self.drains:
-            waiting = "" if drain.flag("ready") else "; the next waits for the host"
-            state = waiting if drain.flag("valid") else "; the kernel offers no more"
-            lines.append(f"  output {drain.stream.name}: {drain.stats.beats:,} beats given{state}")
+        lines += [f"  {channel.report()}" for channel in self.channels]
         unset = [s for s in self.request.kernel.interface.scalars if s.port.name not in self.request.scalars]
         if unset:
             lines.append(f"  scalars left unset: {', '.join(f'{s.port.name} = {s.default}' for s in unset)}")
@@ -240,20 +199,5 @@ class Session(ABC):
                 self.stir()
         return buffers
 
-    def _write(self, address: int, values: Sequence[int]) -> bytes:
-        return packet.write(self.place.route(), address, values)
-
-    def _scalar_words(self) -> list[int]:
-        return [
-            self.request.scalars.get(scalar.port.name, scalar.default) >> 32 * word & 0xFFFF_FFFF
-            for scalar in self.request.kernel.interface.scalars
-            for word in range(scalar.port.words)
-        ]
-
     def _scalar_results(self) -> dict[str, int]:
-        words, values = iter(self._result_words), {}
-        for port in self.request.kernel.interface.results:
-            value = sum(next(words) << 32 * word for word in range(port.words))
-            is_negative = port.signed and value >> port.width - 1
-            values[port.name] = value - (1 << port.width) if is_negative else value
-        return values
+        return scalar_results(self.request.kernel.interface, self._result_words)

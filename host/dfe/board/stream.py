@@ -5,10 +5,12 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from dfe.board.flood import FloodWatch
 from dfe.board.options import whole
 from dfe.board.request import Request
 from dfe.board.result import Result
-from dfe.board.session import Place, Session
+from dfe.board.session import Session
+from dfe.board.slot import Place
 from dfe.data import Decoder, Piece
 from dfe.errors import InputError, unknown_name
 
@@ -46,6 +48,12 @@ class OpenSession(Session):
     @property
     def is_held_back(self) -> bool:
         return not all(map(self._has_room, range(len(self.drains))))
+
+    @property
+    def awaited(self) -> int:
+        """What has come so far of the outputs that are being read."""
+        pairs = zip(self.decoders, self.wanted, strict=False)
+        return sum(decoder.available for decoder, wanted in pairs if wanted)
 
     @property
     def patience_cycles(self) -> int:
@@ -116,14 +124,7 @@ class Stream:
         """Waits until the kernel is idle, and closes. Returns unread output, the scalars and the counters."""
         session = self._session
         session.open_decoders()
-        self._wait(
-            lambda: (
-                session.is_idle
-                and not session.is_held_back
-                and all(feed.stats.beats == feed.beats for feed in session.feeds)
-            ),
-            "cannot finish",
-        )
+        self._wait(lambda: session.is_idle and session.is_taken and not session.is_held_back, "cannot finish")
         try:
             return session.summary()
         finally:
@@ -141,7 +142,7 @@ class Stream:
         self.close()
 
     def _wait(self, is_met: Callable[[], bool], what: str) -> None:
-        session = self._session
+        session, flood = self._session, FloodWatch()
         session.waiting_since = session.age_cycles
         session.stir()  # what was idle before may move now that something is wanted
 
@@ -156,6 +157,7 @@ class Stream:
                     f"{what}: nothing has moved for {session.request.idle_cycles:,} cycles", cure
                 )
             session.check_timeout(session.waiting_since)
+            flood.check(session, session.awaited)
             return False
 
         self._board_wait(check)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfe.board.channel import Feed
+from dfe.board.flood import FloodWatch
 from dfe.board.request import Request
-from dfe.board.run import FLOOD_CYCLES, FLOOD_WORDS
-from dfe.board.session import Place, Session
+from dfe.board.session import Session
+from dfe.board.slot import Place
 from dfe.data import Piece
 
 Ending = Literal["done", "hang", "flood", "overflow", "holes", "crash"]
@@ -55,7 +56,7 @@ class Recording(Session):
         """An age by which cycle 1 had come."""
         self._data = [bytearray() for _ in self.drains]
         self._marks = [bytearray() for _ in self.drains]
-        self._taken = self._taken_at_cycles = self._taken_at_words = 0
+        self._flood = FloodWatch()
 
     def outputs(self) -> list[Beats]:
         return [
@@ -102,21 +103,9 @@ class Recording(Session):
         if self.is_over:
             return
         if self.is_idle:
-            is_taken = all(feed.stats.beats == feed.beats for feed in self.feeds)
-            self.ending, self.is_over = "done" if is_taken else "hang", True
-        elif self._floods():
+            self.ending, self.is_over = "done" if self.is_taken else "hang", True
+        elif self._flood.sees_flood(self):
             self.ending, self.is_over = "flood", True
-
-    def _floods(self) -> bool:
-        """By the measure of an ordinary run."""
-        taken = sum(feed.stats.beats for feed in self.feeds)
-        words = sum(drain.words for drain in self.drains if drain.stream.name not in self.request.counts)
-        if taken != self._taken or words == self._taken_at_words:
-            self._taken, self._taken_at_cycles, self._taken_at_words = taken, self.age_cycles, words
-        return (
-            words - self._taken_at_words > FLOOD_WORDS
-            or self.age_cycles - self._taken_at_cycles > FLOOD_CYCLES
-        )
 
 
 class Unfinished(Recording):

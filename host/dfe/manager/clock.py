@@ -11,6 +11,8 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+from dfe.board.lock import FairLock
+
 T = TypeVar("T")
 
 Steps = Generator[float, None, T]
@@ -65,22 +67,14 @@ class VirtualClock(_Agenda):
         super().__init__()
         self.now_s = 0.0
         self._started: set[Steps[Any]] = set()
-        self._lock = threading.RLock()
-        self._turnstile = threading.Lock()
+        self._lock = FairLock()
 
     def start(self, steps: Steps[Any], then: Then) -> None:
         self._started.add(steps)
         self.call_at(self.now_s, partial(self._resume, steps, then))
 
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        # Without the turnstile, a thread in `wait` would take the lock back before any other could.
-        with self._turnstile:
-            self._lock.acquire()
-        try:
-            yield
-        finally:
-            self._lock.release()
+    def paused(self) -> AbstractContextManager[None]:
+        return self._lock
 
     def wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
         deadline = time.monotonic() + timeout_s

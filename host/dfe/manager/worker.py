@@ -26,7 +26,6 @@ class BoardWorker:
         return self._image if self._engine.image else None
 
     def load(self, work: Chunks) -> Steps[None]:
-        self._engine.unload()
         self._engine.load(Image(self.transport.target, (work.request.kernel,)), work.request.wave)
         self._image = work.image
         yield self.reload_s

@@ -31,7 +31,8 @@ class EmulatedTransport:
         self._model: Model | None = None
         self._label = ""
         self._has_wave = False
-        self._exchange_cycles: int | None = None
+        self._exchange_cycles = 0
+        self._is_exchanging = False
 
     @property
     def pid(self) -> int | None:
@@ -59,24 +60,23 @@ class EmulatedTransport:
         is_brief = self._has_wave and patience_cycles < QUANTUM_CYCLES
         quantum = _WAVE_QUANTUM_CYCLES if is_brief else QUANTUM_CYCLES
         self._exchange_cycles = max(1, -(-patience_cycles // quantum)) * quantum
+        self._is_exchanging = True
         self._running_model().begin(self._exchange_cycles, buffers)
         return self._exchange_cycles
 
     def receive(self) -> Exchange:
-        cycles = self._exchange_cycles
-        assert cycles is not None
         with self._translated():
             data, backlog_words = self._running_model().finish()
-        self._exchange_cycles = None
-        return Exchange(data, cycles, backlog_words)
+        self._is_exchanging = False
+        return Exchange(data, self._exchange_cycles, backlog_words)
 
     def unload(self) -> None:
         model, self._model = self._model, None
-        if model and self._has_wave and self._exchange_cycles is None:
+        if model and self._has_wave and not self._is_exchanging:
             model.close()
         elif model:
             model.kill()
-        self._exchange_cycles = None
+        self._is_exchanging = False
 
     def close(self) -> None:
         self._closed.set()
@@ -98,7 +98,7 @@ class EmulatedTransport:
         except DesignStoppedError as error:
             raise CrashError(f"{self._label} {error}") from None
         except EmulatorError as error:
-            raise BoardError(str(error)) from None
+            raise BoardError("the board was closed" if self._closed.is_set() else str(error)) from None
 
 
 def first_errors(output: str) -> str:

@@ -1,0 +1,33 @@
+"""The rule that ends a wait on a kernel which never falls silent."""
+
+from dfe.board.session import Session
+
+FLOOD_WORDS = 1 << 22
+FLOOD_CYCLES = 1 << 26
+
+
+class FloodWatch:
+    """Outputs without a `count` may go on for that many words, or cycles, after the last progress."""
+
+    def __init__(self) -> None:
+        self._progress: int | None = None
+        self._since_words = self._since_cycles = 0
+
+    def sees_flood(self, session: Session, awaited: int = 0) -> bool:
+        """Progress is a beat taken, or a rise in `awaited`: how much has come of what a reader waits for."""
+        progress = awaited + sum(feed.stats.beats for feed in session.feeds)
+        counts = session.request.counts
+        words = sum(drain.words for drain in session.drains if drain.stream.name not in counts)
+        if progress != self._progress or words == self._since_words:
+            self._progress, self._since_words, self._since_cycles = progress, words, session.age_cycles
+        return (
+            words - self._since_words > FLOOD_WORDS or session.age_cycles - self._since_cycles > FLOOD_CYCLES
+        )
+
+    def check(self, session: Session, awaited: int = 0) -> None:
+        """Raises `RunError` on a flood."""
+        if self.sees_flood(session, awaited):
+            raise session.stopped(
+                "floods: its output goes on and on without input",
+                "Look for a valid that sticks at 1. If this is meant, say how many beats with count.",
+            )

@@ -1,0 +1,82 @@
+"""A slot's registers, as the packets that set them and ask for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dfe.board.request import Request
+from dfe.kernel.interface import Interface
+from dfe.protocol import packet
+from dfe.protocol.packet import ROUTE
+from dfe.protocol.registers import (
+    CONTROL,
+    RESULTS_ADDRESS,
+    SCALARS_ADDRESS,
+    STALL,
+    SlotRegister,
+    StreamRegister,
+    stream_address,
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A slot in one epoch, and what its board says about itself."""
+
+    board: str
+    unit: int
+    epoch: int
+    packet_words: int
+    window_words: int
+    has_stalls: bool
+    clock_hz: int
+
+    def route(self, stream: int = 0, *, host: bool = False) -> int:
+        return ROUTE.pack(unit=self.unit, stream=stream, epoch=self.epoch, host=host)
+
+    def reset(self) -> bytes:
+        """Empties the slot and holds its kernel in reset."""
+        return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.epoch)])
+
+    def settings(self, request: Request) -> list[bytes]:
+        """Routes, counts, scalars and stalls. They go between `reset` and `start`."""
+        interface, packets = request.kernel.interface, []
+        for channel, stream in enumerate([*interface.inputs, *interface.outputs]):
+            values = [self.route(channel if stream.is_input else channel - len(interface.inputs), host=True)]
+            if not stream.is_input and stream.name in request.counts:
+                values.append(request.counts[stream.name] - 1 & 0xFFFF_FFFF)
+            packets.append(self._write(stream_address(channel) + StreamRegister.ROUTE, values))
+        if words := _scalar_words(request):
+            packets.append(self._write(SCALARS_ADDRESS, words))
+        if any(request.stall):
+            chances = STALL.pack(inputs=request.stall[0], outputs=request.stall[1])
+            packets.append(self._write(SlotRegister.STALL, [chances, request.stall_state]))
+        return packets
+
+    def start(self, request: Request) -> bytes:
+        return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.epoch, run=1, sof=request.sof)])
+
+    def poll(self, interface: Interface) -> bytes:
+        """Asks for the scalar results and then the counters, so that the second reply completes a look."""
+        words = sum(port.words for port in interface.results)
+        results = packet.read(self.route(), RESULTS_ADDRESS, words) if words else b""
+        return results + packet.read(self.route(), 0, stream_address(len(interface.streams)))
+
+    def _write(self, address: int, values: Sequence[int]) -> bytes:
+        return packet.write(self.route(), address, values)
+
+
+def scalar_results(interface: Interface, registers: Sequence[int]) -> dict[str, int]:
+    words, values = iter(registers), {}
+    for port in interface.results:
+        value = sum(next(words) << 32 * word for word in range(port.words))
+        is_negative = port.signed and value >> port.width - 1
+        values[port.name] = value - (1 << port.width) if is_negative else value
+    return values
+
+
+def _scalar_words(request: Request) -> list[int]:
+    return [
+        request.scalars.get(scalar.port.name, scalar.default) >> 32 * word & 0xFFFF_FFFF
+        for scalar in request.kernel.interface.scalars
+        for word in range(scalar.port.words)
+    ]
