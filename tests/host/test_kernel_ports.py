@@ -291,6 +291,15 @@ def test_ports_that_were_perhaps_meant_otherwise_get_a_caveat():
     assert not list(caveats(read("in_valid >in_ready in_data:8 >busy >count:8")))
 
 
+def test_a_pipeline_on_an_enable_is_told_its_latency():
+    ports = "clk i_ce i_x:8 >o_y:8"
+    with pytest.raises(KernelError, match="only on i_ce, keep latency 1"):
+        read(ports)
+    for latency, warnings in ((1, 0), (2, 1)):
+        given = {"x": {"data": "i_x", "valid": "i_ce"}, "y": {"data": "o_y", "latency": latency}}
+        assert len(list(caveats(read(ports, given)))) == warnings
+
+
 def test_given_streams_come_first_and_the_rules_do_the_rest():
     given = {
         "clock": "tick",

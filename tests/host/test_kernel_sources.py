@@ -54,6 +54,20 @@ def test_kernel_with_test_in_its_name_is_no_test_bench(write):
     assert Kernel(source.parent).top == "test_pattern"
 
 
+def test_bound_checker_is_not_the_top(write):
+    assert Kernel(write("a.sv", module("checks") + module() + "bind top checks c(.*);")).top == "top"
+
+
+def test_directives_for_old_simulators_do_nothing(write):
+    source = write("top.v", "`suppress_faults\n`enable_portfaults\n" + module() + "`nosuppress_faults\n")
+    assert Kernel(source).verilog().split()[-1] == "endmodule"
+
+
+def test_data_in_place_of_the_kernel_is_named(write):
+    with pytest.raises(KernelError, match="Name the kernel first"):
+        Kernel(write("x.csv", "1\n"))
+
+
 def test_header_without_a_guard_is_declared_once(write):
     write("sizes.vh", "localparam A = 1; localparam B = 2;\n")
     files = [write(f"{name}.sv", '`include "sizes.vh"\n' + module(name)) for name in "ab"]

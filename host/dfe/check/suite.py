@@ -10,6 +10,7 @@ from dfe.check.bench import Experiment, Trial
 from dfe.check.stimulus import Stimulus
 from dfe.check.symptoms import Kind, Symptom
 from dfe.errors import InputError
+from dfe.kernel.doubts import caveats
 
 _COUNTER_NAME = re.compile(r"cyc|clock|clk|tick|time|stall|idle|busy|wait|laten|starv|blocked", re.IGNORECASE)
 _COUNTER_BITS = 8
@@ -159,6 +160,7 @@ class _Suite:
     def _blind_spots(self) -> Iterator[str]:
         """Ways in which a pass means less than it seems to."""
         calm, interface = self._calm, self._interface
+        yield from caveats(interface)
         for feed in calm.feeds:
             if feed.stats.beats < feed.beats:
                 yield f"{feed.stream.name} took only {feed.stats.beats:,} of its {feed.beats:,} random beats"

@@ -138,7 +138,8 @@ def _top(units: list[Unit], listing: Listing, given_names: set[str]) -> str:
     if not ported:
         raise KernelError(f"module {modules[0].name} has no ports. Name the kernel, not its test bench")
     names = list(dict.fromkeys(unit.name for unit in ported))
-    inner = {name for unit in ported for name in unit.modules - {unit.name}}
+    users = ported + [unit for unit in units if not unit.name]  # a `bind` has no name
+    inner = {name for unit in users for name in unit.modules - {unit.name}}
     candidates = [name for name in names if name not in inner] or names
     for choice in (candidates, given_names.intersection(candidates), given_names.intersection(names)):
         if len(choice) == 1:

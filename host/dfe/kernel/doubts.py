@@ -32,6 +32,9 @@ def doubts(ports: list[Port], draft: Draft) -> Iterator[str]:
 
 def caveats(interface: Interface) -> Iterator[str]:
     """What is sound enough to run, but may not be what the kernel's author meant."""
+    valid = interface.inputs[0].valid if interface.inputs else None
+    if valid and names.is_enable(valid) and any((stream.latency or 0) > 1 for stream in interface.outputs):
+        yield f"latency counts cycles, so if the pipeline moves only on {valid.name}, it must be 1"
     unready = [stream.name for stream in interface.inputs if not stream.ready]
     for port in interface.results:
         words = names.words(port.name)

@@ -13,6 +13,11 @@ from dfe.kernel.text import check_size, read_text
 
 _LINT_WAIVERS = re.compile(r"^[ \t]*`verilator_config\b[^`]*(`verilog\b)?", re.MULTILINE)
 """A section for Verilator alone, which is not Verilog."""
+_HINTS = """accelerate noaccelerate suppress_faults nosuppress_faults enable_portfaults disable_portfaults
+autoexpand_vectornets expand_vectornets noexpand_vectornets remove_gatenames noremove_gatenames
+remove_netnames noremove_netnames"""
+_PREDEFINED = {"VERILATOR": "1", **dict.fromkeys(_HINTS.split(), "")}
+"""Cell libraries still carry those directives of Verilog-XL. As empty macros they do nothing."""
 
 
 class Parser:
@@ -23,7 +28,7 @@ class Parser:
         """Every source and included file so far."""
         self._options = PreprocessorOptions()
         self._options.additionalIncludePaths = list(includes)
-        self._options.predefines = [f"{name}={text}" for name, text in {"VERILATOR": "1", **defines}.items()]
+        self._options.predefines = [f"{name}={text}" for name, text in {**_PREDEFINED, **defines}.items()]
         self._plain: set[Path] = set()
         """Files in which SystemVerilog's keywords are ordinary names."""
 

@@ -59,7 +59,13 @@ def _advice(ports: list[Port], given: PortMap) -> str:
     if any(doubts(ports, _read(ports, guessed))):
         return " Change its parameters, or wrap it"
     has_latency = any(stream.latency is not None for stream in draft.streams)
+    valids = [stream.roles["valid"] for stream in draft.facing(True)[:1] if "valid" in stream.roles]
+    gated = "".join(
+        f" If its pipeline moves only on {port.name}, keep latency 1 however deep it is."
+        for port in valids
+        if has_latency and names.is_enable(port)
+    )
     return (
-        f"\nCheck this guess{', above all the latency,' * has_latency} and pass it to Kernel:\n\n"
+        f"{gated}\nCheck this guess{', above all the latency,' * has_latency} and pass it to Kernel:\n\n"
         f"{portmap.as_python(guessed)}\n\nor save it in a file for --ports:\n\n{portmap.as_toml(guessed)}"
     )
