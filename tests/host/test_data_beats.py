@@ -71,7 +71,7 @@ def integers_of(array, width):
 
 def wrapped(value, width, signed):
     value %= 2**width
-    return value - 2**width if signed and width <= 64 and value >= 2 ** (width - 1) else value
+    return value - 2**width if signed and 1 < width <= 64 and value >= 2 ** (width - 1) else value
 
 
 @settings(seeded, max_examples=400)
@@ -345,3 +345,13 @@ def test_an_endless_stream_keeps_only_what_is_not_taken():
     assert (first.tobytes(), decoder.available) == (b"ab", 3)
     assert decoder.take(9).tobytes() == b"cde"
     assert (decoder.take(1).size, decoder.frames, decoder.frame_runs().size) == (0, 2, 0)
+
+
+def test_a_flag_is_never_minus_one():
+    assert loop_back(stream(8), np.array([0, 1], np.int8), out=stream(1)).tolist() == [0, 1]
+
+
+def test_masked_values_are_not_sent_as_data():
+    assert loop_back(stream(8), np.ma.array([1, 2])).tolist() == [1, 2]
+    with pytest.raises(InputError, match="masked"):
+        Source.of(stream(8), np.ma.array([1, 2], mask=[0, 1]))

@@ -77,14 +77,14 @@ def words_of_values(values: Array, width: int) -> Array:
 
 
 def values_of_words(words: Array, width: int, dtype: DType) -> Array:
-    """The reverse of `words_of_values`. A signed integer is sign-extended."""
+    """The reverse of `words_of_values`. A signed integer is sign-extended, but one bit is 0 or 1."""
     if dtype.kind not in "iub":
         rows = fitted(words.view(np.uint8), dtype.itemsize)
         return rows if dtype.shape else rows.view(dtype)[..., 0]
     low = words[..., 0]
     values = low.view(dtype) if low.itemsize == dtype.itemsize else low.astype(dtype)
     spare_bits = dtype.itemsize * 8 - width
-    if dtype.kind == "i" and spare_bits:
+    if dtype.kind == "i" and spare_bits and width > 1:
         values = values << spare_bits
         values >>= spare_bits
     return values

@@ -156,6 +156,9 @@ def _values(stream: Stream, data: object, width: int) -> Values:
     if isinstance(data, bytes | bytearray) or (isinstance(data, memoryview) and data.format in "Bc"):
         view = memoryview(data)
         return raw_values(stream, np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8))
+    # By its attribute, as importing numpy.ma is slow.
+    if isinstance(data, np.ndarray) and not data.dtype.names and np.any(getattr(data, "mask", False)):
+        raise InputError(f"stream {stream.name!r}: some values are masked. Use filled() or compressed()")
     if hasattr(data, "columns") and hasattr(data, "items"):
         data = dict(data.items()) if len(stream.fields) > 1 else np.asarray(data)
     if hasattr(data, "__array__") or isinstance(data, memoryview | typed_array.array):
