@@ -11,6 +11,10 @@ class Role:
     port: Port
     meaning: str
 
+    def as_json(self) -> dict[str, object]:
+        facts = {name: getattr(self.port, name) for name in ("name", "is_input", "width", "signed")}
+        return facts | {"role": self.meaning}
+
 
 def roles(interface: Interface) -> list[Role]:
     """Every port, with what it was taken for."""

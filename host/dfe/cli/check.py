@@ -73,7 +73,7 @@ def check(
             "findings": [asdict(finding) for finding in findings],
             "notes": verdict.notes,
             "lint": [asdict(remark) for remark in remarks],
-            "ports": [asdict(role.port) | {"role": role.meaning} for role in listed],
+            "ports": [role.as_json() for role in listed],
             "given": verdict.stimulus.describe(),
             "cycles": verdict.cycles,
             "beats": verdict.beats,
