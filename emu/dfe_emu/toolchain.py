@@ -12,10 +12,10 @@ from pathlib import Path
 
 from dfe_emu import cache
 from dfe_emu.errors import EmulatorError
+from dfe_emu.tools import Command, run_all
 
 OLDEST_VERILATOR = (5, 36)
 FETCHED_VERILATOR = "5.052"
-_POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -93,40 +93,12 @@ def _fetched(cancelled: threading.Event) -> Toolchain:
 
 
 def _install(scratch: Path, cancelled: threading.Event) -> None:
-    import asyncio
-
-    import rattler
-
-    async def fetch() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"verilator={FETCHED_VERILATOR}", "lz4-c", "zlib"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(
-            records,
-            scratch,
-            cache_dir=cache.root() / "downloads",
-            alternative_target_prefix=scratch.with_suffix(""),
-            show_progress=True,
-        )
-
     print(f"Fetching Verilator {FETCHED_VERILATOR} and a C++ compiler, once (1.2 GB)", file=sys.stderr)
-    # A thread of its own, because the caller's may be running an event loop already, as in a notebook.
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    fetching = asyncio.run_coroutine_threadsafe(fetch(), loop)
-    try:
-        while not fetching.done() and not cancelled.wait(_POLL_S):
-            pass
-        fetching.result(0)
-    except Exception as error:  # rattler's errors share no base class
-        if cancelled.is_set():
-            raise EmulatorError("the download was cancelled") from None
+    folders = [scratch, scratch.with_suffix(""), cache.root() / "downloads"]
+    specs = [f"verilator={FETCHED_VERILATOR}", "lz4-c", "zlib"]
+    command: Command = [sys.executable, "-P", "-m", "dfe_emu.fetch", *folders, *specs]
+    if cause := run_all([command], scratch, cancelled, shows_progress=True):
         raise EmulatorError(
-            f"could not fetch Verilator from conda-forge: {error}. Check the network, or put Verilator "
-            f"{OLDEST_VERILATOR[0]}.{OLDEST_VERILATOR[1]:03} or newer and a C++ compiler on PATH."
-        ) from error
-    finally:
-        fetching.cancel()
-        loop.call_soon_threadsafe(loop.stop)
+            f"could not fetch Verilator from conda-forge: {cause.strip()}. Check the network, or put "
+            f"Verilator {OLDEST_VERILATOR[0]}.{OLDEST_VERILATOR[1]:03} or newer and a C++ compiler on PATH."
+        )

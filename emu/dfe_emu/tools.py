@@ -18,8 +18,13 @@ _POLL_S = 0.01
 Command = Sequence[str | Path]
 
 
-def run_all(commands: Sequence[Command], folder: Path, cancelled: threading.Event) -> str | None:
-    """Runs the commands at once, in `folder`. Returns what the first to fail printed, or None."""
+def run_all(
+    commands: Sequence[Command], folder: Path, cancelled: threading.Event, *, shows_progress: bool = False
+) -> str | None:
+    """Runs the commands at once, in `folder`. Returns what the first to fail printed, or None.
+
+    With `shows_progress`, their standard error is the user's.
+    """
     # Temporary files go with the folder, however the tools end.
     environment = {**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"}
     deadline = time.monotonic() + TOOL_TIMEOUT_S
@@ -33,7 +38,7 @@ def run_all(commands: Sequence[Command], folder: Path, cancelled: threading.Even
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
-                stderr=log,
+                stderr=None if shows_progress else log,
                 process_group=0,
             )
             stack.callback(_end, process)
