@@ -2,6 +2,8 @@
 
 import asyncio
 import concurrent.futures
+import gc
+import os
 import threading
 
 import numpy as np
@@ -137,6 +139,35 @@ def test_futures_work_with_the_standard_ways_to_wait(board):
     assert asyncio.run(awaited()).cycles == 1001
     polled = board.submit("loopback", X)
     assert any(polled.done() for _ in range(10))
+
+
+def test_a_callback_may_use_the_board(board):
+    first, second = board.submit("loopback", X), board.submit("scale", X)
+    chained = concurrent.futures.Future()
+    first.add_done_callback(lambda done: chained.set_result(board.run("loopback", done.result().data)))
+    assert chained.result(60).data.tolist() == X.tolist()
+    assert second.result().cycles > 1000
+
+
+def test_callbacks_share_one_thread(board):
+    threads = threading.active_count()
+    runs = [board.submit("crc32", bytes(100_000)) for _ in range(20)]
+    for future in runs:
+        future.add_done_callback(id)
+    assert threading.active_count() <= threads + 1
+
+
+def test_a_board_that_is_dropped_ends_its_process_at_once():
+    board = dfe.Board()
+    gc.disable()
+    try:
+        board.run("loopback", X)
+        process = board._engine.transport.pid
+        del board
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+    finally:
+        gc.enable()
 
 
 def test_a_future_can_time_out_or_be_cancelled(board):

@@ -96,6 +96,17 @@ def test_memory_does_not_grow_with_the_stream():
     assert held[-1] - held[5] < x.nbytes
 
 
+@pytest.mark.parametrize("unused", [0, 7, 15])
+def test_beats_of_a_closed_stream_never_reach_a_later_run(board, unused):
+    loopback = dfe.Kernel("loopback")
+    with board.stream(loopback) as stream:
+        stream.write(np.arange(100_000, dtype=np.uint32))
+        stream.read(10)
+    for _ in range(unused):
+        board.stream(loopback).close()
+    assert board.run(loopback, [1, 2, 3]).data.tolist() == [1, 2, 3]
+
+
 def test_a_stream_shares_the_board_but_keeps_its_slot(board):
     with board.stream("loopback") as stream:
         stream.write(X)

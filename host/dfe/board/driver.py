@@ -123,7 +123,9 @@ class Driver:
             return []
         # Every free slot, used or not, so that as many words go ahead of an opening each time.
         self._is_reset_due = False
-        return [*(place.reset() for place in self._places if place.unit not in self._started), *openings]
+        resets = [place.reset() for place in self._places if place.unit not in self._started]
+        # The reply leaves the switch's round robin where it is after a load, or a run's last look.
+        return [*resets, *(openings or [IDENTITY_REQUEST])]
 
     def _start_waiting(self) -> list[Buffer]:
         buffers: list[Buffer] = []
