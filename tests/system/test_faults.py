@@ -91,6 +91,7 @@ def test_a_killed_emulator_is_the_boards_fault(board_with):
         ([X], {"scalars": [3]}, "must map names"),
         ([X], {"parameters": {"WIDTH": 8}}, "unknown parameter"),
         ([X], {"stal": 0.1}, "Did you mean 'stall'"),
+        ([X], {"gain": 3}, "pass scalars={'gain'"),
         ([X], {"stall": 1}, "below 1"),
         ([X], {"count": -1}, "count must be from 0"),
         ([X], {"count": 2.5}, "whole number"),

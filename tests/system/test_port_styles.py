@@ -35,6 +35,11 @@ def test_axi_in_capitals_with_sidebands(run, stall):
     assert result.ended == "frames"
 
 
+def test_fields_passed_as_streams_get_a_hint(run):
+    with pytest.raises(dfe.InputError, match=r"fields of io_in \(re, im\) go together"):
+        run("chisel", [1], [2])
+
+
 def test_sof_marks_the_first_beat_of_each_frame(run):
     assert run("vivado", np.zeros((2, 3), np.uint16), sof=True).data.tolist() == [[101, 1, 1]] * 2
 

@@ -59,9 +59,13 @@ class Request:
         streams = self.kernel.interface.inputs
         if len(inputs) != len(streams):
             names = f" ({', '.join(stream.name for stream in streams)})" if streams else ""
+            cure = "Pass one array or file for each, in that order"
+            if bundle := next((stream for stream in streams if len(stream.fields) > 1), None):
+                fields = ", ".join(field.name for field in bundle.fields)
+                cure += f". The fields of {bundle.name} ({fields}) go together, as a dict or a table"
             raise InputError(
                 f"{self.kernel.name} has {len(streams)} input stream{'s' * (len(streams) != 1)}{names} "
-                f"but was given {len(inputs)}. Pass one array or file for each, in that order"
+                f"but was given {len(inputs)}. {cure}"
             )
         sources = [
             Source.of(stream, data, lanes=self.lanes.get(stream.name, 1), copy=copy)
@@ -102,11 +106,14 @@ def prepare_run(kernel: KernelLike, inputs: Sequence[object], given: RunOptions,
 
 def prepare(source: KernelLike, given: RunOptions) -> Request:
     """All of a request but its inputs."""
-    for name in given:
-        if name not in RunOptions.__annotations__:
-            raise InputError(unknown_name("option", name, RunOptions.__annotations__))
     kernel = as_kernel(source, given)
     interface = kernel.interface
+    for name in given:
+        if name in RunOptions.__annotations__:
+            continue
+        if any(scalar.port.name == name for scalar in interface.scalars):
+            raise InputError(f"{name} is a scalar: pass scalars={{{name!r}: ...}}")
+        raise InputError(unknown_name("option", name, RunOptions.__annotations__))
     values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
 
     sof = bool(values.get("sof") or kernel.sof)
