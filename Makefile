@@ -33,6 +33,7 @@ protocol: .venv/runtime
 	@$(PYTHON) -c 'import sys; sys.exit("OpenDFE needs Python 3.11 or newer: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
 	$(INSTALL) -e .
+	$(BIN)/python -m compileall -q host emu
 	@touch $@
 
 .venv/dev: .venv/runtime

@@ -1,5 +1,6 @@
 """The `dfe` command. Each subcommand imports what it needs when it runs, so that the others start fast."""
 
+import gc
 import os
 import signal
 import sys
@@ -27,8 +28,15 @@ def main() -> None:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     # Nothing here uses BLAS, and starting its threads is a good part of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage.
+    gc.set_threshold(100_000)
     try:
-        sys.exit(app(prog_name="dfe", standalone_mode=False))
+        status = app(prog_name="dfe", standalone_mode=False)
+        if not status and sys.argv[1:2] == ["run"]:
+            # Its files and board are closed. Tearing the interpreter down would take a fifth of the time.
+            sys.stdout.flush()
+            os._exit(0)
+        sys.exit(status)
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
     except click.ClickException as error:
