@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from dfe.board import Board, Result, Stream, run
     from dfe.kernel import Kernel
     from dfe.manager import Job, Manager
-    from dfe.schedule import Decision, Move, Policy, Snapshot
+    from dfe.schedule import Decision, Move, Policy, Snapshot, Verdict
+    from dfe.traces import replay
 
 __all__ = [
     "Board",
@@ -27,6 +28,8 @@ __all__ = [
     "RunError",
     "Snapshot",
     "Stream",
+    "Verdict",
+    "replay",
     "run",
 ]
 
@@ -42,6 +45,8 @@ _HOMES = {
     "Result": "board",
     "Snapshot": "schedule",
     "Stream": "board",
+    "Verdict": "schedule",
+    "replay": "traces",
     "run": "board",
 }
 

@@ -4,9 +4,9 @@ import os
 import platform
 import sys
 
-from tests.bench import edit, link, scaling, size, speed
+from tests.bench import edit, link, policies, scaling, size, speed
 
-GROUPS = {"link": link, "size": size, "speed": speed, "scaling": scaling, "edit": edit}
+GROUPS = {"link": link, "size": size, "speed": speed, "scaling": scaling, "edit": edit, "policies": policies}
 
 print(
     f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Nothing is from silicon."

@@ -18,7 +18,7 @@ class Figure:
         return self.least <= self.value <= self.most
 
     def __str__(self):
-        value = f"{self.value:,.0f}" if self.value >= 1000 else f"{self.value:.3g}"
+        value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
         bounds = [f"{sign} {n:,}" for sign, n in ((">=", self.least), ("<=", self.most)) if math.isfinite(n)]
         verdict = f"{bounds[0]:<10}{'met' if self.is_met else 'MISSED'}" if bounds else ""
         return f"{self.name:<66}{value:>11}  {verdict}".rstrip()

@@ -12,6 +12,7 @@ from dfe.manager.clock import VirtualClock
 from dfe.manager.loop import Loop
 from dfe.manager.store import MemoryStore
 from dfe.manager.work import Order
+from dfe.schedule import POLICIES, Goal
 from dfe.schedule.fair import Fair
 
 
@@ -78,8 +79,8 @@ class Counted(Fair):
         return super().decide(snapshot, state)
 
 
-def order(image, chunks=1, chunk_s=1.0, at_s=0.0, tags=""):
-    return Order(image, Work(image, chunks, chunk_s), None, frozenset(tags), at_s)
+def order(image, chunks=1, chunk_s=1.0, at_s=0.0, tags="", goal=None):
+    return Order(image, Work(image, chunks, chunk_s), goal, frozenset(tags), at_s)
 
 
 def play(workers, *orders, policy=None):
@@ -94,18 +95,25 @@ def pool(size):
 
 
 TAGS = st.sampled_from(["", "", "a", "b"])
+GOALS = st.sampled_from([None, Goal(deadline_s=3), Goal(deadline_s=40), Goal(throughput=0.5)])
 JOBS = st.tuples(
-    st.sampled_from("xyz"), st.integers(1, 30), st.sampled_from([0.01, 0.5, 7.0]), st.integers(0, 20), TAGS
+    st.sampled_from("xyz"),
+    st.integers(1, 30),
+    st.sampled_from([0.01, 0.5, 7.0]),
+    st.integers(0, 20),
+    TAGS,
+    GOALS,
 )
 
 
+@pytest.mark.parametrize("policy", POLICIES)
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(st.lists(TAGS, max_size=4), st.integers(0, 2), st.lists(JOBS, min_size=1, max_size=10))
-def test_every_job_ends_with_each_chunk_once_and_no_reload_is_wasted(boards, failures, specs):
+def test_every_job_ends_with_each_chunk_once_and_no_reload_is_wasted(policy, boards, failures, specs):
     workers = [Worker(frozenset("ab")), *(Worker(frozenset(tags)) for tags in boards)]
     workers[-1].bad_runs = failures
-    jobs = play(workers, *(order(*spec) for spec in specs))
-    for job, (_, chunks, _, at_s, tags) in zip(jobs, specs, strict=True):
+    jobs = play(workers, *(order(*spec) for spec in specs), policy=POLICIES[policy]())
+    for job, (_, chunks, _, at_s, tags, _) in zip(jobs, specs, strict=True):
         assert job.result() == list(range(chunks))
         assert job.started >= at_s
         assert all(set(tags) <= workers[board].tags for board in job.boards)
@@ -181,6 +189,25 @@ def test_a_chunk_that_brings_down_boards_does_not_cost_the_pool():
     poison, later = play(pool(1), order("poison"), order("x", at_s=100))
     assert "3 times in chunk 0" in str(poison.error)
     assert later.state == "done"
+
+
+def test_triage_takes_boards_for_a_deadline_that_equal_shares_would_miss():
+    for name, is_met in {"fair": False, "triage": True}.items():
+        urgent = order("urgent", 30, at_s=10.5, goal=Goal(deadline_s=14))
+        assert play(pool(4), order("long", 400), urgent, policy=POLICIES[name]())[1].met is is_met
+
+
+def test_a_verdict_reaches_the_job():
+    class Generous:
+        def decide(self, snapshot, state):
+            return (
+                dfe.Decision([dfe.Move(0, 0, "yours")], [] if state else [dfe.Verdict(0, True, "easy")]),
+                1,
+                None,
+            )
+
+    (job,) = play(pool(1), order("x"), policy=Generous())
+    assert (job.promised, job.history[0]) == (True, (0.0, (), "easy"))
 
 
 def test_a_policy_keeps_its_state_and_is_woken():

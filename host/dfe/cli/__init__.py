@@ -7,13 +7,13 @@ import sys
 
 import click
 
-from dfe.cli import batch, check, kernels, probe, run
+from dfe.cli import batch, check, kernels, probe, replay, run
 from dfe.errors import Error, InputError
 
 
 @click.group(
     "dfe",
-    commands=[run.run, kernels.kernels, check.check, probe.probe, batch.batch],
+    commands=[run.run, kernels.kernels, check.check, probe.probe, batch.batch, replay.replay],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="opendfe", message="%(version)s")

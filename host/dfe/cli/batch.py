@@ -22,7 +22,7 @@ _UNLIMITED_COLUMNS = 10_000
 @click.command()
 @click.argument("file", metavar="JOBS.toml", type=flags.PATH)
 @click.option("--boards", metavar="N|lab.toml", default="4", help="Emulated boards, 4 by default, or a list.")
-@click.option("--policy", metavar="NAME", default="fair", help="A policy, or your own as module:Class.")
+@flags.policy("fair")
 @click.option("--clock", metavar="virtual|wall", help="By default virtual, when all boards are emulated.")
 @flags.as_json
 def batch(file: Path, boards: str, policy: str, clock: str | None, as_json: bool) -> int:
@@ -34,8 +34,6 @@ def batch(file: Path, boards: str, policy: str, clock: str | None, as_json: bool
 
     _allow_open_files()
     specs = board_specs(int(boards) if boards.removeprefix("-").isdecimal() else boards)
-    if not policy.isidentifier():
-        sys.path.append(str(Path.cwd()))
     chosen = find_policy(policy)
     orders = read_jobs(file, specs)
     with Manager(specs, policy=chosen, clock=clock) as manager:

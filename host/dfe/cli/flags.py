@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,16 @@ def _inputs(_context: object, _parameter: object, paths: Sequence[Path]) -> Sequ
             cure = "Check the path. An output is named with -o"
         raise InputError(f"there is no input file {text}. {cure}")
     return paths
+
+
+def policy(default: str) -> Callable[[Command], Command]:
+    def look_here_too(_context: object, _parameter: object, name: str) -> str:
+        if not name.isidentifier():
+            sys.path.append(str(Path.cwd()))
+        return name
+
+    help = f"A policy, or your own as module:Class. By default {default}."
+    return click.option("--policy", metavar="NAME", default=default, help=help, callback=look_here_too)
 
 
 def _repeated(

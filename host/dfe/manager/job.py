@@ -92,8 +92,8 @@ class Job:
 
     @property
     def promised(self) -> bool:
-        """Whether the policy has promised its goal. `fair` promises nothing."""
-        return False
+        """Whether the policy has promised its goal."""
+        return self._record.promised
 
     @property
     def met(self) -> bool | None:

@@ -113,6 +113,9 @@ class Loop:
         if wake_s is not None and wake_s != self._wake_s:
             self.clock.call_at(wake_s, partial(self._wake, wake_s))
         self._wake_s = wake_s
+        for verdict in decision.verdicts:
+            self._store.promise(self._jobs[verdict.job].record, bool(verdict.promised))
+            self._note(self._jobs[verdict.job], str(verdict.reason))
         self._apply(decision.moves)
         for board in self._boards:
             if not board.running and self._begin(board):

@@ -38,6 +38,7 @@ class Record:
     boards: frozenset[int] = frozenset()
     history: list[Change] = field(default_factory=list)
     reloads: list[Reload] = field(default_factory=list)
+    promised: bool = False
     result: Any = None
     error: Exception | None = None
 
@@ -52,6 +53,8 @@ class Store(Protocol):
     def add(self, order: Order, arrival_s: float) -> Record: ...
 
     def note(self, record: Record, entry: Change | Reload) -> None: ...
+
+    def promise(self, record: Record, promised: bool) -> None: ...
 
     def start(self, record: Record, time_s: float) -> None:
         """Its first chunk has begun."""
@@ -76,6 +79,9 @@ class MemoryStore:
             record.history.append(entry)
         else:
             record.reloads.append(entry)
+
+    def promise(self, record: Record, promised: bool) -> None:
+        record.promised = promised
 
     def start(self, record: Record, time_s: float) -> None:
         record.started_s, record.state = time_s, "running"

@@ -1,9 +1,30 @@
 """Policies: which job gets which board. Pure functions of a snapshot, with no I/O, threads or clock."""
 
+from dfe.schedule.deadlines import EarliestDeadline, Triage
 from dfe.schedule.fair import Fair
-from dfe.schedule.policy import Decision, Move, Policy, consult
+from dfe.schedule.goal import Promising
+from dfe.schedule.policy import Decision, Move, Policy, Verdict, consult
+from dfe.schedule.queues import Backfill, Fifo
 from dfe.schedule.snapshot import BoardView, Goal, JobView, Snapshot
 
-__all__ = ["POLICIES", "BoardView", "Decision", "Goal", "JobView", "Move", "Policy", "Snapshot", "consult"]
+__all__ = [
+    "POLICIES",
+    "BoardView",
+    "Decision",
+    "Goal",
+    "JobView",
+    "Move",
+    "Policy",
+    "Snapshot",
+    "Verdict",
+    "consult",
+]
 
-POLICIES: dict[str, type[Policy]] = {"fair": Fair}
+POLICIES: dict[str, type[Policy]] = {
+    "fair": Fair,
+    "goal": Promising,
+    "triage": Triage,
+    "edf": EarliestDeadline,
+    "backfill": Backfill,
+    "fifo": Fifo,
+}

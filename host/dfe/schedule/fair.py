@@ -1,9 +1,11 @@
 """Policy `fair`: an equal share of the boards for each job, whatever its goal."""
 
+import heapq
 import math
 from collections import Counter
 from collections.abc import Mapping
 
+from dfe.schedule.allotment import Allotment
 from dfe.schedule.policy import Decision, Move
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
 
@@ -17,12 +19,26 @@ Served = Mapping[int, float]
 
 class Fair:
     def decide(self, snapshot: Snapshot, served: Served | None, /) -> tuple[Decision, Served, float | None]:
+        if any(job.rates for job in snapshot.jobs.values()):
+            return _equal_counts(snapshot), {}, None
         division = _Division(snapshot, served or {})
         division.give_free_boards()
         while division.take_one_board():
             division.give_free_boards()
         wake_s = division.wake_s if snapshot.time_s < division.wake_s < math.inf else None
         return Decision(division.moves()), division.served, wake_s
+
+
+def _equal_counts(snapshot: Snapshot) -> Decision:
+    """For jobs that can use only some numbers of boards: the oldest of the poorest takes its next step."""
+    allotment = Allotment(snapshot)
+    poorest = [(0, age, job) for age, job in enumerate(snapshot.jobs.values())]
+    while poorest and allotment.free:
+        count, age, job = heapq.heappop(poorest)
+        more = allotment.pace(job).next_above(count)
+        if more and allotment.give(job, more, "equal shares"):
+            heapq.heappush(poorest, (more, age, job))
+    return allotment.decision()
 
 
 class _Division:

@@ -22,9 +22,19 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """Tells a job whether its goal is promised."""
+
+    job: int
+    promised: bool
+    reason: str
+
+
+@dataclass(frozen=True)
 class Decision:
     moves: Sequence[Move] = ()
     """A board that is not named stays as it is."""
+    verdicts: Sequence[Verdict] = ()
 
 
 class Policy(Protocol):
@@ -57,6 +67,11 @@ def _fault(snapshot: Snapshot, answer: object) -> str | None:
         return f"asks to wake at {wake_s!r}. Give a time after the snapshot's {snapshot.time_s:g}, or None"
     if not isinstance(decision.moves, Sequence) or not all(isinstance(m, Move) for m in decision.moves):
         return f"must give its Decision a list of Move, not {decision.moves!r:.80}"
+    if not isinstance(decision.verdicts, Sequence) or not all(
+        isinstance(v, Verdict) and isinstance(v.job, int) and v.job in snapshot.jobs
+        for v in decision.verdicts
+    ):
+        return f"must give a list of Verdict, on jobs of the snapshot, not {decision.verdicts!r:.80}"
     boards, moved = {board.id: board for board in snapshot.boards}, set()
     for move in decision.moves:
         if not isinstance(move.board, int) or move.board not in boards:

@@ -1,0 +1,130 @@
+"""Policies that serve goals and promise nothing. They differ in who goes first when boards are short."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from dfe.schedule.allotment import Allotment
+from dfe.schedule.pace import ON_TIME_S, Pace
+from dfe.schedule.policy import Decision
+from dfe.schedule.snapshot import Snapshot
+
+WORTHWHILE_CHANGES = 4
+"""Spare boards must save a job the time of this many changes: it will have to give them back, too."""
+LATE_WEIGHT = 0.1
+"""A job that will miss its goal gets spare boards only when another would waste nine tenths of them."""
+
+Need = tuple[Pace, int]
+"""A job that can still meet its goal, and the fewest boards on which it does."""
+Order = Callable[[Need], float]
+MayHave = Callable[[Pace, int], bool]
+
+
+def due_s(need: Need) -> float:
+    return need[0].job.due_s
+
+
+def board_time_s(need: Need) -> float:
+    """What the rest of the job costs."""
+    pace, count = need
+    return count * pace.work_left / pace.rate(count)
+
+
+class _ByUrgency:
+    order: Order
+
+    def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, float | None]:
+        allotment = Allotment(snapshot)
+        wake_s = serve(allotment, map(allotment.pace, snapshot.jobs.values()), self.order)
+        return allotment.decision(), None, wake_s if wake_s < math.inf else None
+
+
+class EarliestDeadline(_ByUrgency):
+    """Earliest deadline first. Jobs that can no longer meet theirs go last."""
+
+    order = staticmethod(due_s)
+
+
+class Triage(_ByUrgency):
+    """Meets as many deadlines as it can, by giving up first the jobs that would cost the most."""
+
+    order = staticmethod(board_time_s)
+
+
+def serve(
+    allotment: Allotment,
+    paces: Iterable[Pace],
+    order: Order,
+    ahead: Sequence[Pace] = (),
+    may_have: MayHave = lambda pace, count: True,
+) -> float:
+    """Gives each job that can meet its goal the fewest boards that do, in order, and then spreads the rest.
+
+    The jobs `ahead` have what they need already, and get only such spare boards as they `may_have`.
+    Returns when a job will next be able to do with fewer.
+    """
+    needs: list[Need] = []
+    best_effort: list[Pace] = []
+    late: list[Pace] = []
+    for pace in paces:
+        if not pace.job.goal:
+            best_effort.append(pace)
+        elif not pace.is_known:
+            allotment.give(pace.job, 1, "to learn its speed")
+        elif count := pace.fewest_in_time():
+            needs.append((pace, count))
+        else:
+            late.append(pace)
+    for pace, count in sorted(needs, key=order):
+        if not allotment.give(pace.job, count, "its goal needs them"):
+            allotment.give(pace.job, pace.most_within(allotment.reach(pace.job)), "its goal needs more")
+
+    weights = dict.fromkeys([*best_effort, *(pace for pace, _ in needs), *ahead], 1.0)
+    _spread(allotment, weights | dict.fromkeys(late, LATE_WEIGHT), may_have)
+    steps_s = (_step_down_s(pace, allotment.count(pace.job), needed) for pace, needed in needs)
+    return min(steps_s, default=math.inf)
+
+
+def _spread(allotment: Allotment, weights: Mapping[Pace, float], may_have: MayHave) -> None:
+    """Gives spare boards a step at a time, to the job that wastes the least of them, then has the fewest."""
+    paces = list(weights)
+    steps: list[tuple[float, int, int, int]] = []
+
+    def offer(index: int) -> None:
+        pace = paces[index]
+        count = allotment.count(pace.job)
+        more = pace.next_above(count)
+        if more:
+            heapq.heappush(steps, (-weights[pace] * _efficiency(pace, count, more), count, index, more))
+
+    for index in range(len(paces) if allotment.free else 0):
+        offer(index)
+    while steps and allotment.free:
+        _, count, index, more = heapq.heappop(steps)
+        pace = paces[index]
+        if (
+            _is_worthwhile(pace, count, more)
+            and may_have(pace, more)
+            and allotment.give(pace.job, more, "spare boards")
+        ):
+            offer(index)
+
+
+def _efficiency(pace: Pace, count: int, more: int) -> float:
+    """What each added board does, as a part of what each of the job's first boards does."""
+    if not count or not pace.job.rates:
+        return 1.0
+    first = pace.counts[0]
+    return (pace.rate(more) - pace.rate(count)) / (more - count) / (pace.rate(first) / first)
+
+
+def _is_worthwhile(pace: Pace, count: int, more: int) -> bool:
+    if not count or more <= pace.held or not pace.change_s:
+        return True
+    return pace.is_known and pace.end_s(count) - pace.end_s(more) > WORTHWHILE_CHANGES * pace.change_s
+
+
+def _step_down_s(pace: Pace, count: int, needed: int) -> float:
+    fewer = pace.most_within(needed - 1)
+    time_s = pace.step_down_s(count, fewer) + ON_TIME_S if fewer and count >= needed else math.inf
+    return time_s if time_s > pace.now_s else math.inf

@@ -1,0 +1,87 @@
+"""A replay's schedule as a table and as a picture."""
+
+import csv
+import heapq
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dfe.traces.model import Stretch
+from dfe.traces.replay import Replay
+
+_FORMULA = re.compile(r"[=+@\t\r]|-(?![\d.]+$)")
+_UNITS = (("days", 86_400), ("hours", 3600), ("seconds", 1))
+
+
+def write_schedule(replay: Replay, path: Path) -> None:
+    """An id that a spreadsheet would run as a formula gets a quote in front."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(Stretch._fields)
+        writer.writerows(s._replace(job=f"'{s.job}") if _FORMULA.match(s.job) else s for s in replay.schedule)
+
+
+def draw(replay: Replay, path: Path) -> None:
+    """Each job in its own shade: red if it missed its deadline, else blue. Deadlines are ticks on top."""
+    from matplotlib import colormaps
+    from matplotlib.collections import PolyCollection
+    from matplotlib.figure import Figure
+
+    unit, unit_s = next((pair for pair in _UNITS if replay.makespan >= 3 * pair[1]), _UNITS[-1])
+    zero_s = replay.schedule[0].start if replay.schedule else 0.0
+    blues, reds = colormaps["Blues"], colormaps["Reds"]
+    shades: dict[str, float] = {}
+    boxes, colours = [], []
+    for stretch, low, high in _bands(replay.schedule, replay.boards):
+        left, right = ((time_s - zero_s) / unit_s for time_s in (stretch.start, stretch.end))
+        boxes.append([(left, low), (right, low), (right, high), (left, high)])
+        # Steps of the golden ratio keep neighbours apart.
+        shade = shades.setdefault(stretch.job, 0.3 + 0.6 * (len(shades) * 0.618 % 1))
+        colours.append((reds if stretch.job in replay.missed else blues)(shade))
+
+    figure = Figure(figsize=(12, 5), layout="constrained")
+    axes = figure.add_subplot(
+        xlabel=f"{unit} from the first start", ylabel="boards", ylim=(0, replay.boards * 1.07)
+    )
+    axes.add_collection(
+        PolyCollection(boxes, facecolors=colours, linewidths=0, antialiased=False, rasterized=True)
+    )
+    for label, colour, is_missed, height in (
+        ("met", "tab:blue", False, 1.02),
+        ("missed", "tab:red", True, 1.05),
+    ):
+        dues = [
+            (s - zero_s) / unit_s
+            for job, s in replay.deadlines.items()
+            if (job in replay.missed) == is_missed
+        ]
+        if dues:
+            axes.plot(
+                dues,
+                [replay.boards * height] * len(dues),
+                "|",
+                color=colour,
+                label=f"{len(dues):,} deadlines {label}",
+            )
+    axes.autoscale(axis="x", tight=True)
+    axes.set_title(f"{replay.jobs:,} jobs on {replay.boards:,} modelled boards", loc="left")
+    if replay.deadlines:
+        figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+def _bands(schedule: Sequence[Stretch], boards: int) -> Iterator[tuple[Stretch, int, int]]:
+    """Lays each stretch on the lowest rows that are free, as runs of neighbouring rows."""
+    free = list(range(boards))
+    taken: list[tuple[float, list[int]]] = []
+    for stretch in schedule:
+        while taken and taken[0][0] <= stretch.start:
+            for row in heapq.heappop(taken)[1]:
+                heapq.heappush(free, row)
+        rows = [heapq.heappop(free) for _ in range(stretch.boards)]
+        heapq.heappush(taken, (stretch.end, rows))
+        low = rows[0]
+        for row, following in zip(rows, [*rows[1:], -1], strict=True):
+            if following != row + 1:
+                yield stretch, low, row + 1
+                low = following

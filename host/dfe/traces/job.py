@@ -1,0 +1,18 @@
+"""A job of a trace."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TraceJob:
+    """Times are the trace's own, in seconds."""
+
+    name: str
+    arrival_s: float
+    size: float
+    rates: Mapping[int, float]
+    """Work a second on each number of boards that it can use, fewest first."""
+    deadline_s: float | None = None
+    boards_asked: int | None = None
+    estimate_s: float | None = None

@@ -1,0 +1,104 @@
+"""`dfe.replay`, and the figures that it gives."""
+
+import math
+import os
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from pathlib import Path
+
+from dfe.errors import InputError
+from dfe.manager.policies import find_policy
+from dfe.schedule import Policy
+from dfe.schedule.pace import ON_TIME_S
+from dfe.traces.formats import read_trace
+from dfe.traces.job import TraceJob
+from dfe.traces.model import Model, Stretch
+
+PathName = str | os.PathLike[str]
+
+MAX_BOARDS = 65_536
+# A policy may aim at the very edge of what is on time, and its sums round differently from the model's.
+_LATE_S = 10 * ON_TIME_S
+
+
+@dataclass(frozen=True)
+class Replay:
+    """All of it is modelled. Times are the trace's own, in seconds."""
+
+    boards: int
+    jobs: int
+    skipped: int
+    """Rows of jobs that never ran, which are not among `jobs`."""
+    deadlines_met: int
+    promised: int
+    promises_broken: int
+    utilisation: float
+    """The part of the boards' time that jobs held, from the first arrival to the last end."""
+    reloads: int
+    """How often a board went to another job than its last."""
+    makespan: float
+    mean_turnaround: float
+    schedule: Sequence[Stretch] = field(repr=False)
+    """(job, start, end, boards) for each stretch of a job on one number of boards, by start."""
+    deadlines: Mapping[str, float] = field(repr=False)
+    missed: frozenset[str] = field(repr=False)
+
+
+def replay(
+    *traces: PathName,
+    boards: int,
+    policy: str | Policy | type[Policy] = "goal",
+    curves: PathName | None = None,
+    pause: float = 0.0,
+) -> Replay:
+    """Runs the jobs of deadline traces or Standard Workload Format files under a policy, on a model.
+
+    Args:
+        curves: The folder of scaling curves. By default `curves`, beside the trace.
+        pause: Seconds for which a job makes no progress after its number of boards changes.
+    """
+    if not isinstance(boards, Integral) or not 1 <= boards <= MAX_BOARDS:
+        raise InputError(f"boards must be a whole number from 1 to {MAX_BOARDS:,}, not {boards!r}")
+    if not isinstance(pause, Real) or not 0 <= float(pause) < math.inf:
+        raise InputError(f"pause must be a number of seconds from 0 up, not {pause!r}")
+    chosen = find_policy(policy)
+    read = [read_trace(Path(trace), None if curves is None else Path(curves)) for trace in traces]
+    jobs = [job for listed, _ in read for job in listed]
+    _check(jobs, boards)
+    outcome = Model(int(boards), chosen, float(pause)).run(jobs)
+
+    deadlines = {job.name: job.deadline_s for job in jobs if job.deadline_s is not None}
+    missed = frozenset(name for name, due_s in deadlines.items() if outcome.ends_s[name] > due_s + _LATE_S)
+    makespan = max(outcome.ends_s.values()) - min(job.arrival_s for job in jobs)
+    held_s = sum((stretch.end - stretch.start) * stretch.boards for stretch in outcome.stretches)
+    return Replay(
+        boards=int(boards),
+        jobs=len(jobs),
+        skipped=sum(skipped for _, skipped in read),
+        deadlines_met=len(deadlines) - len(missed),
+        promised=len(outcome.promised),
+        promises_broken=len(outcome.promised & missed),
+        utilisation=held_s / (boards * makespan) if makespan else 0.0,
+        reloads=outcome.reloads,
+        makespan=makespan,
+        mean_turnaround=statistics.fmean(outcome.ends_s[job.name] - job.arrival_s for job in jobs),
+        schedule=sorted(outcome.stretches, key=lambda stretch: stretch.start),
+        deadlines=deadlines,
+        missed=missed,
+    )
+
+
+def _check(jobs: Sequence[TraceJob], boards: int) -> None:
+    if not jobs:
+        raise InputError("there are no jobs to replay")
+    name, times = Counter(job.name for job in jobs).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"{times} jobs have the id {name!r}. Give each its own")
+    largest = max(jobs, key=lambda job: min(job.rates))
+    if min(largest.rates) > boards:
+        raise InputError(
+            f"job {largest.name!r} needs {min(largest.rates):,} boards, and there are {boards:,}"
+        )
