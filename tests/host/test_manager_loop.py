@@ -197,6 +197,13 @@ def test_triage_takes_boards_for_a_deadline_that_equal_shares_would_miss():
         assert play(pool(4), order("long", 400), urgent, policy=POLICIES[name]())[1].met is is_met
 
 
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("goal", [None, Goal(deadline_s=150)])
+def test_a_few_long_chunks_use_an_idle_pool_before_their_speed_is_known(policy, goal):
+    (job,) = play(pool(4), order("x", 4, 100.0, goal=goal), policy=POLICIES[policy]())
+    assert job.finished == 101
+
+
 def test_a_verdict_reaches_the_job():
     class Generous:
         def decide(self, snapshot, state):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 from collections import defaultdict
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import dfe
 from dfe.cli import app
+from dfe.cli.replay import replay as command
 from dfe.schedule import POLICIES
 from dfe.traces.formats import read_trace
 from dfe.traces.job import TraceJob
@@ -78,6 +80,18 @@ def test_every_job_ends_and_no_promise_is_broken(policy, jobs, boards, pause):
     )
 
 
+@pytest.mark.parametrize("zero", [1.6e9, 1.6e12, 1e14])
+def test_promises_hold_where_floats_are_coarse(zero):
+    for draw in map(random.Random, range(30)):
+        jobs = [
+            TraceJob(str(n), zero + n, draw.uniform(1, 200), draw.choice(CURVES), zero + draw.uniform(0, 300))
+            for n in range(8)
+        ]
+        outcome = Model(4, POLICIES["goal"](), 0.0).run(jobs)
+        assert outcome.promised
+        assert all(outcome.ends_s[j.name] <= j.deadline_s + 0.1 for j in jobs if j.name in outcome.promised)
+
+
 def test_goal_plans_over_future_time():
     # Together they need 6 boards on average, but the first can wait for the second and then catch up.
     patient, urgent = TraceJob("patient", 0, 300, LINEAR, 100), TraceJob("urgent", 0, 80, LINEAR, 20)
@@ -95,6 +109,11 @@ def test_goal_declines_a_job_that_would_crowd_out_many():
     small = [TraceJob(f"s{n}", 10 * n, 8, LINEAR, 10 * n + 10) for n in range(20)]
     outcome = run("goal", 4, *small, TraceJob("big", 99, 400, LINEAR, 199))
     assert outcome.promised == {job.name for job in small}
+
+
+def test_goal_takes_jobs_without_work_as_no_evidence_of_a_crowd():
+    jobs = [*(TraceJob(str(n), 0, 0, LINEAR, 0) for n in range(6)), TraceJob("real", 0, 8, LINEAR, 10)]
+    assert "real" in Model(4, POLICIES["goal"](), 0.0).run(jobs).promised
 
 
 def test_a_best_effort_job_is_not_starved_by_one_that_is_ahead():
@@ -134,6 +153,42 @@ def test_backfill_lets_a_job_overtake_only_if_the_first_is_not_delayed():
     }
 
 
+def easy_starts(jobs, boards):
+    """EASY by its definition, a second at a time: overtake unless the first would then start later."""
+    starts = {}
+
+    def free(running, time, length):
+        return boards - sum(job.boards_asked for job, start in running if start + length(job) > time)
+
+    def could_start(head, running, now):
+        times = itertools.count(now)
+        return next(t for t in times if free(running, t, lambda job: job.estimate_s) >= head.boards_asked)
+
+    for now in range(sum(job.size for job in jobs) + jobs[-1].arrival_s):
+        running = [
+            (job, starts[job.name]) for job in jobs if starts.get(job.name, -job.size) + job.size > now
+        ]
+        head = None
+        for job in (job for job in jobs if job.name not in starts and job.arrival_s <= now):
+            after = [*running, (job, now)]
+            if free(after, now, lambda job: job.size) < 0:
+                head = head or job
+            elif not head or could_start(head, after, now) == could_start(head, running, now):
+                running, starts[job.name] = after, now
+    return starts
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_backfill_starts_each_job_when_easy_would(seed):
+    draw = random.Random(seed)
+    sizes = [draw.randint(1, 12) for _ in range(20)]
+    jobs = [
+        rigid(str(n), n // 2, draw.randint(1, 8), size, size + draw.choice([0, 3, 20]))
+        for n, size in enumerate(sizes)
+    ]
+    assert {s.job: s.start for s in run("backfill", 8, *jobs).stretches} == easy_starts(jobs, 8)
+
+
 def test_backfill_goes_by_the_users_estimate():
     outcome = run(
         "backfill", 2, rigid("running", 0, 1, 100), rigid("head", 1, 2, 10), rigid("vague", 2, 1, 5, 500)
@@ -149,6 +204,21 @@ def test_a_policy_sees_no_job_early_and_must_let_each_end():
 
     with pytest.raises(dfe.InputError, match="Idle never lets job 'survey' end"):
         dfe.replay(EXAMPLE, boards=4, policy=Idle())
+
+
+def test_a_policy_that_only_ever_wakes_is_stopped():
+    class Restless:
+        def decide(self, snapshot, state):
+            return dfe.Decision(), None, snapshot.time_s + 1
+
+    with pytest.raises(dfe.InputError, match="in 15,000 decisions"):
+        dfe.replay(EXAMPLE, boards=1, policy=Restless())
+
+
+def test_the_schedule_and_the_plot_cannot_share_a_file(tmp_path):
+    both = str(tmp_path / "p.png")
+    with pytest.raises(dfe.InputError, match="a file of its own"):
+        command.main([str(EXAMPLE), "--boards", "4", "--schedule", both, "--plot", both])
 
 
 def test_the_command_reports_and_writes_a_schedule_that_checks_out(tmp_path, capsys):

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 import dfe
-from dfe.traces.export import write_schedule
+from dfe.traces.export import draw, write_schedule
 from dfe.traces.formats import read_trace
 from tests.host.test_replay import EXAMPLE
 
@@ -61,6 +61,9 @@ def test_swf_takes_unknown_values_and_leaves_out_jobs_that_never_ran(tmp_path):
         (CLEAN.replace(",4000,", ",4,000,"), {}, "t.csv:2: there are 8 cells"),
         (CLEAN.replace(",", ";").replace("4000", "4.000"), {}, "t.csv:2: .*could be thousands"),
         (CLEAN.replace(",4000,", ",-4,"), {}, "t.csv:2: .* at least 0"),
+        (CLEAN.replace(",600,", ",1e308,"), {}, "t.csv:2: deadline .* within"),
+        (CLEAN.replace(",4000,", ",1e20,"), {}, "job 'survey' could run beyond"),
+        (CLEAN, {"pause": 1e308}, "from 0 up to"),
         (CLEAN.replace("filter", "fliter"), {}, "t.csv:2: .*Did you mean 'filter'"),
         (CLEAN.replace(",64,", ",65,"), {}, "no rates for batch_size 65"),
         (CLEAN.replace("deadline", "due"), {}, "t.csv:1: the header lacks deadline"),
@@ -81,6 +84,14 @@ def test_swf_takes_unknown_values_and_leaves_out_jobs_that_never_ran(tmp_path):
 def test_a_fault_is_named_with_its_line(tmp_path, text, options, message):
     with pytest.raises(dfe.InputError, match=message):
         replay(tmp_path, text, **options)
+
+
+def test_a_distant_deadline_does_not_squeeze_the_plot(tmp_path):
+    from matplotlib.image import imread
+
+    draw(replay(tmp_path, CLEAN.replace(",600,", ",1e12,")), tmp_path / "p.png")
+    pixels = imread(tmp_path / "p.png")
+    assert (pixels[..., 2] - pixels[..., 0] > 0.1).mean() > 0.2
 
 
 def test_a_jobs_id_stays_text_in_a_spreadsheet(tmp_path):

@@ -40,6 +40,8 @@ def replay(
     for path in filter(None, (schedule, plot)):
         if not path.parent.is_dir() or path.is_dir() or path.resolve() in map(Path.resolve, traces):
             raise InputError(f"cannot write {path}. Name a file that is no trace, in a folder that exists")
+    if schedule and plot and schedule.resolve() == plot.resolve():
+        raise InputError(f"the schedule and the plot are both {plot}. Give each a file of its own")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"a plot's name must end in .png, .svg or .pdf, not {plot.name!r}")
 

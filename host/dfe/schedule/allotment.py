@@ -15,15 +15,17 @@ class Allotment:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._kinds: dict[Tags, list[BoardView]] = defaultdict(list)
-        self._held: dict[int, Counter[Tags]] = defaultdict(Counter)
+        self._held: dict[int, dict[Tags, int]] = defaultdict(dict)
         for board in snapshot.boards:
             self._kinds[board.tags].append(board)
-            if (owner := _owner(board)) in snapshot.jobs:
-                self._held[owner][board.tags] += 1
+        for tags, boards in self._kinds.items():
+            for owner, count in Counter(map(_owner, boards)).items():
+                if owner in snapshot.jobs:
+                    self._held[owner][tags] = count
         self._free = {tags: len(boards) for tags, boards in self._kinds.items()}
-        self._given: dict[int, Counter[Tags]] = {}
+        self._given: dict[int, dict[Tags, int]] = {}
         self._reasons: dict[int, str] = {}
-        self._paces: dict[int, Pace] = {}
+        self._most: dict[Tags, int] = {}
         self._change_s = snapshot.pause_s + max((board.reload_s for board in snapshot.boards), default=0.0)
         self.free = len(snapshot.boards)
 
@@ -33,14 +35,15 @@ class Allotment:
         return [self._snapshot.jobs[job] for job in sorted(self._held)]
 
     def pace(self, job: JobView) -> Pace:
-        if job.id not in self._paces:
-            held = self._held[job.id].total() if job.id in self._held else 0
-            most = sum(len(boards) for tags, boards in self._kinds.items() if job.tags <= tags)
-            self._paces[job.id] = Pace(job, self._snapshot.time_s, held, most, self._change_s)
-        return self._paces[job.id]
+        if job.tags not in self._most:
+            self._most[job.tags] = sum(
+                len(boards) for tags, boards in self._kinds.items() if job.tags <= tags
+            )
+        held = sum(self._held[job.id].values()) if job.id in self._held else 0
+        return Pace(job, self._snapshot.time_s, held, self._most[job.tags], self._change_s)
 
     def count(self, job: JobView) -> int:
-        return self._given[job.id].total() if job.id in self._given else 0
+        return sum(self._given[job.id].values()) if job.id in self._given else 0
 
     def reach(self, job: JobView) -> int:
         """The most boards that the job could still have in all."""
@@ -49,21 +52,19 @@ class Allotment:
     def give(self, job: JobView, count: int, reason: str) -> bool:
         """Raises the job to `count` boards, if that many are to be had."""
         lacking = count - self.count(job)
-        if lacking <= 0 or count > self.reach(job):
+        if not 0 < lacking <= self.free or count > self.reach(job):
             return False
-        given, held = self._given.setdefault(job.id, Counter()), self._held.get(job.id, Counter())
+        given, held = self._given.setdefault(job.id, dict.fromkeys(self._kinds, 0)), self._held.get(job.id)
         self._reasons[job.id] = reason
         self.free -= lacking
         # First the kinds that it is on, then those that the fewest other jobs can need.
         kinds = sorted((tags for tags in self._free if job.tags <= tags), key=len)
-        for is_keeping in (True, False):
-            for tags in kinds:
-                taken = min(
-                    lacking, self._free[tags], max(held[tags] - given[tags], 0) if is_keeping else lacking
-                )
-                given[tags] += taken
-                self._free[tags] -= taken
-                lacking -= taken
+        kept = [(tags, held.get(tags, 0) - given[tags]) for tags in kinds] if held else []
+        for tags, most in (*kept, *((tags, lacking) for tags in kinds)):
+            taken = max(min(lacking, self._free[tags], most), 0)
+            given[tags] += taken
+            self._free[tags] -= taken
+            lacking -= taken
         return True
 
     def decision(self) -> Decision:

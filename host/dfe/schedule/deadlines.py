@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from dfe.schedule.allotment import Allotment
-from dfe.schedule.pace import ON_TIME_S, Pace
+from dfe.schedule.pace import Pace, rounding_s
 from dfe.schedule.policy import Decision
 from dfe.schedule.snapshot import Snapshot
 
@@ -64,13 +64,14 @@ def serve(
     Returns when a job will next be able to do with fewer.
     """
     needs: list[Need] = []
-    best_effort: list[Pace] = []
+    unhurried: list[Pace] = []
     late: list[Pace] = []
     for pace in paces:
         if not pace.job.goal:
-            best_effort.append(pace)
+            unhurried.append(pace)
         elif not pace.is_known:
             allotment.give(pace.job, 1, "to learn its speed")
+            unhurried.append(pace)
         elif count := pace.fewest_in_time():
             needs.append((pace, count))
         else:
@@ -79,8 +80,9 @@ def serve(
         if not allotment.give(pace.job, count, "its goal needs them"):
             allotment.give(pace.job, pace.most_within(allotment.reach(pace.job)), "its goal needs more")
 
-    weights = dict.fromkeys([*best_effort, *(pace for pace, _ in needs), *ahead], 1.0)
-    _spread(allotment, weights | dict.fromkeys(late, LATE_WEIGHT), may_have)
+    if allotment.free:
+        weights = dict.fromkeys([*unhurried, *(pace for pace, _ in needs), *ahead], 1.0)
+        _spread(allotment, weights | dict.fromkeys(late, LATE_WEIGHT), may_have)
     steps_s = (_step_down_s(pace, allotment.count(pace.job), needed) for pace, needed in needs)
     return min(steps_s, default=math.inf)
 
@@ -97,7 +99,7 @@ def _spread(allotment: Allotment, weights: Mapping[Pace, float], may_have: MayHa
         if more:
             heapq.heappush(steps, (-weights[pace] * _efficiency(pace, count, more), count, index, more))
 
-    for index in range(len(paces) if allotment.free else 0):
+    for index in range(len(paces)):
         offer(index)
     while steps and allotment.free:
         _, count, index, more = heapq.heappop(steps)
@@ -119,12 +121,14 @@ def _efficiency(pace: Pace, count: int, more: int) -> float:
 
 
 def _is_worthwhile(pace: Pace, count: int, more: int) -> bool:
-    if not count or more <= pace.held or not pace.change_s:
+    # A job of unknown speed may be a few long chunks, and would take twice as long if it waited to find out.
+    if not count or more <= pace.held or not pace.change_s or not pace.is_known:
         return True
-    return pace.is_known and pace.end_s(count) - pace.end_s(more) > WORTHWHILE_CHANGES * pace.change_s
+    return pace.end_s(count) - pace.end_s(more) > WORTHWHILE_CHANGES * pace.change_s
 
 
 def _step_down_s(pace: Pace, count: int, needed: int) -> float:
     fewer = pace.most_within(needed - 1)
-    time_s = pace.step_down_s(count, fewer) + ON_TIME_S if fewer and count >= needed else math.inf
+    time_s = pace.step_down_s(count, fewer) if fewer and count >= needed else math.inf
+    time_s += rounding_s(time_s)
     return time_s if time_s > pace.now_s else math.inf

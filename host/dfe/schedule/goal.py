@@ -97,7 +97,7 @@ def _leaves_room(plans: Mapping[int, Plan], history: Sequence[Arrival], boards: 
     A promise cannot be taken back, so under overload one large job could cost many small ones.
     """
     now_s, cost_s, window_s = history[-1]
-    cheaper = [past for past in history if past.board_s < cost_s]
+    cheaper = [past for past in history if 0 < past.board_s < cost_s and past.window_s > 0]
     if len(cheaper) < LEAST_EVIDENCE_JOBS:
         return True
     # Jobs that came in one burst say nothing of a rate beyond their own span.

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from dfe.schedule.snapshot import JobView
 
-ON_TIME_S = 1e-6
-"""An end this close after a deadline is on time: the difference is rounding."""
+
+def rounding_s(time_s: float) -> float:
+    """How far two reckonings of this time may differ: a microsecond, or more where floats are coarser."""
+    return max(1e-6, 4 * math.ulp(time_s))
 
 
 class Pace:
@@ -53,7 +55,9 @@ class Pace:
 
     def fewest_in_time(self) -> int | None:
         """The fewest boards on which it meets its goal, if any do."""
-        latest_s = self.job.due_s + ON_TIME_S
+        latest_s = self.job.due_s + rounding_s(self.now_s)
+        if latest_s < self.now_s:
+            return None
         # Staying as it is costs no change, so that may do where more boards would not.
         staying = self.held if self.held and self.end_s(self.held) <= latest_s else None
         left_s = latest_s - self.now_s - self.change_s

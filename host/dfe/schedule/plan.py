@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dfe.schedule.pace import ON_TIME_S, Pace
+from dfe.schedule.pace import Pace, rounding_s
 
 
 class Booking(NamedTuple):
@@ -58,9 +58,8 @@ class Calendar:
         """A plan that meets the job's deadline, with the lowest peak that does."""
         fewest = pace.fewest_in_time()
         for peak in (count for count in pace.counts if fewest and count >= fewest):
-            cushion = CUSHION_CHANGES * pace.change_s * pace.rate(peak)
-            plan = self._fill(pace, peak, pace.work_left, pace.job.due_s)
-            if plan is not None:
+            if plan := self._fill(pace, peak, pace.work_left, pace.job.due_s):
+                cushion = CUSHION_CHANGES * pace.change_s * pace.rate(peak)
                 return (cushion and self._fill(pace, peak, pace.work_left + cushion, pace.job.due_s)) or plan
         return None
 
@@ -80,7 +79,7 @@ class Calendar:
             done_s = resumes_s + work / rate
             if done_s <= end_s:
                 # Booked a moment longer, so that rounding cannot leave a crumb of work without boards.
-                booking = Booking(start_s, min(done_s + ON_TIME_S, end_s), boards)
+                booking = Booking(start_s, min(done_s + rounding_s(done_s), end_s), boards)
                 return (*plan, booking) if done_s <= due_s else None
             plan.append(Booking(start_s, end_s, boards))
             work -= (end_s - resumes_s) * rate

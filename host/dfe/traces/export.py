@@ -64,6 +64,10 @@ def draw(replay: Replay, path: Path) -> None:
                 label=f"{len(dues):,} deadlines {label}",
             )
     axes.autoscale(axis="x", tight=True)
+    if span := max((stretch.end - zero_s for stretch in replay.schedule), default=0.0) / unit_s:
+        # One distant deadline must not squeeze the schedule into a line.
+        left, right = axes.get_xlim()
+        axes.set_xlim(max(left, -span), min(right, 2 * span))
     axes.set_title(f"{replay.jobs:,} jobs on {replay.boards:,} modelled boards", loc="left")
     if replay.deadlines:
         figure.legend(loc="outside upper right", ncols=2, frameon=False)

@@ -93,14 +93,17 @@ class Model:
         in_order = sorted(jobs, key=lambda job: job.arrival_s)
         coming = [_Flow(number, job) for number, job in enumerate(in_order)][::-1]
         state, wake_s = None, None
-        for _ in range(MAX_DECISIONS_PER_JOB * (len(jobs) + 10)):
-            if not coming and not self._flows:
-                return self._outcome
+        decisions, most = 0, MAX_DECISIONS_PER_JOB * (len(jobs) + 10)
+        while coming or self._flows:
+            if (decisions := decisions + 1) > most:
+                raise self._fault(f"has not ended the jobs in {most:,} decisions. Let it wake less often")
             arrival_s = coming[-1].job.arrival_s if coming else math.inf
             ends_s = (flow.end_s for flow in self._moving.values())
             self._now_s = min(arrival_s, math.inf if wake_s is None else wake_s, *ends_s)
             if self._now_s == math.inf:
-                break
+                job = next(iter(self._flows.values())).job
+                counts = ", ".join(map(str, job.rates))
+                raise self._fault(f"never lets job {job.name!r} end. It runs on any of {counts} boards")
             self._end_flows()
             while coming and coming[-1].job.arrival_s <= self._now_s:
                 flow = coming.pop()
@@ -112,11 +115,10 @@ class Model:
                 self._outcome.promised.update(
                     self._views[v.job].name for v in decision.verdicts if v.promised
                 )
-        waiting = next(iter(self._flows.values())).job
-        raise InputError(
-            f"policy {type(self._policy).__name__} never lets job {waiting.name!r} end. "
-            f"It runs on any of {', '.join(map(str, waiting.rates))} boards"
-        )
+        return self._outcome
+
+    def _fault(self, what: str) -> InputError:
+        return InputError(f"policy {type(self._policy).__name__} {what}")
 
     def _snapshot(self) -> Snapshot:
         self._views.update((flow.id, flow.view(self._now_s)) for flow in self._moving.values())

@@ -1,6 +1,5 @@
 """`dfe.replay`, and the figures that it gives."""
 
-import math
 import os
 import statistics
 from collections import Counter
@@ -12,7 +11,7 @@ from pathlib import Path
 from dfe.errors import InputError
 from dfe.manager.policies import find_policy
 from dfe.schedule import Policy
-from dfe.schedule.pace import ON_TIME_S
+from dfe.schedule.pace import rounding_s
 from dfe.traces.formats import read_trace
 from dfe.traces.job import TraceJob
 from dfe.traces.model import Model, Stretch
@@ -20,8 +19,7 @@ from dfe.traces.model import Model, Stretch
 PathName = str | os.PathLike[str]
 
 MAX_BOARDS = 65_536
-# A policy may aim at the very edge of what is on time, and its sums round differently from the model's.
-_LATE_S = 10 * ON_TIME_S
+MAX_TIME_S = 1e15
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,8 @@ def replay(
     """
     if not isinstance(boards, Integral) or not 1 <= boards <= MAX_BOARDS:
         raise InputError(f"boards must be a whole number from 1 to {MAX_BOARDS:,}, not {boards!r}")
-    if not isinstance(pause, Real) or not 0 <= float(pause) < math.inf:
-        raise InputError(f"pause must be a number of seconds from 0 up, not {pause!r}")
+    if not isinstance(pause, Real) or not 0 <= float(pause) <= MAX_TIME_S:
+        raise InputError(f"pause must be a number of seconds from 0 up to {MAX_TIME_S:g}, not {pause!r}")
     chosen = find_policy(policy)
     read = [read_trace(Path(trace), None if curves is None else Path(curves)) for trace in traces]
     jobs = [job for listed, _ in read for job in listed]
@@ -71,7 +69,7 @@ def replay(
     outcome = Model(int(boards), chosen, float(pause)).run(jobs)
 
     deadlines = {job.name: job.deadline_s for job in jobs if job.deadline_s is not None}
-    missed = frozenset(name for name, due_s in deadlines.items() if outcome.ends_s[name] > due_s + _LATE_S)
+    missed = frozenset(name for name, due_s in deadlines.items() if _is_late(outcome.ends_s[name], due_s))
     makespan = max(outcome.ends_s.values()) - min(job.arrival_s for job in jobs)
     held_s = sum((stretch.end - stretch.start) * stretch.boards for stretch in outcome.stretches)
     return Replay(
@@ -91,12 +89,20 @@ def replay(
     )
 
 
+def _is_late(end_s: float, due_s: float) -> bool:
+    """A policy may aim at the very edge of what is on time, and it rounds differently from the model."""
+    return end_s > due_s + 10 * rounding_s(due_s)
+
+
 def _check(jobs: Sequence[TraceJob], boards: int) -> None:
     if not jobs:
         raise InputError("there are no jobs to replay")
     name, times = Counter(job.name for job in jobs).most_common(1)[0]
     if times > 1:
         raise InputError(f"{times} jobs have the id {name!r}. Give each its own")
+    for job in jobs:
+        if abs(job.arrival_s) + job.size / min(job.rates.values()) > MAX_TIME_S:
+            raise InputError(f"job {job.name!r} could run beyond {MAX_TIME_S:g} s. Give times in seconds")
     largest = max(jobs, key=lambda job: min(job.rates))
     if min(largest.rates) > boards:
         raise InputError(

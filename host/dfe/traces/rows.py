@@ -14,6 +14,8 @@ from dfe.errors import InputError
 
 MAX_LINES = 2_000_000
 MAX_LINE_CHARS = 10_000
+MAX_NUMBER = 1e30
+"""So that no sum or product overflows."""
 _SEPARATORS = ",;\t"
 _HEADER_LINES = 50
 
@@ -39,6 +41,8 @@ class Row:
             value = math.nan
         if not math.isfinite(value):
             raise self.fault(f"{name} is {text[:40]!r}. Write a plain number, like 1234.5")
+        if abs(value) > MAX_NUMBER:
+            raise self.fault(f"{name} is {text[:40]}, and must be within ±{MAX_NUMBER:g}")
         # Spreadsheets that put semicolons between cells also put points between thousands.
         if self.separator == ";" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
             raise self.fault(f"{name} is {text}, which could be thousands. Drop the point, or add a final 0")
