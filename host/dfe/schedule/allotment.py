@@ -27,6 +27,7 @@ class Allotment:
         self._reasons: dict[int, str] = {}
         self._most: dict[Tags, int] = {}
         self._change_s = snapshot.pause_s + max((board.reload_s for board in snapshot.boards), default=0.0)
+        self.now_s = snapshot.time_s
         self.free = len(snapshot.boards)
 
     @property
@@ -40,7 +41,7 @@ class Allotment:
                 len(boards) for tags, boards in self._kinds.items() if job.tags <= tags
             )
         held = sum(self._held[job.id].values()) if job.id in self._held else 0
-        return Pace(job, self._snapshot.time_s, held, self._most[job.tags], self._change_s)
+        return Pace(job, self.now_s, held, self._most[job.tags], self._change_s)
 
     def count(self, job: JobView) -> int:
         return sum(self._given[job.id].values()) if job.id in self._given else 0

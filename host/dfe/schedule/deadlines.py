@@ -1,13 +1,14 @@
 """Policies that serve goals and promise nothing. They differ in who goes first when boards are short."""
 
 import heapq
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from dfe.schedule.allotment import Allotment
 from dfe.schedule.pace import Pace, rounding_s
 from dfe.schedule.policy import Decision
-from dfe.schedule.snapshot import Snapshot
+from dfe.schedule.snapshot import JobView, Snapshot
 
 WORTHWHILE_CHANGES = 4
 """Spare boards must save a job the time of this many changes: it will have to give them back, too."""
@@ -35,7 +36,7 @@ class _ByUrgency:
 
     def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, float | None]:
         allotment = Allotment(snapshot)
-        wake_s = serve(allotment, map(allotment.pace, snapshot.jobs.values()), self.order)
+        wake_s = serve(allotment, snapshot.jobs.values(), self.order)
         return allotment.decision(), None, wake_s if wake_s < math.inf else None
 
 
@@ -53,7 +54,7 @@ class Triage(_ByUrgency):
 
 def serve(
     allotment: Allotment,
-    paces: Iterable[Pace],
+    jobs: Iterable[JobView],
     order: Order,
     ahead: Sequence[Pace] = (),
     may_have: MayHave = lambda pace, count: True,
@@ -65,51 +66,55 @@ def serve(
     """
     needs: list[Need] = []
     unhurried: list[Pace] = []
-    late: list[Pace] = []
-    for pace in paces:
-        if not pace.job.goal:
+    late: list[JobView] = []
+    past_s = allotment.now_s - rounding_s(allotment.now_s)
+    for job in jobs:
+        if job.rates and job.due_s < past_s:
+            late.append(job)  # Under overload most jobs are, so they are spared the sums.
+            continue
+        pace = allotment.pace(job)
+        if not job.goal:
             unhurried.append(pace)
         elif not pace.is_known:
-            allotment.give(pace.job, 1, "to learn its speed")
+            allotment.give(job, 1, "to learn its speed")
             unhurried.append(pace)
         elif count := pace.fewest_in_time():
             needs.append((pace, count))
         else:
-            late.append(pace)
+            late.append(job)
     for pace, count in sorted(needs, key=order):
         if not allotment.give(pace.job, count, "its goal needs them"):
             allotment.give(pace.job, pace.most_within(allotment.reach(pace.job)), "its goal needs more")
 
     if allotment.free:
-        weights = dict.fromkeys([*unhurried, *(pace for pace, _ in needs), *ahead], 1.0)
-        _spread(allotment, weights | dict.fromkeys(late, LATE_WEIGHT), may_have)
+        _spread(allotment, [*unhurried, *(pace for pace, _ in needs), *ahead], late, may_have)
     steps_s = (_step_down_s(pace, allotment.count(pace.job), needed) for pace, needed in needs)
     return min(steps_s, default=math.inf)
 
 
-def _spread(allotment: Allotment, weights: Mapping[Pace, float], may_have: MayHave) -> None:
+def _spread(allotment: Allotment, paces: Sequence[Pace], late: Iterable[JobView], may_have: MayHave) -> None:
     """Gives spare boards a step at a time, to the job that wastes the least of them, then has the fewest."""
-    paces = list(weights)
-    steps: list[tuple[float, int, int, int]] = []
+    steps: list[tuple[float, int, int, int, Pace]] = []
+    # Late jobs tie until they have a board, so only the oldest of those without one need be on offer.
+    queue = enumerate((pace for pace in map(allotment.pace, late) if pace.counts), len(paces))
 
-    def offer(index: int) -> None:
-        pace = paces[index]
-        count = allotment.count(pace.job)
-        more = pace.next_above(count)
-        if more:
-            heapq.heappush(steps, (-weights[pace] * _efficiency(pace, count, more), count, index, more))
+    def offer(index: int, pace: Pace) -> None:
+        count, weight = allotment.count(pace.job), 1.0 if index < len(paces) else LATE_WEIGHT
+        if more := pace.next_above(count):
+            heapq.heappush(steps, (-weight * _efficiency(pace, count, more), count, index, more, pace))
 
-    for index in range(len(paces)):
-        offer(index)
+    for entry in (*enumerate(paces), *itertools.islice(queue, 1)):
+        offer(*entry)
     while steps and allotment.free:
-        _, count, index, more = heapq.heappop(steps)
-        pace = paces[index]
+        _, count, index, more, pace = heapq.heappop(steps)
+        if index >= len(paces) and not count and (following := next(queue, None)):
+            offer(*following)
         if (
             _is_worthwhile(pace, count, more)
             and may_have(pace, more)
             and allotment.give(pace.job, more, "spare boards")
         ):
-            offer(index)
+            offer(index, pace)
 
 
 def _efficiency(pace: Pace, count: int, more: int) -> float:

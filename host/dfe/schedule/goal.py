@@ -39,7 +39,11 @@ class Promising:
     def decide(self, snapshot: Snapshot, books: Books | None, /) -> tuple[Decision, Books, float | None]:
         books = books or Books()
         now_s, allotment = snapshot.time_s, Allotment(snapshot)
-        paces = {number: allotment.pace(job) for number, job in snapshot.jobs.items()}
+        paces = {
+            number: allotment.pace(job)
+            for number, job in snapshot.jobs.items()
+            if number in books.plans or number not in books.seen
+        }
         plans = {job: plan for job, plan in books.plans.items() if job in paces}
         if len(plans) < len(books.plans):
             plans = _plan_afresh(snapshot, (paces[job] for job in plans)) or plans
@@ -55,7 +59,7 @@ class Promising:
             allotment.give(paces[job].job, boards_now(plan, now_s), "they are booked for its promise")
         wake_s = serve(
             allotment,
-            [pace for job, pace in paces.items() if job not in plans],
+            [job for number, job in snapshot.jobs.items() if number not in plans],
             board_time_s,
             ahead=[paces[job] for job in plans],
             may_have=lambda pace, count: (
@@ -64,7 +68,7 @@ class Promising:
         )
         wake_s = min([wake_s, *(next_change_s(plan, now_s) for plan in plans.values())])
         decision = replace(allotment.decision(), verdicts=verdicts)
-        return decision, replace(books, seen=frozenset(paces)), wake_s if wake_s < math.inf else None
+        return decision, replace(books, seen=frozenset(snapshot.jobs)), wake_s if wake_s < math.inf else None
 
 
 def _admit(snapshot: Snapshot, paces: Mapping[int, Pace], books: Books, new: Pace) -> tuple[Books, Verdict]:

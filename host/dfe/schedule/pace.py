@@ -56,8 +56,6 @@ class Pace:
     def fewest_in_time(self) -> int | None:
         """The fewest boards on which it meets its goal, if any do."""
         latest_s = self.job.due_s + rounding_s(self.now_s)
-        if latest_s < self.now_s:
-            return None
         # Staying as it is costs no change, so that may do where more boards would not.
         staying = self.held if self.held and self.end_s(self.held) <= latest_s else None
         left_s = latest_s - self.now_s - self.change_s
