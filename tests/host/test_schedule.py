@@ -8,17 +8,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dfe.errors import InputError
-from dfe.schedule import BoardView, Decision, JobView, Move, Snapshot, consult
+from dfe.schedule import BoardView, Decision, JobView, Move, Snapshot, Speed, consult
 from dfe.schedule.fair import Fair
 
 
 def board(id, image=None, running=None, tags="", since_s=0.0):
-    return BoardView(id, "emu", frozenset(tags), 1.0, image, running, running, since_s)
+    kernels = (image,) if image else ()
+    return BoardView(
+        id, "emu", frozenset(tags), 1.0, kernels=kernels, job=running, running=running, since_s=since_s
+    )
 
 
 def job(id, image, left=100, tags="", arrival_s=0.0, chunk_s=1000.0):
-    """One chunk of one element is done, and took `chunk_s`."""
-    return JobView(id, f"job{id}", arrival_s, None, image, frozenset(tags), left, 0, left + 1, 1, chunk_s)
+    speeds = {"emu": Speed(chunk_s)}
+    return JobView(
+        id, f"job{id}", arrival_s, image, left, tags=frozenset(tags), chunks_left=left, speeds=speeds
+    )
 
 
 def snapshot(boards, jobs, time_s=0.0):
@@ -39,7 +44,7 @@ def snapshots(draw, tags=("",), images="xyz"):
     for number in range(draw(st.integers(1, 9))):
         offered = draw(tag)
         owner = draw(st.sampled_from([None, *(j for j in jobs if j.tags <= set(offered))]))
-        held = owner.image if owner else draw(st.none() | image)
+        held = owner.kernel if owner else draw(st.none() | image)
         boards.append(board(number, held, owner and owner.id, offered))
     return snapshot(boards, jobs)
 
@@ -84,7 +89,7 @@ def test_no_more_running_boards_move_than_equal_shares_need(seen):
 @given(snapshots(TAGS))
 def test_asking_again_at_once_moves_nothing(seen):
     boards = tuple(replace(b, job=owner) for b, owner in zip(seen.boards, grants(seen), strict=True))
-    assert consult(Fair(), replace(seen, boards=boards), None)[0].moves == ()
+    assert consult(Fair(), replace(seen, boards=boards), None)[0].moves == []
 
 
 def test_jobs_get_the_boards_that_hold_their_images():
@@ -96,10 +101,10 @@ def test_a_blank_board_is_loaded_before_another_loses_its_image():
     assert grants(snapshot([board(0, "x"), board(1)], [job(0, "y", left=1)])) == [None, 0]
 
 
-@pytest.mark.parametrize(("arrival_s", "winner"), [(0.5, 1), (1.5, 0)])
-def test_a_job_overtakes_to_save_a_reload_but_only_by_a_reload(arrival_s, winner):
+@pytest.mark.parametrize(("arrival_s", "winner"), [(0.5, 1), (10.5, 0)])
+def test_a_job_overtakes_to_save_a_reload_but_only_by_a_turn(arrival_s, winner):
     jobs = [job(0, "y"), job(1, "x", arrival_s=arrival_s)]
-    assert grants(snapshot([board(0, "x")], jobs, time_s=2.0)) == [winner]
+    assert grants(snapshot([board(0, "x")], jobs, time_s=12.0)) == [winner]
 
 
 def test_a_job_that_any_board_would_suit_leaves_the_tagged_one():
@@ -116,8 +121,8 @@ def test_no_board_is_reloaded_for_a_job_that_will_end_sooner(image, chunk_s, own
 def test_a_waiting_job_has_its_turn_after_ten_reloads():
     seen = snapshot([board(0, "x", running=0)], [job(0, "x"), job(1, "y", arrival_s=3.0)], time_s=3.0)
     decision, state, wake_s = Fair().decide(seen, None)
-    assert (decision.moves, wake_s) == ((), 13.0)
-    assert Fair().decide(replace(seen, time_s=13.0), state)[0].moves == (Move(0, 1, "its turn"),)
+    assert (decision.moves, wake_s) == ([], pytest.approx(13.0))
+    assert Fair().decide(replace(seen, time_s=wake_s), state)[0].moves == [Move(0, 1, "equal shares")]
 
 
 def moving(*moves):

@@ -81,9 +81,9 @@ def test_tags_choose_boards(tmp_path):
     assert job.boards == (1,)
 
 
-def test_goals_are_reported_and_not_promised():
+def test_goals_are_reported_whether_or_not_they_are_promised():
     goals = [{"deadline": 2}, {"deadline": 0.5}, {"throughput": 1e5}, {"throughput": 1e6}, {}]
-    with dfe.Manager(1) as manager:
+    with dfe.Manager(1, policy="triage") as manager:
         jobs = [manager.submit("scale", X, **goal) for goal in goals]
         assert jobs[0].met is None
     assert [job.met for job in jobs] == [True, False, True, False, None]

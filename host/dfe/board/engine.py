@@ -23,6 +23,8 @@ class Engine:
         self.image: Image | None = None
         self.cycles = 0
         """The board's time so far, over all images."""
+        self.link_bytes = 0
+        """What has gone over its link so far, both ways."""
         self._driver: Driver | None = None
 
     @property
@@ -67,7 +69,9 @@ class Engine:
         """Starts an exchange, and returns its length in cycles."""
         with contextlib.suppress(Error), self._guard():
             if self._driver:
-                return self.transport.send(*self._driver.transmit())
+                buffers, patience_cycles = self._driver.transmit()
+                self.link_bytes += sum(map(len, buffers))
+                return self.transport.send(buffers, patience_cycles)
         return 0
 
     def receive(self) -> None:
@@ -75,6 +79,7 @@ class Engine:
             if driver := self._driver:
                 exchange = self.transport.receive()
                 self.cycles += exchange.cycles
+                self.link_bytes += len(exchange.data)
                 driver.receive(exchange)
 
     @contextlib.contextmanager

@@ -28,10 +28,14 @@ class Chunks:
     def __init__(self, request: Request, chunk: object, overlap: object, scalars: Mapping[str, Any]) -> None:
         self.request = request
         # A model that records a waveform is an image of its own.
-        self.image = request.kernel.digest + str(request.wave or "")
+        self.kernel = request.kernel.digest + str(request.wave or "")
         self.size = request.sources[0].length if request.sources else max(request.counts.values())
         self._length = max(self.size, 1) if chunk is None else whole("chunk", chunk, 1, _MAX_LENGTH)
         self.chunks = max(-(-self.size // self._length), 1)
+        beats = max((source.beats for source in request.sources), default=self.size)
+        self.chunk_beats = beats * self.size_of(0) // max(self.size, 1)
+        self.likeness: object = self.kernel, request.stall
+        self.can_share = not request.wave
         self._overlap = 0 if overlap is None else whole("overlap", overlap, 0, _MAX_LENGTH)
         self._joiner = None if chunk is None else Joiner(request)
         self._result: Result | None = None

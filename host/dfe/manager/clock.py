@@ -18,6 +18,11 @@ T = TypeVar("T")
 Steps = Generator[float, None, T]
 """Work on a board. It starts something, yields how many seconds that lasts, and then waits for it."""
 
+
+class Nap(float):
+    """A step that `rouse` can cut short."""
+
+
 Then = Callable[[Any], None]
 """Takes what some steps returned, or the `Exception` that they raised."""
 
@@ -35,6 +40,9 @@ class Clock(Protocol):
 
     def start(self, steps: Steps[Any], then: Then) -> None:
         """Goes through the steps beside all else. Their end is an event."""
+
+    def rouse(self, steps: Steps[Any]) -> None:
+        """Resumes the steps now, if they are in a nap."""
 
     def paused(self) -> AbstractContextManager[None]:
         """Keeps events and other threads out."""
@@ -67,11 +75,16 @@ class VirtualClock(_Agenda):
         super().__init__()
         self.now_s = 0.0
         self._started: set[Steps[Any]] = set()
+        self._naps: dict[Steps[Any], Callable[[], None]] = {}
         self._lock = FairLock()
 
     def start(self, steps: Steps[Any], then: Then) -> None:
         self._started.add(steps)
         self.call_at(self.now_s, partial(self._resume, steps, then))
+
+    def rouse(self, steps: Steps[Any]) -> None:
+        if wake := self._naps.get(steps):
+            self.call_at(self.now_s, wake)
 
     def paused(self) -> AbstractContextManager[None]:
         return self._lock
@@ -100,10 +113,22 @@ class VirtualClock(_Agenda):
         except Exception as end:
             outcome = end.value if isinstance(end, StopIteration) else end
         else:
-            self.call_at(self.now_s + duration_s, partial(self._resume, steps, then))
+            resume = (
+                self._nap(steps, then) if isinstance(duration_s, Nap) else partial(self._resume, steps, then)
+            )
+            self.call_at(self.now_s + duration_s, resume)
             return
         self._started.remove(steps)
         then(outcome)
+
+    def _nap(self, steps: Steps[Any], then: Then) -> Callable[[], None]:
+        def wake() -> None:
+            if self._naps.get(steps) is wake:
+                del self._naps[steps]
+                self._resume(steps, then)
+
+        self._naps[steps] = wake
+        return wake
 
 
 class WallClock(_Agenda):
@@ -127,6 +152,9 @@ class WallClock(_Agenda):
 
     def start(self, steps: Steps[Any], then: Then) -> None:
         self._spawn(partial(self._finish, steps, then))
+
+    def rouse(self, steps: Steps[Any]) -> None:
+        pass
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:

@@ -92,8 +92,13 @@ class Job:
 
     @property
     def promised(self) -> bool:
-        """Whether the policy has promised its goal."""
+        """Whether the policy's promise of its goal stands. The history says when one was made or broken."""
         return self._record.promised
+
+    @property
+    def offer(self) -> Goal | None:
+        """If it was not promised, the earliest deadline or the best throughput that could have been."""
+        return self._record.offer
 
     @property
     def met(self) -> bool | None:

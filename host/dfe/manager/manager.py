@@ -13,6 +13,7 @@ from dfe.manager.order import JobOptions, prepare_order, seconds
 from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards, board_specs
 from dfe.manager.store import MemoryStore
+from dfe.manager.traffic import traffic_of
 from dfe.manager.work import Order
 from dfe.manager.worker import BoardWorker
 from dfe.schedule import Policy
@@ -31,18 +32,22 @@ class Manager:
     """
 
     def __init__(
-        self, boards: Boards = 4, *, policy: str | Policy | type[Policy] = "fair", clock: str | None = None
+        self, boards: Boards = 4, *, policy: str | Policy | type[Policy] = "goal", clock: str | None = None
     ) -> None:
         self._specs = board_specs(boards)
-        self._workers = [
-            BoardWorker(str(number), open_transport(spec.address, spec.target), spec.tags)
-            for number, spec in enumerate(self._specs)
-        ]
+        transports = [open_transport(spec.address, spec.target) for spec in self._specs]
         if clock is None:
-            is_emulated = all(isinstance(worker.transport, EmulatedTransport) for worker in self._workers)
+            is_emulated = all(isinstance(transport, EmulatedTransport) for transport in transports)
             clock = "virtual" if is_emulated else "wall"
         if str(clock) not in CLOCKS:
             raise InputError(unknown_name("clock", str(clock), CLOCKS))
+        traffic = traffic_of(self._specs)
+        self._workers = [
+            BoardWorker(
+                str(number), transports[number], spec, traffic[number] if clock == "virtual" else None
+            )
+            for number, spec in enumerate(self._specs)
+        ]
         self._loop = Loop(self._workers, find_policy(policy), CLOCKS[clock](), MemoryStore())
         if clock == "wall":
             # Its threads may be in a build, whose tools and drafts would outlive the program.
@@ -71,11 +76,19 @@ class Manager:
             overlap: Give each chunk this many elements from before it, and drop their outputs.
             deadline: A goal, in seconds from arrival.
             throughput: A goal, in elements of the first axis a second.
+            strict: Refuse the job, here or once its speed is known, if its goal cannot be promised.
             tags: Use only boards that have all of these.
+            resources: Use only boards with so many `luts`, kbit of `ram`, `multipliers` and `slots`.
+            boards: Run on just this many neighbouring boards at once.
             at: Arrive at this time on the manager's clock, if that is later than now.
             name: For histories and reports. By default the kernel's.
         """
-        return self.accept([prepare_order(self._specs, kernel, inputs, options)])[0]
+        order = prepare_order(self._specs, kernel, inputs, options)
+        with self._loop.clock.paused():
+            (job,) = self.accept([order])
+            if order.is_strict and job.error:
+                raise job.error
+        return job
 
     def accept(self, orders: Sequence[Order]) -> list[Job]:
         """Submits jobs that are already checked, as one step."""

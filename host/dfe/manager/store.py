@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from dfe.manager.work import Order
+from dfe.schedule import Goal
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -39,6 +40,8 @@ class Record:
     history: list[Change] = field(default_factory=list)
     reloads: list[Reload] = field(default_factory=list)
     promised: bool = False
+    was_promised: bool = False
+    offer: Goal | None = None
     result: Any = None
     error: Exception | None = None
 
@@ -54,7 +57,7 @@ class Store(Protocol):
 
     def note(self, record: Record, entry: Change | Reload) -> None: ...
 
-    def promise(self, record: Record, promised: bool) -> None: ...
+    def promise(self, record: Record, promised: bool, offer: Goal | None) -> None: ...
 
     def start(self, record: Record, time_s: float) -> None:
         """Its first chunk has begun."""
@@ -80,8 +83,9 @@ class MemoryStore:
         else:
             record.reloads.append(entry)
 
-    def promise(self, record: Record, promised: bool) -> None:
-        record.promised = promised
+    def promise(self, record: Record, promised: bool, offer: Goal | None) -> None:
+        record.promised, record.offer = promised, offer
+        record.was_promised |= promised
 
     def start(self, record: Record, time_s: float) -> None:
         record.started_s, record.state = time_s, "running"

@@ -1,13 +1,17 @@
 """The loop's own account of boards and unfinished jobs, which need not outlive it."""
 
 import heapq
+import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from dfe.manager.clock import Steps
+from dfe.manager.speed import Estimate, differ
 from dfe.manager.store import Record
-from dfe.manager.work import Worker
-from dfe.schedule import BoardView, JobView
+from dfe.manager.work import Chunk, Worker
+from dfe.schedule import BoardView, JobView, Speed
 
 RESTS_S = (1.0, 2.0, 4.0)
 """How long a board is left alone after each failure in a row. One more, and it is out for good."""
@@ -16,16 +20,30 @@ RESTS_S = (1.0, 2.0, 4.0)
 @dataclass(eq=False)
 class LiveJob:
     record: Record
+    boards: dict[int, "LiveBoard"] = field(default_factory=dict)
+    """Those that are granted to it."""
     running: int = 0
     """Boards that have one of its chunks in hand, or will take one when their load ends."""
     losses: Counter[int] = field(default_factory=Counter)
     """For each chunk, how many boards failed in it straight after a good load."""
+    is_suspect: bool = False
+    """Whether an image that it shared has failed. It then runs alone, to find out whose fault that was."""
+    speeds: Mapping[str, Speed] = field(default_factory=dict)
+    """As the policy knows them. Replaced, never changed."""
+    chunk_bytes: float = 0.0
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+    measured: set[str] = field(default_factory=set)
+    """The kinds of board whose estimate has chunks of this job in it."""
     _next: int = 0
     _returned: list[int] = field(default_factory=list)
 
     @property
     def chunks_left(self) -> int:
         return self.record.order.work.chunks - self.record.chunks_done - self.running
+
+    @property
+    def kernel(self) -> str:
+        return self.record.order.work.kernel
 
     def take(self) -> int:
         """The earliest chunk that is left, since the outputs of later ones wait in memory for it."""
@@ -37,34 +55,80 @@ class LiveJob:
     def give_back(self, index: int) -> None:
         heapq.heappush(self._returned, index)
 
-    def view(self) -> JobView:
-        record, order = self.record, self.record.order
+    def measure(self, kind: str, time_s: float, link_bytes: float) -> bool:
+        """Returns whether the policy should hear of it."""
+        estimate = self.estimates.get(kind)
+        if estimate and (kind in self.measured or not estimate.is_far_from(time_s)):
+            estimate.add(time_s)
+        else:
+            self.estimates[kind] = Estimate(time_s)
+        self.measured.add(kind)
+        return self.publish(kind, link_bytes)
+
+    def publish(self, kind: str, link_bytes: float) -> bool:
+        speed = self.estimates[kind].speed()
+        if is_news := kind not in self.speeds or differ(self.speeds[kind], speed):
+            self.speeds, self.chunk_bytes = {**self.speeds, kind: speed}, link_bytes
+        return is_news
+
+    def view(self, top_clock_hz: float) -> JobView:
+        record, order, work = self.record, self.record.order, self.record.order.work
         return JobView(
             id=record.id,
             name=order.name,
             arrival_s=record.arrival_s,
+            kernel=work.kernel,
+            size=work.size,
             goal=order.goal,
-            image=order.work.image,
-            tags=order.tags,
-            chunks_left=self.chunks_left,
-            chunks_running=self.running,
-            size=order.work.size,
+            due_s=record.arrival_s + order.goal.allowed_s(work.size) if order.goal else math.inf,
             work_done=record.work_done,
             board_s=record.board_s,
+            tags=order.tags,
+            needs=order.needs,
+            neighbours=order.neighbours,
+            can_share=work.can_share and not order.neighbours and not self.is_suspect,
+            chunks_left=self.chunks_left,
+            chunks_running=self.running,
+            chunk_size=work.size_of(0),
+            chunk_bytes=self.chunk_bytes,
+            least_chunk_s=work.chunk_beats / top_clock_hz,
+            speeds=self.speeds,
         )
+
+
+@dataclass(eq=False)
+class InHand(Chunk[Any]):
+    job: LiveJob = field(kw_only=True)
+    began_s: float = field(kw_only=True)
+    is_fresh: bool = field(kw_only=True)
+    """Whether it is the first since a load."""
+    had_company: bool = False
 
 
 @dataclass(eq=False)
 class LiveBoard:
     id: int
     worker: Worker[Any]
-    job: LiveJob | None = None
-    """The grant."""
-    running: LiveJob | None = None
+    grant: tuple[LiveJob, ...] = ()
+    chunks: list[InHand] = field(default_factory=list)
+    loading_for: list[LiveJob] = field(default_factory=list)
+    loading: tuple[str, ...] = ()
+    """The kernels, during a load."""
+    loaded_s: float = 0.0
+    slots: int = 0
+    """Of the last image that it was given."""
+    steps: Steps[Any] | None = None
+    """What it is doing."""
+    last: LiveJob | None = None
     since_s: float = 0.0
+    """When it began to work for the `last` job."""
     is_in_service: bool = True
     failures: int = 0
     """Since its last good chunk."""
+
+    @property
+    def running(self) -> list[LiveJob]:
+        return self.loading_for or [chunk.job for chunk in self.chunks]
 
     @property
     def is_retired(self) -> bool:
@@ -75,14 +139,21 @@ class LiveBoard:
         return not self.is_in_service and not self.is_retired
 
     def view(self) -> BoardView:
-        worker, running = self.worker, self.running
+        spec, grant, running = self.worker.spec, self.grant, self.running
+        # Of several, the one that the board is granted to speaks for all.
+        index = running.index(grant[0]) if grant and grant[0] in running else 0
         return BoardView(
             id=self.id,
-            target=worker.target,
-            tags=worker.tags,
-            reload_s=worker.reload_s,
-            image=running.record.order.work.image if running else worker.image,
-            job=self.job.record.id if self.job else None,
-            running=running.record.id if running else None,
+            target=spec.kind,
+            tags=spec.tags,
+            reload_s=spec.reload_s,
+            resources=spec.resources,
+            hub=spec.hub,
+            east=spec.east,
+            kernels=self.loading or self.worker.kernels,
+            job=grant[0].record.id if grant else None,
+            guests=tuple(job.record.id for job in grant[1:]),
+            running=running[index].record.id if running else None,
             since_s=self.since_s,
+            began_s=self.chunks[index].began_s if self.chunks else self.loaded_s if self.loading else 0.0,
         )

@@ -1,20 +1,26 @@
 """What the loop needs of a job's work and of a board. It sees no arrays, so models can stand in."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from dfe.manager.clock import Steps
-from dfe.schedule import Goal
+from dfe.manager.pool import BoardSpec
+from dfe.schedule import Goal, Resources
 
 
 class Work(Protocol):
-    """Chunks that can run in any order, on any board with the image, and more than once."""
+    """Chunks that can run in any order, on any board with the kernel, and more than once."""
 
-    image: str
+    kernel: str
     chunks: int
     size: int
     """In elements of the first axis."""
+    chunk_beats: int
+    """The beats of a whole chunk's longest stream. It takes at least as many cycles."""
+    likeness: object
+    """Works with an equal one should take about as long for each beat."""
+    can_share: bool
 
     def size_of(self, index: int) -> int: ...
 
@@ -37,25 +43,47 @@ class Order:
     goal: Goal | None = None
     tags: frozenset[str] = frozenset()
     at_s: float = 0.0
+    needs: Resources = Resources()
+    neighbours: int | None = None
+    is_strict: bool = False
 
 
-W_contra = TypeVar("W_contra", bound=Work, contravariant=True)
+W = TypeVar("W", bound=Work)
 
 
-class Worker(Protocol[W_contra]):
-    """A board that does one thing at a time. `BoardError` blames it; any other error blames the job."""
+@dataclass(eq=False)
+class Chunk(Generic[W]):
+    """One in a board's hands. The loop clears `is_wanted`, and the worker fills in the rest."""
 
-    target: str
-    tags: frozenset[str]
-    reload_s: float
+    work: W
+    index: int
+    is_wanted: bool = True
+    outcome: object = None
+    """What it gave, or the `Exception` that ended it. Of no account once it is not wanted."""
+    link_bytes: float = 0.0
+    waited_s: float = 0.0
+    """The part of its time that a hub held it up."""
+
+
+class Worker(Protocol[W]):
+    """A board. `BoardError` blames it; any other error blames the job."""
+
+    spec: BoardSpec
 
     @property
-    def image(self) -> str | None: ...
+    def kernels(self) -> tuple[str, ...]:
+        """One for each slot."""
 
-    def load(self, work: W_contra) -> Steps[None]: ...
+    def build(self, works: Sequence[W]) -> Steps[None]:
+        """Makes an image ready for a later `load`, beside whatever the board is doing."""
 
-    def run(self, work: W_contra, index: int, is_wanted: Callable[[], bool]) -> Steps[Any]:
-        """Runs one chunk from reset. It may stop early, and return anything, once that is not wanted."""
+    def load(self, works: Sequence[W]) -> Steps[None]: ...
+
+    def run(self, chunks: Sequence[Chunk[W]]) -> Steps[list[Chunk[W]]]:
+        """Runs chunks side by side, each from reset, until some have ended or are not wanted. Returns those.
+
+        The next call goes on with the rest. `chunks` may grow meanwhile, up to the slots that there are.
+        """
 
     def close(self) -> None:
         """For good, and from any thread. Steps under way are no longer blocked."""

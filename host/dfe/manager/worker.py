@@ -1,52 +1,95 @@
 """A worker that is a board behind a transport."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from dfe.board import Result
 from dfe.board.engine import Engine
 from dfe.board.run import Run
-from dfe.errors import RunError
+from dfe.errors import BoardError, RunError
 from dfe.image import Image
 from dfe.manager.chunks import Chunks
 from dfe.manager.clock import Steps
+from dfe.manager.pool import BoardSpec
+from dfe.manager.traffic import Traffic
+from dfe.manager.work import Chunk
 from dfe.transport import Transport
 
 
 class BoardWorker:
-    def __init__(self, name: str, transport: Transport, tags: frozenset[str]) -> None:
+    def __init__(
+        self, name: str, transport: Transport, spec: BoardSpec, traffic: Traffic | None = None
+    ) -> None:
         self.transport = transport
-        self.target = transport.target.name
-        self.reload_s = transport.target.reload_s
-        self.tags = tags
+        self.spec = spec
+        self._traffic = traffic
         self._engine = Engine(name, transport)
-        self._image: str | None = None
+        self._kernels: tuple[str, ...] = ()
+        self._runs: dict[Chunk[Chunks], Run] = {}
 
     @property
-    def image(self) -> str | None:
-        return self._image if self._engine.image else None
+    def kernels(self) -> tuple[str, ...]:
+        return self._kernels if self._engine.image else ()
 
-    def load(self, work: Chunks) -> Steps[None]:
-        self._engine.load(Image(self.transport.target, (work.request.kernel,)), work.request.wave)
-        self._image = work.image
-        yield self.reload_s
+    def build(self, works: Sequence[Chunks]) -> Steps[None]:
+        self.transport.build(self._image(works))
+        yield 0.0
 
-    def run(self, work: Chunks, index: int, is_wanted: Callable[[], bool]) -> Steps[Result | None]:
-        if not is_wanted():
-            return None
-        engine, clock_hz = self._engine, self.transport.target.clock_hz
-        run = engine.open(Run, work.chunk(index))
+    def load(self, works: Sequence[Chunks]) -> Steps[None]:
+        self._engine.load(self._image(works), works[0].request.wave)
+        self._kernels = tuple(work.kernel for work in works)
+        yield self.spec.reload_s
+
+    def run(self, chunks: Sequence[Chunk[Chunks]]) -> Steps[list[Chunk[Chunks]]]:
         try:
-            while not run.is_over and is_wanted():
-                yield engine.send() / clock_hz
-                engine.receive()
-        finally:
-            if not run.is_over:
-                run.fail(RunError("the chunk was abandoned"))
-            if run.request.wave:
-                engine.unload()
-        if run.error:
-            raise run.error
-        return run.result
+            while not (ended := [chunk for chunk in list(chunks) if self._has_ended(chunk)]):
+                yield from self._exchange()
+        except BaseException:
+            for chunk in list(self._runs):
+                self._end(chunk)
+            raise
+        for chunk in ended:
+            self._end(chunk)
+        return ended
 
     def close(self) -> None:
         self.transport.close()
+
+    def _image(self, works: Sequence[Chunks]) -> Image:
+        return Image(self.transport.target, tuple(work.request.kernel for work in works))
+
+    def _has_ended(self, chunk: Chunk[Chunks]) -> bool:
+        """Starts it, if it is new."""
+        if not chunk.is_wanted:
+            return True
+        if chunk not in self._runs:
+            try:
+                if not self._engine.image:
+                    raise BoardError(f"board {self._engine.name} has lost its image")
+                self._runs[chunk] = self._engine.open(Run, chunk.work.chunk(chunk.index))
+            except Exception as error:
+                chunk.outcome = error
+                return True
+        return self._runs[chunk].is_over
+
+    def _exchange(self) -> Steps[None]:
+        engine, bytes_before = self._engine, self._engine.link_bytes
+        time_s = engine.send() / self.spec.clock_hz
+        yield time_s
+        engine.receive()
+        moved, waited_s = engine.link_bytes - bytes_before, 0.0
+        if self._traffic and time_s:
+            waited_s = time_s * (self._traffic.stretch(self, moved / time_s) - 1)
+        for chunk in self._runs:
+            chunk.link_bytes += moved / len(self._runs)
+            chunk.waited_s += waited_s
+        if waited_s:
+            yield waited_s
+
+    def _end(self, chunk: Chunk[Chunks]) -> None:
+        if run := self._runs.pop(chunk, None):
+            if not run.is_over:
+                run.fail(RunError("the chunk was abandoned"))
+            if run.request.wave:
+                self._engine.unload()
+            chunk.outcome = run.error or run.result
+        if self._traffic and not self._runs:
+            self._traffic.leave(self)

@@ -5,17 +5,21 @@ from dfe.schedule.fair import Fair
 from dfe.schedule.goal import Promising
 from dfe.schedule.policy import Decision, Move, Policy, Verdict, consult
 from dfe.schedule.queues import Backfill, Fifo
-from dfe.schedule.snapshot import BoardView, Goal, JobView, Snapshot
+from dfe.schedule.snapshot import BoardView, Goal, Hub, JobView, Pack, Resources, Snapshot, Speed
 
 __all__ = [
     "POLICIES",
     "BoardView",
     "Decision",
     "Goal",
+    "Hub",
     "JobView",
     "Move",
+    "Pack",
     "Policy",
+    "Resources",
     "Snapshot",
+    "Speed",
     "Verdict",
     "consult",
 ]

@@ -1,133 +1,217 @@
-"""Policy `goal`: promises a deadline if boards can be booked for it, and never gives those away."""
+"""Policy `goal`: promises a goal if boards can be booked for it, and never gives those away."""
 
+import heapq
+import itertools
 import math
-import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from dfe.schedule.allotment import Allotment
+from dfe.schedule.bookings import LanePlanner
+from dfe.schedule.calendar import CountPlanner
+from dfe.schedule.crowding import HISTORY_JOBS, Arrival, leaves_room
 from dfe.schedule.deadlines import board_time_s, serve
-from dfe.schedule.pace import Pace
-from dfe.schedule.plan import Calendar, Plan, boards_now, next_change_s, surplus
+from dfe.schedule.planner import MOST_MOVED, Planner, Plans
 from dfe.schedule.policy import Decision, Verdict
-from dfe.schedule.snapshot import Snapshot
+from dfe.schedule.snapshot import Goal, JobView, Snapshot, Speed
+from dfe.schedule.spread import Turns
 
-HISTORY_JOBS = 256
-LEAST_EVIDENCE_JOBS = 5
+ROUGH = 0.1
+"""A speed with more doubt than this is no ground for a refusal that it would not give without."""
 
-
-class Arrival(NamedTuple):
-    """A job that could have met its deadline on an empty pool."""
-
-    time_s: float
-    board_s: float
-    window_s: float
+Evidence = tuple[Mapping[str, Speed], int]
+"""A job's speeds, and the number of boards in service."""
 
 
 @dataclass(frozen=True)
 class Books:
-    plans: Mapping[int, Plan] = field(default_factory=dict)
-    """For each promised job. Together they fit the pool, and each is enough from wherever its job now is."""
-    seen: frozenset[int] = frozenset()
+    plans: Plans[Any] = field(default_factory=dict)
+    judged: Mapping[int, Evidence] = field(default_factory=dict)
+    """What was known when each job was last planned for. Only news makes that worth doing again."""
+    refused: frozenset[int] = frozenset()
     history: tuple[Arrival, ...] = ()
+    turns: Turns = field(default_factory=dict)
+    make_way_s: float = -math.inf
 
 
 class Promising:
-    """Only a job whose rates are given can be promised. All others get what `triage` makes of the rest."""
-
     def decide(self, snapshot: Snapshot, books: Books | None, /) -> tuple[Decision, Books, float | None]:
         books = books or Books()
-        now_s, allotment = snapshot.time_s, Allotment(snapshot)
-        paces = {
-            number: allotment.pace(job)
-            for number, job in snapshot.jobs.items()
-            if number in books.plans or number not in books.seen
-        }
-        plans = {job: plan for job, plan in books.plans.items() if job in paces}
-        if len(plans) < len(books.plans):
-            plans = _plan_afresh(snapshot, (paces[job] for job in plans)) or plans
+        allotment = Allotment(snapshot)
+        promises = _Promises(allotment, books)
+        promises.mend()
+        for job in snapshot.jobs.values():
+            if job.goal and job.id not in promises.plans:
+                promises.judge(job)
+        others = [job for number, job in snapshot.jobs.items() if number not in promises.plans]
+        promises.make_way(others)
 
-        books, verdicts = replace(books, plans=plans), []
-        for job, pace in paces.items():
-            if job not in books.seen and pace.job.goal and pace.job.rates:
-                books, verdict = _admit(snapshot, paces, books, pace)
-                verdicts.append(verdict)
-        plans = dict(books.plans)
+        plans = promises.plans
+        may_have = promises.planner.grant(plans)
+        for job in promises.at_risk:
+            allotment.give(job, allotment.count(job) + 1, "its promise is at risk")
+        ahead = [snapshot.jobs[number] for number in plans]
+        turns = serve(allotment, others, board_time_s, books.turns, ahead, may_have)
+        decision, wake_s = allotment.decision(promises.verdicts)
+        return decision, promises.books(turns), wake_s
 
-        for job, plan in plans.items():
-            allotment.give(paces[job].job, boards_now(plan, now_s), "they are booked for its promise")
-        wake_s = serve(
-            allotment,
-            [job for number, job in snapshot.jobs.items() if number not in plans],
-            board_time_s,
-            ahead=[paces[job] for job in plans],
-            may_have=lambda pace, count: (
-                pace.job.id not in plans or _is_safe(plans[pace.job.id], pace, count)
-            ),
+
+class _Promises:
+    """The books, while one decision changes them."""
+
+    def __init__(self, allotment: Allotment, books: Books) -> None:
+        self._allotment = allotment
+        self._jobs = jobs = allotment.snapshot.jobs
+        self._boards = len(allotment.snapshot.boards)
+        self._judged = {number: known for number, known in books.judged.items() if number in jobs}
+        self._refused = {number for number in books.refused if number in jobs}
+        self._history = books.history
+        self._make_way_s = books.make_way_s
+        self.plans: Plans[Any] = books.plans
+        self.verdicts: list[Verdict] = []
+        self.at_risk: list[JobView] = []
+        is_traced = any(job.rates for job in itertools.islice(jobs.values(), 1))
+        self.planner: Planner[Any] = (
+            CountPlanner(allotment) if is_traced else LanePlanner(allotment, self.plans)
         )
-        wake_s = min([wake_s, *(next_change_s(plan, now_s) for plan in plans.values())])
-        decision = replace(allotment.decision(), verdicts=verdicts)
-        return decision, replace(books, seen=frozenset(snapshot.jobs)), wake_s if wake_s < math.inf else None
+
+    def books(self, turns: Turns) -> Books:
+        return Books(
+            self.plans, self._judged, frozenset(self._refused), self._history, turns, self._make_way_s
+        )
+
+    def mend(self) -> None:
+        """Plans again for the promises that a failure or a slowdown has left short, or else breaks them."""
+        self.plans, short = self.planner.review(self.plans)
+        failing = [self._jobs[number] for number, may_do in short.items() if not may_do]
+        self.plans = _without(self.plans, *failing) if failing else self.plans
+        lost = self._refit(sorted(failing, key=self._cost_s))
+        while len(lost) > 1 and self.plans:
+            # Giving up the dearest promise that stands may save several.
+            dearest = max((self._jobs[number] for number in self.plans), key=self._cost_s)
+            before, self.plans = self.plans, _without(self.plans, dearest)
+            if len(still_lost := self._refit([*lost, dearest])) >= len(lost):
+                self.plans = before
+                break
+            lost = still_lost
+        for job in lost:
+            self._refuse(job, "promise broken: a board failed, or a job is slower than it was")
+        for job in (
+            self._jobs[number] for number, may_do in short.items() if may_do and number in self.plans
+        ):
+            if self._has_news(job) and (plans := self._room_for(job)):
+                self.plans = plans
+            else:
+                self.at_risk.append(job)
+
+    def judge(self, job: JobView) -> None:
+        is_first = job.id not in self._judged
+        if not self._has_news(job) or (job.id in self._refused and job.due_s < self._allotment.now_s):
+            return
+        pace = self._allotment.pace(job)
+        if not job.rates and not job.speeds:
+            if is_first:
+                self._make_way_s = -math.inf
+                self._refuse_if_hopeless(job)
+            return
+        fewest = pace.fewest_in_time()
+        plans = self._room_for(job) if fewest or not job.rates else None
+        is_new = job.id not in self._refused
+        if is_new and not plans and self._is_too_soon_to_say(job):
+            return
+        now_s, history = self._allotment.now_s, self._history
+        if fewest or plans:
+            arrival = Arrival(now_s, pace.board_time_s(fewest or 1), job.due_s - now_s)
+            history = (*history[1 - HISTORY_JOBS :], arrival)
+        if is_new:
+            self._history = history
+        if plans and leaves_room(plans, history, self._boards):
+            self.plans = plans
+            self._refused.discard(job.id)
+            self.verdicts.append(Verdict(job.id, True, "promised: its boards are booked"))
+        elif is_new and plans:
+            self._refused.add(job.id)
+            reason = "not promised: it would crowd out the smaller jobs that keep coming"
+            self.verdicts.append(Verdict(job.id, False, reason))
+        elif is_new:
+            self._refuse(job, "not promised")
+
+    def make_way(self, others: list[JobView]) -> None:
+        """Promises that have time to spare let the job that has waited longest have a board for a turn."""
+        if not self.plans:
+            return
+        held = self._allotment.held
+        waiting = {(job.tags, job.needs): job for job in reversed(others) if job.chunks_left}
+        for job in waiting.values():
+            if self._allotment.now_s >= self._make_way_s and (way := self.planner.make_way(self.plans, job)):
+                self.plans, self._make_way_s = way
+            if job.id not in held:
+                self._allotment.wake_at(self._make_way_s)
+
+    def _has_news(self, job: JobView) -> bool:
+        known = self._judged.get(job.id)
+        self._judged[job.id] = evidence = job.speeds, self._boards
+        return known != evidence
+
+    def _room_for(self, job: JobView, *, margins: bool = True) -> Plans[Any] | None:
+        """Fits it between the plans that stand, or else moves the least urgent of those in its way."""
+        standing = _without(self.plans, job) if job.id in self.plans else self.plans
+        if plans := self.planner.extend(standing, [job], margins=margins):
+            return plans
+        in_the_way = (self._jobs[n] for n, plan in standing.items() if plan and plan[0].start_s < job.due_s)
+        moved = heapq.nlargest(MOST_MOVED, in_the_way, key=lambda other: other.due_s)
+        in_order = sorted([*moved, job], key=lambda one: (not (one.goal and one.goal.throughput), one.due_s))
+        return self.planner.extend(_without(standing, *moved), in_order, margins=margins) if moved else None
+
+    def _refit(self, jobs: list[JobView]) -> list[JobView]:
+        """Returns those for which there is no room, even without margins."""
+        lost = []
+        for job in jobs:
+            if plans := self._room_for(job) or self._room_for(job, margins=False):
+                self.plans = plans
+            else:
+                lost.append(job)
+        return lost
+
+    def _is_too_soon_to_say(self, job: JobView) -> bool:
+        if job.rates or not job.chunks_left:
+            return False
+        boards = self._allotment.held.get(job.id, ())
+        if any(board.target not in job.speeds for board in boards):
+            return True
+        is_rough = any(speed.doubt_s > ROUGH * speed.chunk_s for speed in job.speeds.values())
+        return bool(boards and is_rough and self._room_for(job, margins=False))
+
+    def _refuse_if_hopeless(self, job: JobView) -> None:
+        boards = [board for board in self._allotment.snapshot.boards if board.suits(job)]
+        if boards:
+            load_s = min(0.0 if job.kernel in board.kernels else board.reload_s for board in boards)
+            least_s = load_s + -(-job.chunks_left // (job.neighbours or len(boards))) * job.least_chunk_s
+            if self._allotment.now_s + least_s > job.due_s:
+                reason = f"not promised: even at a beat a cycle on every board, it takes {least_s:.3g} s"
+                self.verdicts.append(Verdict(job.id, False, reason))
+
+    def _refuse(self, job: JobView, reason: str) -> None:
+        self._refused.add(job.id)
+        self._has_news(job)
+        offer = self.planner.offer(self.plans, job)
+        self.verdicts.append(Verdict(job.id, False, f"{reason}; {_in_words(offer)}", offer))
+
+    def _cost_s(self, job: JobView) -> float:
+        return self._allotment.pace(job).board_time_s(1)
 
 
-def _admit(snapshot: Snapshot, paces: Mapping[int, Pace], books: Books, new: Pace) -> tuple[Books, Verdict]:
-    """Makes room for a new job by planning all again, or else fits it between the plans that stand."""
-    job, fewest = new.job, new.fewest_in_time()
-    calendar = Calendar(snapshot.time_s, len(snapshot.boards))
-    for plan in books.plans.values():
-        calendar.book(plan)
-    if fewest:
-        plans = _plan_afresh(snapshot, [*(paces[other] for other in books.plans), new])
-        if not plans and (fitted := calendar.fit(new)):
-            plans = {**books.plans, job.id: fitted}
-        arrival = Arrival(snapshot.time_s, board_time_s((new, fewest)), job.due_s - snapshot.time_s)
-        books = replace(books, history=(*books.history[1 - HISTORY_JOBS :], arrival))
-        if plans and _leaves_room(plans, books.history, len(snapshot.boards)):
-            return replace(books, plans=plans), Verdict(job.id, True, "promised: its boards are booked")
-        if plans:
-            return books, Verdict(
-                job.id, False, "not promised: it would crowd out the smaller jobs that keep coming"
-            )
-    earliest_s = calendar.earliest_end_s(new) - job.arrival_s
-    return books, Verdict(
-        job.id, False, f"not promised: the booked boards leave it an end after {earliest_s:.6g} s"
-    )
+def _without(plans: Plans[Any], *jobs: JobView) -> Plans[Any]:
+    rest = dict(plans)
+    for job in jobs:
+        del rest[job.id]
+    return rest
 
 
-def _leaves_room(plans: Mapping[int, Plan], history: Sequence[Arrival], boards: int) -> bool:
-    """Whether the latest job displaces at most one cheaper job, if those keep coming at their recent rate.
-
-    A promise cannot be taken back, so under overload one large job could cost many small ones.
-    """
-    now_s, cost_s, window_s = history[-1]
-    cheaper = [past for past in history if 0 < past.board_s < cost_s and past.window_s > 0]
-    if len(cheaper) < LEAST_EVIDENCE_JOBS:
-        return True
-    # Jobs that came in one burst say nothing of a rate beyond their own span.
-    span_s = max(now_s - history[0].time_s, statistics.fmean(past.window_s for past in cheaper))
-    expected_s = sum(past.board_s for past in cheaper) * window_s / span_s
-    bookings = (booking for plan in plans.values() for booking in plan)
-    booked_s = sum(
-        max(min(end_s, now_s + window_s) - max(start_s, now_s), 0.0) * n for start_s, end_s, n in bookings
-    )
-    displaced_s = min(booked_s + expected_s - boards * window_s, cost_s)
-    return displaced_s <= statistics.fmean(past.board_s for past in cheaper)
-
-
-def _plan_afresh(snapshot: Snapshot, paces: Iterable[Pace]) -> dict[int, Plan] | None:
-    """Plans for all of these, earliest deadline first, or None if one does not fit."""
-    calendar, plans = Calendar(snapshot.time_s, len(snapshot.boards)), {}
-    for pace in sorted(paces, key=lambda pace: pace.job.due_s):
-        if not (plan := calendar.fit(pace)):
-            return None
-        calendar.book(plan)
-        plans[pace.job.id] = plan
-    return plans
-
-
-def _is_safe(plan: Plan, pace: Pace, count: int) -> bool:
-    """Whether the plan is still enough if the job runs on `count` boards now, and goes back at any moment."""
-    booked = boards_now(plan, pace.now_s)
-    lost_s = pace.start_s(count) + pace.change_s - pace.start_s(booked)
-    return lost_s <= 0 or not booked or surplus(plan, pace) >= lost_s * pace.rate(booked)
+def _in_words(offer: Goal | None) -> str:
+    if not offer:
+        return "the boards that it needs are booked, or out of service"
+    if offer.throughput:
+        return f"the best rate that could be promised is {offer.throughput:.4g} a second"
+    return f"the earliest deadline that could be promised is {offer.deadline_s:.4g} s"

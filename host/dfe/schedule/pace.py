@@ -3,9 +3,13 @@
 import bisect
 import functools
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 
 from dfe.schedule.snapshot import JobView
+
+WORTHWHILE_CHANGES = 4
+"""Spare boards must save a job the time of this many changes: it will have to give them back, too."""
 
 
 def rounding_s(time_s: float) -> float:
@@ -13,37 +17,45 @@ def rounding_s(time_s: float) -> float:
     return max(1e-6, 4 * math.ulp(time_s))
 
 
-class Pace:
-    """A trace gives a job's rates. Otherwise each board adds what its finished chunks have shown."""
+class Pace(ABC):
+    __slots__ = ("change_s", "counts", "held", "job", "most", "now_s")
+
+    counts: Sequence[int]
+    """The numbers of boards worth having, each faster than the one before."""
 
     def __init__(self, job: JobView, now_s: float, held: int, most: int, change_s: float) -> None:
-        """The job has `held` boards and could have `most`. Any other number first costs it `change_s`."""
-        self.job = job
-        self.held = held
-        self.most = most
-        self.work_left = job.size - job.work_done
-        self.change_s = change_s
-        self.is_known = bool(job.rates or job.board_s)
-        self.now_s = now_s
-        self.counts: Sequence[int]
-        """The numbers of boards worth having, each faster than the one before."""
-        if job.rates:
-            self.counts = _rising(tuple(job.rates.items()), most)
-        else:
-            self.counts = range(1, min(most, job.chunks_left + job.chunks_running) + 1)
+        """The job has `held` boards and could have `most`. Others first cost it `change_s`."""
+        self.job, self.now_s, self.held, self.most, self.change_s = job, now_s, held, most, change_s
 
-    def rate(self, count: int) -> float:
-        if self.job.rates:
-            return self.job.rates.get(count, 0.0)
-        return count * self.job.work_done / self.job.board_s if self.job.board_s else 0.0
-
+    @abstractmethod
     def start_s(self, count: int) -> float:
         """When it would next make progress."""
-        return max(self.now_s, self.job.paused_until_s) if count == self.held else self.now_s + self.change_s
+
+    @abstractmethod
+    def run_s(self, count: int) -> float:
+        """How long it would then take."""
+
+    @abstractmethod
+    def board_time_s(self, count: int) -> float:
+        """What the rest of the job costs."""
+
+    @abstractmethod
+    def fewest_in_time(self) -> int | None:
+        """The fewest boards on which it meets its goal, if any do."""
 
     def end_s(self, count: int) -> float:
-        rate = self.rate(count)
-        return self.start_s(count) + self.work_left / rate if rate else math.inf
+        return self.start_s(count) + self.run_s(count)
+
+    def efficiency(self, count: int, more: int) -> float:
+        """What each added board does, as a part of what each of the job's first boards does."""
+        return 1.0
+
+    def is_worthwhile(self, count: int, more: int) -> bool:
+        return True
+
+    def step_down_s(self, count: int, needed: int) -> float:
+        """When, on `count` boards, it comes to need fewer than it does now."""
+        return math.inf
 
     def next_above(self, count: int) -> int | None:
         index = bisect.bisect_right(self.counts, count)
@@ -53,21 +65,98 @@ class Pace:
         index = bisect.bisect_right(self.counts, count)
         return self.counts[index - 1] if index else 0
 
+
+class ChunkedPace(Pace):
+    """Each board takes whole chunks by itself, and only a new one stands still for a change."""
+
+    __slots__ = ("_chunks", "_speed")
+
+    def __init__(self, job: JobView, now_s: float, held: int, most: int, change_s: float) -> None:
+        super().__init__(job, now_s, held, most, change_s)
+        self.counts = range(job.neighbours or 1, min(job.neighbours or most, most) + 1)
+        self._speed = max(job.speeds.values()) if job.speeds else None
+        self._chunks = job.chunks_left + job.chunks_running
+
+    def start_s(self, count: int) -> float:
+        return self.now_s if self.held else self.now_s + self.change_s
+
+    def run_s(self, count: int) -> float:
+        return -(-self._chunks // count) * self._speed.chunk_s if self._speed else math.inf
+
+    def board_time_s(self, count: int) -> float:
+        return self._chunks * self._speed.chunk_s if self._speed else math.inf
+
     def fewest_in_time(self) -> int | None:
-        """The fewest boards on which it meets its goal, if any do."""
+        if not self._speed or not self.counts:
+            return None
+        speed, left_s = self._speed, self.job.due_s - self.now_s
+        # Margins are dropped before the job is given up.
+        for chunks_in in (speed.chunks_in, lambda time_s: max(int(time_s / speed.chunk_s), 0)):
+            each = chunks_in(left_s)
+            if (lacking := self._chunks - each * self.held) <= 0:
+                count = -(-self._chunks // each)
+            elif each := chunks_in(left_s - self.change_s):
+                count = self.held - (-lacking // each)
+            else:
+                continue
+            if count <= self.counts[-1]:
+                return max(count, self.counts[0])
+        return None
+
+
+class TracedPace(Pace):
+    """All of the job's boards work as one, at the trace's rate, and all stand still for a change."""
+
+    __slots__ = ("rates", "work_left")
+
+    def __init__(self, job: JobView, now_s: float, held: int, most: int, change_s: float) -> None:
+        super().__init__(job, now_s, held, most, change_s)
+        self.rates: Mapping[int, float] = job.rates or {}
+        self.work_left = job.size - job.work_done
+        self.counts = _rising(tuple(self.rates.items()), most)
+
+    def rate(self, count: int) -> float:
+        return self.rates.get(count, 0.0)
+
+    def start_s(self, count: int) -> float:
+        return max(self.now_s, self.job.paused_until_s) if count == self.held else self.now_s + self.change_s
+
+    def run_s(self, count: int) -> float:
+        rate = self.rates.get(count)
+        return self.work_left / rate if rate else math.inf
+
+    def board_time_s(self, count: int) -> float:
+        return count * self.work_left / self.rates[count]
+
+    def fewest_in_time(self) -> int | None:
         latest_s = self.job.due_s + rounding_s(self.now_s)
         # Staying as it is costs no change, so that may do where more boards would not.
         staying = self.held if self.held and self.end_s(self.held) <= latest_s else None
         left_s = latest_s - self.now_s - self.change_s
-        index = bisect.bisect_left(self.counts, True, key=lambda n: self.rate(n) * left_s >= self.work_left)
-        changing = self.counts[index] if index < len(self.counts) else None
-        return min(filter(None, (staying, changing)), default=None)
+        for count in self.counts:
+            if self.rates[count] * left_s >= self.work_left:
+                return min(count, staying or count)
+        return staying
 
-    def step_down_s(self, count: int, fewer: int) -> float:
-        """After how long on `count` boards the rest can be done in time on `fewer`, as a time."""
+    def efficiency(self, count: int, more: int) -> float:
+        if not count:
+            return 1.0
+        first = self.counts[0]
+        return (self.rate(more) - self.rate(count)) / (more - count) / (self.rate(first) / first)
+
+    def is_worthwhile(self, count: int, more: int) -> bool:
+        if not count or more <= self.held or not self.change_s:
+            return True
+        return self.end_s(count) - self.end_s(more) > WORTHWHILE_CHANGES * self.change_s
+
+    def step_down_s(self, count: int, needed: int) -> float:
+        fewer = self.most_within(needed - 1)
         start_s, fast, slow = self.start_s(count), self.rate(count), self.rate(fewer)
+        if not fewer or count < needed or fast <= slow:
+            return math.inf
         shortfall = self.work_left - slow * (self.job.due_s - start_s - self.change_s)
-        return start_s + shortfall / (fast - slow) if fast > slow else math.inf
+        time_s = start_s + shortfall / (fast - slow)
+        return time_s + rounding_s(time_s)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,13 +2,14 @@
 
 import math
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Protocol
 
 from dfe.errors import InputError
-from dfe.schedule.snapshot import Snapshot
+from dfe.schedule.chain import runs
+from dfe.schedule.snapshot import BoardView, Goal, Snapshot
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Move:
     job: int | None
     reason: str
     """For the history of the job that gains the board, and of the one that loses it."""
+    guests: Sequence[int] = ()
+    """Jobs for its other slots."""
+    at_once: bool = False
+    """Drop another job's chunk rather than wait for it. That chunk runs again later."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Verdict:
     job: int
     promised: bool
     reason: str
+    offer: Goal | None = None
+    """The best goal that could have been promised instead."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +42,16 @@ class Decision:
     moves: Sequence[Move] = ()
     """A board that is not named stays as it is."""
     verdicts: Sequence[Verdict] = ()
+    wishes: Sequence[Move] = ()
+    """Moves with guests, not made because their image is not built. It is built meanwhile."""
 
 
 class Policy(Protocol):
     def decide(self, snapshot: Snapshot, state: Any, /) -> tuple[Decision, Any, float | None]:
         """Returns a decision, the `state` for the next call (`None` at first), and a time to wake or `None`.
 
-        It is called when a job arrives, ends its first chunk or ends, when a board falls idle, fails or
-        returns, and at the latest time to wake that it gave.
+        It is called when a job arrives or ends, or its speed is learned or changes, when a board falls
+        idle, fails or returns, and at the latest time to wake that it gave.
         """
 
 
@@ -72,22 +81,46 @@ def _fault(snapshot: Snapshot, answer: object) -> str | None:
         for v in decision.verdicts
     ):
         return f"must give a list of Verdict, on jobs of the snapshot, not {decision.verdicts!r:.80}"
-    boards, moved = {board.id: board for board in snapshot.boards}, set()
+    if not isinstance(decision.wishes, Sequence) or not all(isinstance(m, Move) for m in decision.wishes):
+        return f"must give its wishes as a list of Move, not {decision.wishes!r:.80}"
+    if not decision.moves and not decision.wishes:
+        return None
+    boards, moved = {board.id: board for board in snapshot.boards}, {}
+    for move in (*decision.moves, *decision.wishes):
+        if fault := _move_fault(snapshot, boards, move):
+            return fault
     for move in decision.moves:
-        if not isinstance(move.board, int) or move.board not in boards:
-            return f"moves board {move.board!r:.80}, which is not the id of a board in the snapshot"
         if move.board in moved:
             return f"moves board {move.board} twice. Give each board one move at most"
-        moved.add(move.board)
-        if not isinstance(move.reason, str) or not move.reason:
-            return f"moves board {move.board} without a reason. Give one, as text"
-        if move.job is None:
-            continue
-        if not isinstance(move.job, int) or move.job not in snapshot.jobs:
-            return (
-                f"gives board {move.board} to {move.job!r:.80}, which is not the id of a job in the snapshot"
-            )
-        job = snapshot.jobs[move.job]
-        if lacking := job.tags - boards[move.board].tags:
-            return f"gives board {move.board} to job {job.name!r}, which needs the tag {min(lacking)!r}"
+        moved[move.board] = move.job
+    for job in (snapshot.jobs[number] for number in set(moved.values()) if number is not None):
+        if job.neighbours:
+            granted = (board for board in snapshot.boards if moved.get(board.id, board.job) == job.id)
+            if [len(run) for run in runs(granted)] != [job.neighbours]:
+                return f"must give job {job.name!r} just {job.neighbours} boards, next to each other"
+    return None
+
+
+def _move_fault(snapshot: Snapshot, boards: Mapping[int, BoardView], move: Move) -> str | None:
+    if not isinstance(move.board, int) or move.board not in boards:
+        return f"moves board {move.board!r:.80}, which is not the id of a board in the snapshot"
+    if not isinstance(move.reason, str) or not move.reason:
+        return f"moves board {move.board} without a reason. Give one, as text"
+    if move.job is None:
+        return f"gives board {move.board} guests, and no job" if move.guests else None
+    if not isinstance(move.guests, Sequence):
+        return f"must give board {move.board} a list of guests, not {move.guests!r:.80}"
+    board, jobs = boards[move.board], {}
+    for number in (move.job, *move.guests):
+        if not isinstance(number, int) or number not in snapshot.jobs:
+            return f"gives board {board.id} to {number!r:.80}, which is not the id of a job in the snapshot"
+        job = snapshot.jobs[number]
+        if lacking := job.tags - board.tags:
+            return f"gives board {board.id} to job {job.name!r}, which needs the tag {min(lacking)!r}"
+        if move.guests and (number in jobs or not job.can_share):
+            return f"makes job {job.name!r} share board {board.id}, which it cannot"
+        jobs[number] = job
+    if not board.resources.covers(*(job.needs for job in jobs.values())):
+        names = " and ".join(repr(job.name) for job in jobs.values())
+        return f"gives board {board.id} to {names}, and it has too few resources for that"
     return None

@@ -3,53 +3,97 @@
 import math
 
 from dfe.schedule.allotment import Allotment
+from dfe.schedule.chain import windows
 from dfe.schedule.pace import Pace
 from dfe.schedule.policy import Decision
-from dfe.schedule.snapshot import Snapshot
+from dfe.schedule.snapshot import BoardView, Snapshot
+from dfe.schedule.spread import grow
 
 
 class Fifo:
     """The whole pool is one node. The oldest job has it, and uses as much of it as makes it faster."""
 
-    def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, None]:
+    def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, float | None]:
         allotment = Allotment(snapshot)
         for job in snapshot.jobs.values():
-            if allotment.give(job, max(allotment.pace(job).counts, default=0), "first in the queue"):
+            counts = allotment.pace(job).counts
+            if counts and allotment.give(job, counts[-1 if job.rates else 0], "first in the queue"):
+                grow(allotment, [job], "first in the queue")
                 break
-        return allotment.decision(), None, None
+        decision, wake_s = allotment.decision()
+        return decision, None, wake_s
 
 
 class Backfill:
     """EASY backfill: a job may start out of turn if that cannot delay the first one that waits."""
 
     def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, None]:
-        allotment = Allotment(snapshot)
-        ends: list[tuple[float, int]] = []
+        queue = _Queue(snapshot)
+        allotment = queue.allotment
+        waiting = (allotment.pace(job) for job in snapshot.jobs.values() if job.id not in allotment.held)
+        for head in (pace for pace in waiting if pace.counts):
+            if not (boards := queue.soonest(head)):
+                continue
+            if (reserved_s := max(map(queue.free_s, boards))) == -math.inf:
+                queue.start(head, boards, "first in the queue")
+                continue
+            reserved = {board.id for board in boards}
+            while allotment.open and (pace := next(waiting, None)):
+                queue.overtake(pace, reserved, reserved_s)
+            break
+        return allotment.decision()[0], None, None
 
-        def start(pace: Pace, reason: str) -> bool:
-            count = _asked(pace)
-            if has_started := allotment.give(pace.job, count, reason):
-                ends.append((_expected_end_s(pace, count), count))
-            return has_started
 
-        for job in allotment.holders:
-            start(allotment.pace(job), "it has started")
-        waiting = (allotment.pace(job) for job in snapshot.jobs.values() if not allotment.count(job))
-        head = next((pace for pace in waiting if pace.counts and not start(pace, "first in the queue")), None)
-        if head:
-            reserved_s, extra = _reservation(ends, allotment.free - _asked(head))
-            while allotment.free and (pace := next(waiting, None)):
-                count = _asked(pace)
-                if _expected_end_s(pace, count) <= reserved_s < math.inf:
-                    start(pace, "it ends before the first in the queue can start")
-                elif count <= extra and start(pace, "the first in the queue does not need these boards"):
-                    extra -= count
-        return allotment.decision(), None, None
+class _Queue:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.allotment = allotment = Allotment(snapshot)
+        self._ends_s: dict[int, float] = {}
+        for number, boards in allotment.held.items():
+            pace = allotment.pace(snapshot.jobs[number])
+            if len(boards) == (pace.job.neighbours or len(boards)):
+                self.start(pace, boards, "it has started")
+
+    def free_s(self, board: BoardView) -> float:
+        return self._ends_s.get(board.id, -math.inf)
+
+    def start(self, pace: Pace, boards: list[BoardView], reason: str) -> None:
+        self.allotment.settle(pace.job, boards, reason)
+        self._ends_s.update(dict.fromkeys((b.id for b in boards), _expected_end_s(pace, len(boards))))
+
+    def soonest(self, pace: Pace) -> list[BoardView]:
+        """The boards on which it can start first. Where it must wait anyway, they are busy ones."""
+        job, count = pace.job, _asked(pace)
+        boards = self.allotment.snapshot.boards
+        suiting = list(boards) if job.rates else [board for board in boards if board.suits(job)]
+        if job.neighbours:
+            return min(windows(suiting, count), key=lambda window: max(map(self.free_s, window)), default=[])
+        start_s = sorted(map(self.free_s, suiting))[count - 1]
+        in_time = (board for board in suiting if self.free_s(board) <= start_s)
+        return sorted(in_time, key=lambda b: (b.id not in self._ends_s, *_cost(pace, b)))[:count]
+
+    def overtake(self, pace: Pace, reserved: set[int], reserved_s: float) -> None:
+        job, count = pace.job, _asked(pace)
+        if not 0 < count <= len(self.allotment.open):
+            return
+        is_brief = _expected_end_s(pace, count) <= reserved_s < math.inf
+        free = [
+            b for b in self.allotment.open.values() if (is_brief or b.id not in reserved) and b.suits(job)
+        ]
+        free.sort(key=lambda board: (board.id not in reserved, *_cost(pace, board)))
+        boards = next(windows(free, count), []) if job.neighbours else free[:count]
+        if len(boards) == count:
+            self.start(pace, boards, "it does not delay the first in the queue")
+
+
+def _cost(pace: Pace, board: BoardView) -> tuple[bool, int, bool]:
+    return pace.job.kernel not in board.kernels, len(board.tags), bool(board.kernels)
 
 
 def _asked(pace: Pace) -> int:
     """What the user asked for, or the nearest that job and pool allow. With no request, all it can use."""
-    job, fastest = pace.job, max(pace.counts, default=0)
+    job, fastest = pace.job, pace.counts[-1] if pace.counts else 0
+    if job.speeds and pace.counts and pace.run_s(pace.counts[0]) < pace.change_s:
+        return pace.counts[0]  # It would end sooner than more boards could be loaded.
     if job.boards_asked is None or not job.rates:
         return fastest
     allowed = [count for count in job.rates if count <= pace.most]
@@ -62,13 +106,3 @@ def _expected_end_s(pace: Pace, count: int) -> float:
     if job.estimate_s is None:
         return pace.end_s(count)
     return pace.start_s(count) + max(job.estimate_s - job.board_s / count, 0.0)
-
-
-def _reservation(ends: list[tuple[float, int]], surplus: int) -> tuple[float, int]:
-    """When enough jobs have ended to make up a negative surplus of boards, and the surplus then."""
-    time_s = 0.0
-    for end_s, count in sorted(ends):
-        if surplus >= 0 and end_s > time_s:
-            break
-        time_s, surplus = end_s, surplus + count
-    return time_s, surplus

@@ -1,8 +1,10 @@
 """All that a policy is shown. Times are seconds on the manager's clock."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -18,51 +20,134 @@ class Goal:
         return size / self.throughput if self.throughput else self.deadline_s or 0.0
 
 
-@dataclass(frozen=True)
+class Resources(NamedTuple):
+    """What a board has for kernels, or what a job needs of one."""
+
+    luts: float = 0
+    ram: float = 0
+    """Block RAM, in kbit."""
+    multipliers: float = 0
+    slots: float = 1
+
+    def covers(self, *needs: "Resources") -> bool:
+        return all(map(operator.ge, self, map(sum, zip(*needs, strict=True))))
+
+
+class Hub(NamedTuple):
+    """A USB hub or network port, whose boards share its bandwidth."""
+
+    name: str
+    bandwidth: float
+    """Bytes a second, both ways together."""
+
+
+class Speed(NamedTuple):
+    """How long one chunk of a job takes on one kind of board, when no hub holds it up."""
+
+    chunk_s: float
+    doubt_s: float = 0.0
+    """The margin for an error in `chunk_s`. Every chunk pays it."""
+    noise_s: float = 0.0
+    """The margin for one chunk's luck. A run of n chunks pays it √n times."""
+
+    def time_s(self, chunks: int) -> float:
+        """With both margins."""
+        return chunks * (self.chunk_s + self.doubt_s) + math.sqrt(chunks) * self.noise_s
+
+    def chunks_in(self, time_s: float) -> int:
+        """The most whose `time_s` is within this."""
+        if time_s <= 0:
+            return 0
+        each_s, noise_s = self.chunk_s + self.doubt_s, self.noise_s
+        root = (math.sqrt(noise_s * noise_s + 4 * each_s * time_s) - noise_s) / (2 * each_s)
+        return int(root * root + 1e-6)
+
+
+@dataclass(frozen=True, slots=True)
 class BoardView:
     id: int
     target: str
-    tags: frozenset[str]
-    reload_s: float
-    image: str | None
-    """What it holds, or is loading."""
-    job: int | None
+    """Boards with the same one are equally fast."""
+    tags: frozenset[str] = frozenset()
+    reload_s: float = 0.0
+    resources: Resources = Resources()
+    hub: Hub | None = None
+    east: int | None = None
+    """Its neighbour in the chain."""
+    kernels: tuple[str, ...] = ()
+    """What its slots hold, or are being loaded with."""
+    job: int | None = None
     """The job that it is granted to."""
-    running: int | None
+    guests: tuple[int, ...] = ()
+    """Jobs that are granted its other slots."""
+    running: int | None = None
     """The job whose chunk it has in hand, or is loading for. That job may have ended."""
-    since_s: float
+    since_s: float = 0.0
     """When it began to work for `running`."""
+    began_s: float = 0.0
+    """When the chunk in hand began. During a load, that is yet to come."""
+
+    def suits(self, job: "JobView") -> bool:
+        return job.tags <= self.tags and all(map(operator.ge, self.resources, job.needs))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class JobView:
     id: int
     name: str
     arrival_s: float
-    goal: Goal | None
-    image: str
-    tags: frozenset[str]
-    """Only a board with all of these may run it."""
-    chunks_left: int
-    """Those that no board has in hand."""
-    chunks_running: int
+    kernel: str
     size: float
     """All of its work: elements of the first axis, or a trace's own units."""
-    work_done: float
-    board_s: float
+    goal: Goal | None = None
+    due_s: float = math.inf
+    """When it must end to meet its goal."""
+    work_done: float = 0.0
+    board_s: float = 0.0
     """The board time that `work_done` took, without reloads."""
+
+    tags: frozenset[str] = frozenset()
+    needs: Resources = Resources()
+    neighbours: int | None = None
+    """If set, it runs on just this many boards, next to each other."""
+    can_share: bool = False
+    """Whether it may be on a board with other jobs."""
+
+    chunks_left: int = 0
+    """Those that no board has in hand."""
+    chunks_running: int = 0
+    chunk_size: float = 0.0
+    chunk_bytes: float = 0.0
+    """What a chunk moves over its board's link, both ways, once that is measured."""
+    least_chunk_s: float = 0.0
+    """At a beat a cycle, on the fastest board. No kernel is faster."""
+    speeds: Mapping[str, Speed] = field(default_factory=dict)
+    """By target, for those on which it or its kernel has run."""
+
     rates: Mapping[int, float] | None = None
-    """For a job of a trace: its work a second on each number of boards that it can use, fewest first."""
+    """A job of a trace has no chunks, but work a second on each number of boards it can use, fewest first."""
     boards_asked: int | None = None
     """What its user asked a rigid scheduler for."""
     estimate_s: float | None = None
     """How long its user said that it would take on those."""
     paused_until_s: float = 0.0
 
-    @property
-    def due_s(self) -> float:
-        """When it must end to meet its goal. Infinite without one."""
-        return self.arrival_s + self.goal.allowed_s(self.size) if self.goal else math.inf
+    def chunk_s(self, board: BoardView) -> float:
+        """On a kind of board that is not measured, the best of the others. With none measured, 0."""
+        if not self.speeds:
+            return 0.0
+        return (self.speeds.get(board.target) or min(self.speeds.values())).chunk_s
+
+
+class Pack(NamedTuple):
+    """An image of several kernels."""
+
+    target: str
+    kernels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, target: str, kernels: Iterable[str]) -> "Pack":
+        return cls(target, tuple(sorted(kernels)))
 
 
 @dataclass(frozen=True)
@@ -73,4 +158,6 @@ class Snapshot:
     jobs: Mapping[int, JobView]
     """Those that have arrived and not ended, by id, in order of arrival."""
     pause_s: float = 0.0
-    """In a replay, how long a job stands still each time that its number of boards changes."""
+    """For a trace, how long a job stands still each time that its number of boards changes."""
+    built: frozenset[Pack] | None = None
+    """The packs that can be loaded without waiting for a build. None where builds take no time."""

@@ -14,7 +14,6 @@ from dfe.errors import InputError
 from dfe.schedule import BoardView, Goal, JobView, Move, Policy, Snapshot, consult
 from dfe.traces.job import TraceJob
 
-_NO_TAGS: frozenset[str] = frozenset()
 MAX_DECISIONS_PER_JOB = 1000
 """On average, so that a policy that only ever asks to wake again does not run for ever."""
 
@@ -54,10 +53,8 @@ class _Flow:
             name=job.name,
             arrival_s=job.arrival_s,
             goal=None if job.deadline_s is None else Goal(job.deadline_s - job.arrival_s),
-            image=job.name,
-            tags=_NO_TAGS,
-            chunks_left=max(max(job.rates) - self.granted, 0),
-            chunks_running=self.granted,
+            due_s=math.inf if job.deadline_s is None else job.deadline_s,
+            kernel=job.name,
             size=job.size,
             work_done=work_done,
             board_s=board_s,
@@ -82,7 +79,7 @@ class Model:
         self._policy = policy
         self._pause_s = pause_s
         self._now_s = -math.inf
-        self._boards = [BoardView(n, "model", _NO_TAGS, 0.0, None, None, None, 0.0) for n in range(boards)]
+        self._boards = [BoardView(n, "model") for n in range(boards)]
         self._flows: dict[int, _Flow] = {}
         self._moving: dict[int, _Flow] = {}
         self._views: dict[int, JobView] = {}
@@ -142,10 +139,10 @@ class Model:
                 if number is not None:
                     touched[number] = self._flows[number]
                     touched[number].granted += change
-            image = board.image if move.job is None else self._flows[move.job].job.name
-            self._outcome.reloads += image != board.image
+            kernels = board.kernels if move.job is None else (self._flows[move.job].job.name,)
+            self._outcome.reloads += kernels != board.kernels
             self._boards[board.id] = BoardView(
-                board.id, "model", _NO_TAGS, 0.0, image, move.job, move.job, self._now_s
+                board.id, "model", kernels=kernels, job=move.job, running=move.job, since_s=self._now_s
             )
         for flow in touched.values():
             self._resize(flow)

@@ -38,18 +38,18 @@ class EmulatedTransport:
     def pid(self) -> int | None:
         return self._model.pid if self._model else None
 
+    def build(self, image: Image, wave: WaveFormat | None = None) -> Path:
+        design = Design(image.hash, image.label, TOP, image.files)
+        with self._translated(image.label):
+            return build(design, wave=wave, random_start=self._start_seed is not None, cancelled=self._closed)
+
     def load(self, image: Image, wave: Path | None = None) -> None:
         self.unload()
         self._label = image.label
         self._has_wave = wave is not None
         wave_format: WaveFormat = "vcd" if wave and wave.suffix.lower() == ".vcd" else "fst"
-        with self._translated():
-            executable = build(
-                Design(image.hash, image.label, TOP, image.files),
-                wave=wave_format if wave else None,
-                random_start=self._start_seed is not None,
-                cancelled=self._closed,
-            )
+        executable = self.build(image, wave_format if wave else None)
+        with self._translated(self._label):
             self._model = Model(
                 executable, wave=wave, start_seed=self._start_seed or 0, wave_from_cycle=self._wave_from_cycle
             )
@@ -65,7 +65,7 @@ class EmulatedTransport:
         return self._exchange_cycles
 
     def receive(self) -> Exchange:
-        with self._translated():
+        with self._translated(self._label):
             data, backlog_words = self._running_model().finish()
         self._is_exchanging = False
         return Exchange(data, self._exchange_cycles, backlog_words)
@@ -88,15 +88,13 @@ class EmulatedTransport:
         raise BoardError("the board was closed")
 
     @contextlib.contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translated(self, label: str) -> Iterator[None]:
         try:
             yield
         except CompileError as error:
-            raise KernelError(
-                f"Verilator cannot compile {self._label}:\n{first_errors(str(error))}"
-            ) from None
+            raise KernelError(f"Verilator cannot compile {label}:\n{first_errors(str(error))}") from None
         except DesignStoppedError as error:
-            raise CrashError(f"{self._label} {error}") from None
+            raise CrashError(f"{label} {error}") from None
         except EmulatorError as error:
             raise BoardError("the board was closed" if self._closed.is_set() else str(error)) from None
 

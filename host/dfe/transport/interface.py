@@ -25,6 +25,9 @@ class Transport(Protocol):
 
     target: Target
 
+    def build(self, image: Image) -> object:
+        """Makes the image ready, and leaves the board alone. May be called from another thread."""
+
     def load(self, image: Image, wave: Path | None = None) -> None:
         """Builds the image if need be, and puts it on the board."""
 

@@ -1,0 +1,112 @@
+"""Model pools under the manager's own loop, with boards that can fail and jobs that keep count."""
+
+import random
+from dataclasses import replace
+
+import dfe
+from dfe.manager.clock import VirtualClock
+from dfe.manager.loop import Loop
+from dfe.manager.model import ModelWork, ModelWorker
+from dfe.manager.policies import find_policy
+from dfe.manager.pool import BoardSpec
+from dfe.manager.store import MemoryStore
+from dfe.manager.traffic import traffic_of
+from dfe.manager.work import Order
+
+CLOCK_HZ = 1e6
+
+
+class CountedWork(ModelWork):
+    def __post_init__(self):
+        super().__post_init__()
+        self.done = []
+
+    def add(self, index, outcome):
+        self.done.append((outcome, index))
+
+    def finish(self):
+        return sorted(index for _, index in self.done)
+
+
+class FaultyWorker(ModelWorker):
+    """Each chunk's outcome is the time at which it ended. The kernel `poison` brings the board down."""
+
+    bad_loads = 0
+    bad_runs = 0
+    dead_from_s = float("inf")
+
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.log = []
+        self.dropped = 0
+
+    def load(self, works):
+        self.log.append("load")
+        if self.bad_loads or self._clock.now_s >= self.dead_from_s:
+            self.bad_loads = max(self.bad_loads - 1, 0)
+            raise dfe.BoardError("no answer")
+        yield from super().load(works)
+
+    def run(self, chunks):
+        self.log.append("run")
+        ended = yield from super().run(chunks)
+        slots = list(self.kernels)
+        for chunk in chunks:
+            slots.remove(chunk.work.kernel)
+        is_down = self.bad_runs or "poison" in self.kernels or self._clock.now_s >= self.dead_from_s
+        for chunk in ended:
+            self.dropped += not chunk.is_wanted
+            chunk.outcome = dfe.BoardError("unplugged") if is_down else self._clock.now_s
+        if is_down and len(ended) == len(chunks):
+            self.bad_runs, self.kernels = max(self.bad_runs - 1, 0), ()
+        return ended
+
+
+def board(tags="", clock_hz=CLOCK_HZ, **others):
+    return BoardSpec(tags=frozenset(tags), clock_hz=clock_hz, **others)
+
+
+def order(
+    kernel, chunks=1, chunk_s=1.0, *, tags="", bytes_s=0, noise=0, seed=0, alike=False, size=1, **others
+):
+    """`chunk_s` is on a board of the usual clock, and may be a function of the chunk's index."""
+
+    def cycles(index):
+        luck = max(random.Random(f"{seed} {kernel} {index}").gauss(1, noise), 0.1) if noise else 1
+        return (chunk_s(index) if callable(chunk_s) else chunk_s) * CLOCK_HZ * luck
+
+    work = CountedWork(kernel, chunks * size, size, cycles, lambda index: bytes_s * cycles(index) / CLOCK_HZ)
+    if alike:
+        work.likeness, work.chunk_beats = kernel, int(chunk_s * CLOCK_HZ / 4)
+    return Order(kernel, work, tags=frozenset(tags), **others)
+
+
+class Pool:
+    """One chain of boards."""
+
+    def __init__(self, boards, policy="fair"):
+        specs = [board()] * boards if isinstance(boards, int) else boards
+        specs = [replace(spec, east=n + 1 if n + 1 < len(specs) else None) for n, spec in enumerate(specs)]
+        clock = VirtualClock()
+        self.workers = [FaultyWorker(s, clock, hub) for s, hub in zip(specs, traffic_of(specs), strict=True)]
+        self.loop = Loop(self.workers, find_policy(policy), clock, MemoryStore())
+
+    def submit(self, *orders):
+        return [dfe.Job(self.loop, record) for record in self.loop.submit(orders)]
+
+    def play(self, *orders):
+        jobs = self.submit(*orders)
+        assert self.loop.drain(120)
+        return jobs
+
+
+def play(boards, *orders, policy="fair"):
+    return Pool(boards, policy).play(*orders)
+
+
+def was_promised(job):
+    return job._record.was_promised
+
+
+def chunk_ends_s(job):
+    return sorted(time_s for time_s, _ in job._record.order.work.done)
