@@ -8,7 +8,7 @@ from dfe.errors import BoardError, Error, InputError, KernelError, RunError
 if TYPE_CHECKING:
     from dfe.board import Board, Result, Stream, run
     from dfe.kernel import Kernel
-    from dfe.manager import Job, Manager
+    from dfe.manager import Job, Manager, plot
     from dfe.schedule import Decision, Move, Policy, Snapshot, Verdict
     from dfe.traces import replay
 
@@ -29,6 +29,7 @@ __all__ = [
     "Snapshot",
     "Stream",
     "Verdict",
+    "plot",
     "replay",
     "run",
 ]
@@ -46,6 +47,7 @@ _HOMES = {
     "Snapshot": "schedule",
     "Stream": "board",
     "Verdict": "schedule",
+    "plot": "manager",
     "replay": "traces",
     "run": "board",
 }

@@ -7,9 +7,11 @@ import dfe
 from dfe.manager.jobfile import _Job
 from dfe.manager.order import JobOptions
 from dfe.manager.pool import BoardSpec, board_specs
+from dfe.schedule import Hub, Resources
 from dfe.schedule.fair import Fair
 
 X = np.arange(10, dtype=np.int32)
+BOARD = '[[board]]\naddress = "emu"\n'
 
 
 @pytest.mark.parametrize(
@@ -24,7 +26,25 @@ X = np.arange(10, dtype=np.int32)
         (("scale", X), {"chunk": 4, "scalars": {"gain": [1, 2]}}, "2 values, but the job has 3 chunks"),
         (("scale", X), {"chunk": 5, "scalars": {"gain": [1, 2**40]}}, "does not fit"),
         (("scale", X), {"chunk": 5, "scalars": {"gian": [1, 2]}}, "Did you mean 'gain'"),
-        (("scale", X), {"deadline": -1}, "deadline must be a number above 0"),
+        (("scale", X), {"deadline": -1}, "in the past"),
+        (("scale", X), {"deadline": 1.8e9}, "not a date"),
+        (("scale", X), {"deadline": True}, "deadline must be a number above 0"),
+        (("scale", X), {"throughput": float("nan")}, "throughput must be a number above 0"),
+        (("scale", X), {"strict": True}, "give deadline or throughput too"),
+        (("scale", X), {"strict": "no", "deadline": 1}, "True or False"),
+        (("scale", X), {"boards": 3}, "asks for 3 boards, and there are 2"),
+        (("scale", X), {"boards": 0}, "boards must be from 1 to 16"),
+        (("scale", X), {"boards": 2, "tags": "ecp5"}, "longest chain that suits it has 1"),
+        (("scale", X), {"resources": {"lut": 1}}, "Did you mean 'luts'"),
+        (("scale", X), {"resources": 5}, "must be a dict"),
+        (("scale", X), {"resources": {"ram": -1}}, "ram must be a number above 0"),
+        (
+            ("scale", X),
+            {"resources": {"LUTs": 30_000}},
+            "needs 30,000 luts, and no board has more than 24,000",
+        ),
+        (("scale", X), {"resources": {"luts": 9000}, "tags": "ice40"}, "no board with those tags has more"),
+        (("scale", X), {"resources": {"luts": 9000, "ram": 1100}}, "no one board has all of those resources"),
         (("scale", X), {"deadline": 1, "throughput": 1}, "not both"),
         (("scale", X), {"at": float("nan")}, "at must be a time"),
         (("scale", X), {"name": 3}, "name must be text"),
@@ -39,7 +59,10 @@ X = np.arange(10, dtype=np.int32)
     ],
 )
 def test_a_bad_job_is_refused_at_submit(arguments, options, message):
-    boards = [BoardSpec("emu", tags=frozenset([tag])) for tag in ("ecp5", "ice40")]
+    boards = [
+        BoardSpec(tags=frozenset(["ecp5"]), resources=Resources(24_000, 1008, 28, 4)),
+        BoardSpec(tags=frozenset(["ice40"]), resources=Resources(5280, 1144, 8, 1)),
+    ]
     with dfe.Manager(boards) as manager, pytest.raises(dfe.InputError, match=message):
         manager.submit(*arguments, **options)
 
@@ -79,7 +102,22 @@ def test_a_closed_manager_takes_no_jobs():
 def test_a_lab_file_from_windows_is_read(tmp_path):
     text = '[[board]]\naddress = "emu"\ntags = ["a"]\neast = "emu:emu"\n[[board]]\naddress = "emu:emu"\n'
     (tmp_path / "lab.toml").write_text(text, "utf-8-sig", newline="\r\n")
-    assert board_specs(tmp_path / "lab.toml") == [BoardSpec("emu", None, {"a"}), BoardSpec("emu:emu")]
+    assert board_specs(tmp_path / "lab.toml") == [BoardSpec(tags={"a"}, east=1), BoardSpec("emu:emu")]
+
+
+def test_a_lab_file_describes_boards_and_hubs(tmp_path):
+    (tmp_path / "lab.toml").write_text(
+        f'{BOARD}clock_mhz = 25\nreload = 0\nresources = {{ LUTs = 9, slots = 2 }}\nhub = "usb"\n'
+        f'{BOARD}east = 0\n{BOARD}[[hub]]\nname = "usb"\nbandwidth = 40e6'
+    )
+    first, second, third = board_specs(tmp_path / "lab.toml")
+    assert (first.clock_hz, first.reload_s, first.hub) == (25e6, 0, Hub("usb", 40e6))
+    assert (first.resources.luts, first.resources.slots, third.resources.slots) == (9, 2, 4)
+    assert (first.east, second.east, third.east) == (None, 0, None)
+
+
+def test_emulated_boards_are_one_chain():
+    assert [spec.east for spec in board_specs(3)] == [1, 2, None]
 
 
 @pytest.mark.parametrize(
@@ -88,8 +126,17 @@ def test_a_lab_file_from_windows_is_read(tmp_path):
         ('[[board]]\nadress = "emu"', r"\[\[board\]\] 1: unknown key 'adress'. Did you mean 'address'"),
         ('[[board]]\naddress = "emu"\n[[board]]\ntags = []', "2: address must be an address .* is missing"),
         ('[[board]]\naddress = "emu"\ntags = [1]', r"tags must be a list of words .*, not \[1\]"),
-        ('[[board]]\naddress = "emu"\ntarget = "emo"', "target: unknown target 'emo'"),
-        ('[[board]]\naddress = "com3"', "address: cannot reach"),
+        ('[[board]]\naddress = "emu"\ntarget = "emo"', "1: unknown target 'emo'"),
+        ('[[board]]\naddress = "com3"', "1: cannot reach"),
+        (f'{BOARD}east = "emu"\n{BOARD * 2}', "2 boards have the address 'emu'. Give a number"),
+        (f"{BOARD}east = 2\n{BOARD}east = 2\n{BOARD}", "2: east: 2 has a neighbour to its west already"),
+        (f"{BOARD}east = 2\n{BOARD}east = 0\n{BOARD}east = 1", "3: east closes a loop"),
+        (f'{BOARD}hub = "usb"', "unknown hub 'usb'"),
+        (BOARD + '[[hub]]\nname = "a"\nbandwidth = 1\n' * 2, "an earlier hub has that name"),
+        (BOARD + '[[hub]]\nname = "a"\nbandwidth = "40 MB/s"', "bandwidth must be a number of bytes"),
+        (f"{BOARD}clock_mhz = 25e6", "clock_mhz must be a number from"),
+        (f"{BOARD}reload = nan", "reload must be a number of seconds"),
+        (f"{BOARD}resources.slots = 5", "slots must be from 1 to 4"),
         ('[[board]]\naddress = "emu"\neast = "emu"', "east must be the address of another board"),
         ('[board]\naddress = "emu"', "double brackets"),
         ('[[boards]]\naddress = "emu"', "Did you mean 'board'"),

@@ -1,4 +1,4 @@
-"""Seeded mixes of jobs on model pools, and what is measured on each. Tests run a few seeds, benchmarks more."""
+"""Seeded mixes of jobs on model pools, and what is measured on each. Tests run one seed, benchmarks more."""
 
 import bisect
 import random
@@ -31,13 +31,13 @@ def promises_kept(jobs):
     return [job.met for job in jobs if was_promised(job)]
 
 
-def time_at_rate(seed):
+def time_at_rate(seed, jobs=30):
     """For promised throughput jobs among other work: the seconds within 5% of their rate, and all seconds.
 
     The rate is that of each 10 s from arrival on, so the first reload and the learning count against it.
     """
     draw, at_s, orders = random.Random(seed), 0.0, []
-    for number in range(30):
+    for number in range(jobs):
         chunk_s, boards, length_s = draw.uniform(0.05, 0.3), draw.uniform(0.3, 2.5), draw.uniform(100, 400)
         goal = [Goal(throughput=boards / chunk_s), Goal(length_s), None][number % 3]
         chunks = int(boards * length_s / chunk_s)

@@ -1,6 +1,7 @@
 """`dfe batch` and the examples, as processes."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -83,8 +84,10 @@ def test_the_example_jobs_run():
     assert [job["outputs"]["m_axis"]["shape"] for job in report["jobs"]] == [[24], [24], [40_000]]
 
 
-def test_the_demo_moves_boards_and_finds_its_results_right():
-    done = subprocess.run([sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True)
+def test_the_demo_keeps_a_promise_with_boards_that_it_gives_back(tmp_path):
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True, cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("  ok\n") == 5
-    assert "equal shares" in done.stdout
+    assert re.search(r"yields to sobel.*promised: its.*fir +0,1,2,3 .*7 s: met", done.stdout, re.DOTALL)
+    assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")

@@ -17,7 +17,7 @@ from dfe.transport import Transport
 class Engine:
     """If the board goes down in an exchange, its sessions fail with the reason and its image is gone."""
 
-    def __init__(self, name: str, transport: Transport) -> None:
+    def __init__(self, name: str, transport: Transport, clock_hz: float | None = None) -> None:
         self.name = name
         self.transport = transport
         self.image: Image | None = None
@@ -25,6 +25,7 @@ class Engine:
         """The board's time so far, over all images."""
         self.link_bytes = 0
         """What has gone over its link so far, both ways."""
+        self._clock_hz = round(clock_hz or transport.target.clock_hz)
         self._driver: Driver | None = None
 
     @property
@@ -40,7 +41,7 @@ class Engine:
             identity = Identity.of(self.name, replies[0][1][0].tolist()) if replies else None
             if not identity or identity.image_hash != image.hash:
                 raise BoardError(f"board {self.name} did not come up with the image of {image.label}")
-        self.image, self._driver = image, Driver(self.name, identity, image.target.clock_hz)
+        self.image, self._driver = image, Driver(self.name, identity, self._clock_hz)
 
     def unload(self, reason: Exception | None = None) -> None:
         for session in self.sessions:

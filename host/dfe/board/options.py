@@ -65,7 +65,7 @@ def whole(option: str, value: Any, low: int, high: int) -> int:
 
 
 def positive(option: str, value: object) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{option} must be a number above 0, not {value!r}")
     return float(value)
 

@@ -21,24 +21,31 @@ _UNLIMITED_COLUMNS = 10_000
 
 @click.command()
 @click.argument("file", metavar="JOBS.toml", type=flags.PATH)
-@click.option("--boards", metavar="N|lab.toml", default="4", help="Emulated boards, 4 by default, or a list.")
-@flags.policy("fair")
+@flags.pool(default="4", help="Emulated boards, 4 by default, or a list.")
+@flags.policy
 @click.option("--clock", metavar="virtual|wall", help="By default virtual, when all boards are emulated.")
+@flags.plot
 @flags.as_json
-def batch(file: Path, boards: str, policy: str, clock: str | None, as_json: bool) -> int:
+def batch(
+    file: Path, boards: int | str, policy: str, clock: str | None, plot: Path | None, as_json: bool
+) -> int:
     """Run a file of jobs side by side on a pool of boards."""
-    from dfe.manager import Manager
+    from dfe.manager import Manager, timeline
     from dfe.manager.jobfile import read_jobs
     from dfe.manager.policies import find_policy
     from dfe.manager.pool import board_specs
 
     _allow_open_files()
-    specs = board_specs(int(boards) if boards.removeprefix("-").isdecimal() else boards)
+    if plot:
+        timeline.picture_path(plot)
+    specs = board_specs(boards)
     chosen = find_policy(policy)
     orders = read_jobs(file, specs)
     with Manager(specs, policy=chosen, clock=clock) as manager:
         jobs = manager.accept(orders)
 
+    if plot:
+        timeline.plot(jobs, plot)
     if as_json:
         pool = {"boards": len(specs), "policy": policy, "clock": manager.clock, "emulated": True}
         print(json.dumps(pool | {"reloads": manager.reloads, "jobs": [_as_json(job) for job in jobs]}))
@@ -71,6 +78,7 @@ def _as_json(job: "Job") -> dict[str, object]:
         "deadline": job.goal and job.goal.deadline_s,
         "throughput": job.goal and job.goal.throughput,
         "promised": job.promised,
+        "offer": job.offer and {"deadline": job.offer.deadline_s, "throughput": job.offer.throughput},
         "met": job.met,
         "history": [change._asdict() for change in job.history],
         "reloads": [reload._asdict() for reload in job.reloads],
@@ -92,11 +100,19 @@ def _print_table(manager: "Manager", boards: int, jobs: list["Job"]) -> None:
 
     has_goals = any(job.goal for job in jobs)
     table = Table("job", "state", "boards", box=None, pad_edge=False)
-    for heading in ("arrived", "started", "finished", "cycles", "starved", "blocked", *["goal"] * has_goals):
+    for heading in (
+        "arrived",
+        "started",
+        "finished",
+        "cycles",
+        "starved",
+        "blocked",
+        *["promised", "goal"] * has_goals,
+    ):
         table.add_column(heading, justify="right")
     for job in jobs:
         times = ["-" if time is None else f"{time:.3f}" for time in (job.arrived, job.started, job.finished)]
-        goal = ["-" if job.met is None else "met" if job.met else "missed"] * has_goals
+        goal = _verdicts(job) * has_goals
         used = ",".join(map(str, job.boards)) or "-"
         table.add_row(_printable(job.name), job.state, used, *times, *_counts(job), *goal)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -107,6 +123,12 @@ def _print_table(manager: "Manager", boards: int, jobs: list["Job"]) -> None:
         f"Boards: {boards}, emulated. Reloads: {manager.reloads}. "
         f"Times are seconds on the {manager.clock} clock."
     )
+
+
+def _verdicts(job: "Job") -> list[str]:
+    if not job.goal:
+        return ["-", "-"]
+    return ["yes" if job.promised else "no", "met" if job.met else "missed"]
 
 
 def _counts(job: "Job") -> list[str]:

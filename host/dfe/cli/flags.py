@@ -87,14 +87,26 @@ def _inputs(_context: object, _parameter: object, paths: Sequence[Path]) -> Sequ
     return paths
 
 
-def policy(default: str) -> Callable[[Command], Command]:
+def policy(command: Command) -> Command:
     def look_here_too(_context: object, _parameter: object, name: str) -> str:
         if not name.isidentifier():
             sys.path.append(str(Path.cwd()))
         return name
 
-    help = f"A policy, or your own as module:Class. By default {default}."
-    return click.option("--policy", metavar="NAME", default=default, help=help, callback=look_here_too)
+    help = "A policy, or your own as module:Class. By default goal."
+    return click.option("--policy", metavar="NAME", default="goal", help=help, callback=look_here_too)(
+        command
+    )
+
+
+def pool(**settings: Any) -> Callable[[Command], Command]:
+    def count_or_file(_context: object, _parameter: object, text: str) -> int | str:
+        return int(text) if text.removeprefix("-").isdecimal() else text
+
+    return click.option("--boards", metavar="N|lab.toml", callback=count_or_file, **settings)
+
+
+plot = click.option("--plot", metavar="FILE", type=PATH, help="Draw boards against time: .png, .svg or .pdf.")
 
 
 def _repeated(

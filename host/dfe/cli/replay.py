@@ -17,16 +17,16 @@ _FIGURES = (
 
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True, type=flags.PATH)
-@click.option("--boards", metavar="N", type=int, required=True, help="The size of the pool.")
-@flags.policy("goal")
+@flags.pool(required=True, help="The size of the pool, or for job files a list of boards.")
+@flags.policy
 @click.option("--curves", metavar="DIR", help="Scaling curves. By default curves/, beside the trace.")
 @click.option("--pause", metavar="SECONDS", default=0.0, help="Lost each time a job's board count changes.")
 @click.option("--schedule", metavar="FILE", type=flags.PATH, help="Write job,start,end,boards as CSV.")
-@click.option("--plot", metavar="FILE", type=flags.PATH, help="Draw boards against time: .png, .svg or .pdf.")
+@flags.plot
 @flags.as_json
 def replay(
     traces: Sequence[Path],
-    boards: int,
+    boards: int | str,
     policy: str,
     curves: str | None,
     pause: float,
@@ -34,7 +34,8 @@ def replay(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Replay deadline traces (.csv) or Standard Workload Format files (.swf) under a policy."""
+    """Replay deadline traces (.csv), Standard Workload Format files (.swf) or job files (.toml)."""
+    from dfe.manager.timeline import picture_path
     from dfe.traces import export, replay
 
     for path in filter(None, (schedule, plot)):
@@ -42,8 +43,8 @@ def replay(
             raise InputError(f"cannot write {path}. Name a file that is no trace, in a folder that exists")
     if schedule and plot and schedule.resolve() == plot.resolve():
         raise InputError(f"the schedule and the plot are both {plot}. Give each a file of its own")
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"a plot's name must end in .png, .svg or .pdf, not {plot.name!r}")
+    if plot:
+        picture_path(plot)
 
     done = replay(*traces, boards=boards, policy=policy, curves=curves, pause=pause)
     if schedule:
@@ -57,14 +58,18 @@ def replay(
             )
         )
         return
-    print(f"{done.jobs:,} jobs on {boards:,} modelled boards, under {policy}")
+    print(f"{done.jobs:,} jobs on {done.boards:,} modelled boards, under {policy}")
     rows = {
         "left out, as never run": done.skipped and f"{done.skipped:,}",
         "deadlines met": done.deadlines and f"{done.deadlines_met:,} of {len(done.deadlines):,}",
         "promised": done.promised and f"{done.promised:,}, and {done.promises_broken:,} broken",
         "utilisation": f"{done.utilisation:.1%}",
         "reloads": f"{done.reloads:,}",
-        "makespan": f"{done.makespan:,.0f} s",
-        "mean turnaround": f"{done.mean_turnaround:,.0f} s",
+        "makespan": _seconds(done.makespan),
+        "mean turnaround": _seconds(done.mean_turnaround),
     }
     print("\n".join(f"  {label:<24}{text}" for label, text in rows.items() if text))
+
+
+def _seconds(time_s: float) -> str:
+    return f"{time_s:,.0f} s" if time_s >= 1000 else f"{time_s:.4g} s"

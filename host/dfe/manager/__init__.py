@@ -2,5 +2,6 @@
 
 from dfe.manager.job import Job
 from dfe.manager.manager import Manager
+from dfe.manager.timeline import plot
 
-__all__ = ["Job", "Manager"]
+__all__ = ["Job", "Manager", "plot"]

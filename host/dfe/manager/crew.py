@@ -106,10 +106,11 @@ class Crew:
         board.last, board.since_s, board.loaded_s = jobs[0], now_s, now_s + board.worker.spec.reload_s
         for job in jobs:
             self._reserve(job)
-            self._ledger.store.note(job.record, Reload(now_s, board.id))
-        self._clock.start(board.worker.load(works), partial(self._loaded, board))
+        self._clock.start(board.worker.load(works), partial(self._loaded, board, tuple(jobs), now_s))
 
-    def _loaded(self, board: LiveBoard, outcome: object) -> None:
+    def _loaded(self, board: LiveBoard, party: Sequence[LiveJob], began_s: float, outcome: object) -> None:
+        for job in party:
+            self._ledger.store.note(job.record, Reload(began_s, board.id, self._clock.now_s))
         jobs, is_shared = board.loading_for, board.slots > 1
         board.loading_for, board.loading = [], ()
         for job in jobs:

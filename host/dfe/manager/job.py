@@ -65,7 +65,7 @@ class Job:
 
     @property
     def reloads(self) -> list[Reload]:
-        """Each load of its kernel, as (time, board)."""
+        """Each load of its kernel, as (time, board, end)."""
         return list(self._record.reloads)
 
     @property

@@ -1,4 +1,4 @@
-"""A file of jobs for `dfe batch`: one `[[job]]` for each."""
+"""A file of jobs for `dfe batch` and `dfe replay`: one `[[job]]` for each."""
 
 from collections.abc import Sequence
 from os.path import exists, expanduser, realpath
@@ -13,7 +13,7 @@ from dfe.kernel import Kernel
 from dfe.library import LIBRARY
 from dfe.manager.order import JobOptions, prepare_order
 from dfe.manager.pool import BoardSpec
-from dfe.manager.tables import Table, place, read_tables
+from dfe.manager.tables import Table, TableFile, place
 from dfe.manager.work import Order
 
 _FILES = "a file name, or a list of them"
@@ -36,6 +36,9 @@ class _Job(Table):
     deadline: float | None = Field(None, description=_SECONDS)
     throughput: float | None = Field(None, description="a number of elements a second")
     tags: str | list[str] | None = Field(None, description='a list of words such as ["ecp5"]')
+    strict: bool | None = Field(None, description="true or false")
+    resources: dict[str, int | float] | None = Field(None, description="a table such as { luts = 5000 }")
+    boards: int | None = Field(None, description=_WHOLE)
     at: float | None = Field(None, description=_SECONDS)
     scalars: dict[str, Any] | None = Field(None, description=_SETTINGS)
     lanes: int | dict[str, int] | None = Field(None, description=_WHOLE + _BY_STREAM)
@@ -58,7 +61,7 @@ class _Job(Table):
 
 def read_jobs(path: Path, boards: Sequence[BoardSpec]) -> list[Order]:
     """Every job of a file, checked in full."""
-    jobs = read_tables(path, "job", _Job)
+    jobs = TableFile(path, {"job": _Job}).tables("job", _Job)
     reader = _Reader(path.parent, boards)
     for index, job in enumerate(jobs):
         reader.writers.update(dict.fromkeys(reader.written(job) - reader.writers.keys(), index))

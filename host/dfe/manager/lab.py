@@ -1,39 +1,87 @@
-"""`lab.toml`: one `[[board]]` for each board."""
+"""`lab.toml`: one `[[board]]` for each board, and one `[[hub]]` for each link that boards share."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
 
-from dfe.errors import InputError
+from dfe.errors import InputError, unknown_name
 from dfe.image import find_target
-from dfe.manager.pool import BoardSpec
-from dfe.manager.tables import Table, place, read_tables
-from dfe.transport import open_transport
+from dfe.manager.pool import BoardSpec, resources_of
+from dfe.manager.tables import Table, TableFile, place
+from dfe.schedule import Hub
+
+MAX_RELOAD_S = 3600
 
 
 class _Board(Table):
     address: str = Field(description='an address such as "emu"')
     target: str | None = Field(None, description="the name of a target")
     tags: str | list[str] = Field([], description='a list of words such as ["ecp5"]')
-    east: str | None = Field(None, description="the address of another board in this file")
+    east: str | int | None = Field(None, description="the address or number of another board in this file")
+    hub: str | None = Field(None, description="the name of a [[hub]]")
+    clock_mhz: float | None = Field(None, ge=0.001, le=10_000, description="a number from 0.001 to 10000")
+    reload: float | None = Field(
+        None, ge=0, le=MAX_RELOAD_S, description=f"a number of seconds from 0 to {MAX_RELOAD_S}"
+    )
+    resources: dict[str, int | float] = Field({}, description="a table such as { luts = 24000 }")
+
+
+class _Hub(Table):
+    name: str = Field(description="text in quotes")
+    bandwidth: float = Field(ge=1, le=1e15, description="a number of bytes a second, such as 40e6")
 
 
 def read_lab(path: Path) -> list[BoardSpec]:
-    boards = read_tables(path, "board", _Board)
-    addresses = [board.address for board in boards]
-    specs = []
+    file = TableFile(path, {"board": _Board, "hub": _Hub})
+    boards, hubs = file.tables("board", _Board), {}
+    for index, hub in enumerate(file.tables("hub", _Hub, is_optional=True)):
+        if hub.name in hubs:
+            raise InputError(f"{place(path, 'hub', index, hub.name)}: an earlier hub has that name")
+        hubs[hub.name] = Hub(hub.name, hub.bandwidth)
+    specs: list[BoardSpec] = []
     for index, board in enumerate(boards):
-        where = place(path, "board", index)
-        key = "target"
         try:
-            if board.target is not None:
-                find_target(board.target)
-            key = "address"
-            open_transport(board.address, board.target).close()
+            specs.append(replace(_spec(board, hubs), east=_east(boards, specs)))
         except InputError as error:
-            raise InputError(f"{where}, {key}: {error}") from None
-        if board.east is not None and board.east not in addresses[:index] + addresses[index + 1 :]:
-            raise InputError(f"{where}: east must be the address of another board here, not {board.east!r}")
-        tags = [board.tags] if isinstance(board.tags, str) else board.tags
-        specs.append(BoardSpec(board.address, board.target, frozenset(tags)))
+            raise InputError(f"{place(path, 'board', index)}: {error}") from None
     return specs
+
+
+def _spec(board: _Board, hubs: Mapping[str, Hub]) -> BoardSpec:
+    if board.target is not None:
+        find_target(board.target)
+    if board.hub is not None and board.hub not in hubs:
+        raise InputError(f"{unknown_name('hub', board.hub, hubs)}. A [[hub]] has a name and a bandwidth")
+    spec = BoardSpec.at(board.address, board.target)
+    return replace(
+        spec,
+        tags=frozenset([board.tags] if isinstance(board.tags, str) else board.tags),
+        hub=None if board.hub is None else hubs[board.hub],
+        clock_hz=board.clock_mhz * 1e6 if board.clock_mhz else spec.clock_hz,
+        reload_s=spec.reload_s if board.reload is None else board.reload,
+        resources=resources_of(board.resources, spec.resources),
+    )
+
+
+def _east(boards: Sequence[_Board], earlier: Sequence[BoardSpec]) -> int | None:
+    """The neighbour of the board that follows the `earlier` ones."""
+    index = len(earlier)
+    if (given := boards[index].east) is None:
+        return None
+    named = [n for n, board in enumerate(boards) if given in (n, board.address) and n != index]
+    if not named:
+        raise InputError(
+            f"east must be the address of another board here, or its number from 0, not {given!r}"
+        )
+    if len(named) > 1:
+        raise InputError(f"east: {len(named)} boards have the address {given!r}. Give a number, from 0")
+    if any(spec.east == named[0] for spec in earlier):
+        raise InputError(f"east: {given!r} has a neighbour to its west already")
+    following: int | None = named[0]
+    while following is not None and following < index:
+        following = earlier[following].east
+    if following == index:
+        raise InputError("east closes a loop, and boards form a chain. Leave it out here")
+    return named[0]

@@ -150,20 +150,20 @@ class Loop:
         return job.record.order.is_strict and not job.record.was_promised
 
     def _apply(self, moves: Iterable[Move]) -> None:
-        reasons: dict[LiveJob, dict[str, None]] = {}
+        reasons: dict[LiveJob, dict[str, str]] = {}
         for move in moves:
             board, jobs = self._crew.boards[move.board], self._jobs_of(move)
             for job in (job for job in board.grant if job not in jobs):
-                reason = f"yields to {jobs[0].record.order.name}: {move.reason}" if jobs else move.reason
-                reasons.setdefault(job, {})[reason] = None
+                cause = f"yields to {jobs[0].record.order.name}" if jobs else move.reason
+                reasons.setdefault(job, {})[cause] = f"{cause}: {move.reason}" if jobs else cause
             for job in (job for job in jobs if job not in board.grant):
                 reason = move.reason if job is jobs[0] else f"a slot beside {jobs[0].record.order.name}"
-                reasons.setdefault(job, {})[reason] = None
+                reasons.setdefault(job, {})[reason] = reason
             self._ledger.regrant(board, jobs)
             if move.at_once:
                 self._crew.clear(board)
         for job, distinct in reasons.items():
-            self._ledger.note(job, "; ".join(distinct))
+            self._ledger.note(job, "; ".join(distinct.values()))
 
     def _build(self, wishes: Iterable[Move]) -> None:
         """One image at a time, and each once: one that does not build, or fit, is never offered."""

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, cast
 
-from dfe.board.options import KernelOptions, RunOptions, positive
+from dfe.board.options import KernelOptions, RunOptions, positive, whole
 from dfe.board.request import KernelLike, prepare_run
 from dfe.data.output import OutputFile
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.sources import library_name
 from dfe.manager.chunks import Chunks, is_per_chunk
-from dfe.manager.pool import BoardSpec
+from dfe.manager.pool import BoardSpec, longest_chain, resources_of
 from dfe.manager.work import Order
-from dfe.schedule import Goal
+from dfe.protocol.packet import MAX_CHAIN
+from dfe.schedule import Goal, Resources
 
 MAX_TIME_S = 1e8
 """Up to here, a float tells one cycle from the next."""
@@ -25,7 +26,10 @@ class JobOptions(RunOptions, total=False):
     overlap: int | None
     deadline: float | None
     throughput: float | None
+    strict: bool | None
     tags: str | Iterable[str] | None
+    resources: Mapping[str, float] | None
+    boards: int | None
     at: float | None
     name: str | None
 
@@ -41,6 +45,9 @@ def prepare_order(
         raise InputError(f"name must be text, not {name!r}")
     goal = _goal(given.get("deadline"), given.get("throughput"))
     tags = _tags(boards, given.get("tags"))
+    needs = _needs(boards, tags, given.get("resources"))
+    neighbours = _neighbours(boards, tags, needs, given.get("boards"))
+    is_strict = _is_strict(given.get("strict"), goal)
     at_s = 0.0 if at is None else seconds("at", at)
 
     options: dict[str, Any] = {key: v for key, v in given.items() if key in RunOptions.__annotations__}
@@ -56,7 +63,7 @@ def prepare_order(
         if path := request.outputs.get(stream.name):
             OutputFile(path, request.format(stream).element).discard()
     work = Chunks(request, given.get("chunk"), given.get("overlap"), per_chunk)
-    return Order(name or request.kernel.name, work, goal, tags, at_s)
+    return Order(name or request.kernel.name, work, goal, tags, at_s, needs, neighbours, is_strict)
 
 
 def seconds(option: str, value: object) -> float:
@@ -75,9 +82,50 @@ def _library_kernel(name: str) -> Kernel:
 def _goal(deadline: object, throughput: object) -> Goal | None:
     if deadline is not None and throughput is not None:
         raise InputError("a job has one goal: give deadline or throughput, not both")
+    if isinstance(deadline, Real) and float(deadline) <= 0:
+        raise InputError(f"the deadline {deadline} is in the past. Give seconds from arrival, above 0")
     if deadline is not None:
+        if positive("deadline", deadline) > MAX_TIME_S:
+            raise InputError(f"a deadline is seconds from arrival, not a date: at most {MAX_TIME_S:,.0f}")
         return Goal(deadline_s=positive("deadline", deadline))
     return None if throughput is None else Goal(throughput=positive("throughput", throughput))
+
+
+def _is_strict(given: object, goal: Goal | None) -> bool:
+    if given not in (None, False, True):
+        raise InputError(f"strict must be True or False, not {given!r}")
+    if given and not goal:
+        raise InputError("strict refuses a goal that cannot be promised: give deadline or throughput too")
+    return bool(given)
+
+
+def _needs(boards: Sequence[BoardSpec], tags: frozenset[str], given: object) -> Resources:
+    if given is None:
+        return Resources()
+    needs = resources_of(given, Resources())
+    offered = [board.resources for board in boards if tags <= board.tags]
+    which = "board with those tags" if tags else "board"
+    for name, need, most in zip(Resources._fields, needs, map(max, zip(*offered, strict=True)), strict=True):
+        if need > most:
+            raise InputError(f"the job needs {need:,g} {name}, and no {which} has more than {most:,g}")
+    if not any(resources.covers(needs) for resources in offered):
+        raise InputError(f"no one {which} has all of those resources. Ask for less")
+    return needs
+
+
+def _neighbours(
+    boards: Sequence[BoardSpec], tags: frozenset[str], needs: Resources, given: Any
+) -> int | None:
+    if given is None:
+        return None
+    if isinstance(given, Real) and float(given) > len(boards):
+        raise InputError(f"the job asks for {given} boards, and there are {len(boards)}")
+    count = whole("boards", given, 1, MAX_CHAIN)
+    if count > (longest := longest_chain(dict(enumerate(boards)), tags, needs)):
+        raise InputError(
+            f"the job asks for {count} neighbours, and the longest chain that suits it has {longest}"
+        )
+    return count
 
 
 def _tags(boards: Sequence[BoardSpec], given: Any) -> frozenset[str]:

@@ -1,37 +1,91 @@
 """The ways to say which boards a manager has."""
 
+import math
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 
-from dfe.board.options import PathName, whole
-from dfe.errors import InputError
+from dfe.board.options import PathName, positive, whole
+from dfe.errors import InputError, unknown_name
+from dfe.protocol.packet import MAX_SLOTS
+from dfe.schedule import BoardView, Hub, Resources
+from dfe.schedule.chain import runs
+from dfe.transport import open_transport
 
 MAX_BOARDS = 256
 
 
 @dataclass(frozen=True)
 class BoardSpec:
-    address: str
-    target: str | None = None
+    address: str = "emu"
+    target: str = "emu"
     tags: frozenset[str] = frozenset()
+    clock_hz: float = 60e6
+    reload_s: float = 1.0
+    resources: Resources = Resources(math.inf, math.inf, math.inf, MAX_SLOTS)
+    hub: Hub | None = None
+    east: int | None = None
+    """The number of its neighbour in the chain."""
+
+    @classmethod
+    def at(cls, address: str, target: str | None = None) -> "BoardSpec":
+        """With the figures of its target."""
+        found = open_transport(address, target).target
+        return cls(address, found.name, clock_hz=found.clock_hz, reload_s=found.reload_s)
+
+    @property
+    def kind(self) -> str:
+        """Boards of one kind are equally fast."""
+        return f"{self.target} at {self.clock_hz / 1e6:g} MHz"
+
+
+def resources_of(given: object, rest: Resources) -> Resources:
+    """From a dict by name, with the `rest` for those that it leaves out."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"resources must be a dict such as {{'luts': 5000}}, not {given!r}")
+    amounts = {str(name).lower(): amount for name, amount in given.items()}
+    for name, amount in amounts.items():
+        if name not in Resources._fields:
+            raise InputError(unknown_name("resource", name, Resources._fields))
+        if name == "slots":
+            whole("slots", amount, 1, MAX_SLOTS)
+        elif amount != 0:
+            positive(name, amount)
+    return rest._replace(**amounts)
 
 
 Boards = int | PathName | Iterable[str | BoardSpec]
 
 
+def longest_chain(specs: Mapping[int, BoardSpec], tags: frozenset[str], needs: Resources) -> int:
+    """The most neighbours among these boards that all have those tags and resources."""
+    suiting = (
+        BoardView(number, spec.target, east=spec.east)
+        for number, spec in specs.items()
+        if tags <= spec.tags and spec.resources.covers(needs)
+    )
+    return max(map(len, runs(suiting)), default=0)
+
+
+def chained(specs: Sequence[BoardSpec]) -> list[BoardSpec]:
+    """Emulated boards need no cables, so they are one chain, in order, unless any has a neighbour."""
+    if any(spec.east is not None or not spec.address.lower().startswith("emu") for spec in specs):
+        return list(specs)
+    return [replace(spec, east=n + 1 if n + 1 < len(specs) else None) for n, spec in enumerate(specs)]
+
+
 def board_specs(boards: Boards) -> list[BoardSpec]:
     if isinstance(boards, Integral):
-        return [BoardSpec("emu")] * whole("the number of boards", boards, 1, MAX_BOARDS)
+        return chained([BoardSpec.at("emu")] * whole("the number of boards", boards, 1, MAX_BOARDS))
     if isinstance(boards, str | os.PathLike):
         from dfe.manager.lab import read_lab
 
         specs = read_lab(Path(boards))
     elif isinstance(boards, Iterable):
-        specs = [board if isinstance(board, BoardSpec) else BoardSpec(board) for board in boards]
+        specs = [board if isinstance(board, BoardSpec) else BoardSpec.at(board) for board in boards]
     else:
         raise InputError(f"boards are a whole number, a list of addresses or a lab.toml, not {boards!r}")
     whole("the number of boards", len(specs), 1, MAX_BOARDS)
-    return specs
+    return chained(specs)

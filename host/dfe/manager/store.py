@@ -19,10 +19,11 @@ class Change(NamedTuple):
 
 
 class Reload(NamedTuple):
-    """At `time`, a board began to load the job's kernel."""
+    """From `time` to `end`, a board was loading the job's kernel."""
 
     time: float
     board: int
+    end: float
 
 
 @dataclass(eq=False)

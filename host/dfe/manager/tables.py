@@ -1,6 +1,7 @@
 """Reads a TOML file of tables into pydantic models. A mistake names the key and what is expected."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,26 +22,36 @@ class Table(BaseModel):
 T = TypeVar("T", bound=Table)
 
 
-def read_tables(path: Path, kind: str, model: type[T]) -> list[T]:
-    """The file's `[[kind]]` tables, of which there is at least one."""
-    document = _document(path)
-    version = document.pop("version", VERSION)
-    if type(version) is not int or version != VERSION:
-        cure = (
-            "Upgrade OpenDFE" if type(version) is int and version > VERSION else f"Write version = {VERSION}"
-        )
-        raise InputError(f"{path} has version {version!r}, and this program reads version {VERSION}. {cure}")
-    tables = document.pop(kind, None)
-    for key in document:
-        if key in model.model_fields:
-            raise InputError(f"{path}: {key} is outside any {kind}. Put it below a line [[{kind}]]")
-        raise InputError(f"{path}: {unknown_name('key', key, ['version', kind])}")
-    if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise InputError(f"{path} lists no {kind}s. Start each with a line [[{kind}]], in double brackets")
-    return [
-        _validated(place(path, kind, number, table.get("name")), model, table)
-        for number, table in enumerate(tables)
-    ]
+class TableFile:
+    """A file with nothing in it but a version, and `[[kind]]` tables of the given kinds."""
+
+    def __init__(self, path: Path, models: Mapping[str, type[Table]]) -> None:
+        self._path = path
+        self._document = document = _document(path)
+        version = document.pop("version", VERSION)
+        if type(version) is not int or version != VERSION:
+            is_newer = type(version) is int and version > VERSION
+            cure = "Upgrade OpenDFE" if is_newer else f"Write version = {VERSION}"
+            raise InputError(
+                f"{path} has version {version!r}, and this program reads version {VERSION}. {cure}"
+            )
+        for key in (key for key in document if key not in models):
+            for kind, model in models.items():
+                if key in model.model_fields:
+                    raise InputError(f"{path}: {key} is outside any {kind}. Put it below a line [[{kind}]]")
+            raise InputError(f"{path}: {unknown_name('key', key, ['version', *models])}")
+
+    def tables(self, kind: str, model: type[T], *, is_optional: bool = False) -> list[T]:
+        path, tables = self._path, self._document.get(kind, [])
+        is_list = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
+        if not is_list or not (tables or is_optional):
+            raise InputError(
+                f"{path} lists no {kind}s. Start each with a line [[{kind}]], in double brackets"
+            )
+        return [
+            _validated(place(path, kind, number, table.get("name")), model, table)
+            for number, table in enumerate(tables)
+        ]
 
 
 def place(path: Path, kind: str, index: int, name: object = None) -> str:

@@ -21,7 +21,7 @@ class BoardWorker:
         self.transport = transport
         self.spec = spec
         self._traffic = traffic
-        self._engine = Engine(name, transport)
+        self._engine = Engine(name, transport, spec.clock_hz)
         self._kernels: tuple[str, ...] = ()
         self._runs: dict[Chunk[Chunks], Run] = {}
 

@@ -9,6 +9,7 @@ from dfe.protocol.layout import Bits, Layout
 VERSION = 1
 MAX_PACKET_WORDS = 256
 MAX_SLOTS = 4
+MAX_CHAIN = 16
 IDENTITY_UNIT = 7
 EPOCHS = 8
 

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 
-from dfe.schedule.chain import runs, windows
+from dfe.schedule.chain import run_lengths, windows
 from dfe.schedule.feed import Feed
 from dfe.schedule.pace import ChunkedPace, Pace, TracedPace
 from dfe.schedule.policy import Decision, Move, Verdict
@@ -240,12 +240,12 @@ class Allotment:
             return held
         own = {board.id for board in held}
         spare = [board for board in self.open.values() if board.id in own or self.supply.is_idle(board)]
-        run_lengths = {board.id: len(run) for run in runs(spare) for board in run}
+        lengths = run_lengths(spare)
 
         def cost(window: list[BoardView]) -> tuple[int, int, int]:
-            losers = sum(board.id not in run_lengths for board in window)
+            losers = sum(board.id not in lengths for board in window)
             loads = sum(job.kernel not in board.kernels for board in window)
-            return losers, loads, run_lengths.get(window[0].id, 0)
+            return losers, loads, lengths.get(window[0].id, 0)
 
         # A board that is given already can be had only if any other would serve that job as well.
         movable = self.snapshot.boards if self.supply.is_uniform else self.open.values()

@@ -25,7 +25,8 @@ class LanePlanner:
         self._snapshot = allotment.snapshot
         self._now_s = allotment.now_s
         self._boards = dict(allotment.open)
-        self._handover = Handover(self._snapshot, frozenset(promised))
+        self._promised = set(promised)
+        self._handover = Handover(self._snapshot, self._promised)
 
     def review(self, plans: Plans[Lane]) -> tuple[Plans[Lane], dict[int, bool]]:
         plans = {number: plan for number, plan in plans.items() if number in self._snapshot.jobs}
@@ -43,6 +44,16 @@ class LanePlanner:
                 short[number] = self._is_enough(job, lanes, firsts, margins=False)
             reviewed[number] = lanes
         return reviewed, short
+
+    def can_judge(self, plans: Plans[Lane], job: JobView) -> bool:
+        """Not while it has a chunk on a kind of board that is not measured, or one that will be dropped."""
+        firsts = self._firsts(plans) if job.chunks_running and job.speeds else None
+        return firsts is None or all(
+            board.target in job.speeds
+            and (board.id not in firsts or self._handover.chunk_ends_s(board) <= firsts[board.id].start_s)
+            for board in self._snapshot.boards
+            if board.running == job.id
+        )
 
     def extend(
         self, plans: Plans[Lane], jobs: Sequence[JobView], *, margins: bool = True
@@ -171,6 +182,7 @@ class LanePlanner:
         return firsts
 
     def _timetable(self, plans: Plans[Lane]) -> Timetable:
+        self._promised.update(plans)
         return Timetable(self._snapshot, self._handover, (lane for plan in plans.values() for lane in plan))
 
     def _wish(self, job: JobView, due_s: float, margins: bool = True) -> Wish:

@@ -42,6 +42,9 @@ class CountPlanner:
         in_order = sorted((jobs[number] for number in standing), key=lambda job: job.due_s)
         return self.extend({}, in_order) or standing, {}
 
+    def can_judge(self, plans: Plans[Booking], job: JobView) -> bool:
+        return True
+
     def extend(
         self, plans: Plans[Booking], jobs: Sequence[JobView], *, margins: bool = True
     ) -> Plans[Booking] | None:

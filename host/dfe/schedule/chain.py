@@ -17,6 +17,11 @@ def runs(boards: Iterable[BoardView]) -> Iterator[list[BoardView]]:
             yield run
 
 
+def run_lengths(boards: Iterable[BoardView]) -> dict[int, int]:
+    """For each of these boards, the length of its run. Taking from short runs keeps long ones whole."""
+    return {board.id: len(run) for run in runs(boards) for board in run}
+
+
 def windows(boards: Iterable[BoardView], count: int) -> Iterator[list[BoardView]]:
     """Every `count` neighbours among these boards. Short runs come first, to leave long ones whole."""
     for run in sorted(runs(boards), key=len):

@@ -12,6 +12,7 @@ from dfe.schedule.bookings import LanePlanner
 from dfe.schedule.calendar import CountPlanner
 from dfe.schedule.crowding import HISTORY_JOBS, Arrival, leaves_room
 from dfe.schedule.deadlines import board_time_s, serve
+from dfe.schedule.pace import WORTHWHILE_CHANGES
 from dfe.schedule.planner import MOST_MOVED, Planner, Plans
 from dfe.schedule.policy import Decision, Verdict
 from dfe.schedule.snapshot import Goal, JobView, Snapshot, Speed
@@ -107,7 +108,10 @@ class _Promises:
 
     def judge(self, job: JobView) -> None:
         is_first = job.id not in self._judged
-        if not self._has_news(job) or (job.id in self._refused and job.due_s < self._allotment.now_s):
+        if not self._has_news(job) or (job.id in self._refused and self._is_too_late(job)):
+            return
+        if not self.planner.can_judge(self.plans, job):
+            self._judged[job.id] = {}, 0
             return
         pace = self._allotment.pace(job)
         if not job.rates and not job.speeds:
@@ -174,14 +178,19 @@ class _Promises:
                 lost.append(job)
         return lost
 
+    def _is_too_late(self, job: JobView) -> bool:
+        """A rate that has been missed for some time is not promised afterwards."""
+        now_s = self._allotment.now_s
+        if job.goal and job.goal.throughput:
+            behind_s = now_s - job.arrival_s - job.work_done / job.goal.throughput
+            return behind_s > WORTHWHILE_CHANGES * self._allotment.change_s
+        return job.due_s < now_s
+
     def _is_too_soon_to_say(self, job: JobView) -> bool:
         if job.rates or not job.chunks_left:
             return False
-        boards = self._allotment.held.get(job.id, ())
-        if any(board.target not in job.speeds for board in boards):
-            return True
         is_rough = any(speed.doubt_s > ROUGH * speed.chunk_s for speed in job.speeds.values())
-        return bool(boards and is_rough and self._room_for(job, margins=False))
+        return bool(job.chunks_running and is_rough and self._room_for(job, margins=False))
 
     def _refuse_if_hopeless(self, job: JobView) -> None:
         boards = [board for board in self._allotment.snapshot.boards if board.suits(job)]

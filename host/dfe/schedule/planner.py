@@ -31,6 +31,9 @@ class Planner(Protocol[S]):
     def review(self, plans: Plans[S]) -> tuple[Plans[S], dict[int, bool]]:
         """Drops what is over or needless. Names the jobs that have lost their margin, and if that is all."""
 
+    def can_judge(self, plans: Plans[S], job: JobView) -> bool:
+        """Whether it is known what will become of the work that the job has in hand."""
+
     def extend(self, plans: Plans[S], jobs: Sequence[JobView], *, margins: bool = True) -> Plans[S] | None:
         """Fits these jobs, in order, between the plans that stand."""
 

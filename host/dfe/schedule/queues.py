@@ -1,9 +1,10 @@
 """Yardsticks that start jobs in order of arrival, and never resize or stop one."""
 
 import math
+from collections.abc import Iterable
 
 from dfe.schedule.allotment import Allotment
-from dfe.schedule.chain import windows
+from dfe.schedule.chain import run_lengths, windows
 from dfe.schedule.pace import Pace
 from dfe.schedule.policy import Decision
 from dfe.schedule.snapshot import BoardView, Snapshot
@@ -69,7 +70,7 @@ class _Queue:
             return min(windows(suiting, count), key=lambda window: max(map(self.free_s, window)), default=[])
         start_s = sorted(map(self.free_s, suiting))[count - 1]
         in_time = (board for board in suiting if self.free_s(board) <= start_s)
-        return sorted(in_time, key=lambda b: (b.id not in self._ends_s, *_cost(pace, b)))[:count]
+        return sorted(self._by_cost(pace, in_time), key=lambda board: board.id not in self._ends_s)[:count]
 
     def overtake(self, pace: Pace, reserved: set[int], reserved_s: float) -> None:
         job, count = pace.job, _asked(pace)
@@ -79,14 +80,17 @@ class _Queue:
         free = [
             b for b in self.allotment.open.values() if (is_brief or b.id not in reserved) and b.suits(job)
         ]
-        free.sort(key=lambda board: (board.id not in reserved, *_cost(pace, board)))
+        free = sorted(self._by_cost(pace, free), key=lambda board: board.id not in reserved)
         boards = next(windows(free, count), []) if job.neighbours else free[:count]
         if len(boards) == count:
             self.start(pace, boards, "it does not delay the first in the queue")
 
-
-def _cost(pace: Pace, board: BoardView) -> tuple[bool, int, bool]:
-    return pace.job.kernel not in board.kernels, len(board.tags), bool(board.kernels)
+    def _by_cost(self, pace: Pace, boards: Iterable[BoardView]) -> list[BoardView]:
+        kernel, lengths = pace.job.kernel, run_lengths(self.allotment.open.values())
+        return sorted(
+            boards,
+            key=lambda b: (kernel not in b.kernels, len(b.tags), bool(b.kernels), lengths.get(b.id, 0)),
+        )
 
 
 def _asked(pace: Pace) -> int:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
 
-from dfe.schedule.chain import runs
+from dfe.schedule.chain import run_lengths
 from dfe.schedule.pace import WORTHWHILE_CHANGES
 from dfe.schedule.snapshot import BoardView, JobView, Resources, Snapshot
 
@@ -93,12 +93,12 @@ class Supply:
         if len(self._idle) < 2:
             return list(self._idle.values())
         wanted = {job.kernel for job in self._snapshot.jobs.values()}
-        run_lengths = {board.id: len(run) for run in runs(self._idle.values()) for board in run}
+        lengths = run_lengths(self._idle.values())
 
         def worth(board: BoardView) -> tuple[object, ...]:
             is_wanted, is_busy = not wanted.isdisjoint(board.kernels), board.running is not None
             size = len(board.tags), board.resources
-            return is_busy, size, is_wanted, bool(board.kernels), run_lengths[board.id], board.id
+            return is_busy, size, is_wanted, bool(board.kernels), lengths[board.id], board.id
 
         return sorted(self._idle.values(), key=worth, reverse=True)
 

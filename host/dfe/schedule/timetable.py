@@ -61,9 +61,10 @@ class Timetable:
 
     def fit(self, wish: Wish) -> tuple[Lane, ...] | None:
         """Books lanes for the chunks that the job has yet to begin, on as few boards as it can."""
+        if not all(self._ends_in_time(wish, board) for board in self._running.get(wish.job.id, ())):
+            return None
         if not wish.job.chunks_left:
-            running = (board for board in self._boards if board.running == wish.job.id)
-            return () if all(self._ends_in_time(wish, board) for board in running) else None
+            return ()
         if wish.job.neighbours:
             return self._fit_neighbours(wish)
         lanes: list[Lane] = []
@@ -201,13 +202,14 @@ class Timetable:
         )
 
     def _in_order(self, job: JobView) -> Iterator[BoardView]:
-        """The boards that suit it: its own, then the fastest, and of those the cheapest to take."""
+        """The boards that suit it: the fastest, and of those its own and then the cheapest to take."""
         own, warm = self._running.get(job.id, []), self._warm.get(job.kernel, [])
         first = {board.id for board in (*own, *warm)}
-        others: Iterable[BoardView] = itertools.chain(warm, (b for b in self._cheapest if b.id not in first))
-        if len(job.speeds) > 1:
-            others = sorted(others, key=job.chunk_s)
-        return (board for board in itertools.chain(own, others) if board.suits(job))
+        boards = filter(lambda board: board.suits(job), itertools.chain(own, warm, self._besides(first)))
+        return iter(sorted(boards, key=job.chunk_s)) if len(job.speeds) > 1 else boards
+
+    def _besides(self, first: set[int]) -> Iterator[BoardView]:
+        yield from (board for board in self._cheapest if board.id not in first)
 
     @functools.cached_property
     def _cheapest(self) -> list[BoardView]:

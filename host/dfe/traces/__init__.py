@@ -1,5 +1,6 @@
 """Recorded workloads, replayed under a policy on a model of the pool."""
 
-from dfe.traces.replay import Replay, replay
+from dfe.traces.figures import Replay
+from dfe.traces.replay import replay
 
 __all__ = ["Replay", "replay"]

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from dfe.manager import plot
+from dfe.traces.figures import Replay
 from dfe.traces.model import Stretch
-from dfe.traces.replay import Replay
 
 _FORMULA = re.compile(r"[=+@\t\r]|-(?![\d.]+$)")
 _UNITS = (("days", 86_400), ("hours", 3600), ("seconds", 1))
@@ -22,6 +23,13 @@ def write_schedule(replay: Replay, path: Path) -> None:
 
 
 def draw(replay: Replay, path: Path) -> None:
+    if replay._managed:
+        plot(replay._managed, path)
+    else:
+        _draw_trace(replay, path)
+
+
+def _draw_trace(replay: Replay, path: Path) -> None:
     """Each job in its own shade: red if it missed its deadline, else blue. Deadlines are ticks on top."""
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection

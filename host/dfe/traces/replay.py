@@ -1,10 +1,9 @@
-"""`dfe.replay`, and the figures that it gives."""
+"""`dfe.replay`."""
 
 import os
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -12,9 +11,10 @@ from dfe.errors import InputError
 from dfe.manager.policies import find_policy
 from dfe.schedule import Policy
 from dfe.schedule.pace import rounding_s
+from dfe.traces.figures import Replay
 from dfe.traces.formats import read_trace
 from dfe.traces.job import TraceJob
-from dfe.traces.model import Model, Stretch
+from dfe.traces.model import Model
 
 PathName = str | os.PathLike[str]
 
@@ -22,47 +22,38 @@ MAX_BOARDS = 65_536
 MAX_TIME_S = 1e15
 
 
-@dataclass(frozen=True)
-class Replay:
-    """All of it is modelled. Times are the trace's own, in seconds."""
-
-    boards: int
-    jobs: int
-    skipped: int
-    """Rows of jobs that never ran, which are not among `jobs`."""
-    deadlines_met: int
-    promised: int
-    promises_broken: int
-    utilisation: float
-    """The part of the boards' time that jobs held, from the first arrival to the last end."""
-    reloads: int
-    """How often a board went to another job than its last."""
-    makespan: float
-    mean_turnaround: float
-    schedule: Sequence[Stretch] = field(repr=False)
-    """(job, start, end, boards) for each stretch of a job on one number of boards, by start."""
-    deadlines: Mapping[str, float] = field(repr=False)
-    missed: frozenset[str] = field(repr=False)
-
-
 def replay(
     *traces: PathName,
-    boards: int,
+    boards: int | PathName,
     policy: str | Policy | type[Policy] = "goal",
     curves: PathName | None = None,
     pause: float = 0.0,
 ) -> Replay:
-    """Runs the jobs of deadline traces or Standard Workload Format files under a policy, on a model.
+    """Runs deadline traces, Standard Workload Format files or job files under a policy, on a model.
 
     Args:
+        boards: The size of the pool. For job files, a `lab.toml` will do too.
         curves: The folder of scaling curves. By default `curves`, beside the trace.
         pause: Seconds for which a job makes no progress after its number of boards changes.
     """
-    if not isinstance(boards, Integral) or not 1 <= boards <= MAX_BOARDS:
-        raise InputError(f"boards must be a whole number from 1 to {MAX_BOARDS:,}, not {boards!r}")
     if not isinstance(pause, Real) or not 0 <= float(pause) <= MAX_TIME_S:
         raise InputError(f"pause must be a number of seconds from 0 up to {MAX_TIME_S:g}, not {pause!r}")
     chosen = find_policy(policy)
+    if job_files := [Path(trace) for trace in traces if Path(trace).suffix.lower() == ".toml"]:
+        from dfe.traces.jobfiles import replay_jobs
+
+        if len(job_files) < len(traces):
+            raise InputError("job files and traces need different models of a pool. Replay each kind alone")
+        if pause or curves is not None:
+            raise InputError(
+                "pause and curves are for traces. Jobs of a job file pay for each reload, "
+                "whose time a lab.toml can set"
+            )
+        return replay_jobs(job_files, boards, chosen)
+    if not isinstance(boards, Integral) or not 1 <= boards <= MAX_BOARDS:
+        raise InputError(
+            f"for a trace, boards must be a whole number from 1 to {MAX_BOARDS:,}, not {boards!r}"
+        )
     read = [read_trace(Path(trace), None if curves is None else Path(curves)) for trace in traces]
     jobs = [job for listed, _ in read for job in listed]
     _check(jobs, boards)

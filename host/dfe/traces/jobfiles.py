@@ -1,0 +1,66 @@
+"""Replays job files on the manager's own loop, with models for boards and jobs."""
+
+import itertools
+import math
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dfe.manager import Job
+from dfe.manager.jobfile import read_jobs
+from dfe.manager.model import model_loop
+from dfe.manager.pool import Boards, board_specs
+from dfe.manager.timeline import grants
+from dfe.schedule import Policy
+from dfe.traces.figures import Replay
+from dfe.traces.model import Stretch
+from dfe.traces.sampling import modelled
+
+
+def replay_jobs(paths: Sequence[Path], boards: Boards, policy: Policy) -> Replay:
+    specs = board_specs(boards)
+    loop = model_loop(specs, policy)
+    records = loop.submit(modelled([order for path in paths for order in read_jobs(path, specs)]))
+    loop.drain(math.inf)
+    for record in records:
+        if isinstance(record.error, ValueError):
+            raise record.error
+    jobs = [Job(loop, record) for record in records]
+    uses = Counter(job.name for job in jobs)
+    ids = [job.name if uses[job.name] == 1 else f"{job.name} #{job.id + 1}" for job in jobs]
+
+    deadlines = {
+        name: record.arrival_s + goal.allowed_s(record.order.work.size)
+        for name, record in zip(ids, records, strict=True)
+        if (goal := record.order.goal)
+    }
+    missed = frozenset(name for name, job in zip(ids, jobs, strict=True) if job.met is False)
+    promised = {name for name, record in zip(ids, records, strict=True) if record.was_promised}
+    makespan = loop.clock.now_s - min(job.arrived for job in jobs)
+    held_s = sum(grant.end - grant.start for grant in grants(jobs))
+    stretches = itertools.chain.from_iterable(map(_stretches, ids, jobs))
+    return Replay(
+        boards=len(specs),
+        jobs=len(jobs),
+        skipped=0,
+        deadlines_met=len(deadlines) - len(missed),
+        promised=len(promised),
+        promises_broken=len(promised & missed),
+        utilisation=held_s / (len(specs) * makespan) if makespan else 0.0,
+        reloads=loop.reloads,
+        makespan=makespan,
+        mean_turnaround=statistics.fmean((job.finished or 0.0) - job.arrived for job in jobs),
+        schedule=sorted(stretches, key=lambda stretch: stretch.start),
+        deadlines=deadlines,
+        missed=missed,
+        _managed=jobs,
+    )
+
+
+def _stretches(name: str, job: Job) -> Iterator[Stretch]:
+    counts = {change.time: len(change.boards) for change in job.history}
+    firsts = [next(same) for _, same in itertools.groupby(counts.items(), key=lambda pair: pair[1])]
+    for (start, boards), (end, _) in itertools.pairwise(firsts):
+        if boards:
+            yield Stretch(name, start, end, boards)
