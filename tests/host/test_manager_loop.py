@@ -66,7 +66,7 @@ def test_every_job_ends_with_each_chunk_once_on_boards_that_suit_it(policy, boar
 def test_boards_are_taken_back_for_a_newcomer_and_returned():
     long, short = play(4, order("long", 400), order("short", 4, at_s=10.5))
     assert short.history[0] == (10.5, (2, 3), "equal shares")
-    assert (short.reloads, short.started, short.finished) == ([(11.0, 2), (11.0, 3)], 12.0, 14.0)
+    assert (short.reloads, short.started, short.finished) == ([(11, 2, 12), (11, 3, 12)], 12.0, 14.0)
     assert long.history[:3] == [
         (0.0, (0, 1, 2, 3), "equal shares"),
         (10.5, (0, 1), "yields to short: equal shares"),
@@ -83,7 +83,7 @@ def test_a_short_job_is_not_held_up_by_a_board_that_comes_free_while_it_loads():
 
 def test_a_job_whose_first_chunk_is_long_does_not_wait_for_it_to_grow():
     _, second = play(2, order("x", 1, 0.5), order("y", 2, 100.0, at_s=1.0))
-    assert second.reloads == [(1.0, 1), (3.0, 0)]
+    assert second.reloads == [(1, 1, 2), (3, 0, 4)]
 
 
 def test_long_jobs_take_turns_when_they_outnumber_the_boards():
@@ -118,7 +118,7 @@ def test_a_failed_board_rests_and_its_chunk_runs_elsewhere():
 
 def test_a_board_returns_after_longer_and_longer_rests():
     (job,) = failing(1, bad_loads=3).play(order("x"))
-    assert ([time for time, _ in job.reloads], job.result()) == ([0, 1, 3, 7], [0])
+    assert ([load.time for load in job.reloads], job.result()) == ([0, 1, 3, 7], [0])
 
 
 def test_jobs_that_no_board_can_ever_serve_fail():

@@ -190,7 +190,7 @@ class _Promises:
         if job.rates or not job.chunks_left:
             return False
         is_rough = any(speed.doubt_s > ROUGH * speed.chunk_s for speed in job.speeds.values())
-        return bool(job.chunks_running and is_rough and self._room_for(job, margins=False))
+        return bool(is_rough and job.id in self._allotment.held and self._room_for(job, margins=False))
 
     def _refuse_if_hopeless(self, job: JobView) -> None:
         boards = [board for board in self._allotment.snapshot.boards if board.suits(job)]
