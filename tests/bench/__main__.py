@@ -4,9 +4,10 @@ import os
 import platform
 import sys
 
-from tests.bench import edit, link, policies, scaling, size, speed
+from tests.bench import decisions, edit, fidelity, goals, link, policies, scaling, size, speed
 
-GROUPS = {"link": link, "size": size, "speed": speed, "scaling": scaling, "edit": edit, "policies": policies}
+MODULES = (link, size, speed, scaling, edit, policies, goals, fidelity, decisions)
+GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 print(
     f"{platform.machine()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}. Nothing is from silicon."

@@ -6,11 +6,14 @@ from tests.bench.figure import Figure
 from tests.host import workloads
 
 SEEDS = range(8)
+IO_MIXES = [(6, 2, 0), (6, 2, 60), (6, 6, 0), (6, 6, 60), (2, 6, 0)]
 
 
 def measure():
     for load in (0.6, 1, 2):
-        kept = [ok for seed in SEEDS for ok in workloads.promises_kept(workloads.unknown_rates(seed, load=load))]
+        kept = [
+            ok for seed in SEEDS for ok in workloads.promises_kept(workloads.unknown_rates(seed, load=load))
+        ]
         name = f"Unknown rates and noise, load {load}: % kept of {len(kept)} promises"
         yield Figure(name, 100 * statistics.fmean(kept), least=98)
 
@@ -18,6 +21,20 @@ def measure():
     yield Figure(f"Promised throughputs: % of {all_s:,} s at their rate", 100 * good_s / all_s, least=95)
 
     fifo_s, goal_s = (
-        statistics.fmean(workloads.small_jobs_s(seed, policy) for seed in SEEDS) for policy in ("fifo", "goal")
+        statistics.fmean(workloads.small_jobs_s(seed, policy) for seed in SEEDS)
+        for policy in ("fifo", "goal")
     )
-    yield Figure(f"200 small jobs: fifo's {fifo_s:.1f} s over goal's {goal_s:.2f} s", fifo_s / goal_s, least=5)
+    yield Figure(
+        f"200 small jobs: fifo's {fifo_s:.1f} s over goal's {goal_s:.2f} s", fifo_s / goal_s, least=5
+    )
+
+    for heavy, light, over_s in IO_MIXES:
+        blind, aware = (
+            [
+                max(job.finished for job in workloads.heavy_io(seed, policy, heavy, light, over_s))
+                for seed in SEEDS
+            ]
+            for policy in (workloads.BlindToHubs(), "goal")
+        )
+        name = f"{heavy} heavy and {light} light jobs over {over_s} s: blind's makespan over goal's"
+        yield Figure(name, sum(blind) / sum(aware), **{"least": 1.3} if heavy > light else {})

@@ -72,13 +72,16 @@ class BlindToHubs(Promising):
         return super().decide(replace(snapshot, boards=boards), state)
 
 
-def heavy_io(seed, policy):
-    """Twelve jobs over 60 s, on two hubs of four boards. Half of them would fill a hub with one board."""
+def heavy_io(seed, policy, heavy=6, light=2, over_s=0):
+    """Jobs on two hubs of four boards. A heavy one fills a hub with one board, and a light one needs none.
+
+    The light ones have three times the work in all, so they could keep the other six boards as busy.
+    """
     draw = random.Random(seed)
     boards = [board(hub=Hub(name, 40e6)) for name in "aaaabbbb"]
     orders = []
-    for number in range(12):
-        bytes_s = draw.uniform(30e6, 50e6) if number % 2 else draw.uniform(0, 1e6)
-        chunks = draw.randint(40, 120) * (1 if number % 2 else 3)
-        orders.append(order(f"k{number}", chunks, 0.5, bytes_s=bytes_s, at_s=draw.uniform(0, 60)))
+    for number, is_heavy in enumerate(draw.sample([True] * heavy + [False] * light, heavy + light)):
+        bytes_s = draw.uniform(30e6, 50e6) if is_heavy else draw.uniform(0, 1e6)
+        chunks = draw.randint(40, 120) * (1 if is_heavy else 3 * heavy // light)
+        orders.append(order(f"k{number}", chunks, 0.5, bytes_s=bytes_s, at_s=draw.uniform(0, over_s)))
     return Pool(boards, policy).play(*orders)

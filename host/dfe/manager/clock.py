@@ -15,6 +15,9 @@ from dfe.board.lock import FairLock
 
 T = TypeVar("T")
 
+_TICK_DIGITS = 9
+TICK_S = 10.0**-_TICK_DIGITS
+
 Steps = Generator[float, None, T]
 """Work on a board. It starts something, yields how many seconds that lasts, and then waits for it."""
 
@@ -38,8 +41,8 @@ class Clock(Protocol):
     def call_at(self, time_s: float, event: Callable[[], None]) -> None:
         """Events of the same time keep the order of these calls."""
 
-    def start(self, steps: Steps[Any], then: Then) -> None:
-        """Goes through the steps beside all else. Their end is an event."""
+    def start(self, steps: Steps[Any], then: Then, rank: int = 0) -> None:
+        """Goes through the steps beside all else. Their end is an event. In a tie the lowest rank is first."""
 
     def rouse(self, steps: Steps[Any]) -> None:
         """Resumes the steps now, if they are in a nap."""
@@ -56,17 +59,18 @@ class Clock(Protocol):
 
 class _Agenda:
     def __init__(self) -> None:
-        self._events: list[tuple[float, int, Callable[[], None]]] = []
+        self._events: list[tuple[float, float, int, Callable[[], None]]] = []
         self._numbers = itertools.count()
 
-    def call_at(self, time_s: float, event: Callable[[], None]) -> None:
-        heapq.heappush(self._events, (time_s, next(self._numbers), event))
+    def call_at(self, time_s: float, event: Callable[[], None], rank: float = math.inf) -> None:
+        heapq.heappush(self._events, (time_s, rank, next(self._numbers), event))
 
 
 class VirtualClock(_Agenda):
     """Jumps from event to event in the thread of whoever waits, so the same calls give the same times.
 
     Boards still work in parallel: a step is resumed only at its virtual end, and others start meanwhile.
+    Steps end on whole ticks, so that who wins a tie does not depend on how the work was cut into steps.
     """
 
     name = "virtual"
@@ -74,13 +78,14 @@ class VirtualClock(_Agenda):
     def __init__(self) -> None:
         super().__init__()
         self.now_s = 0.0
-        self._started: set[Steps[Any]] = set()
+        self._started: dict[Steps[Any], int] = {}
+        """With the rank of each."""
         self._naps: dict[Steps[Any], Callable[[], None]] = {}
         self._lock = FairLock()
 
-    def start(self, steps: Steps[Any], then: Then) -> None:
-        self._started.add(steps)
-        self.call_at(self.now_s, partial(self._resume, steps, then))
+    def start(self, steps: Steps[Any], then: Then, rank: int = 0) -> None:
+        self._started[steps] = rank
+        self.call_at(self.now_s, partial(self._resume, steps, then, self.now_s))
 
     def rouse(self, steps: Steps[Any]) -> None:
         if wake := self._naps.get(steps):
@@ -97,7 +102,7 @@ class VirtualClock(_Agenda):
                     return True
                 if time.monotonic() >= deadline:
                     return False
-                time_s, _, event = heapq.heappop(self._events)
+                time_s, _, _, event = heapq.heappop(self._events)
                 self.now_s = max(self.now_s, time_s)
                 event()
 
@@ -105,27 +110,29 @@ class VirtualClock(_Agenda):
         with self.paused():
             self._events.clear()
             while self._started:
-                self._started.pop().close()
+                self._started.popitem()[0].close()
 
-    def _resume(self, steps: Steps[Any], then: Then) -> None:
+    def _resume(self, steps: Steps[Any], then: Then, exact_s: float) -> None:
         try:
             duration_s = next(steps)
         except Exception as end:
             outcome = end.value if isinstance(end, StopIteration) else end
         else:
+            exact_s += duration_s
+            is_nap = isinstance(duration_s, Nap)
             resume = (
-                self._nap(steps, then) if isinstance(duration_s, Nap) else partial(self._resume, steps, then)
+                self._nap(steps, then, exact_s) if is_nap else partial(self._resume, steps, then, exact_s)
             )
-            self.call_at(self.now_s + duration_s, resume)
+            self.call_at(round(exact_s, _TICK_DIGITS), resume, self._started[steps])
             return
-        self._started.remove(steps)
+        del self._started[steps]
         then(outcome)
 
-    def _nap(self, steps: Steps[Any], then: Then) -> Callable[[], None]:
+    def _nap(self, steps: Steps[Any], then: Then, until_s: float) -> Callable[[], None]:
         def wake() -> None:
             if self._naps.get(steps) is wake:
                 del self._naps[steps]
-                self._resume(steps, then)
+                self._resume(steps, then, until_s if until_s - self.now_s < TICK_S else self.now_s)
 
         self._naps[steps] = wake
         return wake
@@ -150,7 +157,7 @@ class WallClock(_Agenda):
     def now_s(self) -> float:
         return time.monotonic() - self._zero_s
 
-    def start(self, steps: Steps[Any], then: Then) -> None:
+    def start(self, steps: Steps[Any], then: Then, rank: int = 0) -> None:
         self._spawn(partial(self._finish, steps, then))
 
     def rouse(self, steps: Steps[Any]) -> None:
@@ -193,7 +200,7 @@ class WallClock(_Agenda):
                     continue
                 self._changed.notify_all()
                 try:
-                    heapq.heappop(self._events)[2]()
+                    heapq.heappop(self._events)[-1]()
                 except BaseException as error:
                     self._failure = error
 

@@ -58,7 +58,7 @@ class Crew:
                         self._hand(board, job, is_fresh=False)
         if board.chunks and not board.steps:
             board.steps = board.worker.run(board.chunks)
-            self._clock.start(board.steps, partial(self._ran, board))
+            self._clock.start(board.steps, partial(self._ran, board), board.id)
         elif not board.chunks:
             board.last = None
 
@@ -106,7 +106,9 @@ class Crew:
         board.last, board.since_s, board.loaded_s = jobs[0], now_s, now_s + board.worker.spec.reload_s
         for job in jobs:
             self._reserve(job)
-        self._clock.start(board.worker.load(works), partial(self._loaded, board, tuple(jobs), now_s))
+        self._clock.start(
+            board.worker.load(works), partial(self._loaded, board, tuple(jobs), now_s), board.id
+        )
 
     def _loaded(self, board: LiveBoard, party: Sequence[LiveJob], began_s: float, outcome: object) -> None:
         for job in party:

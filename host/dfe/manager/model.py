@@ -1,9 +1,11 @@
 """Boards and work that only take time, for the manager's own loop. No RTL runs, and there is no result."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dfe.manager.clock import Nap, Steps, VirtualClock
+from dfe.manager.clock import TICK_S, Nap, Steps, VirtualClock
 from dfe.manager.loop import Loop
 from dfe.manager.pool import BoardSpec
 from dfe.manager.store import MemoryStore
@@ -11,8 +13,10 @@ from dfe.manager.traffic import Traffic, traffic_of
 from dfe.manager.work import Chunk
 from dfe.schedule import Policy
 
-HUB_STEPS = 8
-"""Behind a hub, a chunk looks this often at what its share is."""
+Bursts = Sequence[tuple[float, float]]
+"""How a chunk's traffic is spread: for each stretch of it, the part of its cycles and of its bytes."""
+
+EVEN: Bursts = [(1 / 8, 1 / 8)] * 8
 LINK_BYTES_A_CYCLE = 8
 """A word each way. The chunks on one board share that."""
 
@@ -25,6 +29,7 @@ class ModelWork:
     cycles: Callable[[int], float]
     """What the chunk of that index takes, set-up included."""
     link_bytes: Callable[[int], float] = lambda index: 0.0
+    bursts: Callable[[int], Bursts] = lambda index: EVEN
     chunk_beats: int = 0
     likeness: object = None
     """With none, it is like no other."""
@@ -47,14 +52,19 @@ class ModelWork:
         pass
 
 
+@dataclass
+class _Phase:
+    left_s: float
+    bandwidth: float
+
+
 class ModelWorker:
     def __init__(self, spec: BoardSpec, clock: VirtualClock, traffic: Traffic | None = None) -> None:
         self.spec = spec
         self.kernels: tuple[str, ...] = ()
         self._clock = clock
         self._traffic = traffic
-        self._whole_s: dict[Chunk[ModelWork], float] = {}
-        self._left_s: dict[Chunk[ModelWork], float] = {}
+        self._left: dict[Chunk[ModelWork], deque[_Phase]] = {}
 
     def build(self, works: Sequence[ModelWork]) -> Steps[None]:
         yield 0.0
@@ -64,39 +74,52 @@ class ModelWorker:
         yield self.spec.reload_s
 
     def run(self, chunks: Sequence[Chunk[ModelWork]]) -> Steps[list[Chunk[ModelWork]]]:
-        left_s = self._left_s
+        left = self._left
         while True:
             for chunk in chunks:
-                if chunk not in left_s:
-                    left_s[chunk] = self._whole_s[chunk] = chunk.work.cycles(chunk.index) / self.spec.clock_hz
-                    chunk.link_bytes = chunk.work.link_bytes(chunk.index)
-            if ended := [chunk for chunk in chunks if left_s[chunk] <= 0 or not chunk.is_wanted]:
+                if chunk not in left:
+                    left[chunk] = self._phases(chunk)
+            if ended := [chunk for chunk in chunks if not left[chunk] or not chunk.is_wanted]:
                 break
             yield from self._step()
         for chunk in ended:
-            del left_s[chunk], self._whole_s[chunk]
-        if self._traffic and not left_s:
+            del left[chunk]
+        if self._traffic and not left:
             self._traffic.leave(self)
         return ended
 
     def close(self) -> None:
         pass
 
+    def _phases(self, chunk: Chunk[ModelWork]) -> deque[_Phase]:
+        work, index = chunk.work, chunk.index
+        whole_s, chunk.link_bytes = work.cycles(index) / self.spec.clock_hz, work.link_bytes(index)
+        parts = work.bursts(index) if self._traffic else [(1.0, 1.0)]
+        return deque(
+            _Phase(whole_s * time, chunk.link_bytes * moved / (whole_s * time)) for time, moved in parts
+        )
+
     def _step(self) -> Steps[None]:
-        step_s = min(self._left_s.values())
-        wanted = sum(chunk.link_bytes / whole_s for chunk, whole_s in self._whole_s.items())
-        shared = max(wanted / self.spec.clock_hz / LINK_BYTES_A_CYCLE, 1.0) if len(self._left_s) > 1 else 1.0
-        stretch = 1.0
-        if self._traffic:
-            step_s = min(step_s, min(self._whole_s.values()) / HUB_STEPS * (1 + 1e-9))
-            stretch = self._traffic.stretch(self, wanted / shared)
-        began_s, length_s = self._clock.now_s, step_s * shared * stretch
+        """To the end of the nearest phase, and then for as long as the hub holds the board up."""
+        phases = {chunk: left[0] for chunk, left in self._left.items()}
+        step_s, wanted = min(p.left_s for p in phases.values()), sum(p.bandwidth for p in phases.values())
+        shared = max(wanted / self.spec.clock_hz / LINK_BYTES_A_CYCLE, 1.0) if len(phases) > 1 else 1.0
+        step_s *= yield from self._nap(step_s * shared)
+        for chunk, phase in phases.items():
+            phase.left_s -= step_s
+            if phase.left_s <= 0:
+                self._left[chunk].popleft()
+        if self._traffic and (wait_s := step_s * shared * (self._traffic.stretch(self, wanted / shared) - 1)):
+            wait_s *= yield from self._nap(wait_s)
+            for chunk in phases:
+                chunk.waited_s += wait_s
+
+    def _nap(self, length_s: float) -> Steps[float]:
+        """Returns the part of it that went by."""
+        began_s = self._clock.now_s
         yield Nap(length_s)
-        if self._clock.now_s < began_s + length_s:
-            step_s *= (self._clock.now_s - began_s) / length_s
-        for chunk in self._left_s:
-            self._left_s[chunk] -= step_s
-            chunk.waited_s += step_s * shared * (stretch - 1)
+        taken_s = self._clock.now_s - began_s
+        return taken_s / length_s if taken_s < length_s - 2 * max(TICK_S, math.ulp(began_s)) else 1.0
 
 
 def model_loop(specs: Sequence[BoardSpec], policy: Policy) -> Loop:

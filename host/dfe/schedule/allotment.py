@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from dfe.schedule.chain import run_lengths, windows
-from dfe.schedule.feed import Feed
+from dfe.schedule.feed import WORTH_WAKING, Feed
 from dfe.schedule.pace import ChunkedPace, Pace, TracedPace
 from dfe.schedule.policy import Decision, Move, Verdict
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
@@ -113,14 +113,30 @@ class Allotment:
         """The job that it is given to will not be handed another in its place."""
         self._settled.add(board.id)
 
+    def scrape(self) -> None:
+        """From here on, the boards that are left may go even to jobs that can barely feed them."""
+        if self.feed:
+            self.feed.least = WORTH_WAKING
+            self._has_all_its_own.clear()
+
+    def clear_unfed(self) -> None:
+        """Drops chunks that are left over on a hub, and take bandwidth that is booked for a promise."""
+        if not (feed := self.feed) or not feed.booked:
+            return
+        for board in self.snapshot.boards:
+            job = None if board.running is None else self.snapshot.jobs.get(board.running)
+            is_left_over = job and job.id not in self.promised and self._owners.get(board.id) is not job
+            if job and is_left_over and board.hub in feed.booked and not feed.can_feed(job, board):
+                self.cleared.add(board.id)
+
     def decision(self, verdicts: Sequence[Verdict] = ()) -> tuple[Decision, float | None]:
         """And the time to wake."""
         moves = []
         for board in self.snapshot.boards:
             number = board.id
             if not (job := self._owners.get(number)):
-                if board.job is not None:
-                    moves.append(Move(number, None, "it is not needed"))
+                if board.job is not None or number in self.cleared:
+                    moves.append(Move(number, None, "it is not needed", at_once=number in self.cleared))
             elif job.id != board.job or board.guests or number in self.guests or number in self.cleared:
                 guests, at_once = self.guests.get(number, ()), number in self.cleared
                 if job.id != board.job or guests != board.guests or at_once:
@@ -137,6 +153,8 @@ class Allotment:
             self.given[job.id] = [board]
         if self.feed:
             self.feed.add(job, board)
+            if board.hub and job.id in self.promised:
+                self.feed.booked.add(board.hub)
         if number in self.booked_from_s or job.id in self.promised:
             self.wake_at(self._last_start_s(job, board))
 
@@ -219,7 +237,7 @@ class Allotment:
         return max(peers, key=self.feed.room) if self.feed and is_heavy else min(peers, key=job.chunk_s)
 
     def _can_have(self, job: JobView, board: BoardView) -> bool:
-        if self.feed and not self.feed.can_feed(job, board):
+        if self.feed and not self.feed.can_feed(job, board, in_full=job.id in self.promised):
             return False
         if board.id in self.booked_from_s or job.id in self.promised:
             return self._last_start_s(job, board) > self.now_s
@@ -236,8 +254,9 @@ class Allotment:
     def _window(self, job: JobView) -> Sequence[BoardView]:
         """Neighbours that are its own already, or else that put the fewest other jobs out."""
         held = self.held.get(job.id, _NONE)
-        if len(held) == job.neighbours and all(b.id in self.open and self._can_have(job, b) for b in held):
-            return held
+        kept = (board for board in held if board.id in self.open and self._can_have(job, board))
+        if window := next(windows(kept, job.neighbours or 1), None):
+            return window
         own = {board.id for board in held}
         spare = [board for board in self.open.values() if board.id in own or self.supply.is_idle(board)]
         lengths = run_lengths(spare)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dfe.schedule.allotment import Allotment
 from dfe.schedule.lanes import Handover, Lane, speed_on
 from dfe.schedule.planner import Plans
-from dfe.schedule.snapshot import Goal, JobView
+from dfe.schedule.snapshot import BoardView, Goal, JobView
 from dfe.schedule.spread import turn_s
 from dfe.schedule.timetable import Timetable, Wish
 
@@ -38,7 +38,9 @@ class LanePlanner:
             if not job.chunks_left and not job.neighbours:
                 lanes = ()
             if self._is_enough(job, lanes, firsts):
-                while len(lanes) > 1 and self._is_enough(job, lanes[:-1], firsts, SURPLUS):
+                while len(lanes) > (job.neighbours or 1) and self._is_enough(
+                    job, lanes[:-1], firsts, SURPLUS
+                ):
                     lanes = lanes[:-1]
             else:
                 short[number] = self._is_enough(job, lanes, firsts, margins=False)
@@ -46,13 +48,14 @@ class LanePlanner:
         return reviewed, short
 
     def can_judge(self, plans: Plans[Lane], job: JobView) -> bool:
-        """Not while it has a chunk on a kind of board that is not measured, or one that will be dropped."""
-        firsts = self._firsts(plans) if job.chunks_running and job.speeds else None
-        return firsts is None or all(
+        """Not while it has a chunk in a guest's slot or on an unmeasured kind of board, or one to be dropped."""
+        if not (job.chunks_running and job.speeds):
+            return True
+        firsts, own = self._firsts(plans), [b for b in self._snapshot.boards if b.running == job.id]
+        return len(own) == job.chunks_running and all(
             board.target in job.speeds
             and (board.id not in firsts or self._handover.chunk_ends_s(board) <= firsts[board.id].start_s)
-            for board in self._snapshot.boards
-            if board.running == job.id
+            for board in own
         )
 
     def extend(
@@ -133,6 +136,8 @@ class LanePlanner:
             if job.neighbours and any(firsts.get(other.board) is not other for other in plans[job.id]):
                 allotment.settle(None, [board], _REASON)
                 continue
+            if len(job.speeds) > 1 and self._is_too_slow(job, board, plans[job.id]):
+                continue
             allotment.settle(job, [board], _REASON)
             if board.hub and allotment.feed:
                 allotment.feed.booked.add(board.hub)
@@ -142,8 +147,20 @@ class LanePlanner:
                 if drop_s <= now_s:
                     allotment.cleared.add(board.id)
         allotment.promised.update(plans)
+        if feed := allotment.feed:
+            for board in (board for board in allotment.open.values() if board.hub and board.running in plans):
+                feed.book(jobs[board.running or 0], board)
         for number in plans:
             allotment.wake_at(math.nextafter(jobs[number].due_s, math.inf))
+
+    def _is_too_slow(self, job: JobView, board: BoardView, lanes: Sequence[Lane]) -> bool:
+        """Whether one more chunk would end late here, and the job has a faster board to leave it to."""
+        speed = speed_on(job, board)
+        fastest_s = min(job.chunk_s(self._boards[lane.board]) for lane in lanes)
+        if job.neighbours or not speed or fastest_s == job.chunk_s(board):
+            return False
+        self._allotment.wake_at(last_start_s := job.due_s - speed.time_s(1))
+        return last_start_s <= self._now_s
 
     def _is_enough(
         self,

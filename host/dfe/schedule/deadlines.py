@@ -83,6 +83,9 @@ def serve(
     if waiting := [job for job in others if not job.rates and not allotment.given.get(job.id)]:
         turns = start(allotment, waiting, turns, "spare boards")
     grow(allotment, others, "spare boards", late=late, may_have=may_have)
+    if allotment.feed and allotment.open:
+        allotment.scrape()
+        grow(allotment, others, "spare boards", may_have=may_have)
     for pace, needed in needs:
         if count := allotment.count(pace.job):
             allotment.wake_at(pace.step_down_s(count, needed))

@@ -5,6 +5,11 @@ from collections.abc import Sequence
 
 from dfe.schedule.snapshot import BoardView, Hub, JobView
 
+WORTH_HAVING = 0.5
+"""A job gets a board only where the hub has this part of what the board could use."""
+WORTH_WAKING = 0.1
+"""The same, for a board that no other job wants."""
+
 
 def demand(job: JobView, board: BoardView) -> float:
     """Bytes a second, if nothing held it up. Nothing, until its speed is known."""
@@ -17,12 +22,22 @@ class Feed:
     def __init__(self, boards: Sequence[BoardView]) -> None:
         self._boards = Counter(board.hub for board in boards)
         self._load: dict[Hub, float] = defaultdict(float)
+        self._counted: dict[int, int] = {}
+        """Boards whose load is counted already, with the job that it is for."""
+        self.least = WORTH_HAVING
         self.booked: set[Hub] = set()
         """Hubs on which a promise depends. They are never asked for more than they have."""
 
     def add(self, job: JobView, board: BoardView, sign: int = 1) -> None:
-        if hub := board.hub:
+        if (hub := board.hub) and self._counted.get(board.id) != job.id:
             self._load[hub] += sign * min(demand(job, board), hub.bandwidth)
+
+    def book(self, job: JobView, board: BoardView) -> None:
+        """For the chunk of a promised job on a board that is not booked."""
+        if board.hub:
+            self.booked.add(board.hub)
+            self.add(job, board)
+            self._counted[board.id] = job.id
 
     def room(self, board: BoardView) -> float:
         return board.hub.bandwidth - self._load[board.hub] if board.hub else float("inf")
@@ -31,11 +46,10 @@ class Feed:
         """Whether it wants more than this board's equal share of the hub."""
         return board.hub is not None and demand(job, board) * self._boards[board.hub] > board.hub.bandwidth
 
-    def can_feed(self, job: JobView, board: BoardView) -> bool:
-        """A board is worth having if it gets half of what it could use."""
-        if not (hub := board.hub):
+    def can_feed(self, job: JobView, board: BoardView, *, in_full: bool = False) -> bool:
+        if not (hub := board.hub) or self._counted.get(board.id) == job.id:
             return True
         wanted, room = demand(job, board), hub.bandwidth - self._load[hub]
-        if wanted <= room or hub in self.booked:
+        if wanted <= room or in_full or hub in self.booked:
             return wanted <= max(room, 0.0)
-        return min(wanted, hub.bandwidth) <= 2 * room or not self.is_heavy(job, board)
+        return self.least * min(wanted, hub.bandwidth) <= room or not self.is_heavy(job, board)

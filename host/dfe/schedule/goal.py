@@ -31,6 +31,8 @@ class Books:
     judged: Mapping[int, Evidence] = field(default_factory=dict)
     """What was known when each job was last planned for. Only news makes that worth doing again."""
     refused: frozenset[int] = frozenset()
+    lapsed: frozenset[int] = frozenset()
+    """Refused jobs that have since missed their goal, or their rate for some time."""
     history: tuple[Arrival, ...] = ()
     turns: Turns = field(default_factory=dict)
     make_way_s: float = -math.inf
@@ -54,6 +56,7 @@ class Promising:
             allotment.give(job, allotment.count(job) + 1, "its promise is at risk")
         ahead = [snapshot.jobs[number] for number in plans]
         turns = serve(allotment, others, board_time_s, books.turns, ahead, may_have)
+        allotment.clear_unfed()
         decision, wake_s = allotment.decision(promises.verdicts)
         return decision, promises.books(turns), wake_s
 
@@ -67,6 +70,7 @@ class _Promises:
         self._boards = len(allotment.snapshot.boards)
         self._judged = {number: known for number, known in books.judged.items() if number in jobs}
         self._refused = {number for number in books.refused if number in jobs}
+        self._lapsed = {number for number in books.lapsed if number in jobs}
         self._history = books.history
         self._make_way_s = books.make_way_s
         self.plans: Plans[Any] = books.plans
@@ -78,9 +82,8 @@ class _Promises:
         )
 
     def books(self, turns: Turns) -> Books:
-        return Books(
-            self.plans, self._judged, frozenset(self._refused), self._history, turns, self._make_way_s
-        )
+        refused, lapsed = frozenset(self._refused), frozenset(self._lapsed)
+        return Books(self.plans, self._judged, refused, lapsed, self._history, turns, self._make_way_s)
 
     def mend(self) -> None:
         """Plans again for the promises that a failure or a slowdown has left short, or else breaks them."""
@@ -108,7 +111,10 @@ class _Promises:
 
     def judge(self, job: JobView) -> None:
         is_first = job.id not in self._judged
-        if not self._has_news(job) or (job.id in self._refused and self._is_too_late(job)):
+        if job.id in self._refused and (job.id in self._lapsed or self._is_too_late(job)):
+            self._lapsed.add(job.id)
+            return
+        if not self._has_news(job):
             return
         if not self.planner.can_judge(self.plans, job):
             self._judged[job.id] = {}, 0
@@ -179,7 +185,6 @@ class _Promises:
         return lost
 
     def _is_too_late(self, job: JobView) -> bool:
-        """A rate that has been missed for some time is not promised afterwards."""
         now_s = self._allotment.now_s
         if job.goal and job.goal.throughput:
             behind_s = now_s - job.arrival_s - job.work_done / job.goal.throughput

@@ -1,5 +1,6 @@
 """Turns real jobs into models of them, by running a few chunks of each on the RTL."""
 
+import bisect
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from dfe.board.run import Run
 from dfe.errors import RunError
 from dfe.image import Image
 from dfe.manager.chunks import Chunks
-from dfe.manager.model import ModelWork
+from dfe.manager.model import Bursts, ModelWork
 from dfe.manager.work import Order
 from dfe.transport import open_transport
 
@@ -23,6 +24,7 @@ SAMPLES = 4
 class _Cost(NamedTuple):
     cycles: int
     link_bytes: int
+    bursts: Bursts
 
 
 def modelled(orders: Sequence[Order]) -> list[Order]:
@@ -45,13 +47,14 @@ def _model(engine: Engine, work: Chunks) -> ModelWork:
     last = work.chunks - 1
     last_whole = last - (work.size_of(last) < work.size_of(0))
     indices = sorted({*np.linspace(0, last_whole, SAMPLES).round().astype(int).tolist(), last})
-    cycles, link_bytes = zip(*(_run(engine, work, index) for index in indices), strict=True)
+    cycles, link_bytes, bursts = zip(*(_run(engine, work, index) for index in indices), strict=True)
     return ModelWork(
         work.kernel,
         work.size,
         max(work.size_of(0), 1),
         cycles=lambda index: float(np.interp(index, indices, cycles)),
         link_bytes=lambda index: float(np.interp(index, indices, link_bytes)),
+        bursts=lambda index: bursts[bisect.bisect(indices, index) - 1],
         chunk_beats=work.chunk_beats,
         likeness=work.likeness,
         can_share=work.can_share,
@@ -62,10 +65,13 @@ def _run(engine: Engine, work: Chunks, index: int) -> _Cost:
     request = replace(work.chunk(index), outputs={}, wave=None)
     if engine.free_slot(request.kernel) is None:
         engine.load(Image(engine.transport.target, (request.kernel,)))
-    before = _Cost(engine.cycles, engine.link_bytes)
+    totals = [(engine.cycles, engine.link_bytes)]
     run = engine.open(Run, request)
     while not run.is_over:
         engine.exchange()
+        totals.append((engine.cycles, engine.link_bytes))
     if run.error:
         raise run.error
-    return _Cost(engine.cycles - before.cycles, engine.link_bytes - before.link_bytes)
+    exchanges = np.diff(totals, axis=0)
+    whole = exchanges.sum(axis=0)
+    return _Cost(int(whole[0]), int(whole[1]), (exchanges / whole).tolist())
