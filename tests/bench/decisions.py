@@ -96,7 +96,7 @@ def measure():
             __file__,
             f"--benchmark-json={report}",
         ]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, capture_output=True)
         for case in json.loads(report.read_text())["benchmarks"]:
             kind, boards, jobs = (case["params"][key] for key in ("kind", "boards", "jobs"))
             name, stats = f"{boards:,} boards, {jobs:,} {kind} jobs", case["stats"]

@@ -30,11 +30,12 @@ def measure():
 
     for heavy, light, over_s in IO_MIXES:
         blind, aware = (
-            [
-                max(job.finished for job in workloads.heavy_io(seed, policy, heavy, light, over_s))
-                for seed in SEEDS
-            ]
+            [workloads.heavy_io(seed, policy, heavy, light, over_s) for seed in SEEDS]
             for policy in (workloads.BlindToHubs(), "goal")
         )
-        name = f"{heavy} heavy and {light} light jobs over {over_s} s: blind's makespan over goal's"
-        yield Figure(name, sum(blind) / sum(aware), **{"least": 1.3} if heavy > light else {})
+        blind_s, aware_s = (
+            sum(max(job.finished for job in jobs) for jobs in runs) for runs in (blind, aware)
+        )
+        ceiling = blind_s / sum(map(workloads.least_makespan_s, aware))
+        name = f"{heavy} heavy, {light} light jobs in {over_s} s: blind over goal ({ceiling:.2f} at best)"
+        yield Figure(name, blind_s / aware_s, **{"least": 1.3} if heavy > light else {})

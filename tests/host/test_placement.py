@@ -36,6 +36,14 @@ def test_heavy_jobs_are_spread_over_the_hubs():
     assert sorted(number // 2 for job in (x, y) for number in boards_at(job, 20)) == [0, 1]
 
 
+def test_jobs_heavy_in_io_end_sooner_than_under_a_policy_that_is_blind_to_it():
+    blind_s, aware_s = (
+        max(job.finished for job in workloads.heavy_io(0, policy))
+        for policy in (workloads.BlindToHubs(), "goal")
+    )
+    assert blind_s > 1.3 * aware_s
+
+
 def test_a_promise_counts_the_bandwidth_of_the_hub():
     orders = [order(name, 50, bytes_s=8e5, goal=Goal(70)) for name in "xy"]
     assert sorted((job.promised, job.met) for job in play(HUBS[:2], *orders, policy="goal")) == [

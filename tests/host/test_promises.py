@@ -64,6 +64,23 @@ def test_while_nothing_fails_or_slows_no_arrival_breaks_a_promise(boards, specs,
         assert not was_promised(job) or (job.met and job.promised)
 
 
+def test_a_promise_starts_no_chunk_on_a_slow_board_that_would_end_late():
+    for due_s in range(50, 60):
+        (job,) = play([board(), board(), board(clock_hz=3e5)], order("x", 24, 4.0, goal=Goal(due_s)))
+        assert job.met or not was_promised(job)
+
+
+def test_a_job_of_several_boards_keeps_them_all_through_its_last_chunk():
+    gang, _ = play(2, order("gang", 27, 4.0, neighbours=2, goal=Goal(400)), order("x", 3, at_s=54))
+    assert (gang.promised, gang.met) == (True, True)
+
+
+def test_a_rate_that_has_been_missed_is_not_promised_afterwards():
+    _, late = play(2, order("x", 100, goal=Goal(65)), order("y", 400, goal=Goal(throughput=1), at_s=5))
+    assert told(late, "not promised")
+    assert not was_promised(late)
+
+
 def test_a_deadline_takes_boards_from_best_effort_and_gives_them_back():
     long, urgent = play(4, order("long", 400), order("urgent", 30, at_s=10.5, goal=Goal(17)))
     assert (urgent.promised, urgent.met) == (True, True)

@@ -85,3 +85,13 @@ def heavy_io(seed, policy, heavy=6, light=2, over_s=0):
         chunks = draw.randint(40, 120) * (1 if is_heavy else 3 * heavy // light)
         orders.append(order(f"k{number}", chunks, 0.5, bytes_s=bytes_s, at_s=draw.uniform(0, over_s)))
     return Pool(boards, policy).play(*orders)
+
+
+def least_makespan_s(jobs):
+    """Of `heavy_io`, under any policy: boards and hubs must do all that comes from each arrival on."""
+    bounds = []
+    for first in jobs:
+        later = [job._record.order.work for job in jobs if job.arrived >= first.arrived]
+        hubs_s = sum(work.chunks * work.link_bytes(0) for work in later) / 80e6
+        bounds.append(first.arrived + 1 + max(hubs_s, sum(work.chunks * 0.5 for work in later) / 8))
+    return max(bounds)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dfe.board.lock import FairLock
 
@@ -42,10 +42,10 @@ class Clock(Protocol):
         """Events of the same time keep the order of these calls."""
 
     def start(self, steps: Steps[Any], then: Then, rank: int = 0) -> None:
-        """Goes through the steps beside all else. Their end is an event. In a tie the lowest rank is first."""
+        """Goes through the steps beside all else. Their end is an event. In a tie, low ranks go first."""
 
-    def rouse(self, steps: Steps[Any]) -> None:
-        """Resumes the steps now, if they are in a nap."""
+    def rouse(self, steps: Steps[Any], *, is_in_vain: bool = False) -> None:
+        """Resumes the steps now, if they are in a nap, or if the step that they are in `is_in_vain`."""
 
     def paused(self) -> AbstractContextManager[None]:
         """Keeps events and other threads out."""
@@ -66,6 +66,13 @@ class _Agenda:
         heapq.heappush(self._events, (time_s, rank, next(self._numbers), event))
 
 
+class _Step(NamedTuple):
+    then: Then
+    rank: int
+    until_s: float
+    is_nap: bool
+
+
 class VirtualClock(_Agenda):
     """Jumps from event to event in the thread of whoever waits, so the same calls give the same times.
 
@@ -78,18 +85,16 @@ class VirtualClock(_Agenda):
     def __init__(self) -> None:
         super().__init__()
         self.now_s = 0.0
-        self._started: dict[Steps[Any], int] = {}
-        """With the rank of each."""
-        self._naps: dict[Steps[Any], Callable[[], None]] = {}
+        self._started: dict[Steps[Any], _Step] = {}
         self._lock = FairLock()
 
     def start(self, steps: Steps[Any], then: Then, rank: int = 0) -> None:
-        self._started[steps] = rank
-        self.call_at(self.now_s, partial(self._resume, steps, then, self.now_s))
+        self._started[steps] = step = _Step(then, rank, self.now_s, is_nap=False)
+        self.call_at(self.now_s, partial(self._resume, steps, step))
 
-    def rouse(self, steps: Steps[Any]) -> None:
-        if wake := self._naps.get(steps):
-            self.call_at(self.now_s, wake)
+    def rouse(self, steps: Steps[Any], *, is_in_vain: bool = False) -> None:
+        if (step := self._started.get(steps)) and (step.is_nap or is_in_vain):
+            self.call_at(self.now_s, partial(self._resume, steps, step))
 
     def paused(self) -> AbstractContextManager[None]:
         return self._lock
@@ -112,30 +117,21 @@ class VirtualClock(_Agenda):
             while self._started:
                 self._started.popitem()[0].close()
 
-    def _resume(self, steps: Steps[Any], then: Then, exact_s: float) -> None:
+    def _resume(self, steps: Steps[Any], step: _Step) -> None:
+        if self._started.get(steps) is not step:
+            return
+        exact_s = step.until_s if step.until_s - self.now_s < TICK_S else self.now_s
         try:
             duration_s = next(steps)
         except Exception as end:
             outcome = end.value if isinstance(end, StopIteration) else end
         else:
-            exact_s += duration_s
-            is_nap = isinstance(duration_s, Nap)
-            resume = (
-                self._nap(steps, then, exact_s) if is_nap else partial(self._resume, steps, then, exact_s)
-            )
-            self.call_at(round(exact_s, _TICK_DIGITS), resume, self._started[steps])
+            step = _Step(step.then, step.rank, exact_s + duration_s, isinstance(duration_s, Nap))
+            self._started[steps] = step
+            self.call_at(round(step.until_s, _TICK_DIGITS), partial(self._resume, steps, step), step.rank)
             return
         del self._started[steps]
-        then(outcome)
-
-    def _nap(self, steps: Steps[Any], then: Then, until_s: float) -> Callable[[], None]:
-        def wake() -> None:
-            if self._naps.get(steps) is wake:
-                del self._naps[steps]
-                self._resume(steps, then, until_s if until_s - self.now_s < TICK_S else self.now_s)
-
-        self._naps[steps] = wake
-        return wake
+        step.then(outcome)
 
 
 class WallClock(_Agenda):
@@ -160,7 +156,7 @@ class WallClock(_Agenda):
     def start(self, steps: Steps[Any], then: Then, rank: int = 0) -> None:
         self._spawn(partial(self._finish, steps, then))
 
-    def rouse(self, steps: Steps[Any]) -> None:
+    def rouse(self, steps: Steps[Any], *, is_in_vain: bool = False) -> None:
         pass
 
     @contextlib.contextmanager

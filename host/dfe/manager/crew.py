@@ -87,7 +87,7 @@ class Crew:
         for chunk in chunks:
             chunk.is_wanted = False
         if chunks and board.steps:
-            self._clock.rouse(board.steps)
+            self._clock.rouse(board.steps, is_in_vain=not any(chunk.is_wanted for chunk in board.chunks))
 
     def _reserve(self, job: LiveJob) -> None:
         job.running += 1
@@ -111,8 +111,9 @@ class Crew:
         )
 
     def _loaded(self, board: LiveBoard, party: Sequence[LiveJob], began_s: float, outcome: object) -> None:
+        reload = Reload(began_s, board.id, self._clock.now_s)
         for job in party:
-            self._ledger.store.note(job.record, Reload(began_s, board.id, self._clock.now_s))
+            self._ledger.store.note(job.record, reload)
         jobs, is_shared = board.loading_for, board.slots > 1
         board.loading_for, board.loading = [], ()
         for job in jobs:

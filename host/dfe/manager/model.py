@@ -109,7 +109,8 @@ class ModelWorker:
             phase.left_s -= step_s
             if phase.left_s <= 0:
                 self._left[chunk].popleft()
-        if self._traffic and (wait_s := step_s * shared * (self._traffic.stretch(self, wanted / shared) - 1)):
+        hub = self._traffic if any(chunk.is_wanted for chunk in phases) else None
+        if hub and (wait_s := step_s * shared * (hub.stretch(self, wanted / shared) - 1)):
             wait_s *= yield from self._nap(wait_s)
             for chunk in phases:
                 chunk.waited_s += wait_s

@@ -76,7 +76,7 @@ class BoardWorker:
         yield time_s
         engine.receive()
         moved, waited_s = engine.link_bytes - bytes_before, 0.0
-        if self._traffic and time_s:
+        if self._traffic and time_s and any(chunk.is_wanted for chunk in self._runs):
             waited_s = time_s * (self._traffic.stretch(self, moved / time_s) - 1)
         for chunk in self._runs:
             chunk.link_bytes += moved / len(self._runs)

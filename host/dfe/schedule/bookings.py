@@ -48,7 +48,7 @@ class LanePlanner:
         return reviewed, short
 
     def can_judge(self, plans: Plans[Lane], job: JobView) -> bool:
-        """Not while it has a chunk in a guest's slot or on an unmeasured kind of board, or one to be dropped."""
+        """Not while a chunk of it is in a guest's slot, on an unmeasured board, or about to be dropped."""
         if not (job.chunks_running and job.speeds):
             return True
         firsts, own = self._firsts(plans), [b for b in self._snapshot.boards if b.running == job.id]

@@ -46,6 +46,12 @@ class Feed:
         """Whether it wants more than this board's equal share of the hub."""
         return board.hub is not None and demand(job, board) * self._boards[board.hub] > board.hub.bandwidth
 
+    def boards_idled(self, job: JobView, board: BoardView) -> int:
+        """How many boards' share of the hub lies unused while this board is reloaded. At least its own."""
+        if not (hub := board.hub):
+            return 1
+        return max(int(min(demand(job, board) / hub.bandwidth, 1) * self._boards[hub] + 0.5), 1)
+
     def can_feed(self, job: JobView, board: BoardView, *, in_full: bool = False) -> bool:
         if not (hub := board.hub) or self._counted.get(board.id) == job.id:
             return True

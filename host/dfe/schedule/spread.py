@@ -39,7 +39,8 @@ def start(allotment: Allotment, jobs: Sequence[JobView], turns: Turns, reason: s
         place_s = turns.get(number, job.arrival_s)
         if number in held:
             since_s = allotment.since_s(job)
-            if (ends_s := min(since_s, now_s) + length_s) <= now_s:
+            idled = allotment.feed.boards_idled(job, held[number][0]) if allotment.feed else 1
+            if (ends_s := min(since_s, now_s) + length_s * idled) <= now_s:
                 place_s = now_s
                 expired.append(job)
             elif ends_s < turn_ends_s:
