@@ -29,6 +29,7 @@ class Design:
     top: str
     files: Callable[[], Mapping[str, str]]
     """Text by file name, in compile order. Called only when a build is needed."""
+    has_cables: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ def build(
                 code = driver.code((work / "Vmodel.h").read_text())
                 compiler.link(work, code, wave, driver.link_flags, folder / "model")
             else:
-                compiler.link(work, '#include "model.cpp"\n', wave, [runtime / "main.o"], folder / "model")
+                code = "#define CABLES\n" * design.has_cables + '#include "model.cpp"\n'
+                compiler.link(work, code, wave, [runtime / "main.o"], folder / "model")
         shutil.rmtree(work)
 
     key = cache.digest(design.key, compiler.key, driver.key if driver else "", *flags)

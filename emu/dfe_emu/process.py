@@ -2,10 +2,14 @@
 
 import contextlib
 import fcntl
+import os
 import signal
+import socket
 import struct
 import subprocess
 import sys
+import threading
+import time
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,10 +18,12 @@ from dfe_emu.errors import DesignStoppedError, EmulatorError
 
 _REQUEST = struct.Struct("=II")
 _REPLY = struct.Struct("=III")
+_CABLES = struct.Struct("=IIII")
 _WORDS, _TEXT, _STOPPED = range(3)
 _EXIT_STUCK = 3
 _PIPE_BYTES = 1 << 19
 _CLOSE_TIMEOUT_S = 60
+_SUSPENDED_S = 3
 
 
 class Model:
@@ -26,23 +32,30 @@ class Model:
     def __init__(
         self, executable: Path, *, wave: Path | None = None, start_seed: int = 0, wave_from_cycle: int = 0
     ) -> None:
+        self._socket, theirs = socket.socketpair()
         try:
             # In a group of its own, so that Ctrl-C reaches the caller alone, who decides what ends.
             self._process = subprocess.Popen(
-                [executable, wave or "", str(start_seed), str(wave_from_cycle)],
+                [executable, wave or "", str(start_seed), str(wave_from_cycle), str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
                 process_group=0,
             )
         except OSError as error:
+            self._socket.close()
             raise EmulatorError(
                 f"cannot start {executable}: {error}. Delete its folder and try again."
             ) from error
+        finally:
+            theirs.close()
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._last_text = ""
-        self.kill = weakref.finalize(self, _kill, self._process)
+        self._is_watched = False
+        self._was_suspended = threading.Event()
+        self.kill = weakref.finalize(self, _kill, self._process, self._socket)
         """Ends the process at once. Safe from any thread, and done at exit if nobody has."""
         for pipe in (self._requests, self._replies):
             # A pipe that holds a whole exchange saves a context switch for each 64 kB. Linux only.
@@ -52,6 +65,24 @@ class Model:
     @property
     def pid(self) -> int:
         return self._process.pid
+
+    def plug(
+        self, west: socket.socket | None, east: socket.socket | None, latency_cycles: int, word_cycles: int
+    ) -> None:
+        """Replaces its cables. Models that are cabled together must be given the same cycles to run."""
+        ends = [end.fileno() for end in (west, east) if end]
+        order = _CABLES.pack(latency_cycles, word_cycles, bool(west), bool(east))
+        if ends and not self._is_watched:
+            self._is_watched = True
+            watch = (self._process, self._was_suspended)
+            threading.Thread(target=_end_if_suspended, args=watch, name="dfe-watch", daemon=True).start()
+        # If the process has gone, `finish` says why.
+        with contextlib.suppress(OSError):
+            if ends:
+                socket.send_fds(self._socket, [order], ends)
+            else:
+                self._socket.send(order)
+        self.begin(0, [])
 
     def begin(self, cycles: int, buffers: Sequence[bytes | memoryview]) -> None:
         """Queues words for the design and starts that many cycles."""
@@ -96,6 +127,8 @@ class Model:
             if len(data) == size:
                 return data
         status = self._process.wait()
+        if self._was_suspended.is_set():
+            raise EmulatorError(f"timed out: the emulator's process was suspended for {_SUSPENDED_S} s")
         if status == _EXIT_STUCK:
             raise DesignStoppedError("never settles: one clock cycle did not end. Look for an endless loop")
         if -status in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGBUS, signal.SIGILL):
@@ -104,7 +137,20 @@ class Model:
         raise EmulatorError(f"the emulator's process ended: {how}")
 
 
-def _kill(process: subprocess.Popen[bytes]) -> None:
+def _end_if_suspended(process: subprocess.Popen[bytes], was_suspended: threading.Event) -> None:
+    """Its neighbours would wait for it for ever."""
+    with contextlib.suppress(ChildProcessError):
+        while event := os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT):
+            if event.si_code != os.CLD_STOPPED:
+                return
+            time.sleep(_SUSPENDED_S)
+            if os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT | os.WNOHANG):
+                was_suspended.set()
+                process.kill()
+
+
+def _kill(process: subprocess.Popen[bytes], cable_socket: socket.socket) -> None:
     process.kill()
+    cable_socket.close()
     with contextlib.suppress(BrokenPipeError), process:
         pass

@@ -1,5 +1,6 @@
 // Merges streams of packets, round-robin, a whole packet at a time. No latency, and no idle cycle
 // between packets that are waiting. A source may withdraw a packet until its first word is taken.
+// While idle it returns to port 0, so its timing does not depend on what came before.
 `default_nettype none
 
 module dfe_arbiter #(
@@ -22,9 +23,9 @@ module dfe_arbiter #(
   logic [BITS-1:0] owner;
   logic in_packet;
 
-  // The first port after `owner` that has a packet, else `owner` again.
+  // The first port after `owner` that has a packet, else `owner` again, else port 0.
   function automatic logic [BITS-1:0] next_owner();
-    next_owner = owner;
+    next_owner = s_axis_tvalid[owner] ? owner : '0;
     for (int i = PORTS - 1; i >= 0; i--) if (s_axis_tvalid[i] && i < int'(owner)) next_owner = BITS'(i);
     for (int i = PORTS - 1; i >= 0; i--) if (s_axis_tvalid[i] && i > int'(owner)) next_owner = BITS'(i);
   endfunction

@@ -1,4 +1,4 @@
-// Read-only registers that tell a host which protocol, image and features it has found.
+// Registers that tell a host which protocol, image and features it has found, and the board its place.
 `default_nettype none
 
 module dfe_identity
@@ -9,16 +9,22 @@ module dfe_identity
     parameter shape_t       SHAPE = '0
 ) (
     input  wire         clk,
+    input  wire         rst,
     /* verilator lint_off UNUSEDSIGNAL */
     input  wire bus_t   bus,
     /* verilator lint_on UNUSEDSIGNAL */
-    output logic [31:0] bus_answer
+    output logic [31:0] bus_answer,
+    output place_t      place
 );
   localparam version_t VERSION = '{magic: 12'(MAGIC), protocol: 20'(PROTOCOL_VERSION)};
 
+  wire selected = bus.unit == 3'(IDENTITY_UNIT) && bus.block == 0;
+
   always_ff @(posedge clk) begin
+    if (bus.write && selected && bus.offset == IDENTITY_PLACE) place <= bus.data[$bits(place_t)-1:0];
+    if (rst) place <= '0;
     if (bus.read) begin
-      if (bus.unit != 3'(IDENTITY_UNIT) || bus.block != 0) bus_answer <= '0;
+      if (!selected) bus_answer <= '0;
       else if (bus.offset >= IDENTITY_HASH) bus_answer <= HASH[32*bus.offset[1:0]+:32];
       else if (bus.offset == IDENTITY_VERSION) bus_answer <= VERSION;
       else if (bus.offset == IDENTITY_SHAPE) bus_answer <= 32'(SHAPE);

@@ -9,14 +9,34 @@ package dfe_protocol;
   localparam int BLOCK_WORDS = 8;
   localparam int SCALARS_ADDRESS = 'h80;
   localparam int RESULTS_ADDRESS = 'h100;
+  localparam int COLLECTIVE_UNIT = 4;
+  localparam int TABLE_WORDS = 128;
 
   localparam logic [1:0] KIND_CREDIT = 2'd0;
   localparam logic [1:0] KIND_DATA = 2'd1;
   localparam logic [1:0] KIND_READ = 2'd2;
   localparam logic [1:0] KIND_WRITE = 2'd3;
 
+  localparam logic [1:0] SIDE_LOCAL = 2'd0;
+  localparam logic [1:0] SIDE_WEST = 2'd1;
+  localparam logic [1:0] SIDE_EAST = 2'd2;
+
+  localparam logic [2:0] OPERATOR_NONE = 3'd0;
+  localparam logic [2:0] OPERATOR_SUM = 3'd1;
+  localparam logic [2:0] OPERATOR_MIN = 3'd2;
+  localparam logic [2:0] OPERATOR_MAX = 3'd3;
+  localparam logic [2:0] OPERATOR_AND = 3'd4;
+  localparam logic [2:0] OPERATOR_OR = 3'd5;
+  localparam logic [2:0] OPERATOR_XOR = 3'd6;
+
+  localparam logic [1:0] NUMBER_UNSIGNED = 2'd0;
+  localparam logic [1:0] NUMBER_SIGNED = 2'd1;
+  localparam logic [1:0] NUMBER_FLOAT = 2'd2;
+
   localparam logic [2:0] IDENTITY_VERSION = 3'd0;
   localparam logic [2:0] IDENTITY_SHAPE = 3'd1;
+  localparam logic [2:0] IDENTITY_PLACE = 3'd2;
+  localparam logic [2:0] IDENTITY_START = 3'd3;
   localparam logic [2:0] IDENTITY_HASH = 3'd4;
 
   localparam logic [2:0] SLOT_CONTROL = 3'd0;
@@ -71,6 +91,9 @@ package dfe_protocol;
   } version_t;
 
   typedef struct packed {
+    logic floats;
+    logic collective;
+    logic edges;
     logic monitors;
     logic stalls;
     logic [4:0] window_log2;
@@ -79,6 +102,13 @@ package dfe_protocol;
   } shape_t;
 
   typedef struct packed {
+    logic east;
+    logic west;
+    logic [3:0] board;
+  } place_t;
+
+  typedef struct packed {
+    logic together;
     logic sof;
     logic run;
     logic [2:0] epoch;
@@ -98,4 +128,16 @@ package dfe_protocol;
     logic ready;
     logic valid;
   } status_t;
+
+  typedef struct packed {
+    logic [1:0] number;
+    logic [2:0] op;
+    logic [1:0] owner;
+  } mode_t;
+
+  typedef struct packed {
+    logic [5:0] heirs;
+    logic last;
+    logic [24:0] words;
+  } step_t;
 endpackage

@@ -1,13 +1,12 @@
-// Times a run. `cycle` is 1 at the first beat, or when a kernel without inputs leaves reset. `cycles` is
+// Times a run. `cycle` is 1 at the first beat, or with `from_reset` when the kernel leaves reset. `cycles` is
 // the cycle of the latest beat out, or of the latest beat in while nothing has come out.
 `default_nettype none
 
-module dfe_run_timer #(
-    parameter bit HAS_INPUT = 1
-) (
+module dfe_run_timer (
     input  wire         clk,
     input  wire         rst,
     input  wire         running,
+    input  wire         from_reset,
     input  wire         beat_in,
     input  wire         beat_out,
     input  wire         moved,
@@ -18,7 +17,7 @@ module dfe_run_timer #(
   logic started, has_output, stirred;
 
   always_ff @(posedge clk) begin
-    if (started || beat_in || beat_out || (running && !HAS_INPUT)) begin
+    if (started || beat_in || beat_out || (running && from_reset)) begin
       started <= 1'b1;
       cycle   <= cycle + 1'b1;
     end

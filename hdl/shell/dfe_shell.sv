@@ -1,5 +1,7 @@
 // What every image has, whatever its kernels: the host's port, the switch, the control unit and the
 // identity block. The host's port is a stream of words each way, registered on every pin.
+// With EDGES there are two more such ports, west and then east; `edge_up` says that a neighbour is there.
+// With COLLECTIVE, the unit's three ports follow the slots, and SLOTS may be 0.
 // A slot must take every word that it is sent. Hold `rst` for at least two cycles.
 `default_nettype none
 
@@ -7,12 +9,16 @@ module dfe_shell
   import dfe_protocol::*;
   import dfe_types::*;
 #(
-    parameter int           SLOTS        = 1,
-    parameter int           PACKET_WORDS = 64,
-    parameter int           WINDOW_WORDS = 512,
-    parameter bit           STALLS       = 0,
-    parameter bit           MONITORS     = 0,
-    parameter logic [127:0] HASH         = '0
+    parameter  int           SLOTS        = 1,
+    parameter  int           PACKET_WORDS = 64,
+    parameter  int           WINDOW_WORDS = 512,
+    parameter  bit           STALLS       = 0,
+    parameter  bit           MONITORS     = 0,
+    parameter  bit           EDGES        = 0,
+    parameter  bit           COLLECTIVE   = 0,
+    parameter  bit           FLOATS       = 0,
+    parameter  logic [127:0] HASH         = '0,
+    localparam int           UNITS        = SLOTS + 3 * COLLECTIVE
 ) (
     input  wire              clk,
     input  wire              rst,
@@ -22,17 +28,26 @@ module dfe_shell
     output logic [     31:0] m_axis_tdata,
     output logic             m_axis_tvalid,
     input  wire              m_axis_tready,
-    output logic [     31:0] to_slot_tdata   [SLOTS],
-    output logic [SLOTS-1:0] to_slot_tlast,
-    output logic [SLOTS-1:0] to_slot_tvalid,
-    input  wire  [     31:0] from_slot_tdata [SLOTS],
-    input  wire  [SLOTS-1:0] from_slot_tlast,
-    input  wire  [SLOTS-1:0] from_slot_tvalid,
-    output logic [SLOTS-1:0] from_slot_tready,
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  wire  [      1:0] edge_up,
+    input  wire  [     63:0] edge_rx_tdata,
+    input  wire  [      1:0] edge_rx_tvalid,
+    output logic [      1:0] edge_rx_tready,
+    output logic [     63:0] edge_tx_tdata,
+    output logic [      1:0] edge_tx_tvalid,
+    input  wire  [      1:0] edge_tx_tready,
+    /* verilator lint_on UNUSEDSIGNAL */
+    output logic [     31:0] to_slot_tdata   [UNITS],
+    output logic [UNITS-1:0] to_slot_tlast,
+    output logic [UNITS-1:0] to_slot_tvalid,
+    input  wire  [     31:0] from_slot_tdata [UNITS],
+    input  wire  [UNITS-1:0] from_slot_tlast,
+    input  wire  [UNITS-1:0] from_slot_tvalid,
+    output logic [UNITS-1:0] from_slot_tready,
     output bus_t             bus,
     input  wire  [     31:0] bus_answer
 );
-  localparam int PORTS = SLOTS + 2;
+  localparam int PORTS = UNITS + 2 * EDGES + 2;
   localparam int HOST = 0;
   localparam int CONTROL = PORTS - 1;
   localparam shape_t SHAPE = '{
@@ -40,11 +55,17 @@ module dfe_shell
       packet_log2: 4'($clog2(PACKET_WORDS)),
       window_log2: 5'($clog2(WINDOW_WORDS)),
       stalls: STALLS,
-      monitors: MONITORS
+      monitors: MONITORS,
+      edges: EDGES,
+      collective: COLLECTIVE,
+      floats: FLOATS
   };
 
-  if (SLOTS < 1 || SLOTS > MAX_SLOTS) begin : g_bad_slots
+  if (UNITS < 1 || SLOTS > MAX_SLOTS) begin : g_bad_slots
     $error("SLOTS must be 1 to 4");
+  end
+  if (COLLECTIVE && !EDGES) begin : g_bad_collective
+    $error("COLLECTIVE must have EDGES");
   end
   if (PACKET_WORDS < 16 || PACKET_WORDS > MAX_PACKET_WORDS || $countones(PACKET_WORDS) != 1)
   begin : g_bad_packet
@@ -60,6 +81,7 @@ module dfe_shell
   logic [PORTS-1:0] in_last, in_valid, in_ready, out_valid, out_ready;
   /* verilator lint_off UNUSEDSIGNAL */
   logic [PORTS-1:0] out_last;
+  place_t place;
   /* verilator lint_on UNUSEDSIGNAL */
   logic [31:0] identity_answer;
 
@@ -94,10 +116,13 @@ module dfe_shell
   );
 
   dfe_switch #(
-      .SLOTS(SLOTS)
+      .SLOTS     (SLOTS),
+      .EDGES     (EDGES),
+      .COLLECTIVE(COLLECTIVE)
   ) crossbar (
       .clk,
       .rst,
+      .board        (EDGES ? place.board : '0),
       .s_axis_tdata (in_data),
       .s_axis_tlast (in_last),
       .s_axis_tvalid(in_valid),
@@ -127,11 +152,42 @@ module dfe_shell
       .SHAPE(SHAPE)
   ) identity (
       .clk,
+      .rst,
       .bus,
-      .bus_answer(identity_answer)
+      .bus_answer(identity_answer),
+      .place
   );
 
-  for (genvar slot = 0; slot < SLOTS; slot++) begin : g_slot
+  if (EDGES) begin : g_edges
+    for (genvar side = 0; side < 2; side++) begin : g_side
+      localparam int PORT = UNITS + 1 + side;
+
+      dfe_edge link (
+          .clk,
+          .rst,
+          .open         (side == 0 ? place.west : place.east),
+          .up           (edge_up[side]),
+          .rx_tdata     (edge_rx_tdata[32*side+:32]),
+          .rx_tvalid    (edge_rx_tvalid[side]),
+          .rx_tready    (edge_rx_tready[side]),
+          .tx_tdata     (edge_tx_tdata[32*side+:32]),
+          .tx_tvalid    (edge_tx_tvalid[side]),
+          .tx_tready    (edge_tx_tready[side]),
+          .s_axis_tdata (out_data[PORT]),
+          .s_axis_tlast (out_last[PORT]),
+          .s_axis_tvalid(out_valid[PORT]),
+          .s_axis_tready(out_ready[PORT]),
+          .m_axis_tdata (in_data[PORT]),
+          .m_axis_tlast (in_last[PORT]),
+          .m_axis_tvalid(in_valid[PORT]),
+          .m_axis_tready(in_ready[PORT])
+      );
+    end
+  end else begin : g_no_edges
+    assign {edge_rx_tready, edge_tx_tdata, edge_tx_tvalid} = '0;
+  end
+
+  for (genvar slot = 0; slot < UNITS; slot++) begin : g_slot
     assign to_slot_tdata[slot] = out_data[slot+1];
     assign to_slot_tlast[slot] = out_last[slot+1];
     assign to_slot_tvalid[slot] = out_valid[slot+1];

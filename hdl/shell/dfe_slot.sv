@@ -1,7 +1,7 @@
 // What a slot has, whatever its kernel: its control registers, the kernel's reset, the run's timer, and
 // one port each way that its channels share. Channels are numbered inputs first.
 // The kernel is in reset for at least 16 cycles after `run` is written, and gets input 16 cycles later
-// still, so that reset may pass through synchronisers of its own.
+// still, so that reset may pass through synchronisers of its own. With `together`, those 16 begin at START.
 `default_nettype none
 
 module dfe_slot
@@ -40,7 +40,7 @@ module dfe_slot
   localparam logic [CHANNELS-1:0] IS_INPUT = CHANNELS'((1 << INPUTS) - 1);
 
   control_t control;
-  logic flush, running, feeding, was_crowded;
+  logic flush, running, feeding, was_crowded, is_waiting;
   logic [3:0] wait_cycles;
   logic [31:0] cycles, quiet, merged_data;
   logic merged_last, merged_valid, merged_ready;
@@ -63,11 +63,13 @@ module dfe_slot
     flush <= rst;
     if (write && bus.offset == SLOT_CONTROL) begin
       control <= order;
+      is_waiting <= order.together;
       if (!order.run) flush <= 1'b1;
     end
+    if (bus.write && bus.unit == 3'(IDENTITY_UNIT) && bus.offset == IDENTITY_START) is_waiting <= 1'b0;
     if (rst) control <= '0;
 
-    if (control.run && !feeding) begin
+    if (control.run && !is_waiting && !feeding) begin
       wait_cycles <= wait_cycles + 1'b1;
       if (&wait_cycles) {feeding, running} <= {running, 1'b1};
     end
@@ -125,15 +127,14 @@ module dfe_slot
       .m_axis_tready
   );
 
-  dfe_run_timer #(
-      .HAS_INPUT(INPUTS > 0)
-  ) timer (
+  dfe_run_timer timer (
       .clk,
-      .rst     (flush),
+      .rst       (flush),
       .running,
-      .beat_in (|(beat & IS_INPUT)),
-      .beat_out(|(beat & ~IS_INPUT)),
-      .moved   (!feeding || arrival.is_data || arrival.is_credit || m_axis_tvalid),
+      .from_reset(INPUTS == 0 || control.together),
+      .beat_in   (|(beat & IS_INPUT)),
+      .beat_out  (|(beat & ~IS_INPUT)),
+      .moved     (!feeding || arrival.is_data || arrival.is_credit || m_axis_tvalid),
       .cycle,
       .cycles,
       .quiet

@@ -1,15 +1,21 @@
-// A crossbar for packets. Port 0 is the host, ports 1 to SLOTS are the slots, and the last is the control
-// unit. Packets for different ports pass side by side, with no latency. One with nowhere to go is dropped.
+// A crossbar for packets. Its ports are the host, the slots, the collective unit's three if there is one,
+// the west and east edges if there are any, and the control unit. Packets for different ports pass side by
+// side, with no latency. One for another board leaves by the edge on that side of `board`, and never turns
+// back, so a chain has no cycle to deadlock in. One with nowhere to go is dropped.
 `default_nettype none
 
 module dfe_switch
   import dfe_protocol::*;
 #(
-    parameter  int SLOTS = 1,
-    localparam int PORTS = SLOTS + 2
+    parameter  int SLOTS      = 1,
+    parameter  bit EDGES      = 0,
+    parameter  bit COLLECTIVE = 0,
+    localparam int UNITS      = SLOTS + 3 * COLLECTIVE,
+    localparam int PORTS      = UNITS + 2 * EDGES + 2
 ) (
     input  wire              clk,
     input  wire              rst,
+    input  wire  [      3:0] board,
     input  wire  [     31:0] s_axis_tdata [PORTS],
     input  wire  [PORTS-1:0] s_axis_tlast,
     input  wire  [PORTS-1:0] s_axis_tvalid,
@@ -20,23 +26,37 @@ module dfe_switch
     input  wire  [PORTS-1:0] m_axis_tready
 );
   localparam int HOST = 0;
+  localparam int WEST = EDGES ? UNITS + 1 : -1;
+  localparam int EAST = EDGES ? UNITS + 2 : -1;
   localparam int CONTROL = PORTS - 1;
+  localparam int UNIT_WEST = COLLECTIVE ? SLOTS + 1 + int'(SIDE_WEST) : -1;
+  localparam int UNIT_EAST = COLLECTIVE ? SLOTS + 1 + int'(SIDE_EAST) : -1;
 
-  // Only the host gives orders, and only the host gets replies, so each port hears a range of the others.
-  function automatic int first_source(int port);
-    return port == HOST ? HOST + 1 : HOST;
+  // Only the host gives orders and gets replies. The collective unit's outer ports talk to their own edge.
+  function automatic bit reaches(int source, int port);
+    if (source == CONTROL || port == CONTROL) return source == HOST || port == HOST;
+    if (source == UNIT_WEST) return port == WEST;
+    if (source == UNIT_EAST) return port == EAST;
+    if (port == UNIT_WEST) return source == WEST || source == HOST;
+    if (port == UNIT_EAST) return source == EAST || source == HOST;
+    return source != port || (port > HOST && port <= SLOTS);
   endfunction
 
-  function automatic int last_source(int port);
-    return port == HOST ? CONTROL : port == CONTROL ? HOST : SLOTS;
+  // How many of the sources below `source` reach the port.
+  function automatic int sources_below(int source, int port);
+    int count = 0;
+    for (int i = 0; i < source; i++) count += int'(reaches(i, port));
+    return count;
   endfunction
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic logic is_for(int port, data_header_t header);
-    if (header.route.board != 0) return 1'b0;
-    if (header.route.host) return port == HOST;
-    if (header.kind == KIND_READ || header.kind == KIND_WRITE) return port == CONTROL;
-    return port != CONTROL && port == int'(header.route.unit) + 1;
+    if (header.kind == KIND_READ || header.kind == KIND_WRITE) return port == CONTROL && !header.route.host;
+    if (port == WEST) return header.route.board < board;
+    if (port == EAST) return header.route.board > board;
+    if (port == CONTROL || header.route.board != board) return 1'b0;
+    if (port == HOST) return header.route.host;
+    return !header.route.host && int'(header.route.unit) == port - 1 + (port > SLOTS ? COLLECTIVE_UNIT - SLOTS : 0);
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
@@ -50,7 +70,7 @@ module dfe_switch
     /* verilator lint_on UNUSEDSIGNAL */
 
     for (genvar port = 0; port < PORTS; port++) begin : g_port
-      if (source < first_source(port) || source > last_source(port)) begin : g_unreachable
+      if (!reaches(source, port)) begin : g_unreachable
         assign wanted[source][port]   = 1'b0;
         assign accepted[source][port] = 1'b0;
       end else if (source == CONTROL) begin : g_reply
@@ -70,16 +90,20 @@ module dfe_switch
   end
 
   for (genvar port = 0; port < PORTS; port++) begin : g_destination
-    localparam int FIRST = first_source(port);
-    localparam int SOURCES = last_source(port) - FIRST + 1;
+    localparam int SOURCES = sources_below(PORTS, port);
 
     logic [31:0] data[SOURCES];
-    logic [SOURCES-1:0] valid, ready;
+    logic [SOURCES-1:0] last, valid, ready;
 
-    for (genvar i = 0; i < SOURCES; i++) begin : g_source
-      assign data[i] = s_axis_tdata[FIRST+i];
-      assign valid[i] = s_axis_tvalid[FIRST+i] && wanted[FIRST+i][port];
-      assign accepted[FIRST+i][port] = ready[i];
+    for (genvar source = 0; source < PORTS; source++) begin : g_source
+      if (reaches(source, port)) begin : g_reachable
+        localparam int INDEX = sources_below(source, port);
+
+        assign data[INDEX] = s_axis_tdata[source];
+        assign last[INDEX] = s_axis_tlast[source];
+        assign valid[INDEX] = s_axis_tvalid[source] && wanted[source][port];
+        assign accepted[source][port] = ready[INDEX];
+      end
     end
 
     dfe_arbiter #(
@@ -88,7 +112,7 @@ module dfe_switch
         .clk,
         .rst,
         .s_axis_tdata (data),
-        .s_axis_tlast (s_axis_tlast[FIRST+:SOURCES]),
+        .s_axis_tlast (last),
         .s_axis_tvalid(valid),
         .s_axis_tready(ready),
         .m_axis_tdata (m_axis_tdata[port]),

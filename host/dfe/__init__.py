@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dfe.board import Board, Result, Stream, run
     from dfe.kernel import Kernel
     from dfe.manager import Job, Manager, plot
+    from dfe.ring import Ring, RingResult, Stage
     from dfe.schedule import Decision, Move, Policy, Snapshot, Verdict
     from dfe.traces import replay
 
@@ -25,8 +26,11 @@ __all__ = [
     "Move",
     "Policy",
     "Result",
+    "Ring",
+    "RingResult",
     "RunError",
     "Snapshot",
+    "Stage",
     "Stream",
     "Verdict",
     "plot",
@@ -44,7 +48,10 @@ _HOMES = {
     "Move": "schedule",
     "Policy": "schedule",
     "Result": "board",
+    "Ring": "ring",
+    "RingResult": "ring",
     "Snapshot": "schedule",
+    "Stage": "ring",
     "Stream": "board",
     "Verdict": "schedule",
     "plot": "manager",

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from dfe.image import Image, find_target
@@ -31,6 +32,9 @@ def images():
     yield from (small_image(kernel) for kernel in kernels)
     for start in range(0, len(kernels), 4):
         yield Image(find_target("emu"), tuple((kernels * 2)[start : start + 4]), monitors=True)
+    yield replace(small_image(kernels[0]), edges=True)
+    yield replace(small_image(kernels[0]), kernels=(), edges=True, collective="int")
+    yield Image(find_target("emu"), tuple(kernels[:4]), edges=True, collective="float")
 
 
 def image_warnings():

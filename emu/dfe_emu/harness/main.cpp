@@ -1,5 +1,6 @@
-// The emulator's child process: `model WAVE SEED WAVE_FROM`. process.py is the other end of its standard
-// input and output. It clocks the design only when asked to, and exits when its input closes.
+// The emulator's child process: `model WAVE SEED WAVE_FROM SOCKET`. process.py is the other end of its
+// standard input and output, and of the socket by which cables are handed over. It clocks the design only
+// when asked to, and exits when its input closes.
 #include <signal.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -15,9 +16,11 @@
 #include "verilated.h"
 
 volatile uint32_t model::heartbeat;
+Cable model::cables[2];
 
 namespace {
 
+// One for no cycles says that cables wait on the socket.
 struct Request {
   uint32_t cycles, words;
 };
@@ -44,6 +47,9 @@ void reply(Kind kind, const void* data, size_t bytes, size_t backlog_words = 0) 
   if (fflush(replies) != 0) _exit(EXIT_FAILURE);
 }
 
+// While it has neighbours, a model must not wait for the caller, who may be waiting for one of them.
+bool has_neighbours() { return model::cables[0].is_up() || model::cables[1].is_up(); }
+
 void flush_text() {
   if (!text.empty()) reply(TEXT, text.data(), text.size());
   text.clear();
@@ -52,6 +58,7 @@ void flush_text() {
 [[noreturn]] void stop(const char* file, int line, const std::string& why) {
   const bool has_place = file && file[0];
   const std::string message = has_place ? why + " at " + file + ":" + std::to_string(line) : why;
+  for (Cable& cable : model::cables) cable.unplug();
   model::close_wave();
   flush_text();
   fflush(nullptr);
@@ -85,10 +92,32 @@ void take_pipes() {
   if (!freopen("/dev/null", "r", stdin)) _exit(EXIT_FAILURE);
 }
 
-void serve() {
+// The message is the cables' shape and which ends have one. Their sockets come with it, west first.
+void take_cables(int socket) {
+  struct {
+    Cable::Shape shape;
+    uint32_t has[2];
+  } order;
+  alignas(cmsghdr) char attached[CMSG_SPACE(2 * sizeof(int))] = {};
+  iovec part{&order, sizeof order};
+  msghdr message = {};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  message.msg_control = attached;
+  message.msg_controllen = sizeof attached;
+  if (recvmsg(socket, &message, 0) != sizeof order || message.msg_flags & MSG_CTRUNC) _exit(EXIT_FAILURE);
+  const int* sockets = reinterpret_cast<int*>(CMSG_DATA(reinterpret_cast<cmsghdr*>(attached)));
+  for (int side = 0; side < 2; side++) model::cables[side].plug(order.has[side] ? *sockets++ : -1, order.shape);
+}
+
+void serve(int socket) {
   std::vector<uint32_t> in, out;
   Request request;
   while (fread(&request, sizeof request, 1, requests) == 1) {
+    if (request.cycles == 0) {
+      take_cables(socket);
+      continue;
+    }
     const size_t backlog = in.size();
     in.resize(backlog + request.words);
     if (fread(in.data() + backlog, sizeof(uint32_t), request.words, requests) != request.words) return;
@@ -111,7 +140,7 @@ int harness_printf(const char* format, ...) {
   if (size < 0) return size;
   text.append(formatted, size);
   free(formatted);
-  if (text.size() >= TEXT_BATCH_BYTES) flush_text();
+  if (text.size() >= TEXT_BATCH_BYTES && !has_neighbours()) flush_text();
   return size;
 }
 
@@ -135,7 +164,7 @@ void vl_warn(const char* file, int line, const char*, const char* message) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 4) return EXIT_FAILURE;
+  if (argc != 5) return EXIT_FAILURE;
   take_pipes();
   start_watchdog();
   VerilatedContext context;
@@ -145,7 +174,7 @@ int main(int argc, char** argv) {
   context.randReset(seed ? 2 : 0);
   context.randSeed(seed ? seed : 1);
   model::start(context, argv[1], strtoull(argv[3], nullptr, 10));
-  serve();
+  serve(atoi(argv[4]));
   model::close_wave();
   fflush(nullptr);
   _exit(EXIT_SUCCESS);

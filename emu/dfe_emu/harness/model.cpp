@@ -1,4 +1,5 @@
 // Clocks a design that has `clk`, `rst` and a stream of words each way, with registers on its outputs.
+// With CABLES it has two more such pairs, side by side on the `edge_` pins.
 #include "model.h"
 
 #include "Vmodel.h"
@@ -39,6 +40,30 @@ inline void cycle() {
   heartbeat = heartbeat + 1;
 }
 
+#ifdef CABLES
+inline uint32_t prepare_cables(uint32_t cycles) { return cables[1].prepare(cables[0].prepare(cycles)); }
+
+inline void flush_cables() {
+  for (Cable& cable : cables) cable.flush();
+}
+
+inline void drive_cables() {
+  Cable &west = cables[0], &east = cables[1];
+  top->edge_up = west.is_up() | east.is_up() << 1;
+  top->edge_rx_tdata = west.word() | uint64_t{east.word()} << 32;
+  top->edge_rx_tvalid = west.has_word() | east.has_word() << 1;
+  top->edge_tx_tready = west.can_send() | east.can_send() << 1;
+  const unsigned took = top->edge_rx_tvalid & top->edge_rx_tready;
+  const unsigned gave = top->edge_tx_tvalid & top->edge_tx_tready;
+  west.tick(took & 1, gave & 1, top->edge_tx_tdata);
+  east.tick(took & 2, gave & 2, top->edge_tx_tdata >> 32);
+}
+#else
+inline uint32_t prepare_cables(uint32_t cycles) { return cycles; }
+inline void flush_cables() {}
+inline void drive_cables() {}
+#endif
+
 }  // namespace
 
 void start(VerilatedContext& given, [[maybe_unused]] const char* wave_path,
@@ -65,14 +90,20 @@ void start(VerilatedContext& given, [[maybe_unused]] const char* wave_path,
 
 Moved run(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out) {
   Moved moved{0, 0};
-  for (uint32_t i = 0; i < cycles; i++) {
-    const bool offered = moved.in < in_words;
-    top->s_axis_tvalid = offered;
-    top->s_axis_tdata = offered ? in[moved.in] : 0;
-    moved.in += offered && top->s_axis_tready;
-    out[moved.out] = top->m_axis_tdata;
-    moved.out += top->m_axis_tvalid;
-    cycle();
+  while (cycles > 0) {
+    const uint32_t batch = prepare_cables(cycles);
+    for (uint32_t i = 0; i < batch; i++) {
+      const bool offered = moved.in < in_words;
+      top->s_axis_tvalid = offered;
+      top->s_axis_tdata = offered ? in[moved.in] : 0;
+      moved.in += offered && top->s_axis_tready;
+      out[moved.out] = top->m_axis_tdata;
+      moved.out += top->m_axis_tvalid;
+      drive_cables();
+      cycle();
+    }
+    flush_cables();
+    cycles -= batch;
   }
   return moved;
 }

@@ -4,12 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cable.h"
+
 class VerilatedContext;
 
 namespace model {
 
 // Bumped once a cycle, for the watchdog.
 extern volatile uint32_t heartbeat;
+
+// West, then east. Only a design built with CABLES has pins for them.
+extern Cable cables[2];
 
 struct Moved {
   size_t in, out;

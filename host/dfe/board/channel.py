@@ -127,6 +127,7 @@ class Drain(Channel):
         self.owed_words = HOST_WINDOW_WORDS
         self.words = 0
         """All that have arrived."""
+        self.reader = "the host"
 
     def unpack(self, header: int, rows: NDArray[np.uint32]) -> Piece:
         self.owed_words += rows.size
@@ -135,6 +136,6 @@ class Drain(Channel):
         return Piece(rows.view(np.uint8)[:, :size], bool(DATA_HEADER.get(header, "last")))
 
     def report(self) -> str:
-        waiting = "" if self.flag("ready") else "; the next waits for the host"
+        waiting = "" if self.flag("ready") else f"; the next waits for {self.reader}"
         state = waiting if self.flag("valid") else "; the kernel offers no more"
         return f"output {self.stream.name}: {self.stats.beats:,} beats given{state}"

@@ -1,6 +1,6 @@
 """Shares one link among a board's slots. A state machine without I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from dfe.board.slot import Place
 from dfe.errors import BoardError, Error
 from dfe.protocol import packet
 from dfe.protocol.bulk import Parser
+from dfe.protocol.collective import COLLECTIVE_UNIT, Side
 from dfe.protocol.packet import DATA_HEADER, EPOCHS, IDENTITY_UNIT, ROUTE
 from dfe.protocol.registers import BLOCK_WORDS, MAGIC, SHAPE, VERSION_WORD, IdentityRegister
 from dfe.transport import Buffer, Exchange
@@ -29,6 +30,7 @@ class Identity:
     packet_words: int
     window_words: int
     has_stalls: bool
+    has_collective: bool = False
 
     @classmethod
     def of(cls, board: str, registers: Sequence[int]) -> "Identity":
@@ -43,6 +45,7 @@ class Identity:
             packet_words=1 << SHAPE.get(shape, "packet_log2"),
             window_words=1 << SHAPE.get(shape, "window_log2"),
             has_stalls=bool(SHAPE.get(shape, "stalls")),
+            has_collective=bool(SHAPE.get(shape, "collective")),
         )
 
 
@@ -50,14 +53,17 @@ class Driver:
     """A session that has the board to itself is timed as on a new board, whatever came before it."""
 
     def __init__(self, board: str, identity: Identity, clock_hz: int) -> None:
-        self._places = [
-            Place(board, unit, 0, identity.packet_words, identity.window_words, identity.has_stalls, clock_hz)
-            for unit in range(identity.slots)
+        units = [
+            *range(identity.slots),
+            *(COLLECTIVE_UNIT + side for side in Side if identity.has_collective),
         ]
+        shape = (identity.packet_words, identity.window_words, identity.has_stalls, clock_hz)
+        self._places = {unit: Place(board, unit, 0, *shape) for unit in units}
         """Each slot, in the epoch that it was last told of."""
+        self._posted: list[Buffer] = []
         self._waiting: dict[int, Session] = {}
         self._started: dict[int, Session] = {}
-        self._longest_cycles = identity.window_words * 3 // 4
+        self.longest_cycles = identity.window_words * 3 // 4
         self._parser = Parser()
         self._backlog_words = 0
         self._has_leftovers = False
@@ -70,10 +76,20 @@ class Driver:
         """Those that are not over. Their slots are taken."""
         return [s for s in (*self._started.values(), *self._waiting.values()) if not s.is_over]
 
-    def open(self, kind: type[S], request: Request, unit: int) -> S:
+    @property
+    def is_settled(self) -> bool:
+        """Whether the board has been told of every session that has opened or ended."""
+        has_ended = self._is_reset_due or any(session.is_over for session in self._started.values())
+        return not (self._posted or self._waiting or self._backlog_words or has_ended)
+
+    def post(self, packets: Buffer) -> None:
+        """They go ahead of all else in the next exchange."""
+        self._posted.append(packets)
+
+    def open(self, kind: Callable[[Request, Place], S], request: Request, unit: int, position: int = 0) -> S:
         """A session uses up its epoch only when it starts, so epochs cannot wrap within a packet's flight."""
         place = self._places[unit]
-        session = kind(request, replace(place, epoch=(place.epoch + 1) % EPOCHS))
+        session = kind(request, replace(place, epoch=(place.epoch + 1) % EPOCHS, position=position))
         self._waiting[unit] = session
         return session
 
@@ -83,13 +99,13 @@ class Driver:
         That is at most three quarters of a window, so that no FIFO runs dry, or out of credit, in between:
         up to an eighth is credit that an input has yet to return.
         """
-        buffers = self._hand_over()
+        buffers, self._posted = [*self._posted, *self._hand_over()], []
         for session in self._started.values():
             buffers += session.housekeeping()
         words = self._backlog_words + sum(map(len, buffers)) // 4
-        words += self._feed(buffers, self._longest_cycles - words)
+        words += self._feed(buffers, self.longest_cycles - words)
         patience = max((session.patience_cycles for session in self._started.values()), default=0)
-        return buffers, min(max(words, patience), self._longest_cycles)
+        return buffers, min(max(words, patience), self.longest_cycles)
 
     def receive(self, exchange: Exchange) -> None:
         self._backlog_words = exchange.backlog_words
@@ -123,9 +139,10 @@ class Driver:
             return []
         # Every free slot, used or not, so that as many words go ahead of an opening each time.
         self._is_reset_due = False
-        resets = [place.reset() for place in self._places if place.unit not in self._started]
-        # The reply leaves the switch's round robin where it is after a load, or a run's last look.
-        return [*resets, *(openings or [IDENTITY_REQUEST])]
+        return [
+            *(place.reset() for unit, place in self._places.items() if unit not in self._started),
+            *openings,
+        ]
 
     def _start_waiting(self) -> list[Buffer]:
         buffers: list[Buffer] = []

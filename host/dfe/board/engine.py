@@ -11,7 +11,7 @@ from dfe.errors import BoardError, Error, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.protocol.bulk import Parser
-from dfe.transport import Transport
+from dfe.transport import Buffer, Transport
 
 
 class Engine:
@@ -25,12 +25,15 @@ class Engine:
         """The board's time so far, over all images."""
         self.link_bytes = 0
         """What has gone over its link so far, both ways."""
+        self.failure: Exception | None = None
+        """Why its image is gone, if not on purpose."""
+        self.driver: Driver | None = None
         self._clock_hz = round(clock_hz or transport.target.clock_hz)
-        self._driver: Driver | None = None
+        self._planned: list[Buffer] = []
 
     @property
     def sessions(self) -> list[Session]:
-        return self._driver.sessions if self._driver else []
+        return self.driver.sessions if self.driver else []
 
     def load(self, image: Image, wave: Path | None = None) -> None:
         self.unload()
@@ -41,12 +44,12 @@ class Engine:
             identity = Identity.of(self.name, replies[0][1][0].tolist()) if replies else None
             if not identity or identity.image_hash != image.hash:
                 raise BoardError(f"board {self.name} did not come up with the image of {image.label}")
-        self.image, self._driver = image, Driver(self.name, identity, self._clock_hz)
+        self.image, self.driver = image, Driver(self.name, identity, self._clock_hz)
 
     def unload(self, reason: Exception | None = None) -> None:
         for session in self.sessions:
             session.fail(reason or BoardError(f"board {self.name} was closed"))
-        self.image = self._driver = None
+        self.image, self.driver, self.failure = None, None, reason
         self.transport.unload()
 
     def free_slot(self, kernel: Kernel) -> int | None:
@@ -57,27 +60,36 @@ class Engine:
     def open(self, kind: type[S], request: Request) -> S:
         """Starts a session in a free slot, which there must be."""
         unit = self.free_slot(request.kernel)
-        assert self._driver
+        assert self.driver
         assert unit is not None
-        return self._driver.open(kind, request, unit)
+        return self.driver.open(kind, request, unit)
 
     def exchange(self) -> None:
         with self._guard():
             self.send()
             self.receive()
 
-    def send(self) -> int:
-        """Starts an exchange, and returns its length in cycles."""
+    def plan(self) -> int:
+        """Gathers what the next exchange will send, and returns how many cycles it should last."""
         with contextlib.suppress(Error), self._guard():
-            if self._driver:
-                buffers, patience_cycles = self._driver.transmit()
+            if self.driver:
+                self._planned, patience_cycles = self.driver.transmit()
+                return patience_cycles
+        return 0
+
+    def send(self, planned_cycles: int | None = None) -> int:
+        """Starts an exchange, after a `plan` if there has been none. Returns its length in cycles."""
+        patience_cycles = self.plan() if planned_cycles is None else planned_cycles
+        buffers, self._planned = self._planned, []
+        with contextlib.suppress(Error), self._guard():
+            if self.driver:
                 self.link_bytes += sum(map(len, buffers))
                 return self.transport.send(buffers, patience_cycles)
         return 0
 
     def receive(self) -> None:
         with contextlib.suppress(Error), self._guard():
-            if driver := self._driver:
+            if driver := self.driver:
                 exchange = self.transport.receive()
                 self.cycles += exchange.cycles
                 self.link_bytes += len(exchange.data)

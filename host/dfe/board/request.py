@@ -68,7 +68,9 @@ class Request:
                 f"but was given {len(inputs)}. {cure}"
             )
         sources = [
-            Source.of(stream, data, lanes=self.lanes.get(stream.name, 1), copy=copy)
+            data
+            if isinstance(data, Source)
+            else Source.of(stream, data, lanes=self.lanes.get(stream.name, 1), copy=copy)
             for stream, data in zip(streams, inputs, strict=True)
         ]
         request = replace(self, sources=tuple(sources))

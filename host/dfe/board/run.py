@@ -54,16 +54,15 @@ class Run(Session):
 
     def _ending(self) -> Ending | None:
         """How the run ends, if every output has given all that is expected of it."""
-        counts = self.request.counts
-        for drain, decoder in zip(self.drains, self.decoders, strict=True):
-            if drain.stream.name in counts:
-                if decoder.beats < counts[drain.stream.name]:
-                    return None
-            elif not drain.stream.has_frames or decoder.frames != self._frames or decoder.mid_frame:
-                return None
-        if not self.drains:
+        if not self.drains or not all(map(self._is_complete, range(len(self.drains)))):
             return None
-        return "count" if counts else "frames"
+        return "count" if self.request.counts else "frames"
+
+    def _is_complete(self, output: int) -> bool:
+        stream, decoder = self.drains[output].stream, self.decoders[output]
+        if stream.name in self.request.counts:
+            return decoder.beats >= self.request.counts[stream.name]
+        return stream.has_frames and decoder.frames == self._frames and not decoder.mid_frame
 
     def _review(self) -> None:
         is_delivered = not any(drain.flag("busy") or drain.flag("valid") for drain in self.drains)

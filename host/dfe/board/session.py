@@ -62,6 +62,9 @@ class Session(ABC):
         """Whether it is worth reading the counters now."""
         return False
 
+    def _is_look_due(self) -> bool:
+        return not self._heard or self._looks_done() or self.age_cycles - self._polled_at >= POLL_CYCLES
+
     def _has_room(self, output: int) -> bool:
         return True
 
@@ -81,7 +84,7 @@ class Session(ABC):
 
     def opening(self) -> list[Buffer]:
         place, request = self.place, self.request
-        buffers: list[Buffer] = [place.reset(), *place.settings(request), *self._credits()]
+        buffers: list[Buffer] = [place.reset(), *place.settings(request, {}), *self._credits()]
         for feed in self.feeds:
             wanted = self._head_start_words(feed)
             while wanted > 0 and (packets := feed.emit(wanted)):
@@ -92,7 +95,7 @@ class Session(ABC):
     def housekeeping(self) -> list[Buffer]:
         """Credit that is owed, and a request for the counters if one is due."""
         buffers = self._credits()
-        is_due = not self._heard or self._looks_done() or self.age_cycles - self._polled_at >= POLL_CYCLES
+        is_due = self._is_look_due()
         self._heard = False
         if is_due and not self._is_polling:
             buffers.append(self.place.poll(self.request.kernel.interface))

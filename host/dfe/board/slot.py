@@ -1,6 +1,6 @@
 """A slot's registers, as the packets that set them and ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dfe.board.request import Request
@@ -29,19 +29,25 @@ class Place:
     window_words: int
     has_stalls: bool
     clock_hz: int
+    position: int = 0
+    """The board's place in its chain."""
 
     def route(self, stream: int = 0, *, host: bool = False) -> int:
-        return ROUTE.pack(unit=self.unit, stream=stream, epoch=self.epoch, host=host)
+        return ROUTE.pack(board=self.position, unit=self.unit, stream=stream, epoch=self.epoch, host=host)
 
     def reset(self) -> bytes:
         """Empties the slot and holds its kernel in reset."""
         return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.epoch)])
 
-    def settings(self, request: Request) -> list[bytes]:
-        """Routes, counts, scalars and stalls. They go between `reset` and `start`."""
+    def settings(self, request: Request, peers: Mapping[int, int]) -> list[bytes]:
+        """Routes, counts, scalars and stalls. They go between `reset` and `start`.
+
+        `peers` has the route to the far end of each channel that does not end at the host.
+        """
         interface, packets = request.kernel.interface, []
         for channel, stream in enumerate([*interface.inputs, *interface.outputs]):
-            values = [self.route(channel if stream.is_input else channel - len(interface.inputs), host=True)]
+            index = channel if stream.is_input else channel - len(interface.inputs)
+            values = [peers.get(channel, self.route(index, host=True))]
             if not stream.is_input and stream.name in request.counts:
                 values.append(request.counts[stream.name] - 1 & 0xFFFF_FFFF)
             packets.append(self._write(stream_address(channel) + StreamRegister.ROUTE, values))
@@ -52,8 +58,9 @@ class Place:
             packets.append(self._write(SlotRegister.STALL, [chances, request.stall_state]))
         return packets
 
-    def start(self, request: Request) -> bytes:
-        return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.epoch, run=1, sof=request.sof)])
+    def start(self, request: Request, *, together: bool = False) -> bytes:
+        control = CONTROL.pack(epoch=self.epoch, run=1, sof=request.sof, together=together)
+        return self._write(SlotRegister.CONTROL, [control])
 
     def poll(self, interface: Interface) -> bytes:
         """Asks for the scalar results and then the counters, so that the second reply completes a look."""

@@ -19,9 +19,12 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def top(slots: int, target: Target, monitors: bool, image_hash: str) -> str:
-    template = _TEMPLATES.get_template("image.sv.j2")
-    return template.render(slots=slots, target=target, monitors=monitors, hash=image_hash)
+def top(
+    slots: int, target: Target, image_hash: str, *, monitors: bool, edges: bool, collective: str | None
+) -> str:
+    return _TEMPLATES.get_template("image.sv.j2").render(
+        slots=slots, target=target, hash=image_hash, monitors=monitors, edges=edges, collective=collective
+    )
 
 
 def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, monitors: bool) -> str:

@@ -1,8 +1,9 @@
 """Writes the protocol as a SystemVerilog package and as a reference page: `make protocol`."""
 
+from enum import IntEnum
 from pathlib import Path
 
-from dfe.protocol import packet, registers
+from dfe.protocol import collective, packet, registers
 from dfe.protocol.layout import Layout
 
 _LAYOUTS = (
@@ -12,10 +13,14 @@ _LAYOUTS = (
     packet.REGISTER_HEADER,
     registers.VERSION_WORD,
     registers.SHAPE,
+    registers.PLACE,
     registers.CONTROL,
     registers.STALL,
     registers.STATUS,
+    collective.MODE,
+    collective.STEP,
 )
+_CHOICES: tuple[type[IntEnum], ...] = (packet.Kind, collective.Side, collective.Operator, collective.Number)
 _BLOCKS: dict[str, type[registers.Register]] = {
     "identity": registers.IdentityRegister,
     "slot": registers.SlotRegister,
@@ -37,9 +42,15 @@ def verilog() -> str:
         f"  localparam int BLOCK_WORDS = {registers.BLOCK_WORDS};",
         f"  localparam int SCALARS_ADDRESS = 'h{registers.SCALARS_ADDRESS:X};",
         f"  localparam int RESULTS_ADDRESS = 'h{registers.RESULTS_ADDRESS:X};",
-        "",
-        *(f"  localparam logic [1:0] KIND_{kind.name} = 2'd{kind.value};" for kind in packet.Kind),
+        f"  localparam int COLLECTIVE_UNIT = {collective.COLLECTIVE_UNIT};",
+        f"  localparam int TABLE_WORDS = {collective.TABLE_WORDS};",
     ]
+    for choices in _CHOICES:
+        bits, prefix = max(choices).bit_length(), choices.__name__.upper()
+        lines.append("")
+        lines += [
+            f"  localparam logic [{bits - 1}:0] {prefix}_{c.name} = {bits}'d{c.value};" for c in choices
+        ]
     for block, members in _BLOCKS.items():
         lines.append("")
         lines += [f"  localparam logic [2:0] {block.upper()}_{r.name} = 3'd{r.value};" for r in members]
@@ -68,6 +79,9 @@ def markdown() -> str:
         f"follows: inputs, then outputs. Scalars are written from {registers.SCALARS_ADDRESS:#x} and results",
         f"read from {registers.RESULTS_ADDRESS:#x}, each starting a new word. Counters wrap at 32 bits, and",
         "the driver extends them. Any other address reads as 0.",
+        "",
+        "Each port of the collective unit has the registers of a slot with one stream each way. In place of",
+        f"scalars it has a table of {collective.TABLE_WORDS} words: `mode`, then each `step`, then 0.",
         "",
         "| Block | Offset | Name | Access | Meaning |",
         "| --- | --- | --- | --- | --- |",

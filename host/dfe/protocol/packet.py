@@ -27,9 +27,9 @@ ROUTE = Layout(
     "route",
     Bits("epoch", 3, "The destination's epoch. It drops DATA and CREDIT of any other"),
     Bits("stream", 2, "For DATA, an input stream of the unit; for CREDIT, an output stream"),
-    Bits("unit", 3, "Slots are 0 to 3; the identity block is 7"),
+    Bits("unit", 3, "Slots are 0 to 3, the collective unit's ports 4 to 6, and the identity block 7"),
     Bits("host", 1, "For the host, which names its channels after the units and streams they serve"),
-    Bits("board", 4, "Place in the chain. A board on its own is 0"),
+    Bits("board", 4, "Place in the chain; 0 after a load. READ and WRITE stay on the host's own board"),
 )
 _ROUTE = Bits("route", ROUTE.width, "Where the packet goes")
 _KIND = Bits("kind", 2, ", ".join(f"{kind.value} {kind.name}" for kind in Kind))

@@ -29,6 +29,8 @@ class Register(IntEnum):
 class IdentityRegister(Register):
     VERSION = 0, "read", "`version`, which every later protocol keeps here"
     SHAPE = 1, "read", "`shape`"
+    PLACE = 2, "write", "`place`, on a board with edges"
+    START = 3, "write", "Any value starts, in the same cycle, all slots that wait with `together`"
     HASH = 4, "read", "The image's hash, in four words, lowest first"
 
 
@@ -59,12 +61,22 @@ SHAPE = Layout(
     Bits("window_log2", 5, "Words that an input stream holds, as a power of two"),
     Bits("stalls", 1, "Slots can make random stalls"),
     Bits("monitors", 1, "Outputs watch for handshake violations"),
+    Bits("edges", 1, "There are ports for the west and east neighbours"),
+    Bits("collective", 1, "There is a collective unit"),
+    Bits("floats", 1, "It can combine floats"),
+)
+PLACE = Layout(
+    "place",
+    Bits("board", 4, "This board's place in its chain, rising eastwards"),
+    Bits("west", 1, "The west edge is open. A closed edge drops all packets, both ways"),
+    Bits("east", 1, "The same for the east edge"),
 )
 CONTROL = Layout(
     "control",
     Bits("epoch", 3, "The epoch of packets that the slot takes"),
     Bits("run", 1, "0 empties the slot, clears its counters and credits, and holds the kernel in reset"),
     Bits("sof", 1, "Raise `tuser[0]` on the first beat of a frame"),
+    Bits("together", 1, "With `run`, wait for START, and count CYCLES from the end of reset"),
 )
 STALL = Layout(
     "stall",

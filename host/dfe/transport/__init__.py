@@ -2,10 +2,11 @@
 
 from dfe.errors import InputError
 from dfe.image import find_target
+from dfe.transport.cables import cabled
 from dfe.transport.emulated import EmulatedTransport
-from dfe.transport.interface import Buffer, Exchange, Transport
+from dfe.transport.interface import Buffer, Exchange, Link, Transport
 
-__all__ = ["Buffer", "Exchange", "Transport", "open_transport"]
+__all__ = ["Buffer", "Exchange", "Link", "Transport", "cabled", "open_transport"]
 
 
 def open_transport(address: str, target: str | None = None) -> Transport:

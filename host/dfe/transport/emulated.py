@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import socket
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,13 +10,15 @@ from pathlib import Path
 from dfe.errors import BoardError, CrashError, KernelError
 from dfe.image import Image, Target
 from dfe.image.image import TOP
-from dfe.transport.interface import Buffer, Exchange
+from dfe.transport.interface import Buffer, Exchange, Link
 from dfe_emu.build import Design, build
 from dfe_emu.compiler import WaveFormat
 from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError
 from dfe_emu.process import Model
 
 QUANTUM_CYCLES = 4096
+_RING_QUANTUM_CYCLES = 512
+"""Every board of a ring pays for each idle cycle."""
 _WAVE_QUANTUM_CYCLES = 64
 """So that a short run is not lost among idle cycles in its waveform."""
 _ERRORS_SHOWN = 3
@@ -31,6 +34,7 @@ class EmulatedTransport:
         self._model: Model | None = None
         self._label = ""
         self._has_wave = False
+        self._has_edges = False
         self._exchange_cycles = 0
         self._is_exchanging = False
 
@@ -39,7 +43,7 @@ class EmulatedTransport:
         return self._model.pid if self._model else None
 
     def build(self, image: Image, wave: WaveFormat | None = None) -> Path:
-        design = Design(image.hash, image.label, TOP, image.files)
+        design = Design(image.hash, image.label, TOP, image.files, has_cables=image.edges)
         with self._translated(image.label):
             return build(design, wave=wave, random_start=self._start_seed is not None, cancelled=self._closed)
 
@@ -47,6 +51,7 @@ class EmulatedTransport:
         self.unload()
         self._label = image.label
         self._has_wave = wave is not None
+        self._has_edges = image.edges
         wave_format: WaveFormat = "vcd" if wave and wave.suffix.lower() == ".vcd" else "fst"
         executable = self.build(image, wave_format if wave else None)
         with self._translated(self._label):
@@ -56,9 +61,14 @@ class EmulatedTransport:
         if self._closed.is_set():
             self.unload()
 
+    def plug(self, west: socket.socket | None, east: socket.socket | None, link: Link) -> None:
+        if model := self._model:
+            model.plug(west, east, link.latency_cycles, link.word_cycles)
+
     def send(self, buffers: Sequence[Buffer], patience_cycles: int) -> int:
-        is_brief = self._has_wave and patience_cycles < QUANTUM_CYCLES
-        quantum = _WAVE_QUANTUM_CYCLES if is_brief else QUANTUM_CYCLES
+        quantum = _RING_QUANTUM_CYCLES if self._has_edges else QUANTUM_CYCLES
+        if self._has_wave and not self._has_edges and patience_cycles < quantum:
+            quantum = _WAVE_QUANTUM_CYCLES
         self._exchange_cycles = max(1, -(-patience_cycles // quantum)) * quantum
         self._is_exchanging = True
         self._running_model().begin(self._exchange_cycles, buffers)

@@ -20,6 +20,19 @@ class Exchange:
     """Words sent that have not reached the board yet."""
 
 
+@dataclass(frozen=True)
+class Link:
+    """What joins two neighbours. It carries both ways at once."""
+
+    bits: int = 32
+    """Each cycle."""
+    latency_cycles: int = 64
+
+    @property
+    def word_cycles(self) -> int:
+        return 32 // self.bits
+
+
 class Transport(Protocol):
     """Raises `BoardError` when the board fails, and `CrashError` when a kernel takes it down."""
 

@@ -1,0 +1,53 @@
+"""The collective unit's three ports, and the table of steps that drives each."""
+
+from enum import IntEnum
+
+from dfe.protocol.layout import Bits, Layout
+
+COLLECTIVE_UNIT = 4
+"""The unit of the first port. The others follow."""
+TABLE_WORDS = 128
+"""A port's table lies where a slot has its scalars: `mode`, then each `step`, then 0."""
+
+
+class Side(IntEnum):
+    """The ports. Each has one input stream and one output stream."""
+
+    LOCAL = 0
+    WEST = 1
+    EAST = 2
+
+
+class Operator(IntEnum):
+    NONE = 0
+    SUM = 1
+    MIN = 2
+    MAX = 3
+    AND = 4
+    OR = 5
+    XOR = 6
+
+
+class Number(IntEnum):
+    UNSIGNED = 0
+    SIGNED = 1
+    FLOAT = 2
+
+
+def _choices(members: type[IntEnum]) -> str:
+    return ", ".join(f"{member.value} {member.name}" for member in members)
+
+
+MODE = Layout(
+    "mode",
+    Bits("owner", 2, f"The input that has this port's output first: {_choices(Side)}"),
+    Bits("op", 3, f"Of the west port: combines its input with the local one. {_choices(Operator)}"),
+    Bits("number", 2, f"What the operator takes words for: {_choices(Number)}"),
+)
+STEP = Layout(
+    "step",
+    Bits("words", 25, "How many to move from this port's input"),
+    Bits("last", 1, "The final word ends a frame of the local output"),
+    Bits("heirs", 6, "Two bits an output, by side: 0 if unused, else 1 + the input that has it afterwards"),
+)
+MAX_STEP_WORDS = STEP.mask("words")

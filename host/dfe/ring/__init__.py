@@ -1,0 +1,7 @@
+"""Several boards as one machine: streams from board to board, and collectives."""
+
+from dfe.ring.result import RingResult
+from dfe.ring.ring import Ring
+from dfe.ring.stage import Stage
+
+__all__ = ["Ring", "RingResult", "Stage"]

@@ -1,0 +1,167 @@
+"""What ranks hand to a collective, checked before anything is sent."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Number as PythonNumber
+from typing import Any
+
+import numpy as np
+
+from dfe.board.options import whole
+from dfe.data.bits import Array, DType
+from dfe.errors import InputError, unknown_name
+from dfe.kernel.interface import Stream
+from dfe.protocol.collective import Number, Operator
+from dfe.protocol.registers import MAX_COUNT
+from dfe.ring.stage import Output, as_output
+
+WORD: DType = np.dtype(np.uint32)
+
+_NUMBERS = {
+    np.dtype(np.uint32): Number.UNSIGNED,
+    np.dtype(np.int32): Number.SIGNED,
+    np.dtype(np.float32): Number.FLOAT,
+}
+_OPERATORS = {op.name.lower(): op for op in Operator if op != Operator.NONE}
+_MPI_NAMES = {"band": "and", "bor": "or", "bxor": "xor"}
+
+
+@dataclass(frozen=True)
+class Buffer:
+    content: Array | Output | None
+    """Words from the host, or the output that will give them."""
+    dtype: DType
+    shape: tuple[int, ...] = (0,)
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def words(self) -> int:
+        return self.words_of(self.length)
+
+    def words_of(self, elements: int) -> int:
+        return elements * self.dtype.itemsize // 4
+
+
+def is_whole_words(stream: Stream) -> bool:
+    return stream.width >= 32 and stream.width == 8 * stream.beat_bytes
+
+
+def buffer_of(given: object, owner: object, rank: int) -> Buffer:
+    output = as_output(given, owner)
+    content = output or _array(given, rank)
+    dtype = output.stage.element(output.stream) if output else np.asarray(content).dtype
+    if dtype.hasobject or dtype.kind in "SU" or dtype.itemsize % 4 or not dtype.itemsize:
+        raise InputError(
+            f"rank {rank} has {dtype}, and collectives move whole 32-bit words. "
+            "Convert it with astype(), or pack it with view(np.uint32)"
+        )
+    if isinstance(content, Output):
+        return Buffer(content, dtype, (_length_of(content, dtype),))
+    check_size(content.nbytes // 4)
+    native = np.ascontiguousarray(content, dtype.newbyteorder("="))
+    return Buffer(native.reshape(-1).view(WORD), native.dtype, content.shape)
+
+
+def buffers_of(given: Any, owner: object, size: int) -> list[Buffer]:
+    """One for each rank, of one dtype. An empty list counts as any."""
+    if (
+        not isinstance(given, Sequence | np.ndarray)
+        or isinstance(given, str | bytes)
+        or np.ndim(given[:0]) == 0
+    ):
+        raise InputError(f"pass a list with an array or a stage for each of the {size} ranks")
+    if len(given) != size:
+        raise InputError(f"there are {size} ranks and {len(given)} arrays. Pass one for each rank")
+    buffers = [buffer_of(part, owner, rank) for rank, part in enumerate(given)]
+    typed = [
+        rank for rank, part in enumerate(given) if buffers[rank].length or not isinstance(part, list | tuple)
+    ]
+    dtype = buffers[typed[0] if typed else 0].dtype
+    for rank in typed:
+        if buffers[rank].dtype != dtype:
+            raise InputError(
+                f"rank {typed[0]} has {dtype} and rank {rank} has {buffers[rank].dtype}. "
+                "Give all ranks one dtype"
+            )
+    check_size(sum(buffer.words for buffer in buffers))
+    return [Buffer(buffer.content, dtype, buffer.shape) for buffer in buffers]
+
+
+def check_size(words: int) -> None:
+    if words > MAX_COUNT:
+        raise InputError(f"a collective takes at most {MAX_COUNT:,} words from all ranks. Split the data")
+
+
+def check_alike(buffers: Sequence[Buffer]) -> None:
+    """A stage's output has a length but no shape."""
+    for rank, buffer in enumerate(buffers):
+        if buffer.length != buffers[0].length:
+            raise InputError(
+                f"rank 0 has {buffers[0].length:,} elements and rank {rank} has {buffer.length:,}. "
+                "Give all ranks the same length"
+            )
+    shapes = [buffer.shape for buffer in buffers if not isinstance(buffer.content, Output)]
+    if other := next((shape for shape in shapes if shape != shapes[0]), None):
+        raise InputError(f"the ranks have shapes {shapes[0]} and {other}. Give all ranks the same shape")
+
+
+def parts_of(buffer: Buffer, size: int, counts: Any, rank: int) -> list[int]:
+    """The words that a buffer has for each rank: `counts` elements, or else equal parts."""
+    if counts is None:
+        if buffer.length % size:
+            raise InputError(
+                f"{buffer.length:,} elements do not divide among {size} ranks. Pad them, or give counts"
+            )
+        return [buffer.words // size] * size
+    if not isinstance(counts, Sequence | np.ndarray) or np.ndim(counts) != 1 or len(counts) != size:
+        raise InputError(f"counts must have a number for each of the {size} ranks, not {counts!r}")
+    elements = [whole("a count", count, 0, MAX_COUNT) for count in counts]
+    if sum(elements) != buffer.length:
+        raise InputError(
+            f"the counts add up to {sum(elements):,}, and rank {rank} has {buffer.length:,} elements"
+        )
+    return [buffer.words_of(count) for count in elements]
+
+
+def reduction_of(op: object, dtype: DType) -> tuple[Operator, Number]:
+    name = _MPI_NAMES.get(str(op).lower(), str(op).lower())
+    if name not in _OPERATORS:
+        raise InputError(unknown_name("op", str(op), _OPERATORS))
+    if dtype not in _NUMBERS:
+        raise InputError(f"the unit combines int32, uint32 and float32, not {dtype}. Convert with astype()")
+    if _NUMBERS[dtype] == Number.FLOAT and name not in ("sum", "min", "max"):
+        raise InputError(f"{name} is for integers. With float32, op is sum, min or max")
+    return _OPERATORS[name], _NUMBERS[dtype]
+
+
+def _array(given: Any, rank: int) -> Array:
+    """Python's own numbers become int32 or float32."""
+    if isinstance(given, bytes | bytearray):
+        given = np.frombuffer(given, np.uint8)
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise InputError(f"rank {rank} has rows of unequal length. Pass one array for it") from None
+    first = given
+    while isinstance(first, list | tuple | range) and first:
+        first = first[0]
+    if isinstance(first, np.generic) or not isinstance(first, PythonNumber | list | tuple | range):
+        return array
+    if array.dtype.kind == "f" and array.size:
+        return array.astype(np.float32)
+    if array.dtype.kind in "iu" and not -(1 << 31) <= array.min() <= array.max() < 1 << 31:
+        raise InputError(f"rank {rank} has integers beyond int32. Pass an array with the dtype that you mean")
+    return array.astype(np.int32) if array.dtype.kind in "iuf" else array
+
+
+def _length_of(output: Output, dtype: DType) -> int:
+    stream, request = output.stream, output.stage.request
+    if not is_whole_words(stream) or not request.format(stream).is_verbatim:
+        raise InputError(f"{output} has {stream.width} bits. A collective takes 32, 64, 128, 256 or 512")
+    if stream.name not in request.counts:
+        raise InputError(f"a collective must know how many beats {output} gives. Give that stage a count")
+    return request.counts[stream.name] * stream.beat_bytes // dtype.itemsize

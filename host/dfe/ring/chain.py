@@ -1,0 +1,100 @@
+"""A ring's boards: who may use them, and which images stages need on them."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dfe.board.engine import Engine
+from dfe.board.result import Result
+from dfe.errors import InputError
+from dfe.image import Image
+from dfe.image.image import Collective
+from dfe.kernel import Kernel
+from dfe.protocol.collective import COLLECTIVE_UNIT
+from dfe.protocol.packet import MAX_SLOTS
+from dfe.ring.flow import Flow
+from dfe.ring.stage import Stage, with_writers
+from dfe.ring.unit import UnitPort
+from dfe.transport import Link
+
+
+@dataclass(eq=False)
+class Member:
+    engine: Engine
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    loads: int = 0
+
+
+@dataclass(frozen=True)
+class Chain:
+    members: Sequence[Member]
+    link: Link
+    collective: Collective | None
+
+    def cut(self, start: int, stop: int) -> "Chain":
+        return replace(self, members=self.members[start:stop])
+
+    def execute(self, last_stages: Sequence[Stage], check_open: Callable[[], None]) -> dict[Stage, Result]:
+        """Runs stages and all that feed them. Boards beyond the outermost are left alone."""
+        stages = with_writers(last_stages)
+        ranks = range(min(stage.rank for stage in stages), max(stage.rank for stage in stages) + 1)
+        units: dict[Stage, int] = {}
+        images, waves = {}, {}
+        for rank in ranks:
+            here = [stage for stage in stages if stage.rank == rank]
+            images[rank], waves[rank] = self._image(rank, here), _wave(here)
+            units |= _units(here)
+        with contextlib.ExitStack() as held:
+            for rank in ranks:
+                held.enter_context(self.members[rank].lock)
+                check_open()
+                if waves[rank]:
+                    held.callback(self.members[rank].engine.unload)
+            self._load(images, waves)
+            flow = Flow({rank: self.members[rank].engine for rank in ranks}, self.link)
+            return flow.run({stage: units[stage] for stage in stages})
+
+    def _image(self, rank: int, stages: Sequence[Stage]) -> Image:
+        """Just what they need, so that their cycles do not depend on what the board did before."""
+        kernels = tuple(stage.request.kernel for stage in stages if not isinstance(stage, UnitPort))
+        if len(kernels) > MAX_SLOTS:
+            raise InputError(f"rank {rank} has {len(kernels)} kernels, and a board holds {MAX_SLOTS}")
+        target = self.members[rank].engine.transport.target
+        collective = self.collective if len(kernels) < len(stages) else None
+        return Image(target, kernels if stages else (Kernel("loopback"),), edges=True, collective=collective)
+
+    def _load(self, images: Mapping[int, Image], waves: Mapping[int, Path | None]) -> None:
+        due = {
+            rank: image
+            for rank, image in images.items()
+            if waves[rank] or self.members[rank].engine.image != image
+        }
+        builders = {
+            image: self.members[rank].engine.transport for rank, image in due.items() if not waves[rank]
+        }
+        if len(builders) > 1:
+            pool = ThreadPoolExecutor(os.cpu_count())
+            try:
+                list(pool.map(lambda image: builders[image].build(image), builders))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+        for rank, image in due.items():
+            self.members[rank].engine.load(image, waves[rank])
+            self.members[rank].loads += 1
+
+
+def _units(stages: Sequence[Stage]) -> dict[Stage, int]:
+    kernels = [stage for stage in stages if not isinstance(stage, UnitPort)]
+    ports: dict[Stage, int] = {s: COLLECTIVE_UNIT + s.side for s in stages if isinstance(s, UnitPort)}
+    return {stage: slot for slot, stage in enumerate(kernels)} | ports
+
+
+def _wave(stages: Sequence[Stage]) -> Path | None:
+    paths = {stage.request.wave for stage in stages if stage.request.wave}
+    if len(paths) > 1:
+        raise InputError(f"the stages on rank {stages[0].rank} share one waveform. Give them the same name")
+    return next(iter(paths), None)

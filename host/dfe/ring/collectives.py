@@ -1,0 +1,200 @@
+"""MPI's collectives, for all ranks at once."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from dfe.board import Result
+from dfe.board.options import whole
+from dfe.board.request import KernelLike, as_kernel
+from dfe.errors import InputError
+from dfe.image.image import Collective
+from dfe.protocol.collective import Number, Operator
+from dfe.ring import programs
+from dfe.ring.buffers import Buffer, buffer_of, buffers_of, check_alike, parts_of, reduction_of
+from dfe.ring.programs import LOCAL, Program
+from dfe.ring.result import RingResult
+from dfe.ring.stage import Output, Stage, check_owner, make_stage
+from dfe.ring.unit import UnitOptions, UnitPort, unit_ports
+
+Counts = Sequence[int] | np.ndarray[Any, Any]
+
+
+class Options(UnitOptions, total=False):
+    then: KernelLike | Callable[[int, Any], Stage] | None
+    """A kernel for what each rank receives, or a function of (rank, received) that makes a stage of it."""
+
+
+class Collectives(ABC):
+    """`buffers` has an array or a stage for each rank. `data` of the result has an array for each rank."""
+
+    def __init__(self, size: int, collective: Collective | None) -> None:
+        self.size = size
+        self._collective = collective
+        self._sent: dict[tuple[int, int], deque[Buffer]] = defaultdict(deque)
+
+    @abstractmethod
+    def _check_open(self) -> None: ...
+
+    @abstractmethod
+    def _execute(self, stages: Sequence[Stage]) -> dict[Stage, Result]: ...
+
+    def send(self, buffer: object, source: int, dest: int) -> None:
+        """Posts a message. It travels when `recv` asks for it."""
+        self._check_unit()
+        source, dest = self._rank("source", source), self._rank("dest", dest)
+        message = buffer_of(buffer, self, source)
+        if isinstance(message.content, np.ndarray):
+            message = replace(message, content=message.content.copy())
+        self._sent[source, dest].append(message)
+
+    def recv(self, source: int, dest: int, **options: Unpack[Options]) -> RingResult:
+        """Carries the oldest message that was sent from `source` to `dest`."""
+        source, dest = self._rank("source", source), self._rank("dest", dest)
+        if not (messages := self._sent[source, dest]):
+            raise InputError(f"no message from rank {source} to rank {dest} is waiting. Call send() first")
+        message = messages[0]
+        program = programs.send(self.size, source, dest, message.words)
+        result = self._collect(program, self._only(source, message), options, shape=message.shape)
+        messages.popleft()
+        return result
+
+    def barrier(self, **options: Unpack[UnitOptions]) -> RingResult:
+        """No rank ends before all have begun."""
+        result = self.allreduce(np.zeros((self.size, 1), np.uint32), "or", **options)
+        return replace(result, data=[token[:0] for token in result.data])
+
+    def bcast(self, buffer: object, root: int = 0, **options: Unpack[Options]) -> RingResult:
+        """Gives every rank the root's buffer."""
+        root = self._rank("root", root)
+        message = buffer_of(buffer, self, root)
+        program = programs.bcast(self.size, root, message.words)
+        return self._collect(program, self._only(root, message), options, shape=message.shape)
+
+    def scatter(
+        self, buffer: object, root: int = 0, *, counts: Counts | None = None, **options: Unpack[Options]
+    ) -> RingResult:
+        """Deals out the root's buffer in equal parts, or parts of `counts` elements."""
+        root = self._rank("root", root)
+        message = buffer_of(buffer, self, root)
+        program = programs.scatter(root, parts_of(message, self.size, counts, root))
+        return self._collect(program, self._only(root, message), options)
+
+    def gather(self, buffers: object, root: int = 0, **options: Unpack[Options]) -> RingResult:
+        """Gives the root all buffers, joined in rank order."""
+        return self._gather(buffers, [self._rank("root", root)], options)
+
+    def allgather(self, buffers: object, **options: Unpack[Options]) -> RingResult:
+        """Gives every rank all buffers, joined in rank order."""
+        return self._gather(buffers, range(self.size), options)
+
+    def alltoall(self, buffers: object, **options: Unpack[Options]) -> RingResult:
+        """Cuts each buffer into equal parts. Rank `r` gets part `r` of each, joined in rank order."""
+        given = self._alike(buffers)
+        words = [parts_of(buffer, self.size, None, rank) for rank, buffer in enumerate(given)]
+        return self._collect(programs.alltoall(words), given, options)
+
+    def alltoallv(self, buffers: object, counts: Sequence[Counts], **options: Unpack[Options]) -> RingResult:
+        """Like `alltoall`, but rank `s` has `counts[s][r]` elements for rank `r`."""
+        given = buffers_of(buffers, self, self.size)
+        if not isinstance(counts, Sequence | np.ndarray) or len(counts) != self.size:
+            raise InputError(f"counts must have a row for each of the {self.size} ranks")
+        words = [parts_of(buffer, self.size, counts[rank], rank) for rank, buffer in enumerate(given)]
+        return self._collect(programs.alltoall(words), given, options)
+
+    def reduce(
+        self, buffers: object, op: str = "sum", root: int = 0, **options: Unpack[Options]
+    ) -> RingResult:
+        """Gives the root the buffers, combined element by element in rank order."""
+        return self._reduce(buffers, op, [self._rank("root", root)], options)
+
+    def allreduce(self, buffers: object, op: str = "sum", **options: Unpack[Options]) -> RingResult:
+        """Gives every rank the buffers, combined element by element in rank order."""
+        return self._reduce(buffers, op, range(self.size), options)
+
+    def reduce_scatter(
+        self, buffers: object, op: str = "sum", *, counts: Counts | None = None, **options: Unpack[Options]
+    ) -> RingResult:
+        """Combines the buffers, and deals out the result as `scatter` does."""
+        given = self._alike(buffers)
+        parts = [([rank], words) for rank, words in enumerate(parts_of(given[0], self.size, counts, 0))]
+        return self._collect(
+            programs.reduce(self.size, parts), given, options, reduction_of(op, given[0].dtype)
+        )
+
+    def scan(self, buffers: object, op: str = "sum", **options: Unpack[Options]) -> RingResult:
+        """Gives each rank the buffers up to and including its own, combined."""
+        given = self._alike(buffers)
+        program = programs.scan(self.size, given[0].words)
+        return self._collect(program, given, options, reduction_of(op, given[0].dtype), given[0].shape)
+
+    def _gather(self, buffers: object, targets: Sequence[int], options: Options) -> RingResult:
+        given = self._alike(buffers)
+        return self._collect(programs.gather(targets, [buffer.words for buffer in given]), given, options)
+
+    def _reduce(self, buffers: object, op: str, targets: Sequence[int], options: Options) -> RingResult:
+        given = self._alike(buffers)
+        program = programs.reduce(self.size, [(targets, given[0].words)])
+        return self._collect(program, given, options, reduction_of(op, given[0].dtype), given[0].shape)
+
+    def _collect(
+        self,
+        program: Program,
+        buffers: Sequence[Buffer],
+        options: Options,
+        reduction: tuple[Operator, Number] | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> RingResult:
+        self._check_unit()
+        if reduction and reduction[1] == Number.FLOAT and self._collective != "float":
+            raise InputError(
+                "this ring's collective unit has no float part. Make the ring with collective='float'"
+            )
+        then = options.pop("then", None)
+        ranks = unit_ports(self, program, buffers, reduction, options)
+        if then is not None and not callable(then):
+            then = as_kernel(then)
+        ends = [self._end(ports[LOCAL], then) for ports in ranks]
+        results = self._execute([*(port for ports in ranks for port in ports.values()), *ends])
+        data = []
+        for end, moves in zip(ends, program, strict=True):
+            array = results[end].data
+            if isinstance(end, UnitPort):
+                is_target = any(LOCAL in move.sinks for move in moves)
+                array = np.frombuffer(array, end.dtype)
+                array = array.reshape(shape + array.shape[1:]) if shape is not None and is_target else array
+            data.append(array)
+        kernels = {stage: result for stage, result in results.items() if not isinstance(stage, UnitPort)}
+        return RingResult(data, max(result.cycles for result in results.values()), kernels)
+
+    def _end(self, port: UnitPort, then: Any) -> Stage:
+        """The stage whose output is a rank's result."""
+        if then is None or not port.words:
+            return port
+        if not callable(then):
+            return make_stage(self, port.rank, then, [Output(port, 0)], {})
+        stage: Stage = then(port.rank, Output(port, 0))
+        check_owner(stage, self)
+        return stage
+
+    def _alike(self, buffers: object) -> list[Buffer]:
+        given = buffers_of(buffers, self, self.size)
+        check_alike(given)
+        return given
+
+    def _only(self, rank: int, buffer: Buffer) -> list[Buffer]:
+        return [buffer if other == rank else Buffer(None, buffer.dtype) for other in range(self.size)]
+
+    def _rank(self, name: str, value: object) -> int:
+        return whole(name, value, 0, self.size - 1)
+
+    def _check_unit(self) -> None:
+        self._check_open()
+        if not self._collective:
+            raise InputError(
+                "this ring's images have no collective unit. Make the ring without collective=None"
+            )

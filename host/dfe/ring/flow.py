@@ -1,0 +1,180 @@
+"""Stages on a stretch of boards, from their set-up to their results. The boards move in lock step."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from dfe.board.driver import Driver
+from dfe.board.engine import Engine
+from dfe.board.result import Result
+from dfe.board.session import POLL_CYCLES
+from dfe.errors import BoardError, CrashError, Error, RunError
+from dfe.protocol import packet
+from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
+from dfe.protocol.registers import PLACE, IdentityRegister
+from dfe.ring.part import Part
+from dfe.ring.stage import Stage
+from dfe.ring.unit import UnitPort
+from dfe.transport import Link, cabled
+
+_SWITCH_CYCLES = 32
+"""More than a word takes to pass through a board."""
+
+
+class Flow:
+    def __init__(self, engines: Mapping[int, Engine], link: Link) -> None:
+        """`engines` are neighbours by rank, west to east, and hold their images."""
+        self._engines = engines
+        self._link = link
+        self._parts: list[Part] = []
+        self._age_cycles = 0
+
+    def run(self, units: Mapping[Stage, int]) -> dict[Stage, Result]:
+        """Each stage runs in its unit of its rank's board. Edges are open only meanwhile."""
+        try:
+            self._open(units)
+            self._settle()
+            self._check()
+            with cabled([engine.transport for engine in self._engines.values()], self._link):
+                self._post(lambda _: _order(IdentityRegister.START, 0))
+                for part in self._parts:
+                    part.begin()
+                self._wait()
+            return {part.stage: part.finish() for part in self._parts}
+        except BaseException as error:
+            if not isinstance(error, Error):
+                self._unload()
+            raise
+        finally:
+            self._close()
+
+    def _open(self, units: Mapping[Stage, int]) -> None:
+        engines, link = self._engines, self._link
+        self._post(lambda rank: _place(rank, west=rank - 1 in engines, east=rank + 1 in engines))
+        parts: dict[Stage, Part] = {}
+        for stage, unit in units.items():
+            engine = engines[stage.rank]
+            packet_cycles = (engine.transport.target.packet_words + 1) * link.word_cycles
+            transit_cycles = packet_cycles + len(engines) * (link.latency_cycles + _SWITCH_CYCLES)
+            driver = self._driver(engine)
+            parts[stage] = driver.open(partial(Part, stage, transit_cycles), stage.request, unit, stage.rank)
+            self._parts.append(parts[stage])
+        for stage, part in parts.items():
+            for number, output in stage.links.items():
+                part.read_from(number, parts[output.stage], output.number)
+
+    def _close(self) -> None:
+        for part in self._parts:
+            if not part.is_over:
+                part.fail(RunError("the run was abandoned"))
+        self._post(lambda _: _place(0, west=False, east=False))
+        self._settle()
+
+    def _wait(self) -> None:
+        """Reads all counters together: when the run looks done, after a silence, and now and then."""
+        parts = self._parts
+        least_cycles = max(part.least_cycles for part in parts)
+        silence_cycles = max(part.idle_cycles for part in parts) // 2
+        timeouts = [part.request.timeout_s * part.place.clock_hz for part in parts if part.request.timeout_s]
+        heard_at = looked_at = 0
+        is_looking = False
+        while True:
+            left_cycles = least_cycles - self._age_cycles
+            self._age_cycles += self._exchange(0 if is_looking else max(left_cycles, -left_cycles // 8))
+            self._check()
+            age_cycles = self._age_cycles
+            is_late = any(age_cycles >= timeout for timeout in timeouts)
+            if is_looking and all(part.has_looked for part in parts):
+                if self._has_ended():
+                    return
+                if is_late:
+                    raise self._stopped(f"timed out after {round(min(timeouts)):,} cycles", "Raise timeout.")
+                is_looking, looked_at = False, age_cycles
+            elif not is_looking:
+                heard_at = age_cycles if any(part.was_heard for part in parts) else heard_at
+                is_looking = (
+                    is_late
+                    or all(part.is_delivered for part in parts)
+                    or age_cycles - max(heard_at, looked_at) >= silence_cycles
+                    or age_cycles - looked_at >= POLL_CYCLES
+                )
+                for part in parts if is_looking else ():
+                    part.look()
+
+    def _has_ended(self) -> bool:
+        parts = self._parts
+        for part in parts:
+            part.take_stock()
+        is_idle = all(part.is_idle for part in parts)
+        if any(part.has_input or part.has_output for part in parts):
+            is_stuck = is_idle
+        else:
+            is_stuck = is_idle and any(part.is_short for part in parts if isinstance(part.stage, UnitPort))
+            if not is_stuck:
+                return is_idle or all(part.is_delivered and not part.is_short for part in parts)
+        if is_stuck:
+            idle_cycles = max(part.request.idle_cycles for part in parts)
+            raise self._stopped(
+                f"hangs: timed out when nothing had moved for {idle_cycles:,} cycles",
+                "If it needs longer than that, raise idle. A waveform (wave) shows what it waits for.",
+            )
+        return False
+
+    def _stopped(self, what: str, cure: str) -> RunError:
+        """Blames the first kernel that could go on: it leaves input or owes output, and is not held back."""
+
+        def innocence(part: Part) -> tuple[bool, ...]:
+            is_unfinished = part.has_input or part.is_short
+            return not is_unfinished, part.has_output, isinstance(part.stage, UnitPort)
+
+        return min(self._parts, key=innocence).stopped(what, cure)
+
+    def _check(self) -> None:
+        for engine in self._engines.values():
+            self._driver(engine)
+        for part in self._parts:
+            if part.error:
+                raise part.error
+
+    def _driver(self, engine: Engine) -> Driver:
+        if engine.driver:
+            return engine.driver
+        kind = CrashError if isinstance(engine.failure, CrashError) else BoardError
+        raise kind(f"board {engine.name} stopped: {engine.failure}")
+
+    def _post(self, packets: Callable[[int], bytes]) -> None:
+        for rank, engine in self._engines.items():
+            if engine.driver:
+                engine.driver.post(packets(rank))
+
+    def _settle(self) -> None:
+        while any(engine.driver and not engine.driver.is_settled for engine in self._engines.values()):
+            self._exchange(0)
+
+    def _exchange(self, patience_cycles: int) -> int:
+        """The boards work side by side, for as long as each other."""
+        engines = self._engines.values()
+        with contextlib.ExitStack() as on_error:
+            on_error.callback(self._unload)
+            longest_cycles = min(
+                engine.driver.longest_cycles if engine.driver else POLL_CYCLES for engine in engines
+            )
+            wanted_cycles = min(max(patience_cycles, *(engine.plan() for engine in engines)), longest_cycles)
+            cycles = max(engine.send(wanted_cycles) for engine in engines)
+            for engine in engines:
+                engine.receive()
+            on_error.pop_all()
+        return cycles
+
+    def _unload(self) -> None:
+        """Ctrl-C can leave any step half done."""
+        for engine in self._engines.values():
+            engine.unload(RunError("the run was interrupted"))
+
+
+def _order(register: IdentityRegister, value: int) -> bytes:
+    return packet.write(ROUTE.pack(unit=IDENTITY_UNIT), register, [value])
+
+
+def _place(board: int, *, west: bool, east: bool) -> bytes:
+    return _order(IdentityRegister.PLACE, PLACE.pack(board=board, west=west, east=east))

@@ -1,0 +1,124 @@
+"""A stage in its slot: a run whose channels may end at other stages, and which its flow starts and ends."""
+
+from dataclasses import replace
+
+from dfe.board.channel import Drain, Feed
+from dfe.board.request import Request
+from dfe.board.result import Result
+from dfe.board.run import Run
+from dfe.board.slot import Place
+from dfe.protocol import packet
+from dfe.protocol.registers import SCALARS_ADDRESS
+from dfe.ring.stage import Stage
+from dfe.ring.unit import UnitPort
+from dfe.transport import Buffer
+
+
+class Part(Run):
+    def __init__(self, stage: Stage, transit_cycles: int, request: Request, place: Place) -> None:
+        """`transit_cycles` is the longest that a packet can be on its way, with no slot moving."""
+        super().__init__(request, place)
+        self.stage = stage
+        self.has_looked = False
+        self._frames = stage.frames
+        self._idle_cycles += transit_cycles
+        self._wants_look = False
+        self._peers: dict[int, int] = {}
+        self._writers: dict[Feed, Drain] = {}
+        self._joined: set[int] = set()
+        for feed in self.feeds:
+            feed.credit_words = 0
+
+    @property
+    def idle_cycles(self) -> int:
+        return self._idle_cycles
+
+    @property
+    def patience_cycles(self) -> int:
+        return 0
+
+    @property
+    def least_cycles(self) -> int:
+        return self._least_cycles
+
+    @property
+    def was_heard(self) -> bool:
+        """Whether data or credit came in the last exchange."""
+        return self._heard
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether the host has sent all of its input, and has all that it expects."""
+        return self._ending() is not None and all(feed.is_drained for feed in self.feeds)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the last look found that an output had not reached its count."""
+        counts = self.request.counts
+        return any(drain.stats.beats < counts.get(drain.stream.name, 0) for drain in self.drains)
+
+    @property
+    def has_output(self) -> bool:
+        """Whether the last look found beats that were still to leave the slot."""
+        return any(drain.flag("busy") or drain.flag("valid") for drain in self.drains)
+
+    @property
+    def has_input(self) -> bool:
+        """Whether the last look found beats that were still to be taken. An empty beat may never come."""
+        return any(
+            feed.stats.beats < feed.beats
+            and not (self.is_idle and feed in self._writers and feed.stream.ready and not feed.flag("valid"))
+            for feed in self.feeds
+        )
+
+    def read_from(self, number: int, writer: "Part", output: int) -> None:
+        """Joins an input to another part's output, whose first credit is this slot's window."""
+        drain = writer.drains[output]
+        drain.owed_words, drain.reader = self.place.window_words, f"board {self.place.board}"
+        self._writers[self.feeds[number]] = drain
+        self._peers[number] = drain.route
+        writer._peers[len(writer.feeds) + output] = self.feeds[number].route
+        writer._joined.add(output)
+
+    def opening(self) -> list[Buffer]:
+        place, request = self.place, self.request
+        buffers: list[Buffer] = [place.reset(), *place.settings(request, self._peers), *self._credits()]
+        if isinstance(self.stage, UnitPort):
+            buffers.append(packet.write(place.route(), SCALARS_ADDRESS, self.stage.table))
+        return [*buffers, place.start(request, together=True)]
+
+    def begin(self) -> None:
+        """Lets the host's data go."""
+        self.age_cycles = 0
+        for feed in self.feeds:
+            feed.credit_words = self.place.window_words
+
+    def look(self) -> None:
+        self._wants_look, self.has_looked = True, False
+
+    def take_stock(self) -> None:
+        """Once all parts have looked, counts what has gone between them. May raise `RunError`."""
+        for feed, drain in self._writers.items():
+            feed.beats = -(-drain.stats.beats * drain.stream.beat_bytes // feed.stream.beat_bytes)
+        for output in self._joined:
+            drain = self.drains[output]
+            drain.words = drain.stats.beats * drain.stream.beat_bytes // 4
+        self._flood.check(self)
+
+    def finish(self) -> Result:
+        result = self._result(self._ending() or "idle")
+        self.is_over = True
+        joined = {self.drains[output].stream.name for output in self._joined}
+        return replace(result, outputs={k: array for k, array in result.outputs.items() if k not in joined})
+
+    def _is_complete(self, output: int) -> bool:
+        return output in self._joined or super()._is_complete(output)
+
+    def _has_room(self, output: int) -> bool:
+        return output not in self._joined or self.drains[output].owed_words > 0
+
+    def _is_look_due(self) -> bool:
+        return self._wants_look
+
+    def _review(self) -> None:
+        self._wants_look, self.has_looked = False, True

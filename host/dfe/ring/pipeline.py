@@ -1,0 +1,57 @@
+"""One kernel on each board, each feeding the next."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from dfe.board.options import KernelOptions, RunOptions
+from dfe.board.request import KernelLike, as_kernel
+from dfe.errors import InputError, unknown_name
+from dfe.ring.stage import Stage, make_stage
+
+Item = KernelLike | tuple[KernelLike, RunOptions]
+
+_FOR_THE_LAST = ("count", "dtype", "output")
+
+
+def pipeline(
+    owner: object, size: int, items: Sequence[Item], inputs: Sequence[object], shared: RunOptions
+) -> Stage:
+    """Its last stage. A shared scalar goes to each kernel that has it."""
+    if not isinstance(items, list | tuple) or not items:
+        raise InputError("a pipeline is a list of kernels, such as ['fir', 'scale']")
+    if len(items) > size:
+        raise InputError(
+            f"a pipeline puts one kernel on each board, and {len(items)} do not fit on {size}. "
+            "Use stage() to put several on one"
+        )
+    if settings := [name for name in shared if name in KernelOptions.__annotations__]:
+        raise InputError(
+            f"{settings[0]} belongs to one kernel: list it as (kernel, {{{settings[0]!r}: ...}})"
+        )
+    scalars = shared.get("scalars") or {}
+    if not isinstance(scalars, Mapping):
+        raise InputError('scalars must map names to values, as in {"gain": 3}')
+    known: set[str] = set()
+    for rank, item in enumerate(items):
+        has_own = isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Mapping)
+        source, own = cast(tuple[KernelLike, dict[str, Any]], item if has_own else (item, {}))
+        kernel = as_kernel(source, own)
+        names = {scalar.port.name for scalar in kernel.interface.scalars}
+        known |= names
+        options: dict[str, Any] = {
+            k: v for k, v in shared.items() if k not in _FOR_THE_LAST or rank == len(items) - 1
+        }
+        if isinstance(wave := options.get("wave"), str | Path):
+            options["wave"] = Path(wave).with_suffix(f".{rank}{Path(wave).suffix}")
+        options |= {key: value for key, value in own.items() if key not in KernelOptions.__annotations__}
+        if isinstance(own_scalars := own.get("scalars") or {}, Mapping):
+            options["scalars"] = {name: v for name, v in scalars.items() if name in names} | dict(own_scalars)
+        stage = make_stage(owner, rank, kernel, inputs, cast(RunOptions, options))
+        inputs = [stage]
+    for name in scalars:
+        if name not in known:
+            raise InputError(
+                f"no kernel of the pipeline has that: {unknown_name('scalar', str(name), known)}"
+            )
+    return stage

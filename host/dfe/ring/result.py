@@ -1,0 +1,21 @@
+"""What a ring gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dfe.board import Result
+from dfe.ring.stage import Stage
+
+
+@dataclass(frozen=True, eq=False)
+class RingResult:
+    data: Any
+    """From a collective, a list with an array for each rank. Otherwise the last stage's first output."""
+    cycles: int
+    """From the cycle in which all boards leave reset to the last beat out on any of them."""
+    stages: Mapping[Stage, Result] = field(default_factory=dict, repr=False)
+    """Each kernel's counters, scalar results and outputs to the host. Writers come before their readers."""
+
+    def __getitem__(self, stage: Stage) -> Result:
+        return self.stages[stage]

@@ -1,0 +1,139 @@
+"""The `Ring` that users hold."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Self, Unpack, get_args
+
+from dfe.board import Result
+from dfe.board.engine import Engine
+from dfe.board.options import RunOptions, whole
+from dfe.board.request import KernelLike
+from dfe.errors import InputError
+from dfe.image.image import Collective
+from dfe.protocol.packet import MAX_CHAIN
+from dfe.ring.chain import Chain, Member
+from dfe.ring.collectives import Collectives
+from dfe.ring.pipeline import Item, pipeline
+from dfe.ring.result import RingResult
+from dfe.ring.stage import Stage, check_owner, make_stage
+from dfe.transport import Link, open_transport
+
+LINK_BITS = (1, 2, 4, 8, 16, 32)
+MAX_LATENCY_CYCLES = 4096
+
+
+class Ring(Collectives):
+    """A chain of boards, each linked to its two neighbours. Their ranks count from 0, west to east.
+
+    Args:
+        boards: One address for `size` boards, or an address for each.
+        collective: What the collective unit can combine: `"float"` and integers, `"int"` alone, or `None`
+            to leave the unit out.
+        link_bits: What an emulated link carries each way in a cycle.
+        link_latency: The cycles that a word takes to cross one.
+    """
+
+    def __init__(
+        self,
+        boards: str | Sequence[str] = "emu",
+        size: int | None = None,
+        *,
+        target: str | None = None,
+        collective: Collective | None = "float",
+        link_bits: int = Link.bits,
+        link_latency: int = Link.latency_cycles,
+    ) -> None:
+        if collective not in (*get_args(Collective), None):
+            raise InputError(f"collective must be 'float', 'int' or None, not {collective!r}")
+        if link_bits not in LINK_BITS:
+            raise InputError(f"link_bits must be one of {', '.join(map(str, LINK_BITS))}, not {link_bits!r}")
+        link = Link(int(link_bits), whole("link_latency", link_latency, 1, MAX_LATENCY_CYCLES))
+        transports = [open_transport(address, target) for address in _addresses(boards, size)]
+        members = [Member(Engine(str(rank), transport)) for rank, transport in enumerate(transports)]
+
+        def close_boards() -> None:
+            for transport in transports:
+                transport.close()
+
+        self._adopt(Chain(members, link, collective), close_boards)
+
+    @classmethod
+    def _of(cls, chain: Chain, on_close: Callable[[], None], parent: "Ring | None" = None) -> Self:
+        """A ring of boards that somebody else has opened."""
+        ring = cls.__new__(cls)
+        ring._adopt(chain, on_close, parent)
+        return ring
+
+    def _adopt(self, chain: Chain, on_close: Callable[[], None], parent: "Ring | None" = None) -> None:
+        super().__init__(len(chain.members), chain.collective)
+        self._chain, self._on_close, self._parent = chain, on_close, parent
+        self._is_closed = False
+
+    def stage(
+        self, rank: int, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]
+    ) -> Stage:
+        """Places a kernel, with the keywords of `run`. Each input is data, or an output of another stage."""
+        self._check_open()
+        return make_stage(self, self._rank("rank", rank), kernel, inputs, options)
+
+    def run(self, *stages: Stage) -> RingResult:
+        """Runs stages, and all that feed them, at once. Outputs that no stage reads go to the host."""
+        if not stages:
+            raise InputError("run() takes one or more stages, from stage()")
+        for stage in stages:
+            check_owner(stage, self)
+        results = self._execute(stages)
+        return RingResult(
+            results[stages[-1]].data, max(result.cycles for result in results.values()), results
+        )
+
+    def pipeline(
+        self, kernels: Sequence[Item], /, *inputs: object, **options: Unpack[RunOptions]
+    ) -> RingResult:
+        """Sends data through one kernel on each board. An item is a kernel, or `(kernel, options)`."""
+        return self.run(pipeline(self, self.size, kernels, inputs, options))
+
+    def split(self, sizes: Sequence[int]) -> list[Self]:
+        """Rings of neighbours that share no link, from west to east. Threads may use them side by side."""
+        self._check_open()
+        if not isinstance(sizes, list | tuple):
+            raise InputError(f"split takes a list of sizes, such as [2, 2], not {sizes!r}")
+        ends = [0, *itertools.accumulate(whole("a size", size, 1, self.size) for size in sizes)]
+        if ends[-1] != self.size:
+            raise InputError(f"the sizes add up to {ends[-1]}, and the ring has {self.size} boards")
+        return [self._of(self._chain.cut(*span), lambda: None, self) for span in itertools.pairwise(ends)]
+
+    def close(self) -> None:
+        """Stops the boards, or gives them back to the ring or manager that they came from."""
+        if not self._is_closed:
+            self._is_closed = True
+            self._on_close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Ring of boards {', '.join(member.engine.name for member in self._chain.members)}>"
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise InputError("this ring is closed")
+        if self._parent:
+            self._parent._check_open()
+
+    def _execute(self, stages: Sequence[Stage]) -> dict[Stage, Result]:
+        return self._chain.execute(stages, self._check_open)
+
+
+def _addresses(boards: object, size: int | None) -> Sequence[str]:
+    if isinstance(boards, str) and size is not None:
+        return [boards] * whole("size", size, 1, MAX_CHAIN)
+    if not isinstance(boards, list | tuple):
+        raise InputError("say which boards a ring has: Ring('emu', size=4), or a list of addresses")
+    if size not in (None, len(boards)):
+        raise InputError(f"there are {len(boards)} addresses, and size is {size}. Leave out size")
+    whole("the number of boards", len(boards), 1, MAX_CHAIN)
+    return boards

@@ -1,0 +1,127 @@
+"""A kernel on one board of a ring, and where its inputs come from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from dfe.board.options import RunOptions
+from dfe.board.request import KernelLike, Request, prepare
+from dfe.data import Source
+from dfe.data.arrays import Values
+from dfe.data.bits import DType
+from dfe.errors import InputError, unknown_name
+from dfe.kernel.interface import Stream
+
+
+@dataclass(eq=False, repr=False)
+class Stage:
+    """From `Ring.stage`. As an input it stands for its first output, and `stage["name"]` for another."""
+
+    rank: int
+    request: Request
+    owner: object
+    """The ring that `rank` counts in."""
+    links: dict[int, "Output"] = field(default_factory=dict)
+    """What feeds each input that the host does not."""
+    frames: int | None = None
+    """How many go in, if that is known."""
+
+    def __getitem__(self, name: str) -> "Output":
+        names = [stream.name for stream in self.request.kernel.interface.outputs]
+        if name not in names:
+            raise InputError(f"{self}: {unknown_name('output stream', str(name), names)}")
+        return Output(self, names.index(name))
+
+    def __repr__(self) -> str:
+        return f"{self.request.kernel.name} on rank {self.rank}"
+
+    def element(self, stream: Stream) -> DType:
+        return self.request.format(stream).element
+
+    def fits(self, output: Stream, reader: Stream) -> bool:
+        return output.width == reader.width
+
+
+class Output(NamedTuple):
+    stage: Stage
+    number: int
+
+    @property
+    def stream(self) -> Stream:
+        return self.stage.request.kernel.interface.outputs[self.number]
+
+    def __repr__(self) -> str:
+        return f"output {self.stream.name} of {self.stage}"
+
+    def stand_in(self, reader: Stream) -> Source:
+        """No data, but of the kind that this output gives, for the reader's outputs to follow."""
+        request = self.stage.request
+        is_raw = bool(request.sources and request.sources[0].values.is_raw and self.stream.keep)
+        nothing = np.empty((0, 0) if request.is_2d else 0, np.uint8)
+        return Source(reader, Values(nothing, self.stage.element(self.stream), request.is_2d, is_raw), 1)
+
+
+def as_output(given: object, owner: object) -> Output | None:
+    """None for anything that the host is to send."""
+    if isinstance(given, Stage):
+        if not given.request.kernel.interface.outputs:
+            raise InputError(f"{given} has no output stream to read from")
+        given = Output(given, 0)
+    if not isinstance(given, Output):
+        return None
+    check_owner(given.stage, owner)
+    return given
+
+
+def check_owner(stage: object, owner: object) -> None:
+    if not isinstance(stage, Stage):
+        raise InputError(f"expected a stage from Ring.stage(), not a {type(stage).__name__}")
+    if stage.owner is not owner:
+        raise InputError(f"{stage} is a stage of another ring, and no link leaves a partition")
+
+
+def make_stage(
+    owner: object, rank: int, kernel: KernelLike, inputs: Sequence[object], options: RunOptions
+) -> Stage:
+    request = prepare(kernel, options)
+    streams = request.kernel.interface.inputs
+    links = {number: output for number, given in enumerate(inputs) if (output := as_output(given, owner))}
+    sources = list(inputs)
+    for number, output in links.items() if len(inputs) == len(streams) else ():
+        reader = streams[number]
+        if not output.stage.fits(output.stream, reader):
+            raise InputError(
+                f"{output} has {output.stream.width} bits, and input {reader.name} of {request.kernel.name} "
+                f"has {reader.width}. Match their parameters, or put a kernel that converts between them"
+            )
+        sources[number] = output.stand_in(reader)
+    request = request.with_inputs(sources, copy=True)
+    if not streams and not request.counts:
+        raise InputError(f"{request.kernel.name} has no input stream: say how many beats to take, with count")
+    frames = [source.frames for number, source in enumerate(request.sources) if number not in links]
+    frames += [link.stage.frames for link in links.values() if link.stage.frames is not None]
+    return Stage(rank, request, owner, links, max(frames, default=None))
+
+
+def with_writers(stages: Iterable[Stage]) -> list[Stage]:
+    """These and all that feed them, writers first. Refuses an output that has two readers."""
+    ordered: list[Stage] = []
+    seen: set[Stage] = set()
+    stack = [(stage, False) for stage in reversed(list(stages))]
+    while stack:
+        stage, has_writers = stack.pop()
+        if has_writers:
+            ordered.append(stage)
+        elif stage not in seen:
+            seen.add(stage)
+            stack += [(stage, True), *((link.stage, False) for link in reversed(stage.links.values()))]
+    read: set[Output] = set()
+    for link in (link for stage in ordered for link in stage.links.values()):
+        if link in read:
+            raise InputError(f"{link} has two readers, and a stream has one. Use a kernel with two outputs")
+        if link.stream.name in link.stage.request.outputs:
+            raise InputError(f"{link} goes to another stage, so it cannot also be written to a file")
+        read.add(link)
+    return ordered
