@@ -48,7 +48,7 @@ module dfe_combiner
         OPERATOR_XOR: result <= a ^ b;
         default: begin
           result <= (key(a) < key(b)) == (op == OPERATOR_MIN) ? a : b;
-          if (is_float && (is_nan(a) || is_nan(b))) result <= NAN;
+          if (is_float && (is_nan(a) || is_nan(b))) result <= QUIET_NAN;
         end
       endcase
     end

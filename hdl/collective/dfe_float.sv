@@ -7,8 +7,8 @@ package dfe_float;
   } float_t;
 
   /* verilator lint_off UNUSEDPARAM */
-  localparam float_t NAN = 32'h7FC0_0000;
-  localparam logic [30:0] INFINITY = 31'h7F80_0000;
+  localparam float_t QUIET_NAN = 32'h7FC0_0000;
+  localparam logic [30:0] INFINITE = 31'h7F80_0000;
   /* verilator lint_on UNUSEDPARAM */
 
   /* verilator lint_off UNUSEDSIGNAL */

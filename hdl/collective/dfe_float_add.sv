@@ -87,7 +87,7 @@ module dfe_float_add
       total5 <= total4;
       shift5 <= headroom(total4, frame4.exponent);
 
-      sum <= frame5.is_nan ? NAN : {frame5.sign, frame5.is_infinite || overflows ? INFINITY : rounded};
+      sum <= frame5.is_nan ? QUIET_NAN : {frame5.sign, frame5.is_infinite || overflows ? INFINITE : rounded};
     end
   end
 endmodule

@@ -2,15 +2,14 @@
 
 import json
 import subprocess
-import sysconfig
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from dfe_emu import cache
 from tests.hdl.images import small_image, write_files
+from tests.hdl.yowasp import prepared
 
-SCRIPTS = Path(sysconfig.get_path("scripts"))
 TOP = Path(__file__).with_name("place_top.sv")
 
 
@@ -70,7 +69,7 @@ def yosys(files, top, commands):
 
 
 def _run(folder, tool, *arguments):
-    done = subprocess.run([SCRIPTS / tool, "-q", *arguments], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([prepared(tool), "-q", *arguments], cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{tool} failed:\n{done.stdout}{done.stderr}")
 

@@ -3,16 +3,13 @@
 import json
 import shutil
 import subprocess
-import sysconfig
-from pathlib import Path
 
 import pytest
 
 from dfe.library import LIBRARY
 from tests.hdl.kernels import source_file
 from tests.hdl.simulate import verilator
-
-YOSYS = Path(sysconfig.get_path("scripts")) / "yowasp-yosys"
+from tests.hdl.yowasp import prepared
 
 # An iCE40 UP5K, less the shell.
 FREE_CELLS = 5280 - 2200
@@ -23,7 +20,7 @@ FREE_DSPS = 8
 def cells_after(commands, name, folder):
     shutil.copy(source_file(name), folder / "kernel.sv")  # YoWASP sees only the working folder
     script = f"read_slang -j 1 kernel.sv; {commands}; tee -o cells.json stat -json"
-    subprocess.run([YOSYS, "-q", "-p", script], cwd=folder, check=True)
+    subprocess.run([prepared("yowasp-yosys"), "-q", "-p", script], cwd=folder, check=True)
     return json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
 
 

@@ -1,6 +1,7 @@
 import itertools
 import random
 
+import cocotb
 from cocotb.triggers import ClockCycles
 
 from tests.hdl import patterns
@@ -61,6 +62,17 @@ async def moves_on_when_a_packet_is_withdrawn(dut):
     await ClockCycles(dut.clk, 2)
     sink.is_paused = False
     assert await merged(dut, sources, sink) == kept
+
+
+@bench
+@cocotb.parametrize(earlier=range(PORTS))
+async def forgets_who_was_last_once_idle(dut, earlier):
+    sources, sink = await start(dut)
+    offer(sources, earlier, 1)
+    await merged(dut, sources, sink)
+    for port in (1, 3):
+        offer(sources, port, 1)
+    assert [packet[0] >> 8 for packet in await merged(dut, sources, sink)] == [earlier, 1, 3]
 
 
 def test_an_arbiter_merges_packets_fairly():

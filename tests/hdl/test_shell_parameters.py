@@ -9,6 +9,8 @@ from tests.hdl.simulate import verilator_complaints
     [
         ("fifo", "DEPTH", 24),
         ("shell", "SLOTS", 5),
+        ("shell", "SLOTS", 0),
+        ("shell", "COLLECTIVE", 1),
         ("shell", "PACKET_WORDS", 8),
         ("shell", "PACKET_WORDS", 48),
         ("shell", "WINDOW_WORDS", 128),

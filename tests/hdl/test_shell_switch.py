@@ -131,7 +131,7 @@ async def drops_packets_with_nowhere_to_go(dut, source):
     # The payload would be delivered, if it were taken for packets.
     bad = [data_packet(ROUTE.pack(unit=unit), good) for unit in range(SLOTS, 8)]
     bad += [data_packet(ROUTE.pack(board=1, host=host), good) for host in (0, 1)]
-    bad += [credit_packet(ROUTE.pack(unit=SLOTS), 1), words_of(packet.write(ROUTE.pack(board=8), 0, good))]
+    bad += [credit_packet(ROUTE.pack(unit=SLOTS), 1), words_of(packet.write(ROUTE.pack(host=1), 0, good))]
     # The host cannot send to itself, and a slot cannot give orders.
     bad.append(data_packet(route(HOST, HOST), good) if source == HOST else words_of(packet.write(0, 0, good)))
     for words in bad:

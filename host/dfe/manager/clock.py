@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _TICK_DIGITS = 9
 TICK_S = 10.0**-_TICK_DIGITS
+_PAUSE_S = 0.005
 
 Steps = Generator[float, None, T]
 """Work on a board. It starts something, yields how many seconds that lasts, and then waits for it."""
@@ -107,9 +108,13 @@ class VirtualClock(_Agenda):
                     return True
                 if time.monotonic() >= deadline:
                     return False
-                time_s, _, _, event = heapq.heappop(self._events)
-                self.now_s = max(self.now_s, time_s)
-                event()
+                if self._events:
+                    time_s, _, _, event = heapq.heappop(self._events)
+                    self.now_s = max(self.now_s, time_s)
+                    event()
+                    continue
+            # Only another thread can help, by giving back boards.
+            time.sleep(_PAUSE_S)
 
     def close(self) -> None:
         with self.paused():

@@ -12,6 +12,7 @@ from dfe.manager.pool import longest_chain
 from dfe.manager.store import Reload, State
 from dfe.manager.tracking import RESTS_S, InHand, LiveBoard, LiveJob
 from dfe.manager.work import Work, Worker
+from dfe.schedule.chain import runs
 
 MAX_LOSSES = 3
 """A chunk in which this many sound boards fail is taken to be the cause, before it costs the whole pool."""
@@ -43,7 +44,9 @@ class Crew:
         wanting = [
             job for job in board.grant if job not in running and job.chunks_left and _is_assembled(job)
         ]
-        if wanting:
+        if lease := next((job for job in wanting if job.record.order.is_lease), None):
+            self._lend(lease)
+        elif wanting:
             slots = Counter(board.worker.kernels)
             if Counter(job.kernel for job in board.grant if job in running or job in wanting) - slots:
                 if not running:
@@ -75,6 +78,11 @@ class Crew:
         for board in self.boards if job.running else ():
             self._drop(board, [chunk for chunk in board.chunks if chunk.job is job])
 
+    def take_back(self, board: LiveBoard, time_s: float) -> None:
+        """From a lease."""
+        board.lessee = None
+        self._clock.call_at(time_s, partial(self._put_back, board))
+
     def fail_unservable(self, jobs: Iterable[LiveJob]) -> None:
         specs = {board.id: board.worker.spec for board in self.boards if not board.is_retired}
         for job in jobs if len(specs) < len(self.boards) else ():
@@ -82,6 +90,19 @@ class Crew:
             if longest_chain(specs, order.tags, order.needs) < (order.neighbours or 1):
                 error = BoardError(f"no board is left that can run this job. Last, {self._last_failure}")
                 self.end(job, "failed", error)
+
+    def _lend(self, lease: LiveJob) -> None:
+        if any(board.loading for board in lease.boards.values()):
+            return
+        record, (chain,) = lease.record, runs(board.view() for board in lease.boards.values())
+        self._ledger.store.start(record, self._clock.now_s)
+        for index, view in enumerate(chain):
+            board = self.boards[view.id]
+            board.is_in_service, board.lessee, board.last = False, record, None
+            self._ledger.store.keep(record, index, board.id, board.id, 0.0)
+            for guest in (job for job in board.grant if job is not lease):
+                self._revoke(board, guest, "its board was leased")
+        self.end(lease, "done")
 
     def _drop(self, board: LiveBoard, chunks: Sequence[InHand]) -> None:
         for chunk in chunks:
@@ -154,14 +175,14 @@ class Crew:
             if isinstance(chunk.outcome, BoardError):
                 failure = chunk.outcome
             if not chunk.job.record.is_over and not self.is_closed:
-                self._take_back(board, chunk)
+                self._collect(board, chunk)
         if failure:
             self._take_out(board, failure)
         if any(job.speeds and not job.record.is_over for job in unmeasured):
             self._on_first_speed()
         self._go_on(board)
 
-    def _take_back(self, board: LiveBoard, chunk: InHand) -> None:
+    def _collect(self, board: LiveBoard, chunk: InHand) -> None:
         job, index, outcome = chunk.job, chunk.index, chunk.outcome
         if not chunk.is_wanted:
             job.give_back(index)

@@ -1,8 +1,11 @@
 """The event loop: it takes jobs, asks the policy, and has its decisions carried out."""
 
+import math
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from dfe.errors import InputError, RunError
 from dfe.manager.clock import Clock
@@ -30,6 +33,12 @@ class Loop:
         self._built: frozenset[Pack] | None = None if clock.name == "virtual" else frozenset()
         self._wished: set[Pack] = set()
         self._is_building = False
+        self._lessees: WeakKeyDictionary[Record, int] = WeakKeyDictionary()
+        """The thread that asked for each lease."""
+
+    @property
+    def is_closed(self) -> bool:
+        return self._crew.is_closed
 
     @property
     def reloads(self) -> int:
@@ -46,12 +55,16 @@ class Loop:
             now_s = self.clock.now_s
             jobs = [ledger.add(order, max(order.at_s, now_s)) for order in orders]
             for job in jobs:
+                if job.record.order.is_lease:
+                    self._lessees[job.record] = threading.get_ident()
                 if job.record.arrival_s > now_s:
                     self.clock.call_at(job.record.arrival_s, partial(ledger.arrive, job))
                 else:
                     ledger.arrive(job)
             self._crew.fail_unservable(jobs)
-            if any(order.goal and order.at_s <= now_s for order in orders):
+            if any(order.is_lease for order in orders):
+                self._decide()
+            elif any(order.goal and order.at_s <= now_s for order in orders):
                 self._consult()
             return [job.record for job in jobs]
 
@@ -62,7 +75,23 @@ class Loop:
                 self._reconsider()
             return record.state == "cancelled"
 
-    def wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
+    def take_back(self, boards: Iterable[int], time_s: float, reloads: int) -> None:
+        """Ends a lease, which kept its boards busy until then."""
+        with self.clock.paused():
+            self._crew.reloads += reloads
+            for number in boards:
+                self._crew.take_back(self._crew.boards[number], time_s)
+
+    def wait_for_jobs(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
+        """Refuses to wait for ever for boards that the caller itself has leased."""
+        if timeout_s < math.inf:
+            return self._wait(is_met, timeout_s)
+        self._wait(lambda: is_met() or self._waits_for_caller(), timeout_s)
+        if not is_met():
+            raise InputError("this waits for boards that are leased to the caller. Close that ring first")
+        return True
+
+    def _wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
         """Ctrl-C can leave an event half done, so it closes the loop."""
         crew, jobs = self._crew, self._ledger.jobs
         try:
@@ -72,13 +101,13 @@ class Loop:
             raise
 
     def drain(self, timeout_s: float) -> bool:
-        return self.wait(lambda: not self._ledger.jobs, timeout_s)
+        return self.wait_for_jobs(lambda: not self._ledger.jobs, timeout_s)
 
     def advance(self, time_s: float, timeout_s: float) -> bool:
         reached: list[bool] = []
         with self.clock.paused():
             self.clock.call_at(time_s, lambda: reached.append(True))
-        return self.wait(lambda: bool(reached), timeout_s)
+        return self._wait(lambda: bool(reached), timeout_s)
 
     def close(self) -> None:
         # Boards go first and without the pause, which a thread that is blocked on one of them may hold.
@@ -108,7 +137,7 @@ class Loop:
         for board in self._crew.boards:
             if board.grant:
                 self._crew.begin(board)
-        if self._is_stuck():
+        if self._is_stuck() and not any(board.lessee for board in self._crew.boards):
             name = type(self._policy).__name__
             self._fail_arrived(
                 InputError(f"policy {name} leaves every board idle, and gives no time to wake")
@@ -141,6 +170,12 @@ class Loop:
         if self._wake_s is not None or self._is_decision_due or self._ledger.has_coming or self._is_building:
             return False
         return not any(board.chunks or board.loading or board.is_resting for board in self._crew.boards)
+
+    def _waits_for_caller(self) -> bool:
+        if not self._lessees:
+            return False
+        threads = {self._lessees[board.lessee] for board in self._crew.boards if board.lessee}
+        return threads == {threading.get_ident()} and self._is_stuck()
 
     def _tell(self, verdict: Verdict) -> bool:
         """Returns whether the job is to be refused."""

@@ -1,21 +1,23 @@
 """The `Manager` that users hold."""
 
 import atexit
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, Unpack
 
 from dfe.board.request import KernelLike
 from dfe.errors import InputError, unknown_name
 from dfe.manager.clock import CLOCKS
 from dfe.manager.job import Job, patience_s
+from dfe.manager.lease import lease
 from dfe.manager.loop import Loop
-from dfe.manager.order import JobOptions, prepare_order, seconds
+from dfe.manager.order import JobOptions, prepare_lease, prepare_order, seconds
 from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards, board_specs
 from dfe.manager.store import MemoryStore
 from dfe.manager.traffic import traffic_of
 from dfe.manager.work import Order
 from dfe.manager.worker import BoardWorker
+from dfe.ring import Ring
 from dfe.schedule import Policy
 from dfe.transport import open_transport
 from dfe.transport.emulated import EmulatedTransport
@@ -89,6 +91,21 @@ class Manager:
             if order.is_strict and job.error:
                 raise job.error
         return job
+
+    def lease(
+        self,
+        boards: int = 1,
+        *,
+        timeout: float | None = None,
+        tags: str | Iterable[str] | None = None,
+        resources: Mapping[str, float] | None = None,
+    ) -> Ring:
+        """Waits for so many neighbours, and lends them until the ring is closed. No promise is broken for it.
+
+        `timeout` is the caller's patience in wall seconds.
+        """
+        order = prepare_lease(self._specs, boards, tags, resources)
+        return lease(self._loop, self._workers, order, patience_s(timeout))
 
     def accept(self, orders: Sequence[Order]) -> list[Job]:
         """Submits jobs that are already checked, as one step."""

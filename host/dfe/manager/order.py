@@ -12,6 +12,7 @@ from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.sources import library_name
 from dfe.manager.chunks import Chunks, is_per_chunk
+from dfe.manager.lease import Wait
 from dfe.manager.pool import BoardSpec, longest_chain, resources_of
 from dfe.manager.work import Order
 from dfe.protocol.packet import MAX_CHAIN
@@ -64,6 +65,13 @@ def prepare_order(
             OutputFile(path, request.format(stream).element).discard()
     work = Chunks(request, given.get("chunk"), given.get("overlap"), per_chunk)
     return Order(name or request.kernel.name, work, goal, tags, at_s, needs, neighbours, is_strict)
+
+
+def prepare_lease(boards: Sequence[BoardSpec], count: object, given_tags: object, resources: object) -> Order:
+    tags = _tags(boards, given_tags)
+    needs = _needs(boards, tags, resources)
+    neighbours = _neighbours(boards, tags, needs, 1 if count is None else count)
+    return Order("lease", Wait(neighbours or 1), tags=tags, needs=needs, neighbours=neighbours, is_lease=True)
 
 
 def seconds(option: str, value: object) -> float:

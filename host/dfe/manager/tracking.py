@@ -87,6 +87,7 @@ class LiveJob:
             needs=order.needs,
             neighbours=order.neighbours,
             can_share=work.can_share and not order.neighbours and not self.is_suspect,
+            is_lease=order.is_lease,
             chunks_left=self.chunks_left,
             chunks_running=self.running,
             chunk_size=work.size_of(0),
@@ -123,6 +124,7 @@ class LiveBoard:
     since_s: float = 0.0
     """When it began to work for the `last` job."""
     is_in_service: bool = True
+    lessee: Record | None = None
     failures: int = 0
     """Since its last good chunk."""
 
@@ -136,7 +138,7 @@ class LiveBoard:
 
     @property
     def is_resting(self) -> bool:
-        return not self.is_in_service and not self.is_retired
+        return not (self.is_in_service or self.is_retired or self.lessee)
 
     def view(self) -> BoardView:
         spec, grant, running = self.worker.spec, self.grant, self.running

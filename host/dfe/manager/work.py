@@ -46,6 +46,7 @@ class Order:
     needs: Resources = Resources()
     neighbours: int | None = None
     is_strict: bool = False
+    is_lease: bool = False
 
 
 W = TypeVar("W", bound=Work)

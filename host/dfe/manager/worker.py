@@ -21,20 +21,20 @@ class BoardWorker:
         self.transport = transport
         self.spec = spec
         self._traffic = traffic
-        self._engine = Engine(name, transport, spec.clock_hz)
+        self.engine = Engine(name, transport, spec.clock_hz)
         self._kernels: tuple[str, ...] = ()
         self._runs: dict[Chunk[Chunks], Run] = {}
 
     @property
     def kernels(self) -> tuple[str, ...]:
-        return self._kernels if self._engine.image else ()
+        return self._kernels if self.engine.image else ()
 
     def build(self, works: Sequence[Chunks]) -> Steps[None]:
         self.transport.build(self._image(works))
         yield 0.0
 
     def load(self, works: Sequence[Chunks]) -> Steps[None]:
-        self._engine.load(self._image(works), works[0].request.wave)
+        self.engine.load(self._image(works), works[0].request.wave)
         self._kernels = tuple(work.kernel for work in works)
         yield self.spec.reload_s
 
@@ -62,16 +62,16 @@ class BoardWorker:
             return True
         if chunk not in self._runs:
             try:
-                if not self._engine.image:
-                    raise BoardError(f"board {self._engine.name} has lost its image")
-                self._runs[chunk] = self._engine.open(Run, chunk.work.chunk(chunk.index))
+                if not self.engine.image:
+                    raise BoardError(f"board {self.engine.name} has lost its image")
+                self._runs[chunk] = self.engine.open(Run, chunk.work.chunk(chunk.index))
             except Exception as error:
                 chunk.outcome = error
                 return True
         return self._runs[chunk].is_over
 
     def _exchange(self) -> Steps[None]:
-        engine, bytes_before = self._engine, self._engine.link_bytes
+        engine, bytes_before = self.engine, self.engine.link_bytes
         time_s = engine.send() / self.spec.clock_hz
         yield time_s
         engine.receive()
@@ -89,7 +89,7 @@ class BoardWorker:
             if not run.is_over:
                 run.fail(RunError("the chunk was abandoned"))
             if run.request.wave:
-                self._engine.unload()
+                self.engine.unload()
             chunk.outcome = run.error or run.result
         if self._traffic and not self._runs:
             self._traffic.leave(self)

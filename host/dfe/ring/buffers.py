@@ -68,11 +68,7 @@ def buffer_of(given: object, owner: object, rank: int) -> Buffer:
 
 def buffers_of(given: Any, owner: object, size: int) -> list[Buffer]:
     """One for each rank, of one dtype. An empty list counts as any."""
-    if (
-        not isinstance(given, Sequence | np.ndarray)
-        or isinstance(given, str | bytes)
-        or np.ndim(given[:0]) == 0
-    ):
+    if not _is_list(given):
         raise InputError(f"pass a list with an array or a stage for each of the {size} ranks")
     if len(given) != size:
         raise InputError(f"there are {size} ranks and {len(given)} arrays. Pass one for each rank")
@@ -117,7 +113,7 @@ def parts_of(buffer: Buffer, size: int, counts: Any, rank: int) -> list[int]:
                 f"{buffer.length:,} elements do not divide among {size} ranks. Pad them, or give counts"
             )
         return [buffer.words // size] * size
-    if not isinstance(counts, Sequence | np.ndarray) or np.ndim(counts) != 1 or len(counts) != size:
+    if not _is_list(counts) or len(counts) != size:
         raise InputError(f"counts must have a number for each of the {size} ranks, not {counts!r}")
     elements = [whole("a count", count, 0, MAX_COUNT) for count in counts]
     if sum(elements) != buffer.length:
@@ -136,6 +132,16 @@ def reduction_of(op: object, dtype: DType) -> tuple[Operator, Number]:
     if _NUMBERS[dtype] == Number.FLOAT and name not in ("sum", "min", "max"):
         raise InputError(f"{name} is for integers. With float32, op is sum, min or max")
     return _OPERATORS[name], _NUMBERS[dtype]
+
+
+def rows_of(counts: Any, size: int) -> Sequence[Any]:
+    if not _is_list(counts) or len(counts) != size:
+        raise InputError(f"counts must have a row for each of the {size} ranks")
+    return list(counts)
+
+
+def _is_list(given: object) -> bool:
+    return isinstance(given, list | tuple | range) or (isinstance(given, np.ndarray) and given.ndim > 0)
 
 
 def _array(given: Any, rank: int) -> Array:

@@ -15,7 +15,7 @@ from dfe.errors import InputError
 from dfe.image.image import Collective
 from dfe.protocol.collective import Number, Operator
 from dfe.ring import programs
-from dfe.ring.buffers import Buffer, buffer_of, buffers_of, check_alike, parts_of, reduction_of
+from dfe.ring.buffers import Buffer, buffer_of, buffers_of, check_alike, parts_of, reduction_of, rows_of
 from dfe.ring.programs import LOCAL, Program
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Output, Stage, check_owner, make_stage
@@ -100,10 +100,8 @@ class Collectives(ABC):
 
     def alltoallv(self, buffers: object, counts: Sequence[Counts], **options: Unpack[Options]) -> RingResult:
         """Like `alltoall`, but rank `s` has `counts[s][r]` elements for rank `r`."""
-        given = buffers_of(buffers, self, self.size)
-        if not isinstance(counts, Sequence | np.ndarray) or len(counts) != self.size:
-            raise InputError(f"counts must have a row for each of the {self.size} ranks")
-        words = [parts_of(buffer, self.size, counts[rank], rank) for rank, buffer in enumerate(given)]
+        given, rows = buffers_of(buffers, self, self.size), rows_of(counts, self.size)
+        words = [parts_of(buffer, self.size, rows[rank], rank) for rank, buffer in enumerate(given)]
         return self._collect(programs.alltoall(words), given, options)
 
     def reduce(

@@ -240,7 +240,7 @@ class Allotment:
         if self.feed and not self.feed.can_feed(job, board, in_full=job.id in self.promised):
             return False
         if board.id in self.booked_from_s or job.id in self.promised:
-            return self._last_start_s(job, board) > self.now_s
+            return not job.is_lease and self._last_start_s(job, board) > self.now_s
         return True
 
     def _last_start_s(self, job: JobView, board: BoardView) -> float:

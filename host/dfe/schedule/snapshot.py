@@ -112,6 +112,8 @@ class JobView:
     """If set, it runs on just this many boards, next to each other."""
     can_share: bool = False
     """Whether it may be on a board with other jobs."""
+    is_lease: bool = False
+    """If so, its boards leave service once it has them all, and nobody knows for how long."""
 
     chunks_left: int = 0
     """Those that no board has in hand."""

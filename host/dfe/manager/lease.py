@@ -1,0 +1,73 @@
+"""Whole boards for a caller's own use. A lease waits as a job does, and its boards then leave the pool."""
+
+import contextlib
+from collections.abc import Sequence
+
+from dfe.errors import RunError
+from dfe.manager.loop import Loop
+from dfe.manager.work import Order
+from dfe.manager.worker import BoardWorker
+from dfe.ring import Ring
+from dfe.ring.chain import Chain, Member
+from dfe.transport import Link
+
+
+class Wait:
+    """The work of a lease: a chunk for each board, whose outcome is that board's number."""
+
+    kernel = "lease"
+    likeness: object = kernel
+    chunk_beats = 0
+    can_share = False
+
+    def __init__(self, boards: int) -> None:
+        self.chunks = self.size = boards
+        self._boards: list[int] = []
+
+    def size_of(self, index: int) -> int:
+        return 1
+
+    def add(self, index: int, outcome: int) -> None:
+        self._boards.append(outcome)
+
+    def finish(self) -> list[int]:
+        return self._boards
+
+    def discard(self) -> None:
+        pass
+
+
+def lease(
+    loop: Loop,
+    workers: Sequence[BoardWorker],
+    order: Order,
+    timeout_s: float,
+) -> Ring:
+    (record,) = loop.submit([order])
+    try:
+        loop.wait_for_jobs(lambda: record.is_over, timeout_s)
+    finally:
+        loop.cancel(record)
+    if record.error:
+        raise record.error
+    if record.state != "done":
+        if loop.is_closed:
+            raise RunError("the manager was closed")
+        raise TimeoutError(f"{order.neighbours} neighbouring boards did not come free in {timeout_s:g} s")
+
+    numbers: list[int] = record.result
+    members = [Member(workers[number].engine) for number in numbers]
+    began_s, began_cycles = record.finished_s or 0.0, [member.engine.cycles for member in members]
+
+    def give_back() -> None:
+        used_s = 0.0
+        with contextlib.ExitStack() as held:
+            for number, member, cycles in zip(numbers, members, began_cycles, strict=True):
+                held.enter_context(member.lock)
+                member.engine.unload()
+                spec = workers[number].spec
+                busy_s = member.loads * spec.reload_s + (member.engine.cycles - cycles) / spec.clock_hz
+                used_s = max(used_s, busy_s if loop.clock.name == "virtual" else 0.0)
+        loop.take_back(numbers, began_s + used_s, sum(member.loads for member in members))
+
+    return Ring._of(Chain(members, Link(), "float"), give_back)
