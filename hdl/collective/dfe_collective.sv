@@ -92,10 +92,11 @@ module dfe_collective
         .is_final (is_final[side])
     );
 
-    // Its output. Towards a neighbour, the end of each step closes the packet.
+    // Its output. Segments are counted back from the end of the step, and each closes a packet.
     wire [1:0] from = owner[side];
     wire [1:0] heir = step[from].heirs[2*side+:2];
     wire gives = moves[from] && heir != 0;
+    wire ends_segment = (step[from].words[7:0] & mode[side].segment) == 1;
 
     always_ff @(posedge clk) begin
       if (gives && is_final[from]) owner[side] <= heir - 1'b1;
@@ -124,7 +125,7 @@ module dfe_collective
         .in_valid     (in_valid[side]),
         .in_ready     (in_ready[side]),
         .out_data     (word[from]),
-        .out_last     (is_final[from] && (side != SIDE_LOCAL || step[from].last)),
+        .out_last     (mode[side].segment == 0 ? is_final[from] && step[from].last : ends_segment),
         .out_valid    (gives),
         .out_ready    (out_ready[side])
     );

@@ -130,6 +130,7 @@ package dfe_protocol;
   } status_t;
 
   typedef struct packed {
+    logic [7:0] segment;
     logic [1:0] number;
     logic [2:0] op;
     logic [1:0] owner;

@@ -4,9 +4,23 @@ import os
 import platform
 import sys
 
-from tests.bench import decisions, edit, fidelity, goals, link, policies, scaling, size, speed
+from tests.bench import (
+    applications,
+    collectives,
+    decisions,
+    edit,
+    fidelity,
+    goals,
+    link,
+    policies,
+    prices,
+    scaling,
+    size,
+    speed,
+)
 
 MODULES = (link, size, speed, scaling, edit, policies, goals, fidelity, decisions)
+MODULES += (collectives, applications, prices)
 GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 print(

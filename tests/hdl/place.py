@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -36,10 +36,11 @@ class Figures:
     mhz: float
 
 
-def place(part, *, stalls=False):
+def place(part, *, stalls=False, edges=False, collective=None):
     """The figures of the one-slot shell with `loopback`, on a part named in `PARTS`."""
     chosen = PARTS[part]
-    files = {**small_image("loopback", stalls=stalls).files(), TOP.name: TOP.read_text()}
+    image = replace(small_image("loopback", stalls=stalls), edges=edges, collective=collective)
+    files = {**image.files(), TOP.name: "`define EDGES\n" * edges + TOP.read_text()}
     netlist = yosys(files, TOP.stem, f"synth_{chosen.family} -json result.json")
     tool = f"yowasp-nextpnr-{chosen.family}"
     flags = (*chosen.device, "--freq", str(chosen.goal_mhz), "--timing-allow-fail", "--seed", "1")

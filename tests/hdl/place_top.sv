@@ -19,6 +19,18 @@ module place_top (
 
   always_ff @(posedge clk) {rst, s_axis_tvalid, m_axis_tready} <= {reset_pin, valid_pin, ready_pin};
 
+`ifdef EDGES
+  // The edges are cabled to each other.
+  logic [1:0] edge_up, edge_rx_tready, edge_tx_tvalid;
+  logic [63:0] edge_tx_tdata;
+
+  wire [63:0] edge_rx_tdata = {edge_tx_tdata[31:0], edge_tx_tdata[63:32]};
+  wire [1:0] edge_rx_tvalid = {edge_tx_tvalid[0], edge_tx_tvalid[1]};
+  wire [1:0] edge_tx_tready = {edge_rx_tready[0], edge_rx_tready[1]};
+
+  always_ff @(posedge clk) edge_up <= {edge_up[0], valid_pin};
+`endif
+
   dfe_image image (.*);
 endmodule
 

@@ -131,7 +131,10 @@ def test_the_largest_collective_fits_the_tables():
     lopsided = np.ones((16, 16), int)
     lopsided[0, 15] = MAX_COUNT - 255
     for moves in programs.alltoall(lopsided.tolist()):
-        assert max(map(len, programs.tables(moves, Operator.NONE, Number.UNSIGNED).values())) <= TABLE_WORDS
+        assert (
+            max(map(len, programs.tables(moves, Operator.NONE, Number.UNSIGNED, 2, is_framed=True).values()))
+            <= TABLE_WORDS
+        )
 
 
 def test_a_unit_without_floats_combines_integers_and_moves_floats():

@@ -43,11 +43,12 @@ MODE = Layout(
     Bits("owner", 2, f"The input that has this port's output first: {_choices(Side)}"),
     Bits("op", 3, f"Of the west port: combines its input with the local one. {_choices(Operator)}"),
     Bits("number", 2, f"What the operator takes words for: {_choices(Number)}"),
+    Bits("segment", 8, "Words in a frame of the output, a power of two, less one. With 0, steps end frames"),
 )
 STEP = Layout(
     "step",
     Bits("words", 25, "How many to move from this port's input"),
-    Bits("last", 1, "The final word ends a frame of the local output"),
+    Bits("last", 1, "The final word ends a frame of an output whose `segment` is 0"),
     Bits("heirs", 6, "Two bits an output, by side: 0 if unused, else 1 + the input that has it afterwards"),
 )
 MAX_STEP_WORDS = STEP.mask("words")

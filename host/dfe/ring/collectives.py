@@ -153,7 +153,7 @@ class Collectives(ABC):
                 "this ring's collective unit has no float part. Make the ring with collective='float'"
             )
         then = options.pop("then", None)
-        ranks = unit_ports(self, program, buffers, reduction, options)
+        ranks = unit_ports(self, program, buffers, reduction, options, feeds_kernels=then is not None)
         if then is not None and not callable(then):
             then = as_kernel(then)
         ends = [self._end(ports[LOCAL], then) for ports in ranks]

@@ -4,10 +4,12 @@ A collective is a list of transfers, and every rank does its share of them in th
 that is unfinished can then always go on, however small the FIFOs, so no collective can deadlock.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from dfe.protocol.collective import MAX_STEP_WORDS, MODE, STEP, Number, Operator, Side
+from dfe.protocol.packet import MAX_PACKET_WORDS
 
 LOCAL, WEST, EAST = Side
 
@@ -69,8 +71,25 @@ def words_to(sink: Side, moves: Iterable[Move]) -> int:
     return sum(move.words for move in moves if sink in move.sinks)
 
 
-def tables(moves: Sequence[Move], op: Operator, number: Number) -> dict[Side, list[int]]:
-    """What each port of one rank is told. They are made from the end, where each output's heir is known."""
+def segment_words(program: Program) -> int:
+    """How long the packets between its units are."""
+    loads = [words for moves in program for side in (WEST, EAST) if (words := words_to(side, moves))]
+    return best_segment(max(loads, default=0), len(loads))
+
+
+def best_segment(busiest_words: int, links: int) -> int:
+    """Short packets cost headers. Long ones cost time at each link, since only a whole one is sent."""
+    best = math.sqrt(busiest_words / max(links, 1))
+    return min(1 << round(math.log2(max(best, 2))), MAX_PACKET_WORDS)
+
+
+def tables(
+    moves: Sequence[Move], op: Operator, number: Number, segment: int, *, is_framed: bool
+) -> dict[Side, list[int]]:
+    """What each port of one rank is told. Tables are made from the end, where each output's heir is known.
+
+    If `is_framed`, all of the local output is one frame.
+    """
     heirs: dict[Side, Side] = {}
     steps: dict[Side, list[int]] = {side: [] for side in Side}
     for source, sinks, words in reversed(moves):
@@ -84,7 +103,16 @@ def tables(moves: Sequence[Move], op: Operator, number: Number) -> dict[Side, li
             )
             heirs.update(dict.fromkeys(sinks, source))
     return {
-        side: [MODE.pack(owner=heirs.get(side, LOCAL), op=op, number=number), *reversed(steps[side]), 0]
+        side: [
+            MODE.pack(
+                owner=heirs.get(side, LOCAL),
+                op=op,
+                number=number,
+                segment=0 if is_framed and side == LOCAL else segment - 1,
+            ),
+            *reversed(steps[side]),
+            0,
+        ]
         for side in Side
     }
 

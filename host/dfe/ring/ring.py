@@ -11,8 +11,10 @@ from dfe.board.request import KernelLike
 from dfe.errors import InputError
 from dfe.image.image import Collective
 from dfe.protocol.packet import MAX_CHAIN
+from dfe.protocol.registers import MAX_COUNT
 from dfe.ring.chain import Chain, Member
 from dfe.ring.collectives import Collectives
+from dfe.ring.model import predict
 from dfe.ring.pipeline import Item, pipeline
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, check_owner, make_stage
@@ -92,6 +94,11 @@ class Ring(Collectives):
     ) -> RingResult:
         """Sends data through one kernel on each board. An item is a kernel, or `(kernel, options)`."""
         return self.run(pipeline(self, self.size, kernels, inputs, options))
+
+    def predict(self, collective: str, length: int, root: int = 0) -> int:
+        """A model's cycles for a collective on buffers of `length` 32-bit integers. No board is used."""
+        words = whole("length", length, 0, MAX_COUNT)
+        return predict(collective, self.size, words, self._rank("root", root), self._chain.link)
 
     def split(self, sizes: Sequence[int]) -> list[Self]:
         """Rings of neighbours that share no link, from west to east. Threads may use them side by side."""

@@ -69,17 +69,19 @@ def unit_ports(
     buffers: Sequence[Buffer],
     reduction: tuple[Operator, Number] | None,
     options: UnitOptions,
+    feeds_kernels: bool,
 ) -> list[dict[Side, UnitPort]]:
     """The ports of each rank, joined to its buffer and to its neighbours."""
     for name in options:
         if name not in UnitOptions.__annotations__:
             raise InputError(unknown_name("option", name, [*UnitOptions.__annotations__, "then"]))
     seed = whole("seed", options.get("seed") or 0, 0, (1 << 64) - 1)
+    segment = programs.segment_words(program)
     ranks: list[dict[Side, UnitPort]] = []
     for rank, (moves, buffer) in enumerate(zip(program, buffers, strict=True)):
         op, number = reduction if reduction and rank else (Operator.NONE, Number.UNSIGNED)
         ranks.append({})
-        for side, table in programs.tables(moves, op, number).items():
+        for side, table in programs.tables(moves, op, number, segment, is_framed=feeds_kernels).items():
             words = programs.words_to(side, moves)
             own_seed = (seed * 64 + len(Side) * rank + side) % (1 << 64)
             request = prepare(_KERNELS[side], cast(RunOptions, {**options, "count": words, "seed": own_seed}))

@@ -1,0 +1,25 @@
+"""Random collectives on the RTL, against the closed-form model."""
+
+import numpy as np
+
+import dfe
+
+NAMES = ("barrier", "send", "bcast", "scatter", "gather", "allgather", "alltoall")
+NAMES += ("reduce", "allreduce", "reduce_scatter", "scan")
+
+
+def errors(size, rng, longest, link_bits=32, link_latency=64):
+    """How far off the model is for each collective, as a fraction, at a length drawn on a log scale."""
+    with dfe.Ring("emu", size=size, link_bits=link_bits, link_latency=link_latency) as ring:
+        for name in NAMES:
+            length, root = int(longest ** rng.random()), int(rng.integers(size))
+            length = -(-length // size) * size if "scatter" in name or name == "alltoall" else length
+            x = np.zeros((size, length), np.int32)
+            if name == "send":
+                ring.send(x[0], root, size - 1)
+                result = ring.recv(root, size - 1)
+            else:
+                data = [] if name == "barrier" else [x[0] if name in ("bcast", "scatter") else x]
+                rooted = {"root": root} if name in ("bcast", "scatter", "gather", "reduce") else {}
+                result = getattr(ring, name)(*data, **rooted)
+            yield (name, length, root), abs(ring.predict(name, length, root) / result.cycles - 1)
