@@ -41,9 +41,7 @@ def compare(on_hosts: Version, in_network: Version, data: Array, size: int = 4) 
     with dfe.Ring("emu", size=size) as ring:
         for version in (on_hosts, in_network):
             answers.append(version(ring, costs := Costs(), data))
-            print(
-                f"{version.__name__}: {costs.cycles:,} emulated cycles, and {costs.host_s * 1e3:.2f} ms of each host"
-            )
+            print(f"{version.__name__}: {costs.cycles:,} emulated cycles, {costs.host_s * 1e3:.2f} ms a host")
     if not np.array_equal(answers[0], answers[1]):
         raise SystemExit("The results differ.")
     print("The results are identical.")

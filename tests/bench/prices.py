@@ -16,7 +16,7 @@ SHARES = (0.25, 0.5)
 
 
 def plain_cycles(size):
-    """The better of a ring of hosts, whose last hop crosses the whole chain, and a pipeline there and back."""
+    """The better of a ring of hosts, whose last hop crosses the chain, and a pipeline there and back."""
 
     def with_segment(segment):
         pace, relay_cycles = 1 + 1 / segment, CROSSING_CYCLES + segment

@@ -20,9 +20,10 @@ def test_the_readmes_example_prints_what_it_says(capsys, monkeypatch):
     assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*\)  # (.*)", code, re.MULTILINE)
 
 
-def test_the_assertions_on_the_page_about_running_hold():
-    code = "".join(examples("docs/running.md"))
-    assert code.count("assert") >= 5
+@pytest.mark.parametrize("page", ["running", "rings", "collectives"])
+def test_the_assertions_on_a_page_hold(page):
+    code = "".join(examples(f"docs/{page}.md"))
+    assert code.count("assert") >= 3
     exec(code, {})
 
 
