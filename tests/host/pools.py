@@ -96,7 +96,7 @@ class Pool:
 
     def play(self, *orders):
         jobs = self.submit(*orders)
-        assert self.loop.drain(120)
+        assert self.loop.wait_for(None, 120)
         return jobs
 
 

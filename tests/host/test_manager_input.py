@@ -32,7 +32,7 @@ BOARD = '[[board]]\naddress = "emu"\n'
         (("scale", X), {"throughput": float("nan")}, "throughput must be a number above 0"),
         (("scale", X), {"strict": True}, "give deadline or throughput too"),
         (("scale", X), {"strict": "no", "deadline": 1}, "True or False"),
-        (("scale", X), {"boards": 3}, "asks for 3 boards, and there are 2"),
+        (("scale", X), {"boards": 3}, "3 boards are asked for, and there are 2"),
         (("scale", X), {"boards": 0}, "boards must be from 1 to 16"),
         (("scale", X), {"boards": 2, "tags": "ecp5"}, "longest chain that suits it has 1"),
         (("scale", X), {"resources": {"lut": 1}}, "Did you mean 'luts'"),

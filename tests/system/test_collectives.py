@@ -96,6 +96,8 @@ def test_shapes_and_wide_dtypes_are_kept(ring):
     square = np.arange(6, dtype=">i4").reshape(2, 3).T
     assert_same(ring.allreduce([square] * 4).data, [4 * square] * 4)
     assert_same(ring.scan([1, 2, 3, 4]).data, np.int32([1, 3, 6, 10]))
+    mixed = [ring.stage(0, "loopback", X[:6], count=6), *[square] * 3]
+    assert ring.allreduce(mixed).data[0].shape == square.shape
     waves = np.exp(1j * np.arange(8))
     assert_same(ring.bcast(waves, root=3).data, [waves] * 4)
     assert_same(ring.scatter(waves, 1, counts=[3, 0, 1, 4]).data, np.split(waves, [3, 3, 4]))
@@ -173,7 +175,12 @@ def test_a_unit_without_floats_combines_integers_and_moves_floats():
         ("float", lambda r: r.alltoallv([X, X], [4, 4]), "a number for each"),
         ("float", lambda r: r.recv(0, 1), "no message"),
         ("float", lambda r: r.bcast(r.stage(0, "scale", X)), "Give that stage a count"),
-        ("float", lambda r: r.bcast(X, then="fir"), "has 32 bits, and input s_axis of fir has 16"),
+        ("float", lambda r: r.bcast(X, then="fir"), "fir has 16 bits"),
+        ("float", lambda r: r.bcast(X.astype("i8"), then="scale"), "part of an element of int64"),
+        ("float", lambda r: r.bcast(X[1:], then=dfe.Kernel("loopback", parameters={"WIDTH": 64})), "7 words"),
+        ("float", lambda r: r.bcast(r.stage(0, "scale", X, count=8, dtype="i8")), "Leave out dtype"),
+        ("float", lambda r: r.bcast([1 << 63, -1]), "beyond int32"),
+        ("float", lambda r: r.bcast([1, 1e300]), "beyond float32"),
         ("float", lambda r: r.bcast(np.broadcast_to(X[0], MAX_COUNT + 1)), "at most"),
     ],
 )

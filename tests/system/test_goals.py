@@ -1,5 +1,6 @@
 """Promises, slots and hubs on emulated RTL, and replays of the same job files."""
 
+import contextlib
 import csv
 import json
 import subprocess
@@ -108,3 +109,19 @@ def test_the_command_replays_a_job_file_and_writes_none_of_its_outputs(tmp_path)
 def test_what_suits_only_the_other_kind_of_replay_is_refused(files, options, message):
     with pytest.raises(dfe.InputError, match=message):
         dfe.replay(*files, **options)
+
+
+@pytest.mark.parametrize("length", [0, 1, 1000])
+@pytest.mark.parametrize("goal", ["deadline", "throughput"])
+def test_no_extreme_goal_harms_a_promised_job(goal, length):
+    x = np.arange(1000)
+    with dfe.Manager(2) as manager:
+        manager.submit("loopback", x).result()
+        promised, accepted = manager.submit("loopback", x, deadline=100), []
+        for value in (5e-324, 1e-300, 1e-8, 1, 1e8, 1e12, 1e300):
+            with contextlib.suppress(dfe.InputError):
+                accepted.append(manager.submit("loopback", x[:length], **{goal: value}))
+    assert promised.promised
+    assert promised.met
+    assert [job.error for job in accepted] == [None] * len(accepted)
+    assert accepted or (goal, length) == ("throughput", 0)

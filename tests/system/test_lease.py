@@ -1,5 +1,6 @@
 """Rings of a manager's boards."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -42,8 +43,40 @@ def test_a_lease_takes_the_time_that_its_boards_worked():
         with manager.lease(2, timeout=0) as ring:
             cycles = ring.bcast(X).cycles
         assert manager.reloads == 2
-        manager.lease(2).close()
         assert 1 + cycles / 60e6 < manager.now < 1 + 3 * cycles / 60e6
+
+
+def test_goals_are_judged_by_the_boards_that_are_not_leased():
+    with dfe.Manager(1) as manager:
+        scale(manager).result()
+        with manager.lease():
+            jobs = [scale(manager, **goal) for goal in ({"deadline": 0.02}, {"throughput": 1e7}, {})]
+            assert [(job.state, job.promised) for job in jobs] == [("queued", False)] * 3
+        assert scale(manager, deadline=100, strict=True).promised
+
+
+def test_a_ring_may_be_handed_to_another_thread():
+    with dfe.Manager(1) as manager:
+        closer = threading.Timer(0.05, manager.lease().close)
+        closer.start()
+        manager.lease().close()
+        closer.join()
+
+
+def test_threads_that_wait_for_each_others_leases_are_told():
+    both_hold_one = threading.Barrier(2)
+
+    def greedy(_):
+        with manager.lease():
+            both_hold_one.wait(60)
+            try:
+                manager.lease().close()
+            except dfe.InputError as error:
+                return str(error)
+        return ""
+
+    with dfe.Manager(2) as manager, ThreadPoolExecutor(2) as pool:
+        assert sorted("each other" in message for message in pool.map(greedy, range(2))) == [False, True]
 
 
 def test_a_lease_waits_for_the_boards_of_a_promise():
@@ -59,12 +92,13 @@ def test_a_lease_waits_for_the_boards_of_a_promise():
 def test_waiting_for_ones_own_lease_ends(clock):
     with dfe.Manager(2, clock=clock) as manager:
         with manager.lease(1):
-            with pytest.raises(TimeoutError, match="2 neighbouring boards"):
-                manager.lease(2, timeout=0.05)
             job = scale(manager, boards=2)
             for wait in (job.result, manager.wait, lambda: manager.lease(2)):
                 with pytest.raises(dfe.InputError, match="leased to the caller"):
                     wait()
+            assert manager.now == 0 or clock == "wall"
+            with pytest.raises(TimeoutError, match="2 neighbouring boards"):
+                manager.lease(2, timeout=0.05)
         assert (job.result().data == 2 * X).all()
 
 

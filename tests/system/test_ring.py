@@ -56,6 +56,9 @@ def test_a_source_without_input_and_a_narrow_stream(ring):
     np.testing.assert_array_equal(
         ring.run(ring.stage(2, "loopback", darts)).data, twins.montecarlo(count=20, seed=4)
     )
+    assert (
+        ring.pipeline(["montecarlo", "loopback"], count=4).data.tolist() == twins.montecarlo(count=4).tolist()
+    )
     bytewise = ("loopback", {"parameters": {"WIDTH": 8}})
     assert ring.pipeline([bytewise, "histogram"], np.uint8([5, 5, 9])).data[[5, 9]].tolist() == [2, 1]
 
@@ -66,7 +69,7 @@ def test_streams_fork_join_and_pass_boards_in_both_directions(ring, rng):
     tripled = ring.stage(0, "scale", fork["negated"], scalars={"gain": 3}, stall=0.2)
     total = ring.stage(2, "add", tripled, ring.stage(3, "loopback", y))
     for _ in range(2):
-        result = ring.run(ring.stage(2, "loopback", total))
+        result = ring.run(ring.stage(2, "loopback", total), total)
         np.testing.assert_array_equal(result.data, y - 3 * x, strict=True)
         assert list(result[fork].outputs) == ["same"]
         np.testing.assert_array_equal(result[fork].data, x, strict=True)
@@ -133,7 +136,7 @@ def twice(ring):
         (lambda r: r.split(2), "list of sizes"),
         (lambda r: r.pipeline("fir", X), "list of kernels"),
         (lambda r: r.pipeline(["loopback"] * 5, X), "5 do not fit on 4"),
-        (lambda r: r.pipeline(["loopback", "crc32"], X), "has 32 bits, and input s_axis of crc32 has 8"),
+        (lambda r: r.pipeline(["loopback", "crc32"], X), "crc32 has 8 bits, and cannot read .* that has 32"),
         (lambda r: r.pipeline(["loopback", "add"], X), "add has 2 input streams"),
         (lambda r: r.pipeline(["scale"], X, scalars={"gian": 1}), "Did you mean 'gain'"),
         (lambda r: r.pipeline(["fir"], X, parameters={"TAPS": 4}), "belongs to one kernel"),
@@ -144,6 +147,7 @@ def twice(ring):
         (lambda r: r.run("loopback"), "expected a stage"),
         (lambda r: r.run(*(r.stage(1, "loopback", X) for _ in range(5))), "rank 1 has 5 kernels"),
         (lambda r: r.split([2, 2])[0].stage(0, "loopback", r.stage(3, "loopback", X)), "another ring"),
+        (lambda r: dfe.RingResult([], 0)[0], "Arrays are in .data"),
         (twice, "two readers"),
     ],
 )

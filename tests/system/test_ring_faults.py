@@ -24,10 +24,10 @@ def ring():
 def after_exchanges(monkeypatch, count, act):
     exchange, counts = Flow._exchange, iter(range(1, 1 << 30))
 
-    def counted(flow, cycles):
+    def counted(flow, cycles, *most):
         if cycles and next(counts) == count:
             act()
-        return exchange(flow, cycles)
+        return exchange(flow, cycles, *most)
 
     monkeypatch.setattr(Flow, "_exchange", counted)
 
@@ -39,7 +39,7 @@ def after_exchanges(monkeypatch, count, act):
         (
             X[:100],
             0,
-            r"unruly hangs: .* \(board 2, slot 0\)(.|\n)*100 beats given; the kernel offers no more",
+            r"unruly hangs: .* \(board 2, slot 0\)(.|\n)*100 beats given(.|\n)*count of 9,000",
         ),
         (UNLUCKY, FINISH, r"board 2 stopped: unruly called \$finish"),
     ],
@@ -70,7 +70,7 @@ def test_a_flood_between_boards_ends(ring, unruly, monkeypatch):
 
 
 def test_a_timeout_counts_cycles(ring):
-    with pytest.raises(dfe.RunError, match="timed out after 600 cycles"):
+    with pytest.raises(dfe.RunError, match=r"timed out after 600 cycles(.|\n)*: (1,)?\d{3} of"):
         ring.allreduce([np.tile(X, 30)] * 4, timeout=1e-5)
 
 

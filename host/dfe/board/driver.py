@@ -12,7 +12,7 @@ from dfe.protocol import packet
 from dfe.protocol.bulk import Parser
 from dfe.protocol.collective import COLLECTIVE_UNIT, Side
 from dfe.protocol.packet import DATA_HEADER, EPOCHS, IDENTITY_UNIT, ROUTE
-from dfe.protocol.registers import BLOCK_WORDS, MAGIC, SHAPE, VERSION_WORD, IdentityRegister
+from dfe.protocol.registers import BLOCK_WORDS, MAGIC, MAX_COUNT, SHAPE, VERSION_WORD, IdentityRegister
 from dfe.transport import Buffer, Exchange
 
 IDENTITY_REQUEST = packet.read(ROUTE.pack(unit=IDENTITY_UNIT), 0, BLOCK_WORDS)
@@ -93,7 +93,7 @@ class Driver:
         self._waiting[unit] = session
         return session
 
-    def transmit(self) -> tuple[list[Buffer], int]:
+    def transmit(self, most_cycles: int = MAX_COUNT) -> tuple[list[Buffer], int]:
         """What to send now, and for how many cycles the board may then be left alone.
 
         That is at most three quarters of a window, so that no FIFO runs dry, or out of credit, in between:
@@ -103,7 +103,7 @@ class Driver:
         for session in self._started.values():
             buffers += session.housekeeping()
         words = self._backlog_words + sum(map(len, buffers)) // 4
-        words += self._feed(buffers, self.longest_cycles - words)
+        words += self._feed(buffers, min(self.longest_cycles, most_cycles) - words)
         patience = max((session.patience_cycles for session in self._started.values()), default=0)
         return buffers, min(max(words, patience), self.longest_cycles)
 

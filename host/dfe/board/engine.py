@@ -11,6 +11,7 @@ from dfe.errors import BoardError, Error, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.protocol.bulk import Parser
+from dfe.protocol.registers import MAX_COUNT
 from dfe.transport import Buffer, Transport
 
 
@@ -69,11 +70,11 @@ class Engine:
             self.send()
             self.receive()
 
-    def plan(self) -> int:
+    def plan(self, most_cycles: int = MAX_COUNT) -> int:
         """Gathers what the next exchange will send, and returns how many cycles it should last."""
         with contextlib.suppress(Error), self._guard():
             if self.driver:
-                self._planned, patience_cycles = self.driver.transmit()
+                self._planned, patience_cycles = self.driver.transmit(most_cycles)
                 return patience_cycles
         return 0
 

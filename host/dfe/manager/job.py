@@ -24,7 +24,7 @@ class Job:
         `timeout` is the caller's patience in wall seconds. After a `TimeoutError` the job goes on.
         """
         record = self._record
-        if not self._loop.wait_for_jobs(lambda: record.is_over, patience_s(timeout)):
+        if not self._loop.wait_for(record, patience_s(timeout)):
             raise TimeoutError(f"job {self.name!r} is still {self.state} after {timeout:g} s")
         if record.error:
             raise record.error.with_traceback(None)

@@ -45,7 +45,7 @@ def lease(
 ) -> Ring:
     (record,) = loop.submit([order])
     try:
-        loop.wait_for_jobs(lambda: record.is_over, timeout_s)
+        loop.wait_for(record, timeout_s)
     finally:
         loop.cancel(record)
     if record.error:

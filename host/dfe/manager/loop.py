@@ -1,16 +1,15 @@
 """The event loop: it takes jobs, asks the policy, and has its decisions carried out."""
 
 import math
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from dfe.errors import InputError, RunError
 from dfe.manager.clock import Clock
 from dfe.manager.crew import Crew, in_slot_order
 from dfe.manager.ledger import Ledger
+from dfe.manager.lessees import OWN_LEASE, Lessees
 from dfe.manager.store import Record, Store
 from dfe.manager.tracking import LiveJob
 from dfe.manager.work import Order, Worker
@@ -33,8 +32,7 @@ class Loop:
         self._built: frozenset[Pack] | None = None if clock.name == "virtual" else frozenset()
         self._wished: set[Pack] = set()
         self._is_building = False
-        self._lessees: WeakKeyDictionary[Record, int] = WeakKeyDictionary()
-        """The thread that asked for each lease."""
+        self._lessees = Lessees(self._crew.boards)
 
     @property
     def is_closed(self) -> bool:
@@ -56,7 +54,7 @@ class Loop:
             jobs = [ledger.add(order, max(order.at_s, now_s)) for order in orders]
             for job in jobs:
                 if job.record.order.is_lease:
-                    self._lessees[job.record] = threading.get_ident()
+                    self._lessees.add(job.record)
                 if job.record.arrival_s > now_s:
                     self.clock.call_at(job.record.arrival_s, partial(ledger.arrive, job))
                 else:
@@ -76,19 +74,28 @@ class Loop:
             return record.state == "cancelled"
 
     def take_back(self, boards: Iterable[int], time_s: float, reloads: int) -> None:
-        """Ends a lease, which kept its boards busy until then."""
+        """Ends a lease, and lets the clock reach the time until which that kept its boards busy."""
         with self.clock.paused():
             self._crew.reloads += reloads
             for number in boards:
                 self._crew.take_back(self._crew.boards[number], time_s)
+        self.advance(time_s, math.inf)
 
-    def wait_for_jobs(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
-        """Refuses to wait for ever for boards that the caller itself has leased."""
-        if timeout_s < math.inf:
-            return self._wait(is_met, timeout_s)
-        self._wait(lambda: is_met() or self._waits_for_caller(), timeout_s)
-        if not is_met():
-            raise InputError("this waits for boards that are leased to the caller. Close that ring first")
+    def wait_for(self, record: Record | None, timeout_s: float) -> bool:
+        """Waits for one job to end, or all. Refuses to wait for ever for boards that the caller holds."""
+        jobs, lessees = self._ledger.jobs, self._lessees
+
+        def has_ended() -> bool:
+            return record.is_over if record else not jobs
+
+        if timeout_s < math.inf or has_ended():
+            return self._wait(has_ended, timeout_s)
+        with lessees.waiting():
+            with self.clock.paused():
+                lessees.check([record] if record else [job.record for job in jobs.values()])
+            self._wait(lambda: has_ended() or (lessees.is_caller_alone() and self._is_stuck()), timeout_s)
+        if not has_ended():
+            raise InputError(OWN_LEASE)
         return True
 
     def _wait(self, is_met: Callable[[], bool], timeout_s: float) -> bool:
@@ -99,9 +106,6 @@ class Loop:
         except BaseException:
             self.close()
             raise
-
-    def drain(self, timeout_s: float) -> bool:
-        return self.wait_for_jobs(lambda: not self._ledger.jobs, timeout_s)
 
     def advance(self, time_s: float, timeout_s: float) -> bool:
         reached: list[bool] = []
@@ -170,12 +174,6 @@ class Loop:
         if self._wake_s is not None or self._is_decision_due or self._ledger.has_coming or self._is_building:
             return False
         return not any(board.chunks or board.loading or board.is_resting for board in self._crew.boards)
-
-    def _waits_for_caller(self) -> bool:
-        if not self._lessees:
-            return False
-        threads = {self._lessees[board.lessee] for board in self._crew.boards if board.lessee}
-        return threads == {threading.get_ident()} and self._is_stuck()
 
     def _tell(self, verdict: Verdict) -> bool:
         """Returns whether the job is to be refused."""

@@ -117,7 +117,7 @@ class Manager:
         `timeout` is the caller's patience in wall seconds. After a `TimeoutError` the jobs go on.
         """
         if until is None:
-            has_ended = self._loop.drain(patience_s(timeout))
+            has_ended = self._loop.wait_for(None, patience_s(timeout))
         else:
             has_ended = self._loop.advance(seconds("until", until), patience_s(timeout))
         if not has_ended:

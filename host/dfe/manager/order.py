@@ -18,6 +18,7 @@ from dfe.manager.work import Order
 from dfe.protocol.packet import MAX_CHAIN
 from dfe.schedule import Goal, Resources
 
+MIN_TIME_S = 1e-12
 MAX_TIME_S = 1e8
 """Up to here, a float tells one cycle from the next."""
 
@@ -64,6 +65,11 @@ def prepare_order(
         if path := request.outputs.get(stream.name):
             OutputFile(path, request.format(stream).element).discard()
     work = Chunks(request, given.get("chunk"), given.get("overlap"), per_chunk)
+    if goal and goal.throughput and not MIN_TIME_S <= goal.allowed_s(work.size) <= MAX_TIME_S:
+        raise InputError(
+            f"{work.size:,} elements at {goal.throughput:g} a second take {goal.allowed_s(work.size):g} s. "
+            f"A goal is from {MIN_TIME_S:g} to {MAX_TIME_S:g} s: change it, or leave it out"
+        )
     return Order(name or request.kernel.name, work, goal, tags, at_s, needs, neighbours, is_strict)
 
 
@@ -127,11 +133,11 @@ def _neighbours(
     if given is None:
         return None
     if isinstance(given, Real) and float(given) > len(boards):
-        raise InputError(f"the job asks for {given} boards, and there are {len(boards)}")
+        raise InputError(f"{given} boards are asked for, and there are {len(boards)}")
     count = whole("boards", given, 1, MAX_CHAIN)
     if count > (longest := longest_chain(dict(enumerate(boards)), tags, needs)):
         raise InputError(
-            f"the job asks for {count} neighbours, and the longest chain that suits it has {longest}"
+            f"{count} neighbours are asked for, and the longest chain that suits it has {longest}"
         )
     return count
 

@@ -103,5 +103,6 @@ class MemoryStore:
 
     def end(self, record: Record, state: State, time_s: float, error: Exception | None) -> None:
         record.order.work.discard()
+        record.promised &= state != "failed"
         # The state goes last: other threads read a record without a lock.
         record.finished_s, record.error, record.state = time_s, error, state

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Number as PythonNumber
 from typing import Any
 
@@ -92,8 +92,8 @@ def check_size(words: int) -> None:
         raise InputError(f"a collective takes at most {MAX_COUNT:,} words from all ranks. Split the data")
 
 
-def check_alike(buffers: Sequence[Buffer]) -> None:
-    """A stage's output has a length but no shape."""
+def alike(buffers: Sequence[Buffer]) -> list[Buffer]:
+    """All with one shape. A stage's output has only a length, and takes the shape of any array."""
     for rank, buffer in enumerate(buffers):
         if buffer.length != buffers[0].length:
             raise InputError(
@@ -103,6 +103,7 @@ def check_alike(buffers: Sequence[Buffer]) -> None:
     shapes = [buffer.shape for buffer in buffers if not isinstance(buffer.content, Output)]
     if other := next((shape for shape in shapes if shape != shapes[0]), None):
         raise InputError(f"the ranks have shapes {shapes[0]} and {other}. Give all ranks the same shape")
+    return [replace(buffer, shape=shapes[0]) if shapes else buffer for buffer in buffers]
 
 
 def parts_of(buffer: Buffer, size: int, counts: Any, rank: int) -> list[int]:
@@ -110,7 +111,8 @@ def parts_of(buffer: Buffer, size: int, counts: Any, rank: int) -> list[int]:
     if counts is None:
         if buffer.length % size:
             raise InputError(
-                f"{buffer.length:,} elements do not divide among {size} ranks. Pad them, or give counts"
+                f"{buffer.length:,} elements do not divide among {size} ranks. "
+                "Pad them, or give counts to scatter, reduce_scatter or alltoallv"
             )
         return [buffer.words // size] * size
     if not _is_list(counts) or len(counts) != size:
@@ -157,17 +159,27 @@ def _array(given: Any, rank: int) -> Array:
         first = first[0]
     if isinstance(first, np.generic) or not isinstance(first, PythonNumber | list | tuple | range):
         return array
-    if array.dtype.kind == "f" and array.size:
+    if array.dtype.kind == "f" and any(
+        isinstance(value, float | np.floating) for value in np.array(given, object).flat
+    ):
+        if (np.abs(array[np.isfinite(array)]) > np.finfo(np.float32).max).any():
+            raise InputError(
+                f"rank {rank} has numbers beyond float32. Pass an array with the dtype that you mean"
+            )
         return array.astype(np.float32)
-    if array.dtype.kind in "iu" and not -(1 << 31) <= array.min() <= array.max() < 1 << 31:
+    if array.dtype.kind not in "iuf":
+        return array
+    if array.size and not -(1 << 31) <= array.min() <= array.max() < 1 << 31:
         raise InputError(f"rank {rank} has integers beyond int32. Pass an array with the dtype that you mean")
-    return array.astype(np.int32) if array.dtype.kind in "iuf" else array
+    return array.astype(np.int32)
 
 
 def _length_of(output: Output, dtype: DType) -> int:
     stream, request = output.stream, output.stage.request
-    if not is_whole_words(stream) or not request.format(stream).is_verbatim:
+    if not is_whole_words(stream):
         raise InputError(f"{output} has {stream.width} bits. A collective takes 32, 64, 128, 256 or 512")
+    if not request.format(stream).is_verbatim:
+        raise InputError(f"{output} reaches a collective as its bits, which are not {dtype}. Leave out dtype")
     if stream.name not in request.counts:
         raise InputError(f"a collective must know how many beats {output} gives. Give that stage a count")
     return request.counts[stream.name] * stream.beat_bytes // dtype.itemsize

@@ -15,7 +15,7 @@ from dfe.errors import InputError
 from dfe.image.image import Collective
 from dfe.protocol.collective import Number, Operator
 from dfe.ring import programs
-from dfe.ring.buffers import Buffer, buffer_of, buffers_of, check_alike, parts_of, reduction_of, rows_of
+from dfe.ring.buffers import Buffer, alike, buffer_of, buffers_of, parts_of, reduction_of, rows_of
 from dfe.ring.programs import LOCAL, Program
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Output, Stage, check_owner, make_stage
@@ -180,9 +180,7 @@ class Collectives(ABC):
         return stage
 
     def _alike(self, buffers: object) -> list[Buffer]:
-        given = buffers_of(buffers, self, self.size)
-        check_alike(given)
-        return given
+        return alike(buffers_of(buffers, self, self.size))
 
     def _only(self, rank: int, buffer: Buffer) -> list[Buffer]:
         return [buffer if other == rank else Buffer(None, buffer.dtype) for other in range(self.size)]

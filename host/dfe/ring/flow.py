@@ -19,6 +19,7 @@ from dfe.transport import Link, cabled
 
 _SWITCH_CYCLES = 32
 """More than a word takes to pass through a board."""
+_NEVER_CYCLES = 1 << 62
 
 
 class Flow:
@@ -76,19 +77,21 @@ class Flow:
         least_cycles = max(part.least_cycles for part in parts)
         silence_cycles = max(part.idle_cycles for part in parts) // 2
         timeouts = [part.request.timeout_s * part.place.clock_hz for part in parts if part.request.timeout_s]
+        timeout_cycles = min(timeouts, default=_NEVER_CYCLES)
         heard_at = looked_at = 0
         is_looking = False
         while True:
             left_cycles = least_cycles - self._age_cycles
-            self._age_cycles += self._exchange(0 if is_looking else max(left_cycles, -left_cycles // 8))
+            patience_cycles = 0 if is_looking else max(left_cycles, -left_cycles // 8)
+            self._age_cycles += self._exchange(patience_cycles, round(timeout_cycles) - self._age_cycles)
             self._check()
             age_cycles = self._age_cycles
-            is_late = any(age_cycles >= timeout for timeout in timeouts)
+            is_late = age_cycles >= timeout_cycles
             if is_looking and all(part.has_looked for part in parts):
                 if self._has_ended():
                     return
                 if is_late:
-                    raise self._stopped(f"timed out after {round(min(timeouts)):,} cycles", "Raise timeout.")
+                    raise self._stopped(f"timed out after {round(timeout_cycles):,} cycles", "Raise timeout.")
                 is_looking, looked_at = False, age_cycles
             elif not is_looking:
                 heard_at = age_cycles if any(part.was_heard for part in parts) else heard_at
@@ -116,7 +119,7 @@ class Flow:
             idle_cycles = max(part.request.idle_cycles for part in parts)
             raise self._stopped(
                 f"hangs: timed out when nothing had moved for {idle_cycles:,} cycles",
-                "If it needs longer than that, raise idle. A waveform (wave) shows what it waits for.",
+                "If it needs longer than that, raise idle.",
             )
         return False
 
@@ -127,7 +130,11 @@ class Flow:
             is_unfinished = part.has_input or part.is_short
             return not is_unfinished, part.has_output, isinstance(part.stage, UnitPort)
 
-        return min(self._parts, key=innocence).stopped(what, cure)
+        part = min(self._parts, key=innocence)
+        if part.is_short and not (part.has_input or part.has_output or isinstance(part.stage, UnitPort)):
+            counts = ", ".join(f"{count:,} for {name}" for name, count in part.request.counts.items())
+            cure = f"It has taken all of its input, and is short of its count of {counts}. {cure}"
+        return part.stopped(what, cure)
 
     def _check(self) -> None:
         for engine in self._engines.values():
@@ -151,7 +158,7 @@ class Flow:
         while any(engine.driver and not engine.driver.is_settled for engine in self._engines.values()):
             self._exchange(0)
 
-    def _exchange(self, patience_cycles: int) -> int:
+    def _exchange(self, patience_cycles: int, most_cycles: int = _NEVER_CYCLES) -> int:
         """The boards work side by side, for as long as each other."""
         engines = self._engines.values()
         with contextlib.ExitStack() as on_error:
@@ -159,7 +166,11 @@ class Flow:
             longest_cycles = min(
                 engine.driver.longest_cycles if engine.driver else POLL_CYCLES for engine in engines
             )
-            wanted_cycles = min(max(patience_cycles, *(engine.plan() for engine in engines)), longest_cycles)
+            wanted_cycles = min(
+                max(patience_cycles, *(engine.plan(most_cycles) for engine in engines)),
+                longest_cycles,
+                most_cycles,
+            )
             cycles = max(engine.send(wanted_cycles) for engine in engines)
             for engine in engines:
                 engine.receive()

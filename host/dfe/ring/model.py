@@ -37,7 +37,9 @@ def predict(name: str, size: int, words: int, root: int, link: Link) -> int:
         "scan": (part, hops),
     }
     if name not in loads:
-        raise InputError(unknown_name("collective", str(name), [*loads, "barrier", "send"]))
+        raise InputError(unknown_name("collective", name, [*loads, "barrier", "send"]))
+    if name in _CUT_IN_PARTS and words % size:
+        raise InputError(f"{words:,} elements do not divide among {size} ranks")
     if not part:
         return 0
     segment = best_segment(*loads[name])

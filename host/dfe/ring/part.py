@@ -99,7 +99,9 @@ class Part(Run):
     def take_stock(self) -> None:
         """Once all parts have looked, counts what has gone between them. May raise `RunError`."""
         for feed, drain in self._writers.items():
-            feed.beats = -(-drain.stats.beats * drain.stream.beat_bytes // feed.stream.beat_bytes)
+            given = -(-drain.stats.beats * drain.stream.beat_bytes // feed.stream.beat_bytes)
+            # The writer may have been read a little earlier.
+            feed.beats = max(given, feed.stats.beats)
         for output in self._joined:
             drain = self.drains[output]
             drain.words = drain.stats.beats * drain.stream.beat_bytes // 4

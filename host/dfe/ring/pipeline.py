@@ -17,7 +17,7 @@ _FOR_THE_LAST = ("count", "dtype", "output")
 def pipeline(
     owner: object, size: int, items: Sequence[Item], inputs: Sequence[object], shared: RunOptions
 ) -> Stage:
-    """Its last stage. A shared scalar goes to each kernel that has it."""
+    """Its last stage. A shared scalar goes to each kernel that has it, and `count` to a source."""
     if not isinstance(items, list | tuple) or not items:
         raise InputError("a pipeline is a list of kernels, such as ['fir', 'scale']")
     if len(items) > size:
@@ -33,6 +33,7 @@ def pipeline(
     if not isinstance(scalars, Mapping):
         raise InputError('scalars must map names to values, as in {"gain": 3}')
     known: set[str] = set()
+    is_source = not inputs
     for rank, item in enumerate(items):
         has_own = isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Mapping)
         source, own = cast(tuple[KernelLike, dict[str, Any]], item if has_own else (item, {}))
@@ -42,6 +43,9 @@ def pipeline(
         options: dict[str, Any] = {
             k: v for k, v in shared.items() if k not in _FOR_THE_LAST or rank == len(items) - 1
         }
+        if "count" in shared and is_source:
+            options.pop("count", None)
+            options |= {} if rank else {"count": shared["count"]}
         if isinstance(wave := options.get("wave"), str | Path):
             options["wave"] = Path(wave).with_suffix(f".{rank}{Path(wave).suffix}")
         options |= {key: value for key, value in own.items() if key not in KernelOptions.__annotations__}

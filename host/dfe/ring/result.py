@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dfe.board import Result
+from dfe.errors import InputError
 from dfe.ring.stage import Stage
 
 
@@ -18,4 +19,6 @@ class RingResult:
     """Each kernel's counters, scalar results and outputs to the host. Writers come before their readers."""
 
     def __getitem__(self, stage: Stage) -> Result:
+        if not isinstance(stage, Stage) or stage not in self.stages:
+            raise InputError(f"{stage!r} is not a stage of this run. Arrays are in .data")
         return self.stages[stage]

@@ -85,9 +85,8 @@ class Ring(Collectives):
         for stage in stages:
             check_owner(stage, self)
         results = self._execute(stages)
-        return RingResult(
-            results[stages[-1]].data, max(result.cycles for result in results.values()), results
-        )
+        last = next((stage for stage in reversed(stages) if results[stage].outputs), stages[-1])
+        return RingResult(results[last].data, max(result.cycles for result in results.values()), results)
 
     def pipeline(
         self, kernels: Sequence[Item], /, *inputs: object, **options: Unpack[RunOptions]
@@ -98,7 +97,7 @@ class Ring(Collectives):
     def predict(self, collective: str, length: int, root: int = 0) -> int:
         """A model's cycles for a collective on buffers of `length` 32-bit integers. No board is used."""
         words = whole("length", length, 0, MAX_COUNT)
-        return predict(collective, self.size, words, self._rank("root", root), self._chain.link)
+        return predict(str(collective), self.size, words, self._rank("root", root), self._chain.link)
 
     def split(self, sizes: Sequence[int]) -> list[Self]:
         """Rings of neighbours that share no link, from west to east. Threads may use them side by side."""

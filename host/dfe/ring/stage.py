@@ -40,8 +40,11 @@ class Stage:
     def element(self, stream: Stream) -> DType:
         return self.request.format(stream).element
 
-    def fits(self, output: Stream, reader: Stream) -> bool:
-        return output.width == reader.width
+    def misfit(self, output: Stream, reader: Stream) -> str | None:
+        """Why the reader cannot take this output, and the cure."""
+        if output.width == reader.width:
+            return None
+        return f"that has {output.width}. Match their parameters, or put a kernel that converts between them"
 
 
 class Output(NamedTuple):
@@ -91,10 +94,10 @@ def make_stage(
     sources = list(inputs)
     for number, output in links.items() if len(inputs) == len(streams) else ():
         reader = streams[number]
-        if not output.stage.fits(output.stream, reader):
+        if misfit := output.stage.misfit(output.stream, reader):
             raise InputError(
-                f"{output} has {output.stream.width} bits, and input {reader.name} of {request.kernel.name} "
-                f"has {reader.width}. Match their parameters, or put a kernel that converts between them"
+                f"input {reader.name} of {request.kernel.name} has {reader.width} bits, "
+                f"and cannot read {output}: {misfit}"
             )
         sources[number] = output.stand_in(reader)
     request = request.with_inputs(sources, copy=True)

@@ -59,8 +59,14 @@ class UnitPort(Stage):
     def element(self, stream: Stream) -> DType:
         return self.dtype
 
-    def fits(self, output: Stream, reader: Stream) -> bool:
-        return is_whole_words(reader) and 4 * self.words % reader.beat_bytes == 0
+    def misfit(self, output: Stream, reader: Stream) -> str | None:
+        if not is_whole_words(reader):
+            return "a collective feeds 32, 64, 128, 256 or 512"
+        if reader.beat_bytes % self.dtype.itemsize:
+            return f"a beat would hold part of an element of {self.dtype}. Convert them with astype()"
+        if 4 * self.words % reader.beat_bytes:
+            return f"its {self.words:,} words do not fill whole beats. Pad the data"
+        return None
 
 
 def unit_ports(

@@ -70,6 +70,8 @@ class LanePlanner:
         return extended
 
     def offer(self, plans: Plans[Lane], job: JobView) -> Goal | None:
+        if not self._boards:
+            return None
         timetable, is_rate = self._timetable(plans), bool(job.goal and job.goal.throughput)
 
         def fits(allowed_s: float) -> bool:

@@ -22,7 +22,7 @@ def replay_jobs(paths: Sequence[Path], boards: Boards, policy: Policy) -> Replay
     specs = board_specs(boards)
     loop = model_loop(specs, policy)
     records = loop.submit(modelled([order for path in paths for order in read_jobs(path, specs)]))
-    loop.drain(math.inf)
+    loop.wait_for(None, math.inf)
     for record in records:
         if isinstance(record.error, ValueError):
             raise record.error
