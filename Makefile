@@ -39,3 +39,5 @@ protocol: .venv/runtime
 .venv/dev: .venv/runtime
 	$(INSTALL) -e '.[dev]'
 	@touch $@
+
+include bitstreams/recipes.mk

@@ -2,3 +2,13 @@ import signal
 
 # A shell starts background commands with Ctrl-C ignored, and the tests of interrupts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--board", metavar="ADDRESS", help="Run just the conformance suite, on this board.")
+    parser.addoption("--target", metavar="NAME", help="The kind of that board.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--board"):
+        items[:] = [item for item in items if item.path.name == "test_conformance.py"]

@@ -30,6 +30,8 @@ class Design:
     files: Callable[[], Mapping[str, str]]
     """Text by file name, in compile order. Called only when a build is needed."""
     has_cables: bool = False
+    has_uart: bool = False
+    """Whether it has the pins of `harness/pins.cpp`, and not those of `harness/model.cpp`."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ def build(
                 code = driver.code((work / "Vmodel.h").read_text())
                 compiler.link(work, code, wave, driver.link_flags, folder / "model")
             else:
-                code = "#define CABLES\n" * design.has_cables + '#include "model.cpp"\n'
+                code = (
+                    "#define CABLES\n" * design.has_cables
+                    + f'#include "{"pins" if design.has_uart else "model"}.cpp"\n'
+                )
                 compiler.link(work, code, wave, [runtime / "main.o"], folder / "model")
         shutil.rmtree(work)
 

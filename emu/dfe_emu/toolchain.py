@@ -51,11 +51,11 @@ _found: Toolchain | None = None
 def find(cancelled: threading.Event | None = None) -> Toolchain:
     """The user's own Verilator if it is new enough, else a fetched one. `cancelled` ends a download."""
     global _found
-    _found = _found or _installed() or _fetched(cancelled or threading.Event())
+    _found = _found or installed() or _fetched(cancelled or threading.Event())
     return _found
 
 
-def _installed() -> Toolchain | None:
+def installed() -> Toolchain | None:
     verilator = shutil.which("verilator")
     compiler = shutil.which(os.environ.get("CXX", "c++"))
     if not verilator or not compiler:

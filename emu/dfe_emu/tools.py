@@ -19,7 +19,12 @@ Command = Sequence[str | Path]
 
 
 def run_all(
-    commands: Sequence[Command], folder: Path, cancelled: threading.Event, *, shows_progress: bool = False
+    commands: Sequence[Command],
+    folder: Path,
+    cancelled: threading.Event,
+    *,
+    shows_progress: bool = False,
+    timeout_s: float = TOOL_TIMEOUT_S,
 ) -> str | None:
     """Runs the commands at once, in `folder`. Returns what the first to fail printed, or None.
 
@@ -27,7 +32,7 @@ def run_all(
     """
     # Temporary files go with the folder, however the tools end.
     environment = {**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"}
-    deadline = time.monotonic() + TOOL_TIMEOUT_S
+    deadline = time.monotonic() + timeout_s
     with contextlib.ExitStack() as stack:
         running = []
         for command in commands:
@@ -48,7 +53,7 @@ def run_all(
                 if cancelled.wait(_POLL_S):
                     raise EmulatorError("the build was cancelled")
                 if time.monotonic() > deadline:
-                    raise EmulatorError(f"the build did not end within {TOOL_TIMEOUT_S} s")
+                    raise EmulatorError(f"the build did not end within {timeout_s:g} s")
             if process.returncode:
                 log.seek(0)
                 return log.read().decode(errors="replace") or f"a tool exited with {process.returncode}"

@@ -1,4 +1,5 @@
 // One port of the collective unit. To the switch and the host it is a slot with a 32-bit stream each way.
+// It counts no stalls, and only the local port counts cycles, since every collective ends at one.
 `default_nettype none
 
 module dfe_collective_port
@@ -44,7 +45,8 @@ module dfe_collective_port
 
   dfe_slot #(
       .UNIT  (UNIT),
-      .STALLS(STALLS)
+      .STALLS(STALLS),
+      .TIMED (UNIT == COLLECTIVE_UNIT)
   ) core (
       .*,
       .bus_answer(slot_answer),
@@ -53,7 +55,8 @@ module dfe_collective_port
 
   dfe_input_channel #(
       .UNIT        (UNIT),
-      .WINDOW_WORDS(WINDOW_WORDS)
+      .WINDOW_WORDS(WINDOW_WORDS),
+      .LEAN        (1)
   ) in (
       .*,
       .bus_answer   (in_answer),
@@ -73,7 +76,8 @@ module dfe_collective_port
   dfe_output_channel #(
       .UNIT        (UNIT),
       .PACKET_WORDS(PACKET_WORDS),
-      .DEPTH       (WINDOW_WORDS)
+      .DEPTH       (WINDOW_WORDS),
+      .LEAN        (1)
   ) out (
       .*,
       .bus_answer   (out_answer),

@@ -10,6 +10,7 @@ module dfe_identity
 ) (
     input  wire         clk,
     input  wire         rst,
+    input  wire  [ 1:0] linked,
     /* verilator lint_off UNUSEDSIGNAL */
     input  wire bus_t   bus,
     /* verilator lint_on UNUSEDSIGNAL */
@@ -22,12 +23,14 @@ module dfe_identity
 
   always_ff @(posedge clk) begin
     if (bus.write && selected && bus.offset == IDENTITY_PLACE) place <= bus.data[$bits(place_t)-1:0];
-    if (rst) place <= '0;
+    place.linked <= linked;
+    if (rst || !SHAPE.edges) place <= '0;
     if (bus.read) begin
       if (!selected) bus_answer <= '0;
       else if (bus.offset >= IDENTITY_HASH) bus_answer <= HASH[32*bus.offset[1:0]+:32];
       else if (bus.offset == IDENTITY_VERSION) bus_answer <= VERSION;
       else if (bus.offset == IDENTITY_SHAPE) bus_answer <= 32'(SHAPE);
+      else if (bus.offset == IDENTITY_PLACE) bus_answer <= 32'(place);
       else bus_answer <= '0;
     end
   end

@@ -11,6 +11,7 @@ module dfe_input_channel
     parameter  int WIDTH = 32,
     parameter  bit HAS_READY = 1,
     parameter  int WINDOW_WORDS = 512,
+    parameter  bit LEAN = 0,
     localparam int KEEP_BITS = (WIDTH + 7) / 8
 ) (
     input  wire                  clk,
@@ -163,7 +164,8 @@ module dfe_input_channel
 
   dfe_stream_registers #(
       .UNIT   (UNIT),
-      .CHANNEL(CHANNEL)
+      .CHANNEL(CHANNEL),
+      .LEAN   (LEAN)
   ) registers (
       .clk,
       .rst            (flush),

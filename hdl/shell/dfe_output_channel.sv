@@ -16,6 +16,7 @@ module dfe_output_channel
     parameter  bit MONITOR = 0,
     parameter  int PACKET_WORDS = 64,
     parameter  int DEPTH = 512,
+    parameter  bit LEAN = 0,
     localparam int KEEP_BITS = (WIDTH + 7) / 8
 ) (
     input  wire                  clk,
@@ -221,7 +222,8 @@ module dfe_output_channel
 
   dfe_stream_registers #(
       .UNIT   (UNIT),
-      .CHANNEL(CHANNEL)
+      .CHANNEL(CHANNEL),
+      .LEAN   (LEAN)
   ) registers (
       .clk,
       .rst(flush),

@@ -11,6 +11,10 @@ package dfe_protocol;
   localparam int RESULTS_ADDRESS = 'h100;
   localparam int COLLECTIVE_UNIT = 4;
   localparam int TABLE_WORDS = 128;
+  localparam int FRAME_WORDS = 64;
+  localparam int SEQUENCE_BITS = 14;
+  localparam logic [7:0] FRAME_FLAG = 8'h7E;
+  localparam logic [7:0] FRAME_ESCAPE = 8'h7D;
 
   localparam logic [1:0] KIND_CREDIT = 2'd0;
   localparam logic [1:0] KIND_DATA = 2'd1;
@@ -32,6 +36,11 @@ package dfe_protocol;
   localparam logic [1:0] NUMBER_UNSIGNED = 2'd0;
   localparam logic [1:0] NUMBER_SIGNED = 2'd1;
   localparam logic [1:0] NUMBER_FLOAT = 2'd2;
+
+  localparam logic [1:0] SIGNAL_DATA = 2'd0;
+  localparam logic [1:0] SIGNAL_PROBE = 2'd1;
+  localparam logic [1:0] SIGNAL_HELLO = 2'd2;
+  localparam logic [1:0] SIGNAL_WELCOME = 2'd3;
 
   localparam logic [2:0] IDENTITY_VERSION = 3'd0;
   localparam logic [2:0] IDENTITY_SHAPE = 3'd1;
@@ -91,6 +100,7 @@ package dfe_protocol;
   } version_t;
 
   typedef struct packed {
+    logic [14:0] target;
     logic floats;
     logic collective;
     logic edges;
@@ -102,6 +112,7 @@ package dfe_protocol;
   } shape_t;
 
   typedef struct packed {
+    logic [1:0] linked;
     logic east;
     logic west;
     logic [3:0] board;
@@ -141,4 +152,12 @@ package dfe_protocol;
     logic last;
     logic [24:0] words;
   } step_t;
+
+  typedef struct packed {
+    logic [1:0] signal;
+    logic wanted_lap;
+    logic lap;
+    logic [13:0] ack;
+    logic [13:0] first;
+  } frame_header_t;
 endpackage

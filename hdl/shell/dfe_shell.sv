@@ -17,6 +17,7 @@ module dfe_shell
     parameter  bit           EDGES        = 0,
     parameter  bit           COLLECTIVE   = 0,
     parameter  bit           FLOATS       = 0,
+    parameter  logic [ 14:0] TARGET       = '0,
     parameter  logic [127:0] HASH         = '0,
     localparam int           UNITS        = SLOTS + 3 * COLLECTIVE
 ) (
@@ -29,6 +30,7 @@ module dfe_shell
     output logic             m_axis_tvalid,
     input  wire              m_axis_tready,
     /* verilator lint_off UNUSEDSIGNAL */
+    output logic [      1:0] edge_open,
     input  wire  [      1:0] edge_up,
     input  wire  [     63:0] edge_rx_tdata,
     input  wire  [      1:0] edge_rx_tvalid,
@@ -58,7 +60,8 @@ module dfe_shell
       monitors: MONITORS,
       edges: EDGES,
       collective: COLLECTIVE,
-      floats: FLOATS
+      floats: FLOATS,
+      target: TARGET
   };
 
   if (UNITS < 1 || SLOTS > MAX_SLOTS) begin : g_bad_slots
@@ -122,7 +125,7 @@ module dfe_shell
   ) crossbar (
       .clk,
       .rst,
-      .board        (EDGES ? place.board : '0),
+      .board        (place.board),
       .s_axis_tdata (in_data),
       .s_axis_tlast (in_last),
       .s_axis_tvalid(in_valid),
@@ -153,10 +156,13 @@ module dfe_shell
   ) identity (
       .clk,
       .rst,
+      .linked    (edge_up),
       .bus,
       .bus_answer(identity_answer),
       .place
   );
+
+  assign edge_open = {place.east, place.west};
 
   if (EDGES) begin : g_edges
     for (genvar side = 0; side < 2; side++) begin : g_side
@@ -165,7 +171,7 @@ module dfe_shell
       dfe_edge link (
           .clk,
           .rst,
-          .open         (side == 0 ? place.west : place.east),
+          .open         (edge_open[side]),
           .up           (edge_up[side]),
           .rx_tdata     (edge_rx_tdata[32*side+:32]),
           .rx_tvalid    (edge_rx_tvalid[side]),

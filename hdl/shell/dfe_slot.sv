@@ -11,7 +11,8 @@ module dfe_slot
     parameter int UNIT     = 0,
     parameter int INPUTS   = 1,
     parameter int CHANNELS = 2,
-    parameter bit STALLS   = 0
+    parameter bit STALLS   = 0,
+    parameter bit TIMED    = 1
 ) (
     input  wire                 clk,
     input  wire                 rst,
@@ -81,7 +82,7 @@ module dfe_slot
         case (bus.offset)
           SLOT_CONTROL: bus_answer <= 32'(control);
           SLOT_QUIET: bus_answer <= quiet;
-          SLOT_CYCLES: bus_answer <= cycles;
+          SLOT_CYCLES: bus_answer <= TIMED ? cycles : '0;
           default: bus_answer <= '0;
         endcase
       end

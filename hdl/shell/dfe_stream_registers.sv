@@ -1,4 +1,5 @@
 // A stream's block of registers: its route, its status, and counters of the handshake at the kernel.
+// A LEAN one counts only beats, and takes no limit.
 `default_nettype none
 
 module dfe_stream_registers
@@ -6,7 +7,8 @@ module dfe_stream_registers
   import dfe_types::*;
 #(
     parameter int UNIT    = 0,
-    parameter int CHANNEL = 0
+    parameter int CHANNEL = 0,
+    parameter bit LEAN    = 0
 ) (
     input  wire          clk,
     input  wire          rst,
@@ -28,7 +30,7 @@ module dfe_stream_registers
 
   wire selected = bus.unit == 3'(UNIT) && bus.block == 6'(CHANNEL + 1);
 
-  assign set_limit = bus.write && selected && bus.offset == STREAM_LIMIT;
+  assign set_limit = !LEAN && bus.write && selected && bus.offset == STREAM_LIMIT;
 
   always_ff @(posedge clk) begin
     if (was_valid && was_ready) begin
@@ -56,8 +58,8 @@ module dfe_stream_registers
         case (bus.offset)
           STREAM_STATUS: bus_answer <= 32'(status);
           STREAM_BEATS: bus_answer <= beats;
-          STREAM_STARVED: bus_answer <= starved;
-          STREAM_BLOCKED: bus_answer <= blocked;
+          STREAM_STARVED: bus_answer <= LEAN ? '0 : starved;
+          STREAM_BLOCKED: bus_answer <= LEAN ? '0 : blocked;
           STREAM_VIOLATION: bus_answer <= violation_cycle;
           STREAM_LATEST: bus_answer <= latest_cycle;
           default: bus_answer <= '0;

@@ -80,10 +80,10 @@ def run(algorithm, buffers, segment):
             if not programs:
                 return RingResult(results, cycles)
             for host, board in zip(hosts, boards, strict=True):
-                board._model.begin(STEP_CYCLES, host.outbox)
+                board.model.begin(STEP_CYCLES, host.outbox)
                 host.outbox = []
             for host, board in zip(hosts, boards, strict=True):
-                host.hear(board._model.finish()[0])
+                host.hear(board.model.finish()[0])
             cycles += STEP_CYCLES
     raise TimeoutError(f"ranks {list(programs)} still wait")
 

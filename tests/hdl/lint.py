@@ -1,12 +1,13 @@
 """Lints every module in `hdl/`, and generated images. `python -m tests.hdl.lint` exits 1 on any warning."""
 
+import itertools
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from dfe.image import Image, find_target
-from dfe.image.image import TOP, shell_sources
+from dfe.image.image import shell_sources
 from dfe.kernel import Kernel
 from dfe.library import LIBRARY
 from dfe.resources import HDL
@@ -21,7 +22,7 @@ def warnings(top, sources):
 def module_warnings():
     """Each module as a top, with its default parameters."""
     shell = shell_sources()
-    sources = shell + sorted(set(HDL.rglob("*.sv")) - set(shell))
+    sources = shell + sorted(HDL.glob("kernels/*.sv"))
     for path in sources:
         if f"module {path.stem}" in path.read_text():
             yield path.name, warnings(path.stem, sources)
@@ -35,12 +36,17 @@ def images():
     yield replace(small_image(kernels[0]), edges=True)
     yield replace(small_image(kernels[0]), kernels=(), edges=True, collective="int")
     yield Image(find_target("emu"), tuple(kernels[:4]), edges=True, collective="float")
+    for name, edges in itertools.product(("ulx3s-85f", "colorlight-i5", "icebreaker"), (False, True)):
+        yield Image(find_target(name), (kernels[0],), edges=edges)
 
 
 def image_warnings():
     for image in images():
         with tempfile.TemporaryDirectory(prefix="dfe-lint-") as folder:
-            yield f"the image of {image.label}", warnings(TOP, write_files(image.files(), Path(folder)))
+            yield (
+                f"the image of {image.label}",
+                warnings(image.top, write_files(image.emulated_files(), Path(folder))),
+            )
 
 
 def main():

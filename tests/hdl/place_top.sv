@@ -21,7 +21,7 @@ module place_top (
 
 `ifdef EDGES
   // The edges are cabled to each other.
-  logic [1:0] edge_up, edge_rx_tready, edge_tx_tvalid;
+  logic [1:0] edge_open, edge_up, edge_rx_tready, edge_tx_tvalid;
   logic [63:0] edge_tx_tdata;
 
   wire [63:0] edge_rx_tdata = {edge_tx_tdata[31:0], edge_tx_tdata[63:32]};

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import dfe
 from dfe.board.channel import extended
-from dfe.board.driver import Identity
 from dfe.protocol import generate, packet
 from dfe.protocol.bulk import Parser, packetise
+from dfe.protocol.identity import Identity
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None)
 

@@ -101,7 +101,7 @@ def test_a_killed_emulator_is_the_boards_fault(board_with):
         ([X], {"sof": True}, "tuser"),
         ([X], {"wave": "run.png"}, r"\.fst or \.vcd"),
         ([X], {"wave": "absent/run.fst"}, "cannot write"),
-        ([X], {"board": "serial:///dev/ttyUSB0"}, "emulated boards only"),
+        ([X], {"board": "/dev/ttyUSB0"}, "like serial:///dev/ttyUSB0"),
         ([X], {"target": "emo"}, "Did you mean 'emu'"),
     ],
 )

@@ -1,52 +1,14 @@
 // Clocks a design that has `clk`, `rst` and a stream of words each way, with registers on its outputs.
 // With CABLES it has two more such pairs, side by side on the `edge_` pins.
-#include "model.h"
-
-#include "Vmodel.h"
-
-#if VM_TRACE_FST
-#include "verilated_fst_c.h"
-using Wave = VerilatedFstC;
-#elif VM_TRACE_VCD
-#include "verilated_vcd_c.h"
-using Wave = VerilatedVcdC;
-#endif
+#define CLOCK clk
+#include "clocking.h"
 
 namespace model {
 namespace {
 
 constexpr int RESET_CYCLES = 16;
-constexpr int HALF_CYCLE_NS = 5;
-
-Vmodel* top;
-VerilatedContext* context;
-#if VM_TRACE
-Wave* wave;
-uint64_t wave_from_ns;
-#endif
-
-inline void edge(bool level) {
-  top->clk = level;
-  top->eval();
-#if VM_TRACE
-  if (context->time() >= wave_from_ns) wave->dump(context->time());
-#endif
-  context->timeInc(HALF_CYCLE_NS);
-}
-
-inline void cycle() {
-  edge(false);
-  edge(true);
-  heartbeat = heartbeat + 1;
-}
 
 #ifdef CABLES
-inline uint32_t prepare_cables(uint32_t cycles) { return cables[1].prepare(cables[0].prepare(cycles)); }
-
-inline void flush_cables() {
-  for (Cable& cable : cables) cable.flush();
-}
-
 inline void drive_cables() {
   Cable &west = cables[0], &east = cables[1];
   top->edge_up = west.is_up() | east.is_up() << 1;
@@ -59,24 +21,13 @@ inline void drive_cables() {
   east.tick(took & 2, gave & 2, top->edge_tx_tdata >> 32);
 }
 #else
-inline uint32_t prepare_cables(uint32_t cycles) { return cycles; }
-inline void flush_cables() {}
 inline void drive_cables() {}
 #endif
 
 }  // namespace
 
-void start(VerilatedContext& given, [[maybe_unused]] const char* wave_path,
-           [[maybe_unused]] uint64_t wave_from) {
-  context = &given;
-  context->traceEverOn(VM_TRACE);
-  top = new Vmodel(context, "");
-#if VM_TRACE
-  wave_from_ns = 2 * HALF_CYCLE_NS * wave_from;
-  wave = new Wave;
-  top->trace(wave, 99);
-  wave->open(wave_path);
-#endif
+void start(VerilatedContext& given, const char* wave_path, uint64_t wave_from) {
+  create(given, wave_path, wave_from);
   top->s_axis_tvalid = 0;
   top->m_axis_tready = 1;
   top->rst = 1;
@@ -106,12 +57,6 @@ Moved run(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out) {
     cycles -= batch;
   }
   return moved;
-}
-
-void close_wave() {
-#if VM_TRACE
-  if (wave) wave->close();
-#endif
 }
 
 }  // namespace model

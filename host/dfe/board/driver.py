@@ -1,21 +1,19 @@
 """Shares one link among a board's slots. A state machine without I/O."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from dfe.board.request import Request
 from dfe.board.session import Session
 from dfe.board.slot import Place
-from dfe.errors import BoardError, Error
-from dfe.protocol import packet
+from dfe.errors import Error
 from dfe.protocol.bulk import Parser
 from dfe.protocol.collective import COLLECTIVE_UNIT, Side
+from dfe.protocol.identity import Identity
 from dfe.protocol.packet import DATA_HEADER, EPOCHS, IDENTITY_UNIT, ROUTE
-from dfe.protocol.registers import BLOCK_WORDS, MAGIC, MAX_COUNT, SHAPE, VERSION_WORD, IdentityRegister
-from dfe.transport import Buffer, Exchange
-
-IDENTITY_REQUEST = packet.read(ROUTE.pack(unit=IDENTITY_UNIT), 0, BLOCK_WORDS)
+from dfe.protocol.registers import MAX_COUNT
+from dfe.transport import Buffer, Exchange, Pace
 
 _TURN_WORDS = 1024
 """What a channel sends before the next gets its turn."""
@@ -23,43 +21,19 @@ _TURN_WORDS = 1024
 S = TypeVar("S", bound=Session)
 
 
-@dataclass(frozen=True)
-class Identity:
-    image_hash: str
-    slots: int
-    packet_words: int
-    window_words: int
-    has_stalls: bool
-    has_collective: bool = False
-
-    @classmethod
-    def of(cls, board: str, registers: Sequence[int]) -> "Identity":
-        version, shape = registers[IdentityRegister.VERSION], registers[IdentityRegister.SHAPE]
-        if VERSION_WORD.get(version, "magic") != MAGIC:
-            raise BoardError(f"board {board} does not hold an OpenDFE image. Load one")
-        if (protocol := VERSION_WORD.get(version, "protocol")) != packet.VERSION:
-            raise BoardError(f"board {board} speaks protocol {protocol}, not {packet.VERSION}. Load it again")
-        return cls(
-            image_hash="".join(f"{word:08x}" for word in reversed(registers[IdentityRegister.HASH :])),
-            slots=SHAPE.get(shape, "slots"),
-            packet_words=1 << SHAPE.get(shape, "packet_log2"),
-            window_words=1 << SHAPE.get(shape, "window_log2"),
-            has_stalls=bool(SHAPE.get(shape, "stalls")),
-            has_collective=bool(SHAPE.get(shape, "collective")),
-        )
-
-
 class Driver:
     """A session that has the board to itself is timed as on a new board, whatever came before it."""
 
-    def __init__(self, board: str, identity: Identity, clock_hz: int) -> None:
+    def __init__(self, board: str, identity: Identity, clock_hz: int, pace: Pace) -> None:
         units = [
             *range(identity.slots),
             *(COLLECTIVE_UNIT + side for side in Side if identity.has_collective),
         ]
-        shape = (identity.packet_words, identity.window_words, identity.has_stalls, clock_hz)
+        shape = (identity.packet_words, identity.window_words, identity.has_stalls, clock_hz, pace)
         self._places = {unit: Place(board, unit, 0, *shape) for unit in units}
         """Each slot, in the epoch that it was last told of."""
+        self.place_word: int | None = None
+        """The latest answer to a READ of PLACE."""
         self._posted: list[Buffer] = []
         self._waiting: dict[int, Session] = {}
         self._started: dict[int, Session] = {}
@@ -114,6 +88,8 @@ class Driver:
             session.age_cycles += exchange.cycles
         for header, rows in self._parser.parse(exchange.data):
             route = DATA_HEADER.get(header, "route")
+            if ROUTE.get(route, "unit") == IDENTITY_UNIT:
+                self.place_word = rows.item(-1)
             owner = self._started.get(ROUTE.get(route, "unit"))
             if owner and not owner.is_over and owner.place.epoch == ROUTE.get(route, "epoch"):
                 try:

@@ -4,15 +4,14 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from dfe.board.driver import IDENTITY_REQUEST, Driver, Identity, S
+from dfe.board.driver import Driver, S
 from dfe.board.request import Request
 from dfe.board.session import Session
 from dfe.errors import BoardError, Error, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
-from dfe.protocol.bulk import Parser
 from dfe.protocol.registers import MAX_COUNT
-from dfe.transport import Buffer, Transport
+from dfe.transport import Buffer, Transport, identify
 
 
 class Engine:
@@ -40,12 +39,10 @@ class Engine:
         self.unload()
         with self._guard():
             self.transport.load(image, wave)
-            self.transport.send([IDENTITY_REQUEST], 0)
-            replies = list(Parser().parse(self.transport.receive().data))
-            identity = Identity.of(self.name, replies[0][1][0].tolist()) if replies else None
+            identity = identify(self.name, self.transport)
             if not identity or identity.image_hash != image.hash:
                 raise BoardError(f"board {self.name} did not come up with the image of {image.label}")
-        self.image, self.driver = image, Driver(self.name, identity, self._clock_hz)
+        self.image, self.driver = image, Driver(self.name, identity, self._clock_hz, self.transport.pace)
 
     def unload(self, reason: Exception | None = None) -> None:
         for session in self.sessions:

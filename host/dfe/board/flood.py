@@ -20,8 +20,9 @@ class FloodWatch:
         words = sum(drain.words for drain in session.drains if drain.stream.name not in counts)
         if progress != self._progress or words == self._since_words:
             self._progress, self._since_words, self._since_cycles = progress, words, session.age_cycles
+        flood_cycles = max(FLOOD_CYCLES, FLOOD_WORDS * session.place.pace.word_cycles)
         return (
-            words - self._since_words > FLOOD_WORDS or session.age_cycles - self._since_cycles > FLOOD_CYCLES
+            words - self._since_words > FLOOD_WORDS or session.age_cycles - self._since_cycles > flood_cycles
         )
 
     def check(self, session: Session, awaited: int = 0) -> None:

@@ -17,9 +17,6 @@ from dfe.protocol.packet import CREDIT_HEADER, REGISTER_HEADER, ROUTE, Kind
 from dfe.protocol.registers import BLOCK_WORDS, SlotRegister
 from dfe.transport import Buffer
 
-POLL_CYCLES = 1 << 18
-"""The longest that a busy slot goes without having its counters read."""
-
 
 class Session(ABC):
     def __init__(self, request: Request, place: Place) -> None:
@@ -49,7 +46,8 @@ class Session(ABC):
         self._polled_at = 0
         self._is_polling = False
         self._stirred_since_poll = False
-        self._heard = True
+        self.heard_at = 0
+        """Its age when data or credit last came."""
 
     @abstractmethod
     def _deliver(self, output: int, piece: Piece) -> None: ...
@@ -63,7 +61,9 @@ class Session(ABC):
         return False
 
     def _is_look_due(self) -> bool:
-        return not self._heard or self._looks_done() or self.age_cycles - self._polled_at >= POLL_CYCLES
+        age_cycles, pace = self.age_cycles, self.place.pace
+        is_silent = age_cycles - max(self.heard_at, self._polled_at) > pace.silence_cycles
+        return is_silent or self._looks_done() or age_cycles - self._polled_at >= pace.poll_cycles
 
     def _has_room(self, output: int) -> bool:
         return True
@@ -95,9 +95,7 @@ class Session(ABC):
     def housekeeping(self) -> list[Buffer]:
         """Credit that is owed, and a request for the counters if one is due."""
         buffers = self._credits()
-        is_due = self._is_look_due()
-        self._heard = False
-        if is_due and not self._is_polling:
+        if self._is_look_due() and not self._is_polling:
             buffers.append(self.place.poll(self.request.kernel.interface))
             self._is_polling, self._polled_at, self._stirred_since_poll = True, self.age_cycles, False
         return buffers
@@ -116,7 +114,7 @@ class Session(ABC):
         elif kind == Kind.WRITE:
             self._read_counters(rows[-1].tolist())
         else:
-            self._heard = True
+            self.heard_at = self.age_cycles
             self.stir()
             if kind == Kind.CREDIT:
                 self.feeds[stream].credit_words += len(rows) * CREDIT_HEADER.get(header, "words")

@@ -16,6 +16,7 @@ from dfe.protocol.registers import (
     StreamRegister,
     stream_address,
 )
+from dfe.transport import Pace
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Place:
     window_words: int
     has_stalls: bool
     clock_hz: int
+    pace: Pace
     position: int = 0
     """The board's place in its chain."""
 

@@ -7,18 +7,26 @@ import sys
 
 import click
 
-from dfe.cli import batch, check, kernels, probe, replay, run
+from dfe.cli import batch, check, doctor, images, kernels, probe, replay, run
 from dfe.errors import Error, InputError
 
 
 @click.group(
     "dfe",
-    commands=[run.run, kernels.kernels, check.check, probe.probe, batch.batch, replay.replay],
+    commands=[
+        run.run,
+        kernels.kernels,
+        check.check,
+        probe.probe,
+        batch.batch,
+        replay.replay,
+        *(images.build, images.flash, images.emulate, doctor.boards, doctor.doctor),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="opendfe", message="%(version)s")
 def app() -> None:
-    """Run Verilog kernels on arrays, on emulated FPGA boards."""
+    """Run Verilog kernels on arrays, on emulated or real FPGA boards."""
 
 
 def main() -> None:

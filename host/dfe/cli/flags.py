@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from dfe.errors import InputError
+from dfe.errors import InputError, unknown_name
 
 Command = Callable[..., Any]
 
@@ -20,10 +20,9 @@ PATH = click.Path(path_type=Path, readable=False)
 as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON, on standard output.")
 
 
-def kernel(command: Command) -> Command:
-    """The argument KERNEL and the flags that say how to read it. The command gets a `Kernel`."""
+def _reading(command: Command) -> Command:
+    """The flags that say how to read a kernel. The command gets them as `settings`, for `Kernel`."""
 
-    @click.argument("source", metavar="KERNEL")
     @_repeated("--param", "parameters", "NAME=V", "Set a parameter.", _assignments, str)
     @click.option("--top", metavar="MODULE", help="The top module.")
     @click.option(
@@ -32,16 +31,55 @@ def kernel(command: Command) -> Command:
     @click.option("-D", "--define", "defines", metavar="NAME[=V]", multiple=True, help="Define a macro.")
     @click.option("--ports", metavar="FILE", help="The roles of ports, in TOML.")
     @functools.wraps(command)
-    def reading(source: str, defines: Sequence[str], **given: Any) -> Any:
-        from dfe.kernel import Kernel
-
-        sources = _take_sources(source, given)
+    def gathering(defines: Sequence[str], **given: Any) -> Any:
         parts = (text.partition("=") for text in defines)
         macros = {macro: value if has_value else None for macro, has_value, value in parts}
         settings = {name: given.pop(name) for name in ("parameters", "top", "includes", "ports")}
-        return command(Kernel(sources, defines=macros, **settings), **given)
+        return command(settings=settings | {"defines": macros}, **given)
+
+    return gathering
+
+
+def kernel(command: Command) -> Command:
+    """The argument KERNEL and the flags that say how to read it. The command gets a `Kernel`."""
+
+    @click.argument("source", metavar="KERNEL")
+    @_reading
+    @functools.wraps(command)
+    def reading(source: str, settings: dict[str, Any], **given: Any) -> Any:
+        from dfe.kernel import Kernel
+
+        return command(Kernel(_take_sources(source, given), **settings), **given)
 
     return reading
+
+
+def kernels(command: Command) -> Command:
+    """An argument for each slot. The command gets the `sources`, and `read` to make kernels of them."""
+
+    @click.argument("sources", metavar="KERNEL...", nargs=-1)
+    @_reading
+    @functools.wraps(command)
+    def reading(settings: dict[str, Any], **given: Any) -> Any:
+        return command(read=functools.partial(_read_all, **settings), **given)
+
+    return reading
+
+
+def _read_all(sources: Sequence[str], parameters: dict[str, str], **settings: Any) -> tuple[Any, ...]:
+    """Among several kernels, a parameter goes to those that have it."""
+    from dfe.kernel import Kernel
+
+    if len(sources) == 1 or not parameters:
+        return tuple(Kernel(source, parameters=parameters, **settings) for source in sources)
+    known = [Kernel(source, **settings).parameter_values for source in sources]
+    for name in parameters:
+        if not any(name in names for names in known):
+            raise InputError(unknown_name("parameter", name, (name for names in known for name in names)))
+    own = ({name: value for name, value in parameters.items() if name in names} for names in known)
+    return tuple(
+        Kernel(source, parameters=values, **settings) for source, values in zip(sources, own, strict=True)
+    )
 
 
 def _take_sources(source: str, given: dict[str, Any]) -> str | list[Path]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from dfe.board import Result
+    from dfe.board.cost import Cost
     from dfe.kernel import Kernel
 
 _SCREENFUL = 1000
@@ -40,22 +41,25 @@ def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any)
     KERNEL is a Verilog file, a folder, a .f list or a library kernel. More Verilog files may follow a
     first. Give one INPUT for each input stream: .npy, .txt, .csv, or else raw.
     """
-    from dfe import board
+    from dfe.board import Board
+    from dfe.board.cost import cost_of
 
     output, given = options["output"], options["scalars"]
     if output and Path(os.path.realpath(output)) in kernel.files:
         raise InputError(f"-o {output} would overwrite the kernel's source. Name another file")
-    result = board.run(kernel, *inputs, **options)
+    with Board(options.pop("board"), options.pop("target")) as board:
+        result = board.run(kernel, *inputs, **options)
+    cost = cost_of(board._engine, kernel.interface, result)
     if as_json:
-        print(json.dumps(_as_json(kernel, result, with_data=output is None)))
+        print(json.dumps(_as_json(kernel, result, cost, with_data=output is None)))
         return
     if output is None:
         _print_data(result)
     unset = [s.port.name for s in kernel.interface.scalars if s.port.name not in given and not s.default]
-    print(_summary(kernel, result, unset), file=sys.stderr)
+    print(_summary(kernel, result, cost, unset), file=sys.stderr)
 
 
-def _as_json(kernel: "Kernel", result: "Result", with_data: bool) -> dict[str, object]:
+def _as_json(kernel: "Kernel", result: "Result", cost: "Cost", with_data: bool) -> dict[str, object]:
     outputs = {
         name: {"dtype": str(data.dtype), "shape": data.shape} | ({"data": _plain(data)} if with_data else {})
         for name, data in result.outputs.items()
@@ -63,7 +67,8 @@ def _as_json(kernel: "Kernel", result: "Result", with_data: bool) -> dict[str, o
     return {
         "kernel": kernel.name,
         "cycles": result.cycles,
-        "emulated": True,
+        "emulated": cost.is_emulated,
+        "link": asdict(cost.link) if cost.link else None,
         "ended": result.ended,
         "streams": {name: asdict(stats) for name, stats in result.streams.items()},
         "scalars": result.scalars,
@@ -97,17 +102,27 @@ def _print_data(result: "Result") -> None:
     sys.stdout.flush()
 
 
-def _summary(kernel: "Kernel", result: "Result", unset: list[str]) -> str:
+def _summary(kernel: "Kernel", result: "Result", cost: "Cost", unset: list[str]) -> str:
     from dfe.kernel.doubts import caveats
 
     endings = {"frames": "every frame came back", "count": "the count was reached", "idle": "nothing moved"}
-    lines = [f"{kernel.name}: {result.cycles:,} cycles, emulated; ended when {endings[result.ended]}"]
+    where = "emulated" if cost.is_emulated else "by the board's counters"
+    lines = [f"{kernel.name}: {result.cycles:,} cycles, {where}; ended when {endings[result.ended]}"]
     width = max(len("stream"), *map(len, result.streams))
     lines.append(f"  {'stream':<{width + 4}}{'beats':>14}{'starved':>14}{'blocked':>14}")
     for stream in kernel.interface.streams:
         counts = "".join(f"{value:>14,}" for value in asdict(result.streams[stream.name]).values())
         lines.append(f"  {'in ' if stream.is_input else 'out'} {stream.name:<{width}}{counts}")
     lines += [f"  {name} = {value}" for name, value in result.scalars.items()]
+    if link := cost.link:
+        took = "would take" if cost.is_emulated else "took"
+        lines.append(f"  on {link.target} the run {took} {link.run_s:.3g} s, without its load")
+        if link.is_limit:
+            lines.append(
+                "  the link is the limit, not the kernel: "
+                f"at {link.baud:,} baud the data needs {link.wire_s:.3g} s, "
+                f"and the kernel {link.kernel_s:.3g} s"
+            )
     if unset:
         lines.append(f"  not set, so 0: {', '.join(unset)} (--set NAME=V)")
     if result.ended == "idle" and any(result.streams[name].beats == 0 for name in result.outputs):

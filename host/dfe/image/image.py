@@ -1,30 +1,37 @@
 """An image, its hash and its Verilog."""
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from dfe.errors import InputError
-from dfe.image.target import Target
+from dfe.image.target import BOARDS, Target
 from dfe.kernel import Kernel
 from dfe.protocol.packet import MAX_SLOTS
 from dfe.resources import HDL
 from dfe_emu.cache import digest
 
 TOP = "dfe_image"
+SYSTEM = "dfe_system"
+BOARD_TOP = "dfe_top"
+_ANY_NAME = "/* verilator lint_off DECLFILENAME */ "
 
 Collective = Literal["int", "float"]
 """What a collective unit can combine. One for floats takes integers too."""
 
 
-def shell_sources(*, collective: bool = True) -> list[Path]:
+def shell_sources(*, collective: bool = True, link: bool = True) -> list[Path]:
     """The shell's Verilog in compile order: packages first."""
     packages = [HDL / "shell/dfe_protocol.sv", HDL / "shell/dfe_types.sv"]
     modules = sorted([*HDL.glob("lib/*.sv"), *HDL.glob("shell/*.sv")])
     if collective:
         packages.append(HDL / "collective/dfe_float.sv")
         modules += sorted(HDL.glob("collective/*.sv"))
+    if link:
+        packages.append(HDL / "link/dfe_crc.sv")
+        modules += sorted(HDL.glob("link/*.sv"))
     return packages + [path for path in modules if path not in packages]
 
 
@@ -63,12 +70,28 @@ class Image:
             _recipe_digest(), repr((self.target, self.monitors, self.edges, self.collective)), *kernels
         )
 
-    def files(self) -> dict[str, str]:
-        """All of the image's Verilog by file name, in compile order. The top module is `TOP`."""
+    @property
+    def top(self) -> str:
+        return BOARD_TOP if self.target.hardware else TOP
+
+    def emulated_files(self) -> dict[str, str]:
+        """With models of the vendors' primitives."""
+        models = {"dfe_primitives.sv": (BOARDS / "models/primitives.sv").read_text()}
+        return (models if self.target.hardware else {}) | self.files()
+
+    def files(self, verilog: Callable[[Kernel, dict[str, str]], str] = Kernel.verilog) -> dict[str, str]:
+        """All of the image's Verilog by file name, in compile order."""
         from dfe.image import wiring
 
-        sources = shell_sources(collective=bool(self.collective))
-        taken = {TOP, *(path.stem for path in sources), *(f"dfe_slot{unit}" for unit in range(MAX_SLOTS))}
+        target = self._shared_out()
+        sources = shell_sources(collective=bool(self.collective), link=bool(target.hardware))
+        taken = {
+            TOP,
+            BOARD_TOP,
+            SYSTEM,
+            *(path.stem for path in sources),
+            *(f"dfe_slot{unit}" for unit in range(MAX_SLOTS)),
+        }
         # A kernel keeps its names unless the shell or an earlier kernel has them.
         renames: dict[Kernel, dict[str, str]] = {}
         for unit, kernel in enumerate(self.kernels):
@@ -79,17 +102,31 @@ class Image:
         # Waveforms show kernels only. Kernels come last, so that nothing of theirs leaks into the shell.
         files = {path.name: f"/* verilator tracing_off */ {path.read_text()}" for path in sources}
         for unit, kernel in enumerate(self.kernels):
-            files[f"dfe_slot{unit}.sv"] = wiring.slot(
-                unit, kernel, renames[kernel], self.target, self.monitors
-            )
+            files[f"dfe_slot{unit}.sv"] = wiring.slot(unit, kernel, renames[kernel], target, self.monitors)
         files[f"{TOP}.sv"] = wiring.top(
             len(self.kernels),
-            self.target,
+            target,
             self.hash,
             monitors=self.monitors,
             edges=self.edges,
             collective=self.collective,
         )
+        if target.hardware:
+            files[f"{SYSTEM}.sv"] = wiring.system(target.hardware, self.edges)
+            files |= {
+                f"{BOARD_TOP}{index}.sv": _ANY_NAME + text for index, text in enumerate(target.hardware.top)
+            }
         for index, (kernel, rename) in enumerate(renames.items()):
-            files[f"kernel{index}.sv"] = "/* verilator tracing_on */\n" + kernel.verilog(rename)
+            files[f"kernel{index}.sv"] = "/* verilator tracing_on */\n" + verilog(kernel, rename)
         return files
+
+    def _shared_out(self) -> Target:
+        """On hardware, inputs that share a link also share the RAM that it takes to keep that link busy."""
+        target = self.target
+        if not target.hardware:
+            return target
+        inputs = sum(len(kernel.interface.inputs) for kernel in self.kernels) + 3 * bool(self.collective)
+        # An output that cannot wait needs a deep FIFO too.
+        inputs += sum(not stream.ready for kernel in self.kernels for stream in kernel.interface.outputs)
+        window_words = target.window_words >> max(inputs - 1, 0).bit_length()
+        return replace(target, window_words=max(window_words, 4 * target.packet_words))

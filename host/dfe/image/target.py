@@ -1,22 +1,74 @@
 """The kinds of board that an image can be made for."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
 from dfe.errors import InputError, unknown_name
+from dfe.resources import HDL
+
+BOARDS = HDL / "boards"
+
+
+@dataclass(frozen=True)
+class Connection:
+    """How a host reaches a board. None of this changes an image."""
+
+    usb: str
+    """The bridge's vendor and product, as `0403:6015`."""
+    usb_interface: int
+    usb_delay_s: float
+    loader: tuple[str, ...]
+    flash: tuple[str, ...]
+    choose_by: Literal["serial", "bus", "nothing"]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What a target has that `emu` has not."""
+
+    family: Literal["ecp5", "ice40"]
+    device: str
+    package: str
+    speed: int | None
+    idcode: int | None
+    luts: int
+    ram_kbit: int
+    multipliers: int
+    top: tuple[str, ...]
+    """The text of each Verilog file."""
+    pins: str
+    clock_hz: int
+    baud: int
+    edge_baud: int
+    link_words: int
+    connection: Connection = field(repr=False)
+
+    def cycles_of(self, baud: int) -> int:
+        return round(self.clock_hz / baud)
 
 
 @dataclass(frozen=True)
 class Target:
     name: str
     clock_hz: int
-    reload_s: float
+    reload_s: float = field(repr=False)
     packet_words: int
     window_words: int
-    """What each stream's FIFO holds."""
+    """What each stream's FIFO holds. On hardware, the inputs share the link and so divide this."""
     largest_fifo_bits: int
     """An output without `ready` gets a deeper FIFO than the window, up to this size."""
     stalls: bool
     """Whether slots can make random gaps and back-pressure."""
+    hardware: Hardware | None = None
+    file: Path | None = field(default=None, repr=False, compare=False)
+    """Of a user's own target."""
+
+    @property
+    def key(self) -> str:
+        """What finds it again."""
+        return str(self.file or self.name)
 
 
 TARGETS = {
@@ -33,7 +85,25 @@ TARGETS = {
 }
 
 
-def find_target(name: str) -> Target:
-    if name not in TARGETS:
-        raise InputError(unknown_name("target", name, TARGETS))
-    return TARGETS[name]
+def board_names() -> list[str]:
+    return sorted(path.stem for path in BOARDS.glob("*.toml"))
+
+
+def find_target(name: str | os.PathLike[str]) -> Target:
+    """By name, or by the path of a target's file."""
+    name = str(name)
+    if name.lower() in TARGETS:
+        return TARGETS[name.lower()]
+    from dfe.image.target_file import read_target
+
+    return read_target(target_path(name, Path()))
+
+
+def target_path(name: str, folder: Path) -> Path:
+    if name.lower().endswith(".toml"):
+        return (folder / name).absolute()
+    if name.lower() not in board_names():
+        raise InputError(
+            f"{unknown_name('target', name, [*TARGETS, *board_names()])}, or your own .toml file"
+        )
+    return BOARDS / f"{name.lower()}.toml"

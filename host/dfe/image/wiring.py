@@ -5,10 +5,11 @@ from pathlib import Path
 
 import jinja2
 
-from dfe.image.target import Target
+from dfe.image.target import Hardware, Target
 from dfe.kernel import Kernel
 from dfe.kernel.interface import Interface, Port, Stream
 from dfe.kernel.literals import identifier
+from dfe.protocol.identity import target_code
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -23,8 +24,18 @@ def top(
     slots: int, target: Target, image_hash: str, *, monitors: bool, edges: bool, collective: str | None
 ) -> str:
     return _TEMPLATES.get_template("image.sv.j2").render(
-        slots=slots, target=target, hash=image_hash, monitors=monitors, edges=edges, collective=collective
+        slots=slots,
+        target=target,
+        hash=image_hash,
+        monitors=monitors,
+        edges=edges,
+        collective=collective,
+        target_code=target_code(target.name),
     )
+
+
+def system(hardware: Hardware, edges: bool) -> str:
+    return _TEMPLATES.get_template("system.sv.j2").render(hardware=hardware, edges=edges)
 
 
 def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, monitors: bool) -> str:
@@ -51,11 +62,13 @@ def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, m
 def _output_depth(stream: Stream, interface: Interface, target: Target) -> int:
     """Lines in an output's FIFO.
 
-    Without `ready`, an output must hold an answer to each beat of the longest frame that an input gives
-    without a pause. That frame is half a window, and may start with the FIFO a quarter full.
+    On hardware, where RAM is scarce, four packets do. But without `ready`, an output must hold an answer to
+    each beat of the longest frame that an input gives without a pause.
+    That frame is half a window, and may start with the FIFO a quarter full.
     """
     line_bytes = max(stream.beat_bytes, 4)
-    depth = target.window_words * 4 // line_bytes
+    is_short = target.hardware and stream.ready
+    depth = (4 * target.packet_words if is_short else target.window_words) * 4 // line_bytes
     if stream.ready is None:
         wanted = max((target.window_words * 4 // source.beat_bytes for source in interface.inputs), default=0)
         depth = max(depth, min(wanted, target.largest_fifo_bits // (8 * line_bytes)))

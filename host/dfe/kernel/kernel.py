@@ -2,12 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
+
+from pyslang.ast import SymbolKind
 
 from dfe.errors import KernelError
 from dfe.kernel import portmap, sources
 from dfe.kernel.design import read_design
+from dfe.kernel.diagnostics import place
 from dfe.kernel.elaborate import Elaboration
 from dfe.kernel.emit import emit
 from dfe.kernel.memories import find_loads
@@ -47,6 +52,7 @@ class Kernel:
         self.library_name = sources.library_name(source)
         paths = sources.as_paths(source, "a kernel's source")
         listing = sources.gather(self.library_name or paths, top, includes or (), defines or {})
+        self._listing = listing
         self._design = read_design(listing, (path.absolute().stem for path in paths))
         self.top = self._design.top.name
         self.name = self.library_name or self.top
@@ -71,6 +77,37 @@ class Kernel:
     def verilog(self, rename: Mapping[str, str] = MappingProxyType({})) -> str:
         """All that the top needs as one preprocessed text, with every identifier in `rename` replaced."""
         return emit(self._design, self._loads, rename)
+
+    def for_synthesis(self, rename: Mapping[str, str]) -> tuple[str, dict[str, Path]]:
+        """Like `verilog`, without what is only for simulation. Also the files to lay beside it, by name."""
+        design = read_design(replace(self._listing, top=self.top), (), self._design.texts)
+        loads = find_loads(design, Elaboration(design, self.parameters), self.includes)
+        names = {path: f"{_hash_file(path)}.mem" for load in loads for path in load.files.values()}
+        for load in loads:
+            load.files = {given: Path(names[path]) for given, path in load.files.items()}
+        return emit(design, loads, rename), {name: path for path, name in names.items()}
+
+    def declaration(self, signal: str) -> str:
+        """A signal's hierarchical name, with its file and line if it is one of the source's."""
+        elaboration = Elaboration(self._design, self.parameters)
+        symbol = elaboration.body.lookupName(signal)
+        if symbol is None:
+            return signal
+        path, line = place(self._design.tree.sourceManager, symbol.location)
+        return f"{signal}, declared at {path}:{line}"
+
+    def unsynthesizable(self) -> list[str]:
+        """The variables that have no bits, and where. Yosys stops at one without saying which."""
+        found: dict[str, None] = {}
+
+        def note(variable: Any) -> None:
+            if not (variable.type.isBitstreamType() and variable.type.isFixedSize):
+                path, line = place(self._design.tree.sourceManager, variable.location)
+                found[f"{path}:{line}: {variable.name} is a {variable.type}"] = None
+
+        elaboration = Elaboration(self._design, self.parameters)
+        elaboration.body.visit(lookup_table={SymbolKind.Variable: note})
+        return list(found)
 
     def _digest(self) -> str:
         memories = [

@@ -16,15 +16,24 @@ _LINT_WAIVERS = re.compile(r"^[ \t]*`verilator_config\b[^`]*(`verilog\b)?", re.M
 _HINTS = """accelerate noaccelerate suppress_faults nosuppress_faults enable_portfaults disable_portfaults
 autoexpand_vectornets expand_vectornets noexpand_vectornets remove_gatenames noremove_gatenames
 remove_netnames noremove_netnames"""
-_PREDEFINED = {"VERILATOR": "1", **dict.fromkeys(_HINTS.split(), "")}
+_PREDEFINED = dict.fromkeys(_HINTS.split(), "")
 """Cell libraries still carry those directives of Verilog-XL. As empty macros they do nothing."""
+_PRAGMA = r"(?://|/\*)\s*(?:synthesis|synopsys|pragma)\s+translate_"
+_SIMULATION_ONLY = re.compile(rf"{_PRAGMA}off\b.*?{_PRAGMA}on\b(?:[ \t]*\*/|[^\n]*)", re.DOTALL)
 
 
 class Parser:
     """Reads each file once, however often it is parsed."""
 
-    def __init__(self, includes: Sequence[Path], defines: Mapping[str, str]) -> None:
-        self.texts: dict[Path, str] = {}
+    def __init__(
+        self,
+        includes: Sequence[Path],
+        defines: Mapping[str, str],
+        simulated: Mapping[Path, str] | None = None,
+    ) -> None:
+        """Given the texts that were `simulated`, it parses those as a synthesis tool would."""
+        defines = {"VERILATOR" if simulated is None else "SYNTHESIS": "1", **defines}
+        self.texts = {path: _SIMULATION_ONLY.sub(_blank, text) for path, text in (simulated or {}).items()}
         """Every source and included file so far."""
         self._options = PreprocessorOptions()
         self._options.additionalIncludePaths = list(includes)
@@ -62,9 +71,7 @@ class Parser:
         size_bytes = sum(map(len, self.texts.values()))
         for path in files:
             if path not in self.texts:
-                self.texts[path] = _LINT_WAIVERS.sub(
-                    lambda found: "\n" * found[0].count("\n"), read_text(path)
-                )
+                self.texts[path] = _LINT_WAIVERS.sub(_blank, read_text(path))
                 size_bytes += len(self.texts[path])
                 check_size(len(self.texts), size_bytes)
 
@@ -82,6 +89,10 @@ class Parser:
             # One file's `default_nettype none must not break the next.
             buffers.append(manager.assignText("`default_nettype wire\n"))
         return SyntaxTree.fromBuffers(buffers, manager, Bag([self._options]))
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\n" * found[0].count("\n")
 
 
 def _errors(tree: SyntaxTree) -> list[Diagnostic]:

@@ -13,8 +13,8 @@ from dfe.kernel import Kernel
 from dfe.library import LIBRARY
 from dfe.manager.order import JobOptions, prepare_order
 from dfe.manager.pool import BoardSpec
-from dfe.manager.tables import Table, TableFile, place
 from dfe.manager.work import Order
+from dfe.tables import Table, TableFile, place
 
 _FILES = "a file name, or a list of them"
 _WHOLE = "a whole number"

@@ -9,8 +9,8 @@ from pydantic import Field
 from dfe.errors import InputError, unknown_name
 from dfe.image import find_target
 from dfe.manager.pool import BoardSpec, resources_of
-from dfe.manager.tables import Table, TableFile, place
 from dfe.schedule import Hub
+from dfe.tables import Table, TableFile, place
 
 MAX_RELOAD_S = 3600
 
@@ -43,18 +43,19 @@ def read_lab(path: Path) -> list[BoardSpec]:
     specs: list[BoardSpec] = []
     for index, board in enumerate(boards):
         try:
-            specs.append(replace(_spec(board, hubs), east=_east(boards, specs)))
+            specs.append(replace(_spec(board, hubs, path.parent), east=_east(boards, specs)))
         except InputError as error:
             raise InputError(f"{place(path, 'board', index)}: {error}") from None
     return specs
 
 
-def _spec(board: _Board, hubs: Mapping[str, Hub]) -> BoardSpec:
-    if board.target is not None:
-        find_target(board.target)
+def _spec(board: _Board, hubs: Mapping[str, Hub], folder: Path) -> BoardSpec:
+    target = board.target
+    if target is not None:
+        target = find_target(folder / target if target.lower().endswith(".toml") else target).key
     if board.hub is not None and board.hub not in hubs:
         raise InputError(f"{unknown_name('hub', board.hub, hubs)}. A [[hub]] has a name and a bandwidth")
-    spec = BoardSpec.at(board.address, board.target)
+    spec = BoardSpec.at(board.address, target)
     return replace(
         spec,
         tags=frozenset([board.tags] if isinstance(board.tags, str) else board.tags),

@@ -20,7 +20,6 @@ from dfe.manager.worker import BoardWorker
 from dfe.ring import Ring
 from dfe.schedule import Policy
 from dfe.transport import open_transport
-from dfe.transport.emulated import EmulatedTransport
 
 
 class Manager:
@@ -39,10 +38,12 @@ class Manager:
         self._specs = board_specs(boards)
         transports = [open_transport(spec.address, spec.target) for spec in self._specs]
         if clock is None:
-            is_emulated = all(isinstance(transport, EmulatedTransport) for transport in transports)
+            is_emulated = all(transport.is_emulated for transport in transports)
             clock = "virtual" if is_emulated else "wall"
         if str(clock) not in CLOCKS:
             raise InputError(unknown_name("clock", str(clock), CLOCKS))
+        if clock == "virtual" and not all(transport.is_emulated for transport in transports):
+            raise InputError("real boards keep the time of the wall. Leave out clock")
         traffic = traffic_of(self._specs)
         self._workers = [
             BoardWorker(

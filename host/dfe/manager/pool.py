@@ -33,12 +33,15 @@ class BoardSpec:
     def at(cls, address: str, target: str | None = None) -> "BoardSpec":
         """With the figures of its target."""
         found = open_transport(address, target).target
-        return cls(address, found.name, clock_hz=found.clock_hz, reload_s=found.reload_s)
+        spec = cls(address, found.key, clock_hz=found.clock_hz, reload_s=found.reload_s)
+        if part := found.hardware:
+            return replace(spec, resources=Resources(part.luts, part.ram_kbit, part.multipliers, MAX_SLOTS))
+        return spec
 
     @property
     def kind(self) -> str:
         """Boards of one kind are equally fast."""
-        return f"{self.target} at {self.clock_hz / 1e6:g} MHz"
+        return f"{Path(self.target).stem} at {self.clock_hz / 1e6:g} MHz"
 
 
 def resources_of(given: object, rest: Resources) -> Resources:

@@ -1,6 +1,7 @@
 """A worker that is a board behind a transport."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dfe.board.engine import Engine
 from dfe.board.run import Run
@@ -35,6 +36,8 @@ class BoardWorker:
 
     def load(self, works: Sequence[Chunks]) -> Steps[None]:
         self.engine.load(self._image(works), works[0].request.wave)
+        if load_s := self.transport.load_s:
+            self.spec = replace(self.spec, reload_s=load_s)
         self._kernels = tuple(work.kernel for work in works)
         yield self.spec.reload_s
 

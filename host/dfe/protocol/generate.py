@@ -3,7 +3,7 @@
 from enum import IntEnum
 from pathlib import Path
 
-from dfe.protocol import collective, packet, registers
+from dfe.protocol import collective, frame, packet, registers
 from dfe.protocol.layout import Layout
 
 _LAYOUTS = (
@@ -19,8 +19,15 @@ _LAYOUTS = (
     registers.STATUS,
     collective.MODE,
     collective.STEP,
+    frame.FRAME_HEADER,
 )
-_CHOICES: tuple[type[IntEnum], ...] = (packet.Kind, collective.Side, collective.Operator, collective.Number)
+_CHOICES: tuple[type[IntEnum], ...] = (
+    packet.Kind,
+    collective.Side,
+    collective.Operator,
+    collective.Number,
+    frame.Signal,
+)
 _BLOCKS: dict[str, type[registers.Register]] = {
     "identity": registers.IdentityRegister,
     "slot": registers.SlotRegister,
@@ -44,6 +51,10 @@ def verilog() -> str:
         f"  localparam int RESULTS_ADDRESS = 'h{registers.RESULTS_ADDRESS:X};",
         f"  localparam int COLLECTIVE_UNIT = {collective.COLLECTIVE_UNIT};",
         f"  localparam int TABLE_WORDS = {collective.TABLE_WORDS};",
+        f"  localparam int FRAME_WORDS = {frame.FRAME_WORDS};",
+        f"  localparam int SEQUENCE_BITS = {frame.SEQUENCE_BITS};",
+        f"  localparam logic [7:0] FRAME_FLAG = 8'h{frame.FLAG:X};",
+        f"  localparam logic [7:0] FRAME_ESCAPE = 8'h{frame.ESCAPE:X};",
     ]
     for choices in _CHOICES:
         bits, prefix = max(choices).bit_length(), choices.__name__.upper()
@@ -73,6 +84,7 @@ def markdown() -> str:
         "A READ is answered by a WRITE with the same header, addressed to the host.",
         "[The shell](shell.md) says how these are used.",
         "",
+        str(frame.__doc__),
         "## Registers",
         "",
         f"A slot's own block of {registers.BLOCK_WORDS} registers is at address 0. One block for each stream",

@@ -29,7 +29,7 @@ class Register(IntEnum):
 class IdentityRegister(Register):
     VERSION = 0, "read", "`version`, which every later protocol keeps here"
     SHAPE = 1, "read", "`shape`"
-    PLACE = 2, "write", "`place`, on a board with edges"
+    PLACE = 2, "both", "`place`, on a board with edges"
     START = 3, "write", "Any value starts, in the same cycle, all slots that wait with `together`"
     HASH = 4, "read", "The image's hash, in four words, lowest first"
 
@@ -64,12 +64,14 @@ SHAPE = Layout(
     Bits("edges", 1, "There are ports for the west and east neighbours"),
     Bits("collective", 1, "There is a collective unit"),
     Bits("floats", 1, "It can combine floats"),
+    Bits("target", 15, "The low bits of the CRC-32 of the target's name"),
 )
 PLACE = Layout(
     "place",
     Bits("board", 4, "This board's place in its chain, rising eastwards"),
     Bits("west", 1, "The west edge is open. A closed edge drops all packets, both ways"),
     Bits("east", 1, "The same for the east edge"),
+    Bits("linked", 2, "Read only: the link to the west, and to the east, is up"),
 )
 CONTROL = Layout(
     "control",

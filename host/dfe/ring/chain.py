@@ -19,7 +19,7 @@ from dfe.protocol.packet import MAX_SLOTS
 from dfe.ring.flow import Flow
 from dfe.ring.stage import Stage, with_writers
 from dfe.ring.unit import UnitPort
-from dfe.transport import Link
+from dfe.transport import Link, Transport
 
 
 @dataclass(eq=False)
@@ -34,6 +34,11 @@ class Chain:
     members: Sequence[Member]
     link: Link
     collective: Collective | None
+
+    def __post_init__(self) -> None:
+        kinds = {_kind_of_link(member.engine.transport) for member in self.members}
+        if len(kinds) > 1:
+            raise InputError(f"these boards cannot be linked: they are {' and '.join(sorted(kinds))}")
 
     def cut(self, start: int, stop: int) -> "Chain":
         return replace(self, members=self.members[start:stop])
@@ -85,6 +90,13 @@ class Chain:
         for rank, image in due.items():
             self.members[rank].engine.load(image, waves[rank])
             self.members[rank].loads += 1
+
+
+def _kind_of_link(transport: Transport) -> str:
+    """Emulated neighbours run in lock step, so they also need the same clock."""
+    target = transport.target
+    where = f"emulated {target.name}" if transport.is_emulated else "real"
+    return f"{where} at {target.hardware.edge_baud:,} baud" if target.hardware else where
 
 
 def _units(stages: Sequence[Stage]) -> dict[Stage, int]:

@@ -7,7 +7,6 @@ from functools import partial
 from dfe.board.driver import Driver
 from dfe.board.engine import Engine
 from dfe.board.result import Result
-from dfe.board.session import POLL_CYCLES
 from dfe.errors import BoardError, CrashError, Error, RunError
 from dfe.protocol import packet
 from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
@@ -19,7 +18,10 @@ from dfe.transport import Link, cabled
 
 _SWITCH_CYCLES = 32
 """More than a word takes to pass through a board."""
+_SYMBOLS_A_HOP = 50_000
+"""On a link that may lose frames: time to send the longest some twenty times."""
 _NEVER_CYCLES = 1 << 62
+_LINK_LOOKS = 20
 
 
 class Flow:
@@ -28,15 +30,14 @@ class Flow:
         self._engines = engines
         self._link = link
         self._parts: list[Part] = []
-        self._age_cycles = 0
+        self._idle_beats: list[int] | None = None
 
     def run(self, units: Mapping[Stage, int]) -> dict[Stage, Result]:
         """Each stage runs in its unit of its rank's board. Edges are open only meanwhile."""
         try:
             self._open(units)
-            self._settle()
-            self._check()
             with cabled([engine.transport for engine in self._engines.values()], self._link):
+                self._await_links()
                 self._post(lambda _: _order(IdentityRegister.START, 0))
                 for part in self._parts:
                     part.begin()
@@ -55,8 +56,13 @@ class Flow:
         parts: dict[Stage, Part] = {}
         for stage, unit in units.items():
             engine = engines[stage.rank]
-            packet_cycles = (engine.transport.target.packet_words + 1) * link.word_cycles
+            target = engine.transport.target
+            packet_cycles = (target.packet_words + 1) * link.word_cycles
             transit_cycles = packet_cycles + len(engines) * (link.latency_cycles + _SWITCH_CYCLES)
+            if target.hardware:
+                transit_cycles = (
+                    len(engines) * _SYMBOLS_A_HOP * target.hardware.cycles_of(target.hardware.edge_baud)
+                )
             driver = self._driver(engine)
             parts[stage] = driver.open(partial(Part, stage, transit_cycles), stage.request, unit, stage.rank)
             self._parts.append(parts[stage])
@@ -69,23 +75,40 @@ class Flow:
             if not part.is_over:
                 part.fail(RunError("the run was abandoned"))
         self._post(lambda _: _place(0, west=False, east=False))
-        self._settle()
+        self._read_places()
+
+    def _await_links(self) -> None:
+        engines = self._engines
+        for _ in range(_LINK_LOOKS):
+            self._read_places()
+            self._check()
+            linked = {
+                rank: PLACE.get(self._driver(e).place_word or 0, "linked") for rank, e in engines.items()
+            }
+            broken = [r for r in engines if r + 1 in engines and not (linked[r] >> 1 and linked[r + 1] & 1)]
+            if not broken:
+                return
+        raise BoardError(
+            f"board {engines[broken[0]].name} does not hear board {engines[broken[0] + 1].name} to its east. "
+            "Check the wires between them, their common ground, and the order of the addresses"
+        )
 
     def _wait(self) -> None:
         """Reads all counters together: when the run looks done, after a silence, and now and then."""
         parts = self._parts
         least_cycles = max(part.least_cycles for part in parts)
-        silence_cycles = max(part.idle_cycles for part in parts) // 2
+        pace = parts[0].place.pace
+        silence_cycles = max(part.idle_cycles for part in parts) // 2 + pace.silence_cycles
         timeouts = [part.request.timeout_s * part.place.clock_hz for part in parts if part.request.timeout_s]
         timeout_cycles = min(timeouts, default=_NEVER_CYCLES)
-        heard_at = looked_at = 0
+        age_cycles = looked_at = 0
         is_looking = False
         while True:
-            left_cycles = least_cycles - self._age_cycles
+            left_cycles = least_cycles - age_cycles
             patience_cycles = 0 if is_looking else max(left_cycles, -left_cycles // 8)
-            self._age_cycles += self._exchange(patience_cycles, round(timeout_cycles) - self._age_cycles)
+            self._exchange(patience_cycles, round(timeout_cycles) - age_cycles)
             self._check()
-            age_cycles = self._age_cycles
+            age_cycles = max(part.age_cycles for part in parts)
             is_late = age_cycles >= timeout_cycles
             if is_looking and all(part.has_looked for part in parts):
                 if self._has_ended():
@@ -94,12 +117,12 @@ class Flow:
                     raise self._stopped(f"timed out after {round(timeout_cycles):,} cycles", "Raise timeout.")
                 is_looking, looked_at = False, age_cycles
             elif not is_looking:
-                heard_at = age_cycles if any(part.was_heard for part in parts) else heard_at
+                heard_at = max(part.heard_at for part in parts)
                 is_looking = (
                     is_late
                     or all(part.is_delivered for part in parts)
                     or age_cycles - max(heard_at, looked_at) >= silence_cycles
-                    or age_cycles - looked_at >= POLL_CYCLES
+                    or age_cycles - looked_at >= pace.poll_cycles
                 )
                 for part in parts if is_looking else ():
                     part.look()
@@ -108,7 +131,10 @@ class Flow:
         parts = self._parts
         for part in parts:
             part.take_stock()
-        is_idle = all(part.is_idle for part in parts)
+        # Real boards are read at different times, so it takes two looks that find the same.
+        beats = [channel.stats.beats for part in parts for channel in part.channels]
+        looks_idle = all(part.is_idle for part in parts)
+        is_idle, self._idle_beats = looks_idle and beats == self._idle_beats, beats if looks_idle else None
         if any(part.has_input or part.has_output for part in parts):
             is_stuck = is_idle
         else:
@@ -154,28 +180,38 @@ class Flow:
             if engine.driver:
                 engine.driver.post(packets(rank))
 
-    def _settle(self) -> None:
-        while any(engine.driver and not engine.driver.is_settled for engine in self._engines.values()):
+    def _read_places(self) -> None:
+        """A board answers only after all that it was sent before, so this also waits for that."""
+
+        def drivers() -> list[Driver]:
+            return [engine.driver for engine in self._engines.values() if engine.driver]
+
+        while not all(driver.is_settled for driver in drivers()):
+            self._exchange(0)
+        for driver in drivers():
+            driver.place_word = None
+            driver.post(packet.read(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegister.PLACE, 1))
+        while any(driver.place_word is None for driver in drivers()):
             self._exchange(0)
 
-    def _exchange(self, patience_cycles: int, most_cycles: int = _NEVER_CYCLES) -> int:
+    def _exchange(self, patience_cycles: int, most_cycles: int = _NEVER_CYCLES) -> None:
         """The boards work side by side, for as long as each other."""
         engines = self._engines.values()
         with contextlib.ExitStack() as on_error:
             on_error.callback(self._unload)
             longest_cycles = min(
-                engine.driver.longest_cycles if engine.driver else POLL_CYCLES for engine in engines
+                engine.driver.longest_cycles if engine.driver else _NEVER_CYCLES for engine in engines
             )
             wanted_cycles = min(
                 max(patience_cycles, *(engine.plan(most_cycles) for engine in engines)),
                 longest_cycles,
                 most_cycles,
             )
-            cycles = max(engine.send(wanted_cycles) for engine in engines)
+            for engine in engines:
+                engine.send(wanted_cycles)
             for engine in engines:
                 engine.receive()
             on_error.pop_all()
-        return cycles
 
     def _unload(self) -> None:
         """Ctrl-C can leave any step half done."""

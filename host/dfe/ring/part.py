@@ -42,11 +42,6 @@ class Part(Run):
         return self._least_cycles
 
     @property
-    def was_heard(self) -> bool:
-        """Whether data or credit came in the last exchange."""
-        return self._heard
-
-    @property
     def is_delivered(self) -> bool:
         """Whether the host has sent all of its input, and has all that it expects."""
         return self._ending() is not None and all(feed.is_drained for feed in self.feeds)
@@ -89,7 +84,7 @@ class Part(Run):
 
     def begin(self) -> None:
         """Lets the host's data go."""
-        self.age_cycles = 0
+        self.age_cycles = self.heard_at = 0
         for feed in self.feeds:
             feed.credit_words = self.place.window_words
 

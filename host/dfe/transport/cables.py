@@ -6,22 +6,30 @@ from collections.abc import Iterator, Sequence
 
 from dfe.transport.emulated import EmulatedTransport
 from dfe.transport.interface import Link, Transport
+from dfe_emu.process import Model
+
+
+def chain(models: Sequence[Model | None], link: Link) -> None:
+    """Joins neighbours, west to east, with empty cables. From now on they must run for equally long."""
+    # Only the models keep the ends, so that one which dies is seen to hang up.
+    with contextlib.ExitStack() as ends:
+        west = None
+        for model, following in zip(models, [*models[1:], None], strict=False):
+            east, next_west = (
+                map(ends.enter_context, socket.socketpair()) if model and following else (None, None)
+            )
+            if model:
+                model.plug(west, east, link.latency_cycles, link.word_cycles)
+            west = next_west
 
 
 @contextlib.contextmanager
 def cabled(transports: Sequence[Transport], link: Link) -> Iterator[None]:
-    """Chains the boards, west to east, with empty cables. Meanwhile their exchanges must be equally long."""
-    boards = [transport for transport in transports if isinstance(transport, EmulatedTransport)]
+    """Real boards have cables of their own."""
+    models = [transport.model for transport in transports if isinstance(transport, EmulatedTransport)]
     try:
-        # Only the boards keep the ends, so that one which dies is seen to hang up.
-        with contextlib.ExitStack() as ends:
-            west = None
-            for board in boards:
-                is_last = board is boards[-1]
-                east, next_west = (None, None) if is_last else map(ends.enter_context, socket.socketpair())
-                board.plug(west, east, link)
-                west = next_west
+        chain(models, link)
         yield
     finally:
-        for board in boards:
-            board.plug(None, None, link)
+        for model in models:
+            chain([model], link)

@@ -2,15 +2,13 @@
 
 import contextlib
 import re
-import socket
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dfe.errors import BoardError, CrashError, KernelError
 from dfe.image import Image, Target
-from dfe.image.image import TOP
-from dfe.transport.interface import Buffer, Exchange, Link
+from dfe.transport.interface import Buffer, Exchange, Pace
 from dfe_emu.build import Design, build
 from dfe_emu.compiler import WaveFormat
 from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError
@@ -25,13 +23,17 @@ _ERRORS_SHOWN = 3
 
 
 class EmulatedTransport:
+    is_emulated = True
+    load_s: float | None = None
+
     def __init__(self, target: Target, start_seed: int | None = None, wave_from_cycle: int = 0) -> None:
         """With a `start_seed` other than 0, registers that have no initial value start at random."""
         self.target = target
+        self.pace = Pace()
         self._start_seed = start_seed
         self._wave_from_cycle = wave_from_cycle
         self._closed = threading.Event()
-        self._model: Model | None = None
+        self.model: Model | None = None
         self._label = ""
         self._has_wave = False
         self._has_edges = False
@@ -40,10 +42,10 @@ class EmulatedTransport:
 
     @property
     def pid(self) -> int | None:
-        return self._model.pid if self._model else None
+        return self.model.pid if self.model else None
 
     def build(self, image: Image, wave: WaveFormat | None = None) -> Path:
-        design = Design(image.hash, image.label, TOP, image.files, has_cables=image.edges)
+        design = design_of(image)
         with self._translated(image.label):
             return build(design, wave=wave, random_start=self._start_seed is not None, cancelled=self._closed)
 
@@ -55,15 +57,11 @@ class EmulatedTransport:
         wave_format: WaveFormat = "vcd" if wave and wave.suffix.lower() == ".vcd" else "fst"
         executable = self.build(image, wave_format if wave else None)
         with self._translated(self._label):
-            self._model = Model(
+            self.model = Model(
                 executable, wave=wave, start_seed=self._start_seed or 0, wave_from_cycle=self._wave_from_cycle
             )
         if self._closed.is_set():
             self.unload()
-
-    def plug(self, west: socket.socket | None, east: socket.socket | None, link: Link) -> None:
-        if model := self._model:
-            model.plug(west, east, link.latency_cycles, link.word_cycles)
 
     def send(self, buffers: Sequence[Buffer], patience_cycles: int) -> int:
         quantum = _RING_QUANTUM_CYCLES if self._has_edges else QUANTUM_CYCLES
@@ -81,7 +79,7 @@ class EmulatedTransport:
         return Exchange(data, self._exchange_cycles, backlog_words)
 
     def unload(self) -> None:
-        model, self._model = self._model, None
+        model, self.model = self.model, None
         if model and self._has_wave and not self._is_exchanging:
             model.close()
         elif model:
@@ -93,7 +91,7 @@ class EmulatedTransport:
         self.unload()
 
     def _running_model(self) -> Model:
-        if model := self._model:
+        if model := self.model:
             return model
         raise BoardError("the board was closed")
 
@@ -107,6 +105,11 @@ class EmulatedTransport:
             raise CrashError(f"{label} {error}") from None
         except EmulatorError as error:
             raise BoardError("the board was closed" if self._closed.is_set() else str(error)) from None
+
+
+def design_of(image: Image) -> Design:
+    has_uart = image.target.hardware is not None
+    return Design(image.hash, image.label, image.top, image.emulated_files, image.edges, has_uart)
 
 
 def first_errors(output: str) -> str:

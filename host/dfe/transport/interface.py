@@ -1,11 +1,13 @@
 """What the driver needs from any way to a board."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from dfe.image import Image, Target
+from dfe.protocol.identity import IDENTITY_REPLY_BYTES, IDENTITY_REQUEST, Identity
 
 Buffer = bytes | memoryview
 
@@ -33,10 +35,26 @@ class Link:
         return 32 // self.bits
 
 
+@dataclass(frozen=True)
+class Pace:
+    """How slow the way to a board is, in the board's cycles. By default, that of a word-wide port."""
+
+    word_cycles: int = 1
+    silence_cycles: int = 0
+    """How long a busy slot may go unheard."""
+    poll_cycles: int = 1 << 18
+    """The longest that a busy slot goes without having its counters read."""
+
+
 class Transport(Protocol):
     """Raises `BoardError` when the board fails, and `CrashError` when a kernel takes it down."""
 
     target: Target
+    pace: Pace
+    is_emulated: bool
+    """Whether its time is virtual."""
+    load_s: float | None
+    """How long it last took to load a real board."""
 
     def build(self, image: Image) -> object:
         """Makes the image ready, and leaves the board alone. May be called from another thread."""
@@ -55,3 +73,15 @@ class Transport(Protocol):
 
     def close(self) -> None:
         """For good. May be called from another thread, to end a `load` or `receive`."""
+
+
+def identify(board: str, transport: Transport) -> Identity | None:
+    """Asks a board that has nothing else to say."""
+    reply, request, cycles = b"", [IDENTITY_REQUEST], 0
+    while len(reply) < IDENTITY_REPLY_BYTES and cycles <= 100 * transport.pace.silence_cycles:
+        transport.send(request, 0)
+        exchange, request = transport.receive(), []
+        reply, cycles = reply + exchange.data, cycles + exchange.cycles
+    if len(reply) != IDENTITY_REPLY_BYTES:
+        return None
+    return Identity.of(board, [word for (word,) in struct.iter_unpack("<I", reply[4:])])

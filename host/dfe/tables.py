@@ -27,14 +27,7 @@ class TableFile:
 
     def __init__(self, path: Path, models: Mapping[str, type[Table]]) -> None:
         self._path = path
-        self._document = document = _document(path)
-        version = document.pop("version", VERSION)
-        if type(version) is not int or version != VERSION:
-            is_newer = type(version) is int and version > VERSION
-            cure = "Upgrade OpenDFE" if is_newer else f"Write version = {VERSION}"
-            raise InputError(
-                f"{path} has version {version!r}, and this program reads version {VERSION}. {cure}"
-            )
+        self._document = document = read_document(path)
         for key in (key for key in document if key not in models):
             for kind, model in models.items():
                 if key in model.model_fields:
@@ -49,13 +42,24 @@ class TableFile:
                 f"{path} lists no {kind}s. Start each with a line [[{kind}]], in double brackets"
             )
         return [
-            _validated(place(path, kind, number, table.get("name")), model, table)
+            validated(place(path, kind, number, table.get("name")), model, table)
             for number, table in enumerate(tables)
         ]
 
 
 def place(path: Path, kind: str, index: int, name: object = None) -> str:
     return f"{path}, [[{kind}]] {index + 1}" + (f" ({name})" if name else "")
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """Without its version, which is checked."""
+    document = _document(path)
+    version = document.pop("version", VERSION)
+    if type(version) is not int or version != VERSION:
+        is_newer = type(version) is int and version > VERSION
+        cure = "Upgrade OpenDFE" if is_newer else f"Write version = {VERSION}"
+        raise InputError(f"{path} has version {version!r}, and this program reads version {VERSION}. {cure}")
+    return document
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -73,7 +77,7 @@ def _document(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
-def _validated(where: str, model: type[T], table: dict[str, Any]) -> T:
+def validated(where: str, model: type[T], table: dict[str, Any]) -> T:
     fields = model.model_fields
     for key in table:
         if key not in fields:

@@ -1,0 +1,114 @@
+// Clocks a board's top level by `clk_pin`, and is the USB bridge on its `uart_rx` and `uart_tx`.
+// With CABLES, it also wires the two pins each way of `west_` and `east_` to the neighbours.
+//
+// Each word in or out is one byte, or else a setting, which is named by its top byte. pins.py makes them.
+#define CLOCK clk_pin
+#include <random>
+
+#include "clocking.h"
+
+namespace model {
+namespace {
+
+enum Setting : uint32_t { BYTE, BIT_TIME, SKIP_EVERY, FLIP_EVERY };
+
+// Time is counted in these parts of a cycle, since the bridge's clock is not the board's.
+constexpr int32_t CYCLE = 256;
+constexpr int BYTE_BITS = 10;
+
+int32_t bit_time = 16 * CYCLE;
+uint32_t skip_every, since_skip, flip_every;
+std::minstd_rand noise;
+
+struct Shifter {
+  uint32_t bits;
+  int left;
+  int32_t time;
+} sending, hearing;
+
+inline void obey(uint32_t word) {
+  const uint32_t value = word & 0xFFFFFF;
+  switch (word >> 24) {
+    case BIT_TIME: bit_time = value; break;
+    case SKIP_EVERY: skip_every = value; break;
+    case FLIP_EVERY: flip_every = value; break;
+    default: sending = {value << 1 | 1u << (BYTE_BITS - 1), BYTE_BITS, sending.time + bit_time};
+  }
+}
+
+inline bool send_bit() {
+  if (sending.left == 0) {
+    sending.time = 0;
+    return true;
+  }
+  const bool level = sending.bits & 1;
+  if ((sending.time -= CYCLE) <= 0) {
+    sending.bits >>= 1;
+    if (--sending.left > 0) sending.time += bit_time;
+  }
+  return level;
+}
+
+// Returns whether a byte has ended, which is then in `hearing.bits`.
+inline bool hear_bit(bool level) {
+  if (hearing.left == 0) {
+    if (!level) hearing = {0, BYTE_BITS, bit_time / 2};
+    return false;
+  }
+  if ((hearing.time -= CYCLE) > 0) return false;
+  hearing.time += bit_time;
+  if (hearing.left == BYTE_BITS && level) hearing.left = 0;
+  else if (--hearing.left > 0) hearing.bits = hearing.bits >> 1 | level << 7;
+  else return true;
+  return false;
+}
+
+#ifdef CABLES
+// Levels travel inverted, so that a cable with nothing in it reads as pins that are pulled up.
+inline uint8_t wire(Cable& cable, uint8_t given) {
+  const uint32_t flip = flip_every && noise() % flip_every == 0 ? 1 + noise() % 2 : 0;
+  const uint8_t level = ~cable.word() & 3;
+  cable.tick(cable.has_word(), true, ~given ^ flip);
+  return level;
+}
+
+inline void drive_cables() {
+  top->west_rx = wire(cables[0], top->west_tx);
+  top->east_rx = wire(cables[1], top->east_tx);
+}
+#else
+inline void drive_cables() {}
+#endif
+
+}  // namespace
+
+void start(VerilatedContext& given, const char* wave_path, uint64_t wave_from) {
+  create(given, wave_path, wave_from);
+  top->uart_rx = 1;
+  // The design resets itself. Its pins mean nothing until it has begun to.
+  edge(false);
+  context->assertOn(false);
+  for (int i = 0; i < 32; i++) cycle();
+  context->assertOn(true);
+}
+
+Moved run(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out) {
+  Moved moved{0, 0};
+  while (cycles > 0) {
+    const uint32_t batch = prepare_cables(cycles);
+    for (uint32_t i = 0; i < batch; i++) {
+      while (sending.left == 0 && moved.in < in_words) obey(in[moved.in++]);
+      top->uart_rx = send_bit();
+      if (hear_bit(top->uart_tx)) out[moved.out++] = hearing.bits;
+      drive_cables();
+      // A slower crystal misses one of its neighbours' cycles now and then.
+      if (++since_skip == skip_every) since_skip = 0;
+      else cycle();
+    }
+    flush_cables();
+    cycles -= batch;
+  }
+  return moved;
+}
+
+}  // namespace model

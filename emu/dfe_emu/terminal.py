@@ -1,0 +1,62 @@
+"""A model's UART behind a pseudo-terminal, at whatever baud rate its user sets."""
+
+import array
+import contextlib
+import fcntl
+import os
+import tty
+
+from dfe_emu import pins
+from dfe_emu.process import Model
+
+_TCGETS2, _SPEED_AT = 0x802C542A, 10
+_AHEAD_BYTES = 512
+
+
+class Terminal:
+    def __init__(self, clock_hz: float) -> None:
+        self.model: Model | None = None
+        self._clock_hz = clock_hz
+        # With its own end kept open, it outlives each user.
+        self._master, self._slave = os.openpty()
+        self.path = os.ttyname(self._slave)
+        self._backlog = 0
+        tty.setraw(self._slave)
+        os.set_blocking(self._master, False)
+
+    def fileno(self) -> int:
+        return self._master
+
+    def begin(self, cycles: int) -> bool:
+        """Starts the model for so long. Returns whether the user had sent anything."""
+        data = b""
+        with contextlib.suppress(BlockingIOError):
+            data = os.read(self._master, max(_AHEAD_BYTES - self._backlog, 0))
+        if self.model:
+            # A setting waits its turn among the bytes, so it is only sent with some or when none waits.
+            setting = pins.bit_time(self._clock_hz / self._baud()) if data or not self._backlog else b""
+            self.model.begin(cycles, [setting, pins.to_uart(data)])
+        return bool(data or self._backlog)
+
+    def finish(self) -> None:
+        """What nobody reads is lost, as on a wire."""
+        self._backlog = 0
+        if self.model:
+            words, self._backlog = self.model.finish()
+            with contextlib.suppress(BlockingIOError):
+                os.write(self._master, pins.from_uart(words))
+
+    def replace(self, model: Model | None) -> None:
+        if self.model:
+            self.model.kill()
+        self.model, self._backlog = model, 0
+
+    def close(self) -> None:
+        self.replace(None)
+        os.close(self._master)
+        os.close(self._slave)
+
+    def _baud(self) -> int:
+        settings = array.array("I", bytes(64))
+        fcntl.ioctl(self._slave, _TCGETS2, settings)
+        return max(settings[_SPEED_AT], 1)

@@ -1,0 +1,24 @@
+// The Colorlight i5 and i9, on their extension board. The LED shows that a host has connected.
+`default_nettype none
+
+module dfe_top (
+    input  wire        clk_pin,
+`ifdef DFE_EDGES
+    input  wire  [1:0] west_rx,
+    output logic [1:0] west_tx,
+    input  wire  [1:0] east_rx,
+    output logic [1:0] east_tx,
+`endif
+    input  wire        uart_rx,
+    output logic       uart_tx,
+    output logic       led
+);
+  logic clk, clock_is_stable, has_host;
+
+  assign led = !has_host;
+
+  dfe_ecp5_clock clock (.*);
+  dfe_system system (.*);
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,26 @@
+// The ULX3S. The LED shows that a host has connected.
+`default_nettype none
+
+module dfe_top (
+    input  wire        clk_pin,
+    output logic [1:0] wifi_gpio0,
+`ifdef DFE_EDGES
+    input  wire  [1:0] west_rx,
+    output logic [1:0] west_tx,
+    input  wire  [1:0] east_rx,
+    output logic [1:0] east_tx,
+`endif
+    input  wire        uart_rx,
+    output logic       uart_tx,
+    output logic       led
+);
+  logic clk, clock_is_stable;
+
+  // Held high, the ESP32 does not reboot the board. The pin moved in revision 3.1.6, so both are driven.
+  assign wifi_gpio0 = '1;
+
+  dfe_ecp5_clock clock (.*);
+  dfe_system system (.*, .has_host(led));
+endmodule
+
+`default_nettype wire

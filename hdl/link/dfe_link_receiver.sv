@@ -1,0 +1,65 @@
+// Holds a frame's words until it is known to be good and the next in order, and then gives them. A good frame
+// that shows a gap, or finds no room, changes `wanted_lap`. Later frames of the old lap are then ignored.
+`default_nettype none
+
+module dfe_link_receiver
+  import dfe_protocol::*;
+#(
+    localparam int BITS = $clog2(4 * FRAME_WORDS)
+) (
+    input  wire                      clk,
+    input  wire                      up,
+    input  wire  [             31:0] word,
+    input  wire                      has_word,
+    input  wire                      has_ended,
+    input  wire                      is_good,
+    output frame_header_t            header,
+    output logic                     heard,       // a good frame, which had this header
+    output logic                     owes_answer,
+    output logic [SEQUENCE_BITS-1:0] ack,
+    output logic                     wanted_lap,
+    output logic [             31:0] m_axis_tdata,
+    output logic                     m_axis_tvalid,
+    input  wire                      m_axis_tready
+);
+  (* no_rw_check *) logic [31:0] ram[1<<BITS];
+  logic [BITS:0] write_at, read_at;
+  // Words after the header, less one for the CRC: -2 before the header, and -1 after it.
+  logic [BITS-1:0] count;
+  logic is_spilt, is_next;
+
+  wire is_header = count == BITS'(-2);
+  wire is_full = write_at == {!read_at[BITS], read_at[BITS-1:0]};
+  wire write = has_word && !is_header && !is_full;
+  wire read = read_at != ack[BITS:0] && (!m_axis_tvalid || m_axis_tready);
+  wire is_data = header.signal == SIGNAL_DATA || header.signal == SIGNAL_PROBE;
+  wire is_current = heard && is_data && header.lap == wanted_lap;
+
+  assign heard = has_ended && is_good && !count[BITS-1];
+  assign owes_answer = heard && (header.signal == SIGNAL_PROBE || (is_current && (count != 0 || !is_next)));
+
+  always_ff @(posedge clk) begin
+    if (write) ram[write_at[BITS-1:0]] <= word;
+    if (read) m_axis_tdata <= ram[read_at[BITS-1:0]];
+  end
+
+  always_ff @(posedge clk) begin
+    is_next <= header.first == ack && (!is_spilt || count == 0);
+    if (has_word) begin
+      // A frame that is far too long stays so.
+      if (count != {1'b1, (BITS - 1)'(0)}) count <= count + 1'b1;
+      if (is_header) {header, write_at, is_spilt} <= {word, ack[BITS:0], 1'b0};
+      else if (is_full) is_spilt <= 1'b1;
+      else write_at <= write_at + 1'b1;
+    end
+    if (has_ended) count <= BITS'(-2);
+    if (is_current && is_next) ack <= ack + SEQUENCE_BITS'(count);
+    if (is_current && !is_next) wanted_lap <= !wanted_lap;
+
+    if (read) read_at <= read_at + 1'b1;
+    m_axis_tvalid <= read || (m_axis_tvalid && !m_axis_tready);
+    if (!up) {ack, wanted_lap, read_at, m_axis_tvalid} <= '0;
+  end
+endmodule
+
+`default_nettype wire

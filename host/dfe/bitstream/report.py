@@ -1,0 +1,106 @@
+"""What the tools found, in the user's terms."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dfe.bitstream.families import FAMILIES
+from dfe.errors import KernelError
+from dfe.image import Image
+from dfe.image.target import Hardware
+
+_ERRORS_SHOWN = 3
+_LINES_SHOWN = 8
+_IN_KERNEL = re.compile(
+    r"\bslot(\d)\.kernel\.([\w.\[\]]+?)(?:_(?:SB_|LUT4|TRELLIS|CCU2C|PFUMX|L6MUX|MULT18|DP16)|\$|$)"
+)
+
+
+class Use(NamedTuple):
+    used: int
+    available: int
+
+
+@dataclass(frozen=True)
+class Report:
+    luts: Use
+    """Of an iCE40, its logic cells."""
+    ram_kbit: Use
+    multipliers: Use
+    mhz: float
+    """nextpnr's estimate of the fastest clock."""
+    wanted_mhz: float
+
+
+def uses(log: str, hardware: Hardware) -> dict[str, Use]:
+    """From nextpnr's log, which has them even if it cannot place the design."""
+    family = FAMILIES[hardware.family]
+    found = {
+        m[1]: Use(int(m[2]), int(m[3])) for m in re.finditer(r"(?m)^Info:\s+(\w+):\s+(\d+)/\s*(\d+)\s", log)
+    }
+    luts, rams, multipliers = (
+        found.pop(kind, Use(0, 0)).used for kind in (family.lut, family.ram, family.multiplier)
+    )
+    return {
+        "LUTs": Use(luts, hardware.luts),
+        "kbit of block RAM": Use(rams * family.ram_kbit, hardware.ram_kbit),
+        "multipliers": Use(multipliers, hardware.multipliers),
+        **found,
+    }
+
+
+def check_fit(image: Image, found: Mapping[str, Use]) -> None:
+    excess = [
+        f"{used:,} {name} of {available:,}, which is {used - available:,} too many"
+        for name, (used, available) in found.items()
+        if used > available
+    ]
+    if excess:
+        raise KernelError(
+            f"{image.label} does not fit {image.target.name}: with the shell it needs {'; '.join(excess)}. "
+            "Use smaller parameters, fewer kernels or a larger board"
+        )
+
+
+def reached_mhz(timing: Mapping[str, Any], wanted_mhz: float) -> float:
+    """Of the clock that is furthest from its goal, scaled as if that were the shell's."""
+    return float(
+        min((c["achieved"] / c["constraint"] * wanted_mhz for c in timing["fmax"].values()), default=0)
+    )
+
+
+def too_slow(image: Image, timing: Mapping[str, Any], mhz: float, wanted_mhz: float) -> KernelError:
+    clocked = [
+        found["path"] for found in timing["critical_paths"] if "<async>" not in (found["from"], found["to"])
+    ]
+    path: list[Any] = max(clocked, key=lambda steps: sum(step["delay"] for step in steps), default=[])
+    nets = [step["net"] for step in path if "net" in step]
+    inside = [found for net in nets if (found := _IN_KERNEL.search(net))]
+    late = f"{1e3 / mhz - 1e3 / wanted_mhz:.1f} ns too slow" if mhz else "no clock"
+    lines = [
+        f"{image.label} reaches {mhz:.1f} MHz on {image.target.name}, which runs at {wanted_mhz:g}: {late}."
+    ]
+    if not inside:
+        lines.append("The slowest path is in the shell. Use fewer kernels, or a target with a slower clock")
+        return KernelError("\n".join(lines))
+    kernel = image.kernels[int(inside[0][1])]
+    signals = dict.fromkeys(re.sub(r"\[\d+\]$", "", found[2]) for found in inside)
+    lines.append(f"The slowest path has {len(nets)} nets. In {kernel.name} it passes:")
+    lines += [f"  {kernel.declaration(signal)}" for signal in list(signals)[:_LINES_SHOWN]]
+    return KernelError("\n".join([*lines, "Cut that path with a register"]))
+
+
+def not_synthesizable(image: Image, output: str) -> KernelError:
+    found = re.findall(r"(?m)^(?:\S.*?:\d+:\d+: error: .*|ERROR: .*)", output)
+    errors = [
+        re.sub(r"(:\d+):\d+: error:", r"\1:", line)
+        for line in found
+        if "Design elaboration failed" not in line
+    ]
+    if "ERROR: Assert" in output:
+        errors = [line for kernel in image.kernels for line in kernel.unsynthesizable()] or errors
+    return KernelError(
+        f"{image.label} cannot be synthesized:\n{chr(10).join(errors[:_ERRORS_SHOWN]) or output[-1000:]}\n"
+        "Put what is only for simulation inside `ifndef SYNTHESIS, and give loops constant bounds"
+    )

@@ -1,0 +1,71 @@
+"""Finds the open tools: native ones if they are new enough, else their WebAssembly builds from PyPI."""
+
+import functools
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from dfe.errors import BoardError
+from dfe_emu import cache
+from dfe_emu.tools import run_all
+
+OLDEST = {"yosys": (0, 71), "nextpnr-ecp5": (0, 11), "nextpnr-ice40": (0, 11)}
+_COMES_WITH = {"ecppack": "nextpnr-ecp5", "ecpunpack": "nextpnr-ecp5"}
+_COMES_WITH |= {"icepack": "nextpnr-ice40", "iceunpack": "nextpnr-ice40"}
+_VERSION_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    version: str
+    native: str | None = None
+
+    def run(self, folder: Path, *arguments: str, cancelled: threading.Event | None = None) -> str | None:
+        """Returns what it printed if it fails. It may not see files outside the folder."""
+        cancelled = cancelled or threading.Event()
+        return run_all([[*self.command(cancelled), *arguments]], folder, cancelled)
+
+    def command(self, cancelled: threading.Event) -> list[str]:
+        if self.native:
+            return [self.native]
+        package = f"yowasp_{_COMES_WITH.get(self.name, self.name)}".replace("-", "_")
+        code = f"import sys, {package} as p; sys.exit(p.run_{self.name.replace('-', '_')}(sys.argv[1:]))"
+        command = [sys.executable, "-P", "-c", code]
+
+        # The first run compiles the tool into a file, and would crash any other that has that file mapped.
+        def prepare(folder: Path) -> None:
+            if self.name in OLDEST:
+                print(f"Preparing {self.name}, once", file=sys.stderr)
+            output = run_all([[*command, "--version"]], folder, cancelled)
+            if output and self.name in OLDEST:
+                raise BoardError(f"{self.name} does not start:\n{output[-1000:]}")
+
+        cache.entry(
+            "prepared", cache.digest(self.name, self.version, version("wasmtime")), prepare, cancelled
+        )
+        return command
+
+
+@functools.cache
+def find(name: str) -> Tool:
+    """A packer goes with its nextpnr."""
+    leader = _COMES_WITH.get(name, name)
+    path, found = shutil.which(name), native_version(leader)
+    if path and found and tuple(map(int, found.split("."))) >= OLDEST[leader]:
+        return Tool(name, found, path)
+    return Tool(name, f"{version(f'yowasp-{leader}')} (YoWASP)")
+
+
+def native_version(name: str) -> str | None:
+    try:
+        done = subprocess.run([name, "-V"], capture_output=True, text=True, timeout=_VERSION_TIMEOUT_S)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(r"\d+\.\d+", done.stdout + done.stderr)
+    return found[0] if found else None

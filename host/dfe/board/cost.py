@@ -1,0 +1,41 @@
+"""Where the time of a board's only run went."""
+
+from dataclasses import dataclass
+
+from dfe.board.engine import Engine
+from dfe.board.result import Result
+from dfe.kernel.interface import Interface
+
+
+@dataclass(frozen=True)
+class LinkCost:
+    target: str
+    baud: int
+    run_s: float
+    wire_s: float
+    """What the data alone takes, in the busier direction."""
+    kernel_s: float
+    """Its cycles, less those in which it waited for the link."""
+    is_limit: bool
+
+
+@dataclass(frozen=True)
+class Cost:
+    is_emulated: bool
+    link: LinkCost | None
+
+
+def cost_of(engine: Engine, interface: Interface, result: Result) -> Cost:
+    transport, target = engine.transport, engine.transport.target
+    if not target.hardware:
+        return Cost(transport.is_emulated, None)
+    stats, baud = result.streams, target.hardware.baud
+    sides = (interface.inputs, interface.outputs)
+    wire_s = max(sum(stats[s.name].beats * s.beat_bytes for s in side) for side in sides) * 10 / baud
+    starved = max((stats[stream.name].starved for stream in interface.inputs), default=0)
+    blocked = max((stats[stream.name].blocked for stream in interface.outputs), default=0)
+    busy_cycles = max([result.cycles - starved - blocked, *(counts.beats for counts in stats.values())])
+    kernel_s, run_s = busy_cycles / target.clock_hz, engine.cycles / target.clock_hz
+    return Cost(
+        transport.is_emulated, LinkCost(target.name, baud, run_s, wire_s, kernel_s, wire_s > kernel_s)
+    )

@@ -1,0 +1,95 @@
+"""Looks over a machine's tools and permissions, and a board."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from dfe.bitstream import tools
+from dfe.board import Board
+from dfe.check import conformance
+from dfe.errors import Error
+from dfe.transport import loader
+from dfe.transport.ports import permission_cure, usb_ports
+from dfe.transport.survey import BAD_BRIDGES
+from dfe_emu import cache, toolchain
+
+OLDEST_LOADER = (0, 10)
+USB_DEVICES = Path("/dev/bus/usb")
+
+State = Literal["ok", "note", "FAIL"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: State
+    subject: str
+    detail: str
+
+
+def examine(address: str | None, target: str | None) -> Iterator[Finding]:
+    yield from _tools()
+    yield from _ports()
+    if address:
+        with Board(address, target) as board:
+            yield from _board(board)
+
+
+def _tools() -> Iterator[Finding]:
+    root = cache.root()
+    if os.access(next(folder for folder in (root, *root.parents) if folder.exists()), os.W_OK):
+        yield Finding("ok", "cache", str(root))
+        if own := toolchain.installed():
+            yield Finding("ok", "verilator", own.version.splitlines()[0])
+        else:
+            yield Finding(
+                "ok", "verilator", f"{toolchain.FETCHED_VERILATOR} from conda-forge, fetched at its first use"
+            )
+    else:
+        yield Finding("FAIL", "cache", f"{root} is not writable. Set DFE_CACHE to a folder that is")
+    for name in tools.OLDEST:
+        tool, native = tools.find(name), tools.native_version(name)
+        passed_over = f"; the {native} on PATH is too old" if native and not tool.native else ""
+        yield Finding("ok", name, tool.version + passed_over)
+    version = tools.native_version(loader.PROGRAM) if shutil.which(loader.PROGRAM) else None
+    if version and tuple(map(int, version.split("."))) >= OLDEST_LOADER:
+        yield Finding("ok", loader.PROGRAM, version)
+    else:
+        found = f"{version} is older than {'.'.join(map(str, OLDEST_LOADER))}" if version else "not on PATH"
+        yield Finding(
+            "FAIL" if usb_ports() else "note",
+            loader.PROGRAM,
+            f"{found}; real boards need it. {loader.INSTALL_CURE}",
+        )
+
+
+def _ports() -> Iterator[Finding]:
+    ports = usb_ports()
+    if not ports:
+        yield Finding("note", "USB", "no serial port is plugged in")
+    for port in ports:
+        subject = f"{port.path} ({port.ids}, serial {port.serial_number or 'none'})"
+        node = USB_DEVICES / f"{port.bus:03}/{port.device:03}"
+        if not os.access(port.path, os.R_OK | os.W_OK):
+            yield Finding("FAIL", subject, f"no permission. {permission_cure(port.path)}")
+        elif not os.access(node, os.R_OK | os.W_OK):
+            yield Finding("FAIL", subject, f"the loader has no permission for {node}. {loader.UDEV_CURE}")
+        else:
+            yield Finding("ok", subject, "can be opened and loaded")
+        if port.serial_number in BAD_BRIDGES:
+            yield Finding("note", subject, BAD_BRIDGES[port.serial_number])
+
+
+def _board(board: Board) -> Iterator[Finding]:
+    subject = "load"
+    try:
+        board.load(*conformance.KERNELS)
+        yield Finding("ok", subject, " + ".join(conformance.KERNELS))
+        for trial in conformance.SHORT:
+            subject = trial.__name__.replace("_", " ")
+            trial(board)
+            yield Finding("ok", subject, "right")
+    except Error as error:
+        yield Finding("FAIL", subject, str(error))

@@ -1,0 +1,57 @@
+"""`dfe boards` and `dfe doctor`: what is plugged in, and whether it can be used."""
+
+import json
+import sys
+from dataclasses import asdict
+
+import click
+
+from dfe.cli import flags
+
+
+@click.command()
+@click.option("--toml", "as_toml", is_flag=True, help="Write them as a lab.toml.")
+@flags.as_json
+def boards(as_toml: bool, as_json: bool) -> None:
+    """List the boards on USB, and what each holds."""
+    from dfe.transport.survey import survey
+
+    found = survey()
+    if as_json:
+        print(json.dumps([asdict(seen) for seen in found]))
+        return
+    if not found:
+        print("No known board is on USB. The address emu needs none.", file=sys.stderr)
+    elif as_toml:
+        print("version = 1")
+    for seen in found:
+        if as_toml:
+            known = len(seen.targets) == 1
+            choice = (
+                f'target = "{seen.targets[0]}"' if known else f"# Add its target: {' or '.join(seen.targets)}"
+            )
+            print(f"\n[[board]]\naddress = {json.dumps(seen.address)}\n{choice}")
+        else:
+            state = "; ".join(filter(None, [seen.image_hash and f"image {seen.image_hash[:8]}", seen.note]))
+            print(
+                f"{seen.address}\n  {' or '.join(seen.targets)}, now {seen.port.path}, "
+                f"{seen.port.product!r}: {state}"
+            )
+
+
+@click.command()
+@click.option("--board", metavar="ADDRESS", help="Also load this board, and run kernels on it.")
+@click.option("--target", metavar="NAME", help="The kind of that board.")
+@flags.as_json
+def doctor(board: str | None, target: str | None, as_json: bool) -> None:
+    """Check the tools and permissions. Exits with 1 if something needs a cure."""
+    from dfe.check.doctor import examine
+
+    findings = []
+    for finding in examine(board, target):
+        findings.append(finding)
+        if not as_json:
+            print(f"{finding.state:<6}{finding.subject}: {finding.detail}", flush=True)
+    if as_json:
+        print(json.dumps([asdict(finding) for finding in findings]))
+    sys.exit(any(finding.state == "FAIL" for finding in findings))

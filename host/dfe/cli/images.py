@@ -1,0 +1,164 @@
+"""`dfe build`, `dfe flash` and `dfe emulate`: the commands that take a whole image."""
+
+import functools
+import json
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dfe.cli import flags
+from dfe.errors import InputError
+
+if TYPE_CHECKING:
+    from dfe.bitstream import Built
+    from dfe.image import Image, Target
+
+_BITSTREAMS = (".bit", ".bin")
+
+
+def _image_flags(command: flags.Command) -> flags.Command:
+    """The command gets `image`, a function from a target to the image, if any kernel or unit is named."""
+
+    @flags.kernels
+    @click.option("--edges", is_flag=True, help="Add the links to neighbours, as a ring does.")
+    @click.option(
+        "--collective", type=click.Choice(["int", "float"]), help="Add edges and the collective unit."
+    )
+    @functools.wraps(command)
+    def making(sources: Sequence[str], read: Any, edges: bool, collective: Any, **given: Any) -> Any:
+        def image(target: "Target") -> "Image":
+            from dfe.image import Image
+
+            return Image(target, read(sources), edges=edges or bool(collective), collective=collective)
+
+        return command(sources=sources, image=image if sources or collective else None, **given)
+
+    return making
+
+
+@click.command()
+@_image_flags
+@click.option("--target", metavar="NAME", required=True, help="The kind of board, or your own .toml.")
+@click.option("-o", "--output", metavar="FILE", type=flags.PATH, help="Copy the bitstream here.")
+@flags.as_json
+def build(sources: Sequence[str], image: Any, target: str, output: Path | None, as_json: bool) -> None:
+    """Make a bitstream with a slot for each KERNEL, and report its size and clock."""
+    from dfe.bitstream import build
+    from dfe.image import find_target
+
+    if not image:
+        raise InputError("name 1 to 4 kernels to build")
+    made = image(find_target(target))
+    if output and (output.is_dir() or not output.absolute().parent.is_dir()):
+        raise InputError(f"cannot write {output}. Name a file in a folder that exists")
+    if output and any(output.resolve() in kernel.files for kernel in made.kernels):
+        raise InputError(f"-o {output} would overwrite a kernel's source. Name another file")
+    built = build(made)
+    if output:
+        shutil.copyfile(built.bitstream.path, output)
+    _report(made, built, output or built.bitstream.path, as_json)
+
+
+def _report(image: "Image", built: "Built", path: Path, as_json: bool) -> None:
+    report = built.report
+    if as_json:
+        figures = {k: v._asdict() if hasattr(v, "_asdict") else v for k, v in asdict(report).items()}
+        print(
+            json.dumps(
+                {"kernels": image.label, "target": image.target.name, "hash": image.hash, "file": str(path)}
+                | figures
+            )
+        )
+        return
+    print(f"{image.label} for {image.target.name}: {path}")
+    for name, (used, available) in (
+        ("LUTs", report.luts),
+        ("RAM, kbit", report.ram_kbit),
+        ("multipliers", report.multipliers),
+    ):
+        print(f"  {name:<12}{used:>7,} of {available:,}")
+    print(f"  {'MHz':<12}{report.mhz:>7} by nextpnr's estimate; it runs at {report.wanted_mhz:g}")
+
+
+@click.command()
+@_image_flags
+@click.option("--board", metavar="ADDRESS", help="The board. By default the only one that is plugged in.")
+@click.option("--target", metavar="NAME", help="The kind of board. By default the file's.")
+@click.option(
+    "--flash", "to_flash", is_flag=True, help="Write the flash, so that the image outlasts the power."
+)
+@flags.as_json
+def flash(
+    sources: Sequence[str], image: Any, board: str | None, target: str | None, to_flash: bool, as_json: bool
+) -> None:
+    """Load a board with kernels, or with a file from dfe build, and check that it has them."""
+    import contextlib
+
+    from dfe.bitstream import Bitstream
+    from dfe.transport.address import SerialAddress
+    from dfe.transport.serial import SerialTransport
+
+    if not image:
+        raise InputError("name a bitstream, or 1 to 4 kernels")
+    is_file = len(sources) == 1 and Path(sources[0]).suffix.lower() in _BITSTREAMS
+    file = Bitstream.at(Path(sources[0])) if is_file else None
+    if board is None:
+        board, target = _only_board(target or (file.target if file else None))
+    elif file and not SerialAddress.of(board).target:
+        target = target or file.target
+    with contextlib.closing(SerialTransport.at(board, target)) as transport:
+        transport.look()
+        made: Any = None if file else image(transport.target)
+        file = file or transport.build(made)
+        transport.flash(file, label := made.label if made else sources[0], to_flash=to_flash)
+    if as_json:
+        print(json.dumps({"board": board, "hash": file.image_hash, "seconds": transport.load_s}))
+    else:
+        print(f"{board} has {label} ({file.image_hash[:8]}), after {transport.load_s:.1f} s", file=sys.stderr)
+
+
+def _only_board(target: str | None) -> tuple[str, str | None]:
+    from dfe.transport.survey import survey
+
+    found = [seen for seen in survey() if target is None or target.lower() in seen.targets]
+    if len(found) != 1:
+        kind = f"{target} board" if target else "board"
+        raise InputError(
+            f"{len(found) or 'no'} {kind}s are plugged in. Name one with --board; see `dfe boards`"
+        )
+    return found[0].address, target or (found[0].targets[0] if len(found[0].targets) == 1 else None)
+
+
+@click.command()
+@_image_flags
+@click.option("--target", metavar="NAME", required=True, help="The kind of board, or your own .toml.")
+@click.option("--boards", metavar="N", type=click.IntRange(1, 16), default=1, help="How many, in a chain.")
+def emulate(sources: Sequence[str], image: Any, target: str, boards: int) -> None:
+    """Serve virtual boards behind ptys until Ctrl-C, and print the address of each.
+
+    They start with a slot for each KERNEL. An ECP5 also has a JTAG port, so it can be loaded later.
+    """
+    import contextlib
+    import threading
+
+    from dfe.image import find_target
+    from dfe.transport.emulated import EmulatedTransport, design_of
+    from dfe.transport.virtual import VirtualBoard, serve
+
+    found = find_target(target)
+    if not found.hardware:
+        raise InputError(f"target {found.name} has no pins. Name a real board, such as ulx3s-85f")
+    if not image and not found.hardware.idcode:
+        raise InputError(f"a virtual {found.name} cannot be loaded later. Name its kernels")
+    if made := image and image(found):
+        EmulatedTransport(found).build(made)
+    with contextlib.ExitStack() as stack:
+        design = design_of(made) if made else None
+        chain = [stack.enter_context(contextlib.closing(VirtualBoard(found, design))) for _ in range(boards)]
+        print("\n".join(board.address for board in chain), flush=True)
+        serve(chain, threading.Event())

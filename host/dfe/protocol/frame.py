@@ -1,0 +1,68 @@
+"""Frames of the reliable link: a header word, up to 64 words, and the CRC-32 of those, as zlib has it.
+
+On a wire of bytes, each is XORed with its place in the frame, modulo 256, so that no common data is costly to
+escape. Then 0x7E becomes 0x7D 0x5E, 0x7D becomes 0x7D 0x5D, and a 0x7E goes before and after.
+"""
+
+import zlib
+from collections.abc import Iterator
+from enum import IntEnum
+
+from dfe.protocol.layout import Bits, Layout
+
+FRAME_WORDS = 64
+FLAG, ESCAPE = 0x7E, 0x7D
+SEQUENCE_BITS = 14
+
+
+class Signal(IntEnum):
+    DATA = 0
+    PROBE = 1
+    HELLO = 2
+    WELCOME = 3
+
+
+FRAME_HEADER = Layout(
+    "frame_header",
+    Bits(
+        "first", SEQUENCE_BITS, "Words sent before this frame's. In HELLO any number, which WELCOME repeats"
+    ),
+    Bits("ack", SEQUENCE_BITS, "Words that have been received in order"),
+    Bits("lap", 1, "Changes each time that the sender goes back"),
+    Bits("wanted_lap", 1, "A receiver changes this when it finds a gap, to send its peer back to `ack`"),
+    Bits(
+        "signal", 2, "0 DATA, 1 PROBE, which is DATA that wants an answer even if empty, 2 HELLO, 3 WELCOME"
+    ),
+)
+
+_LONGEST_BYTES = 4 * (FRAME_WORDS + 2)
+_PLACES = bytes(place % 256 for place in range(_LONGEST_BYTES))
+
+
+def encode(header: int, payload: bytes = b"") -> bytes:
+    body = header.to_bytes(4, "little") + payload
+    body = _whitened(body + zlib.crc32(body).to_bytes(4, "little"))
+    return b"\x7e" + body.replace(b"\x7d", b"\x7d\x5d").replace(b"\x7e", b"\x7d\x5e") + b"\x7e"
+
+
+class Deframer:
+    """Finds the good frames in bytes, however they were cut or damaged."""
+
+    def __init__(self) -> None:
+        self.damaged = 0
+        self._rest = b""
+
+    def frames(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        *pieces, rest = (self._rest + data).split(b"\x7e")
+        self._rest = rest[: 2 * _LONGEST_BYTES + 1]
+        for piece in filter(None, pieces):
+            body = piece.replace(b"\x7d\x5e", b"\x7e").replace(b"\x7d\x5d", b"\x7d")
+            body = _whitened(body) if 8 <= len(body) <= _LONGEST_BYTES and len(body) % 4 == 0 else b""
+            if body and zlib.crc32(body[:-4]) == int.from_bytes(body[-4:], "little"):
+                yield int.from_bytes(body[:4], "little"), body[4:-4]
+            else:
+                self.damaged += 1
+
+
+def _whitened(body: bytes) -> bytes:
+    return (int.from_bytes(body) ^ int.from_bytes(_PLACES[: len(body)])).to_bytes(len(body))

@@ -1,0 +1,51 @@
+"""What a board says about itself."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dfe.errors import BoardError
+from dfe.protocol import packet
+from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
+from dfe.protocol.registers import BLOCK_WORDS, MAGIC, SHAPE, VERSION_WORD, IdentityRegister
+
+IDENTITY_REQUEST = packet.read(ROUTE.pack(unit=IDENTITY_UNIT), 0, BLOCK_WORDS)
+IDENTITY_REPLY_BYTES = 4 * (1 + BLOCK_WORDS)
+
+
+class ForeignImageError(BoardError):
+    def __init__(self, board: str, finding: str) -> None:
+        super().__init__(f"board {board} {finding}. Load it again")
+        self.finding = finding
+
+
+def target_code(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace")) & SHAPE.get(SHAPE.mask("target"), "target")
+
+
+@dataclass(frozen=True)
+class Identity:
+    image_hash: str
+    slots: int
+    packet_words: int
+    window_words: int
+    has_stalls: bool
+    has_collective: bool = False
+    target_code: int = 0
+
+    @classmethod
+    def of(cls, board: str, registers: Sequence[int]) -> "Identity":
+        version, shape = registers[IdentityRegister.VERSION], registers[IdentityRegister.SHAPE]
+        if VERSION_WORD.get(version, "magic") != MAGIC:
+            raise ForeignImageError(board, "does not hold an OpenDFE image")
+        if (protocol := VERSION_WORD.get(version, "protocol")) != packet.VERSION:
+            raise ForeignImageError(board, f"speaks protocol {protocol}, not {packet.VERSION}")
+        return cls(
+            image_hash="".join(f"{word:08x}" for word in reversed(registers[IdentityRegister.HASH :])),
+            slots=SHAPE.get(shape, "slots"),
+            packet_words=1 << SHAPE.get(shape, "packet_log2"),
+            window_words=1 << SHAPE.get(shape, "window_log2"),
+            has_stalls=bool(SHAPE.get(shape, "stalls")),
+            has_collective=bool(SHAPE.get(shape, "collective")),
+            target_code=SHAPE.get(shape, "target"),
+        )

@@ -1,0 +1,74 @@
+"""Exchanges over the reliable link, on any wire of bytes."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from dfe.errors import BoardError
+from dfe.image.target import Hardware
+from dfe.transport.interface import Buffer, Exchange, Pace
+from dfe.transport.link import HostLink
+
+SLICE_S = 0.001
+"""How long an exchange lasts."""
+DEAF_S = 5.0
+
+
+class Wire(Protocol):
+    name: str
+    baud: int
+
+    @property
+    def now_s(self) -> float: ...
+
+    def write(self, data: bytes) -> None:
+        """Starts a slice of time."""
+
+    def read(self) -> bytes:
+        """Waits for the end of the slice."""
+
+
+def pace_of(hardware: Hardware) -> Pace:
+    word_cycles = 40 * hardware.cycles_of(hardware.baud)
+    # Enough for credit to come back: a round trip, and a frame or two each way.
+    silence_cycles = round(2 * hardware.connection.usb_delay_s * hardware.clock_hz) + 400 * word_cycles
+    return Pace(word_cycles, silence_cycles, poll_cycles=20 * silence_cycles)
+
+
+class Conversation:
+    """From a greeting on. The board forgets all that came before it."""
+
+    def __init__(self, wire: Wire, clock_hz: int, nonce: int) -> None:
+        self.link = HostLink(wire.baud, nonce, wire.now_s)
+        self.heard_bytes = 0
+        self._wire = wire
+        self._clock_hz = clock_hz
+        self._began_s = self._ended_s = wire.now_s
+
+    def greet(self, patience_s: float) -> bool:
+        end_s = self._wire.now_s + patience_s
+        while not self.link.is_up and self._wire.now_s < end_s:
+            self.send([])
+            self.receive()
+        return self.link.is_up
+
+    def send(self, buffers: Sequence[Buffer]) -> int:
+        self._began_s = self._wire.now_s
+        # Time in which nobody tended the link is not the board's fault.
+        self.link.progress_s += max(0.0, self._began_s - self._ended_s)
+        for buffer in buffers:
+            self.link.queue(buffer)
+        self._wire.write(self.link.transmit(self._began_s))
+        return round(SLICE_S * self._clock_hz)
+
+    def receive(self) -> Exchange:
+        data = self._wire.read()
+        self.heard_bytes += len(data)
+        self._ended_s = now_s = self._wire.now_s
+        words = self.link.receive(data, now_s)
+        if self.link.is_up and now_s - self.link.progress_s > DEAF_S:
+            raise BoardError(
+                f"{self._wire.name} has taken nothing for {DEAF_S:g} s, "
+                f"and {self.link.deframer.damaged:,} of its "
+                "frames were damaged. It may have lost power or been reloaded. Check it and its cable"
+            )
+        return Exchange(words, round((now_s - self._began_s) * self._clock_hz), self.link.unsent_words)

@@ -1,0 +1,77 @@
+"""Runs openFPGALoader on just the board that is meant."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from dfe.errors import BoardError
+from dfe.image import Target
+from dfe.transport.ports import UsbPort
+from dfe_emu.errors import EmulatorError
+from dfe_emu.tools import run_all
+
+PROGRAM = "openFPGALoader"
+INSTALL_CURE = "Install it: `sudo apt install openfpgaloader`"
+UDEV_CURE = "Copy openFPGALoader's 99-openfpgaloader.rules to /etc/udev/rules.d, and plug the board in again"
+LEAST_PATIENCE_S = 120.0
+
+_CURES = {
+    "idcode": "The bitstream is for another part. Check --target against the chip's marking",
+    "unable to open": f"If the board is plugged in, this is a matter of permission. {UDEV_CURE}",
+}
+
+
+def usb_choice(target: Target, own: UsbPort | None, ports: Sequence[UsbPort]) -> list[str]:
+    """Flags that pick the board of the port `own` from all that are plugged in."""
+    assert target.hardware
+    connection = target.hardware.connection
+    alike = {port.socket: port for port in ports if port.ids == connection.usb}
+    if not alike:
+        raise BoardError(f"no {target.name} is on USB (as {connection.usb}) for {PROGRAM} to load")
+    if own and own.socket in alike:
+        numbers = [port.serial_number for port in alike.values()]
+        if connection.choose_by == "serial" and own.serial_number and numbers.count(own.serial_number) == 1:
+            return ["--ftdi-serial", own.serial_number]
+        # The loader takes a 0 for "any", and some versions read a leading 0 as octal.
+        if connection.choose_by != "nothing" and own.bus and own.device:
+            return ["--busdev-num", f"{own.bus}:{own.device}"]
+    if len(alike) > 1:
+        raise BoardError(
+            f"{len(alike)} boards on USB could be this {target.name}, and {PROGRAM} cannot be told which. "
+            "Unplug the others for the load"
+        )
+    return []
+
+
+def xvc_choice(port: int) -> list[str]:
+    return ["-c", "xvc-client", "--ip", "127.0.0.1", "--port", str(port)]
+
+
+def program() -> str:
+    if path := shutil.which(PROGRAM):
+        return path
+    raise BoardError(f"{PROGRAM} is needed to load a board, and is not on PATH. {INSTALL_CURE}")
+
+
+def run(arguments: Sequence[str], file: Path, reload_s: float, cancelled: threading.Event) -> str | None:
+    """Returns why it failed, if it says that it did. Only the board knows whether that is so."""
+    patience_s = max(LEAST_PATIENCE_S, 10 * reload_s)
+    with tempfile.TemporaryDirectory(prefix="dfe-") as folder:
+        try:
+            output = run_all(
+                [[program(), *arguments, file.absolute()]], Path(folder), cancelled, timeout_s=patience_s
+            )
+        except EmulatorError:
+            if cancelled.is_set():
+                raise BoardError("the board was closed") from None
+            raise BoardError(
+                f"{PROGRAM} hung, and was stopped after {patience_s:g} s. Plug the board in again"
+            ) from None
+    if output is None:
+        return None
+    cure = next(
+        (cure for sign, cure in _CURES.items() if sign in output.lower()), "Check the cable and --target"
+    )
+    return f"{PROGRAM} failed:\n{output.strip()[-600:]}\n{cure}"

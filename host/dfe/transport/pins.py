@@ -1,0 +1,67 @@
+"""A real board's top level under Verilator, behind a model of its USB bridge. Its time is virtual."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+from dfe.errors import BoardError
+from dfe.image import Image, Target
+from dfe.image.target import Hardware
+from dfe.transport.emulated import EmulatedTransport
+from dfe.transport.interface import Buffer, Exchange
+from dfe.transport.linked import SLICE_S, Conversation, pace_of
+from dfe_emu import pins
+from dfe_emu.process import Model
+
+_GREETING_S = 2.0
+
+
+class Bridge:
+    """Holds what the board sends for as long as a USB bridge's latency timer would at worst."""
+
+    def __init__(self, name: str, model: Model, hardware: Hardware) -> None:
+        self.name, self.baud = name, hardware.baud
+        self.settings = pins.bit_time(hardware.clock_hz / hardware.baud)
+        self._model = model
+        self._slice_cycles = round(SLICE_S * hardware.clock_hz)
+        self._slices = 0
+        self._held = deque([b""] * round(hardware.connection.usb_delay_s / SLICE_S))
+
+    @property
+    def now_s(self) -> float:
+        return self._slices * SLICE_S
+
+    def write(self, data: bytes) -> None:
+        settings, self.settings = self.settings, b""
+        self._model.begin(self._slice_cycles, [settings, pins.to_uart(data)])
+
+    def read(self) -> bytes:
+        self._held.append(pins.from_uart(self._model.finish()[0]))
+        self._slices += 1
+        return self._held.popleft()
+
+
+class PinTransport(EmulatedTransport):
+    def __init__(self, target: Target, hardware: Hardware) -> None:
+        super().__init__(target)
+        self.pace = pace_of(hardware)
+        self._hardware = hardware
+
+    def load(self, image: Image, wave: Path | None = None) -> None:
+        super().load(image, wave)
+        bridge = Bridge(f"the emulated {self.target.name}", self._running_model(), self._hardware)
+        self._conversation = Conversation(bridge, self.target.clock_hz, nonce=1)
+        with self._translated(self._label):
+            if not self._conversation.greet(_GREETING_S):
+                raise BoardError(f"{bridge.name} does not answer. Check how its top wires the clock and UART")
+
+    def send(self, buffers: Sequence[Buffer], patience_cycles: int) -> int:
+        self._running_model()
+        self._is_exchanging = True
+        return self._conversation.send(buffers)
+
+    def receive(self) -> Exchange:
+        with self._translated(self._label):
+            exchange = self._conversation.receive()
+        self._is_exchanging = False
+        return exchange

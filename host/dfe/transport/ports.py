@@ -1,0 +1,124 @@
+"""Serial ports: finding them by their USB identity, and opening them."""
+
+import contextlib
+import errno
+import os
+import select
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import serial
+from serial.tools import list_ports
+
+from dfe.errors import BoardError
+from dfe.transport.linked import SLICE_S
+
+
+@dataclass(frozen=True)
+class UsbPort:
+    path: str
+    ids: str
+    """Vendor and product, as `0403:6015`."""
+    serial_number: str
+    product: str
+    socket: str
+    """Where the device is plugged in. Unlike its path, that lasts through a load."""
+    interface: int
+    bus: int
+    device: int
+
+
+def usb_ports() -> list[UsbPort]:
+    ports = []
+    for port in sorted(list_ports.comports(), key=lambda port: port.device):
+        if port.vid is not None:
+            socket, _, interface = (port.location or "").partition(":")
+            folder = Path(getattr(port, "usb_device_path", None) or os.devnull)
+            ports.append(
+                UsbPort(
+                    port.device,
+                    f"{port.vid:04x}:{port.pid:04x}",
+                    port.serial_number or "",
+                    port.product or "",
+                    socket,
+                    int(interface.rpartition(".")[2] or 0),
+                    *(_number(folder / name) for name in ("busnum", "devnum")),
+                )
+            )
+    return ports
+
+
+def _number(path: Path) -> int:
+    try:
+        return int(path.read_text())
+    except OSError:
+        return 0
+
+
+def permission_cure(path: str) -> str:
+    group = "dialout"
+    with contextlib.suppress(OSError, KeyError):
+        group = Path(path).group()
+    return f"Run `sudo usermod -aG {group} $USER`, and log in again"
+
+
+class SerialWire:
+    def __init__(self, path: str, baud: int) -> None:
+        self.name, self.baud = path, baud
+        self._unwritten = b""
+        self._lock = threading.Lock()
+        try:
+            self._port = serial.Serial(path, baud, timeout=SLICE_S, write_timeout=0, exclusive=True)
+        except (OSError, ValueError) as error:
+            raise BoardError(_why_not_open(path, error)) from None
+        # It shortens an FTDI bridge's delay from 16 ms to 1. Other ports refuse.
+        with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
+            self._port.set_low_latency_mode(True)
+
+    @property
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def set_baud(self, baud: int) -> bool:
+        """Returns whether the port can."""
+        with self._lock, contextlib.suppress(OSError, ValueError):
+            self._port.baudrate = self.baud = baud
+            return True
+        return False
+
+    def write(self, data: bytes) -> None:
+        self._unwritten += data
+
+    def read(self) -> bytes:
+        with self._lock:
+            port = self._port
+            if not port.is_open:
+                raise BoardError("the board was closed")
+            try:
+                if self._unwritten and select.select([], [port], [], 0)[1]:
+                    self._unwritten = self._unwritten[port.write(self._unwritten) :]
+                return port.read(1) + port.read(port.in_waiting)
+            except OSError:
+                raise BoardError(
+                    f"{self.name} was unplugged, or another program is reading it. Check the cable, "
+                    f"and `fuser {self.name}`"
+                ) from None
+
+    def close(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._port.close()
+
+
+def _why_not_open(path: str, error: Exception) -> str:
+    match getattr(error, "errno", None):
+        case errno.ENOENT | errno.ENODEV | errno.ENXIO:
+            others = ", ".join(port.path for port in usb_ports())
+            cure = f"There is {others}" if others else "Plug the board in"
+            return f"there is no port {path}. {cure}; see `dfe boards`"
+        case errno.EACCES | errno.EPERM:
+            return f"no permission to open {path}. {permission_cure(path)}"
+        case errno.EAGAIN | errno.EBUSY:
+            return f"{path} is in use. Close the program that has it; `fuser {path}` names it"
+    return f"cannot use {path} as a serial port: {error}. Check the address with `dfe boards`"

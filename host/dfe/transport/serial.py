@@ -1,0 +1,190 @@
+"""A real board behind a serial port. Its time passes whether or not anybody waits."""
+
+import contextlib
+import secrets
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from dfe.bitstream import Bitstream, build
+from dfe.errors import BoardError, InputError
+from dfe.image import Image, Target, find_target
+from dfe.image.target import board_names
+from dfe.protocol.identity import ForeignImageError, Identity
+from dfe.transport import loader
+from dfe.transport.address import SerialAddress
+from dfe.transport.interface import Buffer, Exchange, identify
+from dfe.transport.linked import Conversation, pace_of
+from dfe.transport.ports import SerialWire, UsbPort, usb_ports
+
+GREETING_S = 1.0
+RETURN_S = 10.0
+"""How long a port may stay away after a load."""
+WAKING_S = 3.0
+_RETRY_S = 0.1
+
+
+class SerialTransport:
+    is_emulated = False
+
+    def __init__(self, address: SerialAddress, target: Target) -> None:
+        if not target.hardware:
+            raise InputError(
+                f"say which board is on that port, with --target or target=: {', '.join(board_names())}"
+            )
+        self.target = target
+        self.pace = pace_of(target.hardware)
+        self.load_s: float | None = None
+        self._address, self._hardware = address, target.hardware
+        self._baud = address.baud or target.hardware.baud
+        self._closed = threading.Event()
+        self._wire: SerialWire | None = None
+        self._usb: UsbPort | None = None
+        self._conversation: Conversation | None = None
+        self._finding = ""
+        """What the board seemed to hold when it was last asked."""
+
+    @classmethod
+    def at(cls, text: str, target: str | None) -> "SerialTransport":
+        address = SerialAddress.of(text)
+        found = find_target(target or address.target or "emu")
+        if target and address.target and found != find_target(address.target):
+            raise InputError(f"the address {text!r} and the target {target!r} disagree. Give one of them.")
+        return cls(address, found)
+
+    def build(self, image: Image) -> Bitstream:
+        return build(image, self._closed).bitstream
+
+    def load(self, image: Image, wave: Path | None = None) -> None:
+        if wave:
+            raise InputError(f"a real board makes no waveform. Run on emu:{self.target.name} for one")
+        self.load_s = None
+        held = self.look()
+        if not held or held.image_hash != image.hash:
+            self._check_baud([self._hardware.baud] if not held else [])
+            self._choice(image.label)
+            self.flash(self.build(image), image.label)
+
+    def look(self, patience_s: float = GREETING_S) -> Identity | None:
+        """Opens the port if need be, and starts a conversation. That resets whatever the board was doing."""
+        self._wire = wire = self._wire or self._open()
+        self._conversation = conversation = Conversation(wire, self.target.clock_hz, secrets.randbits(32))
+        if not conversation.greet(patience_s):
+            finding = "sends only noise" if conversation.heard_bytes else "does not answer"
+            self._finding = f"{finding} at {wire.baud:,} baud"
+            return None
+        try:
+            identity = identify(wire.name, self)
+        except ForeignImageError as error:
+            identity, self._finding = None, error.finding
+        else:
+            self._finding = (
+                f"holds another image ({identity.image_hash[:8]})"
+                if identity
+                else "does not say what it holds"
+            )
+        return identity
+
+    def flash(self, file: Bitstream, label: str, *, to_flash: bool = False) -> None:
+        """Succeeds only if the board then reports the image's hash."""
+        if file.target != self.target.name:
+            raise InputError(
+                f"{file.path} is for {file.target}, not {self.target.name}. Build it for this board"
+            )
+        # Also proves that nobody else is using the board.
+        self._wire = self._wire or self._open()
+        connection, name = self._hardware.connection, self._wire.name
+        arguments = [*connection.loader, *self._choice(label), *connection.flash * to_flash]
+        began_s = time.monotonic()
+        self.unload()
+        failure = loader.run(arguments, file.path, self.target.reload_s, self._closed)
+        self._await_port(name, failure)
+        held = self.look(GREETING_S if failure else WAKING_S)
+        if not held or held.image_hash != file.image_hash or (failure and to_flash):
+            finding, baud = self._finding, self._hardware.baud
+            self._check_baud([] if held or failure else [baud, 4 * baud, baud // 4, 115_200])
+            raise BoardError(
+                failure
+                or f"{loader.PROGRAM} reported no error, but {name} {finding}. "
+                "Another board may have been loaded. Check the address and --target, "
+                "or plug the board in again"
+            )
+        if failure:
+            print(f"{name} has the image, although {failure}", file=sys.stderr)
+        self.load_s = time.monotonic() - began_s
+
+    def send(self, buffers: Sequence[Buffer], patience_cycles: int) -> int:
+        return self._talk().send(buffers)
+
+    def receive(self) -> Exchange:
+        return self._talk().receive()
+
+    def unload(self) -> None:
+        wire, self._wire, self._conversation = self._wire, None, None
+        if wire:
+            wire.close()
+
+    def close(self) -> None:
+        self._closed.set()
+        self.unload()
+
+    def _talk(self) -> Conversation:
+        if conversation := self._conversation:
+            return conversation
+        raise BoardError("the board was closed")
+
+    def _open(self) -> SerialWire:
+        """A port that comes back may have another name, but is in the same socket."""
+        if self._closed.is_set():
+            raise BoardError("the board was closed")
+        if known := self._usb:
+            same = (
+                p
+                for p in usb_ports()
+                if (p.socket, p.interface, p.ids) == (known.socket, known.interface, known.ids)
+            )
+            if not (port := next(same, None)):
+                raise BoardError(
+                    f"the board that was {known.path} is gone from USB socket {known.socket}. "
+                    "Plug it in again"
+                )
+            path, self._usb = port.path, port
+        else:
+            path, self._usb = self._address.find(self._hardware.connection.usb_interface)
+        return SerialWire(path, self._baud)
+
+    def _await_port(self, name: str, failure: str | None) -> None:
+        deadline_s = time.monotonic() + RETURN_S
+        while not self._closed.is_set() and time.monotonic() < deadline_s:
+            with contextlib.suppress(BoardError):
+                self._wire = self._open()
+                return
+            time.sleep(_RETRY_S)
+        raise BoardError(
+            failure or f"{name} did not come back within {RETURN_S:g} s of the load. Plug the board in again"
+        )
+
+    def _choice(self, label: str) -> list[str]:
+        try:
+            xvc = self._address.xvc
+            choice = loader.xvc_choice(xvc) if xvc else loader.usb_choice(self.target, self._usb, usb_ports())
+            loader.program()
+        except BoardError as error:
+            state = f"{self._wire.name} {self._finding}, and" if self._wire and self._finding else "the board"
+            raise BoardError(f"{state} cannot be loaded with {label}: {error}") from None
+        return choice
+
+    def _check_baud(self, others: Sequence[int]) -> None:
+        """Says so if the board answers at another rate."""
+        wire, finding = self._wire, self._finding
+        assert wire
+        for baud in (baud for baud in dict.fromkeys(others) if baud != self._baud):
+            if wire.set_baud(baud) and self.look():
+                raise BoardError(
+                    f"{wire.name} answers at {baud:,} baud, not {self._baud:,}. "
+                    f"Put ?baud={baud} in its address"
+                )
+        wire.set_baud(self._baud)
+        self._finding = finding

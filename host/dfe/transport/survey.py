@@ -1,0 +1,73 @@
+"""Which boards are plugged in."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from dfe.errors import BoardError
+from dfe.image import Target, find_target
+from dfe.image.target import board_names
+from dfe.protocol.identity import target_code
+from dfe.transport.address import SerialAddress
+from dfe.transport.ports import UsbPort, usb_ports
+from dfe.transport.serial import SerialTransport
+
+BAD_BRIDGES = {"2024122312": "this bridge's firmware is known to break loads and baud rates. Update it"}
+
+
+@dataclass(frozen=True)
+class Sighting:
+    address: str
+    port: UsbPort
+    targets: list[str]
+    """Just one if the board has said which."""
+    image_hash: str | None
+    note: str
+
+
+def survey() -> list[Sighting]:
+    """Talks only to ports whose USB identity is that of a known board, and that nobody has open."""
+    ports, known = usb_ports(), [find_target(name) for name in board_names()]
+    sightings = []
+    for port in ports:
+        if targets := [target for target in known if _bridge(target) == (port.ids, port.interface)]:
+            twins = {other.socket for other in ports if other.serial_number == port.serial_number}
+            is_unique = port.serial_number and len(twins) == 1
+            address = (
+                f"serial://usb/{quote(port.serial_number)}" if is_unique else f"serial://{_lasting(port)}"
+            )
+            sightings.append(_ask(address, port, targets))
+    return sightings
+
+
+def _bridge(target: Target) -> tuple[str, int]:
+    assert target.hardware
+    return target.hardware.connection.usb, target.hardware.connection.usb_interface
+
+
+def _lasting(port: UsbPort) -> str:
+    """A name that follows the socket, and not the order of plugging in."""
+    links = sorted(Path("/dev/serial/by-path").glob("*"))
+    return quote(
+        str(next((link for link in links if link.resolve() == Path(port.path)), port.path)), safe="/:"
+    )
+
+
+def _ask(address: str, port: UsbPort, targets: list[Target]) -> Sighting:
+    names, notes = [target.name for target in targets], [BAD_BRIDGES.get(port.serial_number)]
+    identity = None
+    with contextlib.closing(SerialTransport(SerialAddress.of(address), targets[0])) as transport:
+        try:
+            identity = transport.look()
+            notes.append(None if identity else "no OpenDFE image")
+        except BoardError as error:
+            notes.append(str(error))
+    said = [name for name in names if identity and target_code(name) == identity.target_code]
+    return Sighting(
+        address,
+        port,
+        said or names,
+        identity.image_hash if identity else None,
+        "; ".join(filter(None, notes)),
+    )

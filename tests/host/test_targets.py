@@ -1,0 +1,58 @@
+"""The files that describe boards."""
+
+import re
+
+import pytest
+
+import dfe
+from dfe.image import Image, find_target
+from dfe.image.target import board_names
+from dfe.manager.lab import read_lab
+
+
+@pytest.mark.parametrize("name", board_names())
+def test_every_port_of_a_top_has_a_pin_of_its_own(name):
+    hardware = find_target(name.upper()).hardware
+    ports = re.findall(r"(?:in|out)put +\w+ +(\[1:0\])? *(\w+)", hardware.top[-1])
+    wanted = {f"{port}{index}" for wide, port in ports for index in (["[0]", "[1]"] if wide else [""])}
+    pins = dict(
+        re.findall(r'COMP "(.*)" SITE "(.*)"', hardware.pins)
+        or re.findall(r"(?m)(\S+) (\d+)$", hardware.pins)
+    )
+    assert pins.keys() == wanted
+    assert len(set(pins.values())) == len(pins)
+
+
+def test_a_users_target_has_its_own_files_and_is_found_from_a_lab(tmp_path):
+    def image_hash():
+        return Image(find_target(tmp_path / "mine.toml"), (dfe.Kernel("loopback"),)).hash
+
+    (tmp_path / "mine.toml").write_text('like = "ulx3s-45f"\npins = "mine.lpf"\nbaud = 1_000_000')
+    (tmp_path / "lab.toml").write_text('[[board]]\naddress = "emu"\ntarget = "mine.toml"')
+    (tmp_path / "mine.lpf").write_text("# one")
+    before = image_hash()
+    (tmp_path / "mine.lpf").write_text("# two")
+    assert image_hash() != before
+    (spec,) = read_lab(tmp_path / "lab.toml")
+    assert (find_target(spec.target).hardware.baud, spec.resources.multipliers) == (1_000_000, 72)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "family must be"),
+        ('like = "mine.toml"', "circle"),
+        ('like = "ulx3s"', "unknown target"),
+        ('version = 2\nlike = "icebreaker"', "Upgrade"),
+        ('like = "icebreaker"\nbaud = 7_000_000', "lasts 3.43 cycles"),
+        ('like = "icebreaker"\nwindow_words = 300', "power of two"),
+        ('like = "icebreaker"\ndevice = "up5k; rm"', "nextpnr's name"),
+        ('like = "icebreaker"\ntop = ["absent.sv"]', "absent.sv"),
+        ('like = "icebreaker"\ntop = "icebreaker.sv"', "a list of Verilog files"),
+        ('like = "icebreaker"\nbauds = 1', "Did you mean 'baud'"),
+    ],
+)
+def test_a_bad_target_is_explained(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(dfe.InputError, match=message):
+        find_target(tmp_path / "mine.toml")

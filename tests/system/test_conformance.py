@@ -1,0 +1,37 @@
+"""One suite for every way to a board. `pytest --board ADDRESS [--target NAME]` runs it on yours."""
+
+import contextlib
+
+import pytest
+
+import dfe
+from dfe.check import conformance
+from tests.system.wires import QUICK, NoisyBridge, image_of, virtual
+
+
+def pytest_generate_tests(metafunc):
+    ways = ["yours"] if metafunc.config.getoption("--board") else ["emu", "emu:icebreaker", "noisy", "pty"]
+    metafunc.parametrize("board", ways, indirect=True)
+
+
+@pytest.fixture(scope="module")
+def board(request):
+    with contextlib.ExitStack() as stack:
+        address, target = request.param, None
+        if address == "yours":
+            address, target = map(request.config.getoption, ("--board", "--target"))
+        elif address == "noisy":
+            stack.enter_context(pytest.MonkeyPatch.context()).setattr(
+                "dfe.transport.pins.Bridge", NoisyBridge
+            )
+            address = f"emu:{QUICK}"
+        elif address == "pty":
+            address = stack.enter_context(virtual(image_of(QUICK, *conformance.KERNELS)))[0].address
+        board = stack.enter_context(dfe.Board(address, target))
+        board.load(*conformance.KERNELS)
+        yield board
+
+
+@pytest.mark.parametrize("trial", conformance.ALL)
+def test_a_board_conforms(board, trial):
+    trial(board)

@@ -1,0 +1,250 @@
+"""What goes wrong with ports and loaders. Ports are ptys, USB is a list, and the loader is a script."""
+
+import contextlib
+import errno
+import json
+import os
+import sys
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import serial
+from click.testing import CliRunner
+from serial.tools.list_ports_common import ListPortInfo
+
+import dfe
+from dfe.bitstream import Bitstream
+from dfe.cli import app
+from dfe.image import find_target
+from dfe.manager.lab import read_lab
+from dfe.transport import loader, open_transport
+from dfe.transport.ports import UsbPort
+from tests.system.wires import QUICK, image_of, virtual
+
+IMAGE = image_of(QUICK, "loopback")
+
+
+@pytest.fixture(autouse=True)
+def usb(monkeypatch):
+    """No test sees this machine's own ports."""
+    ports = []
+    monkeypatch.setattr("serial.tools.list_ports.comports", lambda: list(ports))
+    return ports
+
+
+@pytest.fixture
+def board():
+    with virtual(IMAGE) as (board,):
+        yield board
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """Makes the loader a Python program. Its arguments are then in the file that is returned."""
+
+    def make(code):
+        path, log = tmp_path / loader.PROGRAM, tmp_path / "arguments"
+        path.write_text(
+            f"#!/usr/bin/env python3\nimport sys, time\nprint(*sys.argv[1:], file=open({str(log)!r}, "
+            f"'w'), flush=True)\n{code}"
+        )
+        path.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{Path(sys.executable).parent}{os.pathsep}/usr/bin")
+        return log
+
+    return make
+
+
+def plugged(path, number="A1", socket="1-2", interface=1):
+    port = ListPortInfo(path, skip_link_detection=True)
+    port.vid, port.pid, port.serial_number, port.location = 0x0403, 0x6010, number, f"{socket}:1.{interface}"
+    return port
+
+
+def flash(address, tmp_path, image_hash="f" * 32, **options):
+    with contextlib.closing(open_transport(address, QUICK)) as transport:
+        transport.flash(Bitstream(tmp_path / "x.bin", image_hash, "quick"), "it", **options)
+        return transport
+
+
+@pytest.mark.parametrize(
+    ("address", "error", "message"),
+    [
+        ("serial:///dev/absent?target=icebreaker", dfe.BoardError, "there is no port /dev/absent. Plug"),
+        ("serial:///dev/null?target=icebreaker", dfe.BoardError, "cannot use /dev/null as a serial port"),
+        ("serial://usb/K9?target=icebreaker", dfe.BoardError, "no USB port has the serial number K9"),
+        ("serial:///dev/absent", dfe.InputError, "say which board"),
+        ("serial://dev/ttyUSB0", dfe.InputError, "three slashes"),
+        ("serial://[", dfe.InputError, "three slashes"),
+        ("serial:///dev/x?baud=fast", dfe.InputError, "baud must be a whole number"),
+        ("serial:///dev/x?bauds=1", dfe.InputError, "Did you mean 'baud'"),
+        ("serial:///dev/x?target=ulx3s", dfe.InputError, "Did you mean 'ulx3s-"),
+    ],
+)
+def test_a_bad_address_is_explained(address, error, message):
+    with pytest.raises(error, match=message):
+        dfe.run("loopback", [1], board=address)
+
+
+def test_no_permission_names_the_cure(monkeypatch):
+    def refuse(*_, **__):
+        raise serial.SerialException(errno.EACCES, "denied")
+
+    monkeypatch.setattr(serial, "Serial", refuse)
+    with pytest.raises(dfe.BoardError, match=r"no permission .* usermod -aG"):
+        dfe.run("loopback", [1], board="serial:///dev/absent", target=QUICK)
+
+
+def test_a_port_has_one_user_at_a_time(board):
+    with dfe.Board(board.address) as first:
+        first.load("loopback")
+        with pytest.raises(dfe.BoardError, match="is in use"):
+            dfe.run("loopback", [1], board=board.address)
+        assert first.run("loopback", [2]).data.tolist() == [2]
+    assert dfe.run("loopback", [3], board=board.address).data.tolist() == [3]
+
+
+def test_a_wrong_baud_is_found_out(board):
+    with pytest.raises(dfe.BoardError, match="answers at 3,000,000 baud, not 750,000"):
+        dfe.run("loopback", [1], board=f"{board.address}&baud=750000")
+
+
+def test_a_board_that_cannot_be_loaded_says_what_it_holds(board, monkeypatch):
+    with pytest.raises(
+        dfe.BoardError, match=r"holds another image .* cannot be loaded with scale: no quick is on USB"
+    ):
+        dfe.run("scale", [1], board=board.address)
+    with virtual(IMAGE, is_blank=True) as (blank,), pytest.raises(dfe.BoardError, match="does not answer at"):
+        dfe.run("loopback", [1], board=blank.address)
+    monkeypatch.setattr("dfe.protocol.packet.VERSION", 2)
+    with pytest.raises(dfe.BoardError, match="speaks protocol 1, not 2"):
+        dfe.run("loopback", [1], board=board.address)
+
+
+def test_what_only_an_emulator_can_do_is_refused(board, tmp_path):
+    with pytest.raises(dfe.InputError, match="no waveform"):
+        dfe.run("loopback", [1], board=board.address, wave=tmp_path / "x.fst")
+    with pytest.raises(dfe.InputError, match="time of the wall"):
+        dfe.Manager([board.address], clock="virtual")
+
+
+def test_a_cable_that_is_pulled_in_mid_run_ends_it():
+    with contextlib.ExitStack() as plug:
+        address = plug.enter_context(virtual(IMAGE))[0].address
+        with dfe.Board(address) as opened:
+            opened.load("loopback")
+            threading.Timer(0.05, plug.pop_all().close).start()
+            with pytest.raises(dfe.BoardError, match="was unplugged"):
+                opened.run("loopback", np.arange(1_000_000))
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("", "reported no error, but .* holds another image"),
+        ("time.sleep(600)", "hung, and was stopped"),
+        ("sys.exit('unable to open ftdi device: -4')", r"unable to open ftdi device(.|\n)*udev"),
+    ],
+)
+def test_a_loader_that_does_not_load_is_not_believed(
+    board, usb, script, tmp_path, monkeypatch, code, message
+):
+    usb.append(plugged(board.terminal.path))
+    script(code)
+    if "sleep" in code:
+        monkeypatch.setattr(
+            loader, "run_all", lambda *a, timeout_s, run=loader.run_all: run(*a, timeout_s=0.2)
+        )
+    with pytest.raises(dfe.BoardError, match=message):
+        flash("serial://usb/A1", tmp_path)
+
+
+def test_a_loader_that_crashes_after_a_good_load_is_forgiven(board, usb, script, tmp_path, capsys):
+    usb.append(plugged(board.terminal.path))
+    log = script("sys.exit('Segmentation fault')")
+    assert flash("serial://usb/A1", tmp_path, IMAGE.hash).load_s > 0
+    assert "Segmentation fault" in capsys.readouterr().err
+    assert log.read_text().split() == ["-b", "ice40_generic", str(tmp_path / "x.bin")]
+
+
+def test_a_missing_loader_is_named(board, usb, tmp_path, monkeypatch):
+    usb.append(plugged(board.terminal.path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(dfe.BoardError, match="apt install openfpgaloader"):
+        flash("serial://usb/A1", tmp_path)
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_port_that_vanishes_in_a_load_is_found_again_by_its_socket(
+    board, usb, tmp_path, monkeypatch, script, comes_back
+):
+    def load(*_):
+        serial.Serial(before.terminal.path, exclusive=True).close()
+        usb.clear()
+        if comes_back:
+            threading.Timer(0.2, usb.append, [plugged(board.terminal.path)]).start()
+
+    script("")
+    monkeypatch.setattr(loader, "run", load)
+    monkeypatch.setattr("dfe.transport.serial.RETURN_S", 60 if comes_back else 0.2)
+    with virtual(IMAGE, is_blank=True) as (before,):
+        usb.append(plugged(before.terminal.path))
+        with (
+            contextlib.nullcontext()
+            if comes_back
+            else pytest.raises(dfe.BoardError, match="did not come back")
+        ):
+            assert flash(f"serial://{before.terminal.path}", tmp_path, IMAGE.hash).load_s
+
+
+@pytest.mark.parametrize(
+    ("target", "own", "twin", "flags"),
+    [
+        ("ulx3s-85f", {}, {"serial_number": "B"}, "--ftdi-serial A"),
+        ("ulx3s-85f", {}, {}, "--busdev-num 1:8"),
+        ("ulx3s-85f", {"bus": 0}, {}, None),
+        ("icebreaker", {}, {"serial_number": "B"}, "--busdev-num 1:8"),
+        ("icebreaker", {"bus": 0}, {"socket": "1-1", "interface": 1}, ""),
+        ("colorlight-i5", {}, {"serial_number": "B"}, None),
+        ("colorlight-i5", {}, {"ids": "1234:5678"}, ""),
+    ],
+)
+def test_the_loader_gets_just_the_right_board_or_none(target, own, twin, flags):
+    target = find_target(target)
+    port = UsbPort("/dev/a", target.hardware.connection.usb, "A", "", "1-1", 0, 1, 8)
+    ports = [replace(port, **own), replace(port, **{"socket": "1-2", "device": 9} | twin)]
+    with (
+        pytest.raises(dfe.BoardError, match="Unplug the others")
+        if flags is None
+        else contextlib.nullcontext()
+    ):
+        assert loader.usb_choice(target, ports[0], ports) == flags.split()
+
+
+def test_boards_are_listed_with_what_they_hold_and_written_as_a_lab(usb, tmp_path):
+    image = image_of("icebreaker", "loopback")
+    with virtual(image) as (board,), virtual(image, is_blank=True) as (blank,):
+        usb += [plugged("/dev/absent", interface=0), plugged(board.terminal.path)]
+        usb.append(plugged(blank.terminal.path, "2024122312", "1-3"))
+        seen = {
+            found["address"]: found for found in json.loads(CliRunner().invoke(app, "boards --json").stdout)
+        }
+        (tmp_path / "lab.toml").write_text(CliRunner().invoke(app, "boards --toml").stdout)
+    assert seen["serial://usb/A1"]["image_hash"] == image.hash
+    assert "firmware" in seen["serial://usb/2024122312"]["note"]
+    assert {(spec.address, spec.target) for spec in read_lab(tmp_path / "lab.toml")} == {
+        (a, "icebreaker") for a in seen
+    }
+
+
+def test_the_doctor_tries_a_board_and_finds_a_missing_permission(usb):
+    with virtual(image_of(QUICK, "loopback", "scale")) as (board,):
+        done = CliRunner().invoke(app, ["doctor", "--board", board.address])
+    assert (done.exit_code, done.stdout.count(": right")) == (0, 4)
+    usb.append(plugged("/dev/absent"))
+    done = CliRunner().invoke(app, "doctor")
+    assert done.exit_code == 1
+    assert "FAIL  /dev/absent (0403:6010, serial A1): no permission" in done.stdout

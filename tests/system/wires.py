@@ -1,0 +1,66 @@
+"""Virtual boards in this process, and a wire that damages bytes."""
+
+import contextlib
+import os
+import random
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+
+from dfe import Kernel
+from dfe.image import Image, find_target
+from dfe.transport.emulated import design_of
+from dfe.transport.pins import Bridge
+from dfe.transport.virtual import VirtualBoard, serve
+
+QUICK = str(Path(__file__).with_name("quick.toml"))
+
+
+def needs(program, package):
+    """CI must have it."""
+    is_missing = not shutil.which(program) and not os.environ.get("CI")
+    return pytest.mark.skipif(is_missing, reason=f"needs {program}, from the system package {package}")
+
+
+def image_of(target, *kernels, **options):
+    return Image(find_target(target), tuple(map(Kernel, kernels)), **options)
+
+
+@contextlib.contextmanager
+def virtual(image, count=1, design=None, is_blank=False):
+    design = None if is_blank else design or design_of(image)
+    with contextlib.ExitStack() as stack:
+        boards = [
+            stack.enter_context(contextlib.closing(VirtualBoard(image.target, design))) for _ in range(count)
+        ]
+        stop = threading.Event()
+        server = threading.Thread(target=serve, args=(boards, stop))
+        server.start()
+        stack.callback(server.join)
+        stack.callback(stop.set)
+        yield boards
+
+
+class NoisyBridge(Bridge):
+    """Drops, flips or inserts one byte in `every`, both ways."""
+
+    every = 1000
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.random = random.Random(1)
+
+    def write(self, data):
+        super().write(self._damaged(data))
+
+    def read(self):
+        return self._damaged(super().read())
+
+    def _damaged(self, data):
+        out, rng = bytearray(), self.random
+        for byte in data:
+            harms = [[], [byte ^ 1 << rng.randrange(8)], [byte, rng.choice([0x7D, 0x7E, rng.randrange(256)])]]
+            out.extend(rng.choice(harms) if rng.random() < 1 / self.every else [byte])
+        return bytes(out)
