@@ -1,5 +1,6 @@
 // One port of the collective unit. To the switch and the host it is a slot with a 32-bit stream each way.
-// It counts no stalls, and only the local port counts cycles, since every collective ends at one.
+// It counts no stalls, and only the local port has timers, since every collective ends at one. The others
+// always say that they are quiet.
 `default_nettype none
 
 module dfe_collective_port

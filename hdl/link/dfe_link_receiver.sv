@@ -5,7 +5,7 @@
 module dfe_link_receiver
   import dfe_protocol::*;
 #(
-    localparam int BITS = $clog2(4 * FRAME_WORDS)
+    localparam int BITS = $clog2(2 * FRAME_WORDS)
 ) (
     input  wire                      clk,
     input  wire                      up,

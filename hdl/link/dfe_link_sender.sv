@@ -31,7 +31,7 @@ module dfe_link_sender
   localparam int TIMER_BITS = $clog2(PROBE_CYCLES);
 
   if (WORDS != 1 << BITS || WORDS < 2 * FRAME_WORDS || BITS >= SEQUENCE_BITS) begin : g_bad_words
-    $error("WORDS must be a power of two from 128 to 8192");
+    $error("WORDS must be a power of two from 256 to 8192");
   end
 
   (* no_rw_check *) logic [31:0] ram[WORDS];
@@ -59,7 +59,7 @@ module dfe_link_sender
   assign is_overdue = timer[TIMER_BITS];
   assign s_axis_tready = write_at != {!acked[BITS], acked[BITS-1:0]};
   assign m_axis_tdata = in_frame ? word : own;
-  assign m_axis_tlast = in_frame ? !has_two || &count || lap != peers_lap : !has_word;
+  assign m_axis_tlast = in_frame ? !has_two || int'(count) == FRAME_WORDS - 1 || lap != peers_lap : !has_word;
   assign m_axis_tvalid = in_frame || (!goes_back && !has_jumped && (has_word || must_answer || (is_overdue && is_outstanding)));
 
   always_ff @(posedge clk) begin

@@ -11,7 +11,7 @@ package dfe_protocol;
   localparam int RESULTS_ADDRESS = 'h100;
   localparam int COLLECTIVE_UNIT = 4;
   localparam int TABLE_WORDS = 128;
-  localparam int FRAME_WORDS = 64;
+  localparam int FRAME_WORDS = 126;
   localparam int SEQUENCE_BITS = 14;
   localparam logic [7:0] FRAME_FLAG = 8'h7E;
   localparam logic [7:0] FRAME_ESCAPE = 8'h7D;

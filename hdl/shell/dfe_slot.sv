@@ -81,7 +81,7 @@ module dfe_slot
       else begin
         case (bus.offset)
           SLOT_CONTROL: bus_answer <= 32'(control);
-          SLOT_QUIET: bus_answer <= quiet;
+          SLOT_QUIET: bus_answer <= TIMED ? quiet : '1;
           SLOT_CYCLES: bus_answer <= TIMED ? cycles : '0;
           default: bus_answer <= '0;
         endcase

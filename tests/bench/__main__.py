@@ -6,6 +6,7 @@ import sys
 
 from tests.bench import (
     applications,
+    boards,
     collectives,
     decisions,
     edit,
@@ -20,7 +21,7 @@ from tests.bench import (
 )
 
 MODULES = (link, size, speed, scaling, edit, policies, goals, fidelity, decisions)
-MODULES += (collectives, applications, prices)
+MODULES += (collectives, applications, prices, boards)
 GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 print(

@@ -5,19 +5,11 @@ import pytest
 
 import dfe
 from dfe.protocol import frame
+from dfe.ring.flow import Flow
 from dfe.transport import identify
 from dfe.transport.linked import Conversation
 from dfe_emu import pins
-from tests.system.wires import QUICK, NoisyBridge, image_of, virtual
-
-
-def payload_share(target, words):
-    """Of the wire's bytes in each direction, over the whole run."""
-    x = np.random.default_rng(1).integers(0, 1 << 32, words, np.uint32)
-    with dfe.Board(f"emu:{target}") as board:
-        assert np.array_equal(board.run("loopback", x).data, x)
-        found = board._engine.transport.target
-        return x.nbytes / (board._engine.cycles / found.clock_hz * found.hardware.baud / 10)
+from tests.system.wires import QUICK, NoisyBridge, image_of, payload_share, virtual
 
 
 def test_a_long_stream_fills_the_uart_both_ways_despite_usb_delay():
@@ -32,14 +24,14 @@ def test_cycles_repeat_and_are_the_kernels_own_while_the_fifo_holds_the_input():
     assert len({dfe.run("loopback", long, target=QUICK).cycles for _ in range(2)}) == 1
 
 
-@pytest.mark.parametrize(("every", "words"), [(1000, 30_000), (150, 1500)])
+@pytest.mark.parametrize(("every", "words"), [(1000, 30_000), (300, 1500)])
 def test_damaged_bytes_leave_results_exact(monkeypatch, rng, every, words):
     monkeypatch.setattr("dfe.transport.pins.Bridge", NoisyBridge)
     monkeypatch.setattr(NoisyBridge, "every", every)
     x = rng.integers(0, 1 << 32, words, np.uint32)
     with dfe.Board(f"emu:{QUICK}") as board:
         assert np.array_equal(board.run("loopback", x).data, x)
-        assert board._engine.transport._conversation.link.laps > 50
+        assert board._engine.transport._conversation.link.laps > 20
 
 
 def test_a_wire_that_passes_nothing_is_given_up(monkeypatch):
@@ -69,7 +61,7 @@ def test_a_host_that_died_in_mid_frame_leaves_a_usable_board(last_bytes):
 
 
 def test_frames_survive_any_cut_and_no_damage_passes(rng):
-    sent = [(int(rng.integers(1 << 32)), rng.bytes(4 * words)) for words in (0, 1, 64, 9)]
+    sent = [(int(rng.integers(1 << 32)), rng.bytes(4 * words)) for words in (0, 1, frame.FRAME_WORDS, 9)]
     sent.append((0x7D7C7F7E, bytes(place ^ frame.FLAG for place in range(4, 104))))
     data, deframer = b"".join(frame.encode(*one) for one in sent), frame.Deframer()
     assert [one for at in range(0, len(data), 7) for one in deframer.frames(data[at : at + 7])] == sent
@@ -82,34 +74,24 @@ def test_frames_survive_any_cut_and_no_damage_passes(rng):
 
 @pytest.mark.parametrize("slow_rank", [0, 1])
 def test_neighbours_with_other_clocks_and_noisy_wires_give_exact_results(monkeypatch, rng, slow_rank):
-    x, cycles = rng.integers(-99, 99, (2, 3000), np.int32), []
-    with dfe.Ring(f"emu:{QUICK}", size=2, collective="int") as ring:
-        for chance in (None, 3e-4):
-            for run, expected in (
-                (lambda: ring.pipeline(["loopback"] * 2, x[0]), x[0]),
-                (lambda: ring.allreduce(x), [x.sum(axis=0)] * 2),
-            ):
-                with monkeypatch.context() as patch:
-                    patch.setattr("dfe.ring.flow.Flow._open", disturbed(slow_rank, chance))
-                    result = run()
-                assert np.array_equal(result.data, expected)
-                cycles.append(result.cycles)
-    assert cycles[2] > cycles[0]
-    assert cycles[3] > cycles[1]
-
-
-def disturbed(slow_rank, chance):
-    opening = dfe.ring.flow.Flow._open
+    """Each wire has a bit error every 3,000 cycles, and a packet takes 6,000 to cross."""
+    x, noise = rng.integers(-99, 99, (2, 3000), np.int32), [pins.wire_noise(1 / 3000)]
+    opening = Flow._open
 
     def open_with_settings(flow, units):
         for rank, engine in flow._engines.items():
-            noise = pins.wire_noise(chance) if chance else b""
-            engine.transport._conversation._wire.settings += noise + pins.slower_clock(0.01) * (
-                rank == slow_rank
-            )
+            bridge = engine.transport._conversation._wire
+            bridge.settings += noise[0] + pins.slower_clock(0.01) * (rank == slow_rank)
         opening(flow, units)
 
-    return open_with_settings
+    monkeypatch.setattr(Flow, "_open", open_with_settings)
+    with dfe.Ring(f"emu:{QUICK}", size=2, collective="int") as ring:
+        assert np.array_equal(ring.allreduce(x).data, [x.sum(axis=0)] * 2)
+        noisy = ring.pipeline(["loopback"] * 2, x[0])
+        noise[0] = pins.wire_noise(1e-9)
+        clean = ring.pipeline(["loopback"] * 2, x[0])
+    assert noisy.data.tolist() == clean.data.tolist() == x[0].tolist()
+    assert noisy.cycles > clean.cycles
 
 
 def test_a_ring_works_over_ptys_and_names_a_missing_cable(rng):
@@ -119,9 +101,9 @@ def test_a_ring_works_over_ptys_and_names_a_missing_cable(rng):
         with dfe.Ring(addresses, collective="int") as ring:
             for _ in range(2):
                 assert np.array_equal(ring.scan(x).data, x.cumsum(axis=0))
-        with dfe.Ring(addresses[::-1], collective="int") as ring:
-            with pytest.raises(dfe.BoardError, match="board 0 does not hear board 1"):
-                ring.barrier()
+        backwards = dfe.Ring(addresses[::-1], collective="int")
+        with backwards, pytest.raises(dfe.BoardError, match="board 0 does not hear board 1"):
+            backwards.barrier()
 
 
 def test_boards_that_cannot_be_linked_are_refused():

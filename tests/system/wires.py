@@ -7,9 +7,10 @@ import shutil
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from dfe import Kernel
+from dfe import Board, Kernel
 from dfe.image import Image, find_target
 from dfe.transport.emulated import design_of
 from dfe.transport.pins import Bridge
@@ -41,6 +42,15 @@ def virtual(image, count=1, design=None, is_blank=False):
         stack.callback(server.join)
         stack.callback(stop.set)
         yield boards
+
+
+def payload_share(target, words):
+    """Of the wire's bytes in each direction, over the whole run."""
+    x = np.random.default_rng(1).integers(0, 1 << 32, words, np.uint32)
+    with Board(f"emu:{target}") as board:
+        assert np.array_equal(board.run("loopback", x).data, x)
+        found = board._engine.transport.target
+        return x.nbytes / (board._engine.cycles / found.clock_hz * found.hardware.baud / 10)
 
 
 class NoisyBridge(Bridge):

@@ -192,9 +192,11 @@ class Session(ABC):
                 )
 
     def _credits(self) -> list[Buffer]:
+        """On a slow link, credit is saved up until it is worth a word."""
+        least_words = min(self.place.pace.word_cycles, 4 * self.place.packet_words)
         buffers: list[Buffer] = []
         for index, drain in enumerate(self.drains):
-            if drain.owed_words and self._has_room(index):
+            if drain.owed_words >= least_words and self._has_room(index):
                 buffers.append(packet.credit(drain.route, drain.owed_words))
                 drain.owed_words = 0
                 self.stir()

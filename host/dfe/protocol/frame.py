@@ -1,4 +1,4 @@
-"""Frames of the reliable link: a header word, up to 64 words, and the CRC-32 of those, as zlib has it.
+"""Frames of the reliable link: a header word, up to 126 words, and the CRC-32 of those, as zlib has it.
 
 On a wire of bytes, each is XORed with its place in the frame, modulo 256, so that no common data is costly to
 escape. Then 0x7E becomes 0x7D 0x5E, 0x7D becomes 0x7D 0x5D, and a 0x7E goes before and after.
@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from dfe.protocol.layout import Bits, Layout
 
-FRAME_WORDS = 64
+FRAME_WORDS = 126
 FLAG, ESCAPE = 0x7E, 0x7D
 SEQUENCE_BITS = 14
 

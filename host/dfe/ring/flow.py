@@ -31,6 +31,7 @@ class Flow:
         self._link = link
         self._parts: list[Part] = []
         self._idle_beats: list[int] | None = None
+        self._idle_since = 0
 
     def run(self, units: Mapping[Stage, int]) -> dict[Stage, Result]:
         """Each stage runs in its unit of its rank's board. Edges are open only meanwhile."""
@@ -131,10 +132,13 @@ class Flow:
         parts = self._parts
         for part in parts:
             part.take_stock()
-        # Real boards are read at different times, so it takes two looks that find the same.
+        # Real boards are read at different times, and some ports have no timer. So it takes two looks,
+        # a silence apart, that find the same.
         beats = [channel.stats.beats for part in parts for channel in part.channels]
         looks_idle = all(part.is_idle for part in parts)
-        is_idle, self._idle_beats = looks_idle and beats == self._idle_beats, beats if looks_idle else None
+        if not looks_idle or beats != self._idle_beats:
+            self._idle_beats, self._idle_since = beats if looks_idle else None, parts[0].age_cycles
+        is_idle = parts[0].age_cycles - self._idle_since >= max(part.idle_cycles for part in parts)
         if any(part.has_input or part.has_output for part in parts):
             is_stuck = is_idle
         else:
