@@ -1,5 +1,6 @@
 // From a slot's arriving words to one input stream of its kernel. Holds WINDOW_WORDS, and returns credit
 // for an eighth of that at a time. Whatever the kernel does, the stream obeys the AXI handshake.
+// Block RAM answers late in the cycle. REGISTERED gives that time back to the kernel.
 `default_nettype none
 
 module dfe_input_channel
@@ -12,6 +13,7 @@ module dfe_input_channel
     parameter  bit HAS_READY = 1,
     parameter  int WINDOW_WORDS = 512,
     parameter  bit LEAN = 0,
+    parameter  bit REGISTERED = 0,
     localparam int KEEP_BITS = (WIDTH + 7) / 8
 ) (
     input  wire                  clk,
@@ -85,10 +87,10 @@ module dfe_input_channel
 
   // Lines become beats.
   /* verilator lint_off UNUSEDSIGNAL */
-  line_t line;
+  line_t line, stored;
   logic [BITS:0] level;
   /* verilator lint_on UNUSEDSIGNAL */
-  logic has_line, is_final, open, offering;
+  logic has_stored, has_line, is_final, open, offering;
 
   wire ready = m_axis_tready || !HAS_READY;
   wire read = beat && is_final;
@@ -106,11 +108,20 @@ module dfe_input_channel
       .s_axis_tdata (written),
       .s_axis_tvalid(write),
       .s_axis_tready(has_room),
-      .m_axis_tdata (line),
-      .m_axis_tvalid(has_line),
-      .m_axis_tready(read),
+      .m_axis_tdata (stored),
+      .m_axis_tvalid(has_stored),
+      .m_axis_tready(read || (REGISTERED && !has_line)),
       .level
   );
+
+  if (REGISTERED) begin : g_registered
+    always_ff @(posedge clk) begin
+      if (read || !has_line) {line, has_line} <= {stored, has_stored};
+      if (flush) has_line <= 1'b0;
+    end
+  end else begin : g_direct
+    assign {line, has_line} = {stored, has_stored};
+  end
 
   dfe_unpacker #(
       .WIDTH(WIDTH)

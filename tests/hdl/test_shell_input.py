@@ -123,7 +123,7 @@ async def holds_a_window_until_the_slot_feeds_then_gives_a_beat_a_cycle(dut):
 async def flags_words_that_come_without_credit(dut):
     channel = await Bench.started(dut)
     channel.tell(feeding=0)
-    await channel.send_lines(channel.whole_lines(channel.depth + 1))
+    await channel.send_lines(channel.whole_lines(channel.depth + 1 + int(dut.REGISTERED.value)))
     assert "overflow" not in await channel.flags()
     await channel.send_lines(channel.whole_lines(1))
     assert "overflow" in await channel.flags()
@@ -201,7 +201,7 @@ async def without_ready_a_frame_waits_for_its_end_and_then_never_pauses(dut):
 @bench
 async def without_ready_a_long_frame_starts_at_half_full_and_heeds_crowding(dut):
     channel = await Bench.started(dut)
-    lines = channel.whole_lines(channel.depth // 2 + 1, last=0)
+    lines = channel.whole_lines(channel.depth // 2 + 1 + int(dut.REGISTERED.value), last=0)
     await channel.send_lines(lines[:-1])
     await channel.expect([])
     await channel.send_lines(lines[-1:])
@@ -226,6 +226,14 @@ async def without_ready_a_push_releases_part_of_a_frame(dut, push):
 )
 def test_an_input_channel_turns_words_into_beats(width, has_ready):
     parameters = {"UNIT": UNIT, "CHANNEL": CHANNEL, "WINDOW_WORDS": WINDOW_WORDS}
+    simulate_module(
+        "input_channel", __name__, suited_to(has_ready), WIDTH=width, HAS_READY=has_ready, **parameters
+    )
+
+
+@pytest.mark.parametrize(("width", "has_ready"), [(8, 0), (32, 1)])
+def test_a_register_behind_the_fifo_changes_no_beat(width, has_ready):
+    parameters = {"UNIT": UNIT, "CHANNEL": CHANNEL, "WINDOW_WORDS": WINDOW_WORDS, "REGISTERED": 1}
     simulate_module(
         "input_channel", __name__, suited_to(has_ready), WIDTH=width, HAS_READY=has_ready, **parameters
     )

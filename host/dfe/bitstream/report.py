@@ -92,12 +92,10 @@ def too_slow(image: Image, timing: Mapping[str, Any], mhz: float, wanted_mhz: fl
 
 
 def not_synthesizable(image: Image, output: str) -> KernelError:
-    found = re.findall(r"(?m)^(?:\S.*?:\d+:\d+: error: .*|ERROR: .*)", output)
-    errors = [
-        re.sub(r"(:\d+):\d+: error:", r"\1:", line)
-        for line in found
-        if "Design elaboration failed" not in line
-    ]
+    # Yosys gives the path of a source as seen from the build's folder.
+    located = re.findall(r"(?m)^(?:\.\./|/)*(.+?):(\d+): ERROR: (.*)", output)
+    errors = [f"{'/' * ('/' in path)}{path}:{line}: {text}" for path, line, text in located]
+    errors = errors or re.findall(r"(?m)^ERROR: .*", output)
     if "ERROR: Assert" in output:
         errors = [line for kernel in image.kernels for line in kernel.unsynthesizable()] or errors
     return KernelError(
