@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfe.board.driver import Driver, Identity
+from dfe.board.driver import Driver
 from dfe.board.request import prepare
 from dfe.board.stream import OpenSession
 from dfe.image import Image, find_target
@@ -10,6 +10,8 @@ from dfe.image.image import TOP
 from dfe.kernel import Kernel
 from dfe.protocol import packet
 from dfe.protocol.bulk import WORD, Parser, packetise
+from dfe.protocol.identity import Identity
+from dfe.transport import Pace
 from dfe_emu.build import Design
 
 TARGET = find_target("emu")
@@ -20,7 +22,7 @@ DESIGN = Design(IMAGE.hash, IMAGE.label, TOP, IMAGE.files)
 def opening():
     """The words that reset and start the slot, and the route to its streams."""
     identity = Identity(IMAGE.hash, 1, TARGET.packet_words, TARGET.window_words, TARGET.stalls)
-    driver = Driver("emu", identity, TARGET.clock_hz)
+    driver = Driver("emu", identity, TARGET.clock_hz, Pace())
     session = driver.open(OpenSession, prepare(IMAGE.kernels[0], {}), 0)
     return b"".join(driver.transmit()[0]), session.place.route()
 

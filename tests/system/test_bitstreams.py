@@ -1,6 +1,7 @@
 """Bitstreams from the open tools: what they do, how they are loaded, and what is said when there is none."""
 
 import contextlib
+import json
 import subprocess
 
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 import dfe
 from dfe.bitstream import Bitstream, build
 from dfe.bitstream.file import labelled
+from dfe.bitstream.report import reached_mhz
 from dfe.transport import loader, open_transport
 from tests.system import gates
 from tests.system.conftest import KERNELS
+from tests.system.test_command import DFE, command
 from tests.system.wires import QUICK, image_of, needs, virtual
 
 ECP5 = "ulx3s-25f"
@@ -91,6 +94,8 @@ def test_the_jtag_model_takes_a_sound_design_of_somebody_elses(monkeypatch):
     ("top", "message"),
     [
         ("unreal", r"unreal cannot be synthesized:\n.*unbuildable.sv:3: root is a real"),
+        ("torn", r"sum, declared at .*sv:\d+, has more than one driver"),
+        ("latching", "it has a latch"),
         ("ending", r"ending cannot be synthesized:\n.*unbuildable.sv:\d+: .*\$finish"),
         (
             "greedy",
@@ -106,6 +111,13 @@ def test_a_design_that_cannot_be_built_is_explained(top, message):
     image = dfe.image.Image(dfe.image.find_target(QUICK), (dfe.Kernel(KERNELS / "unbuildable.sv", top=top),))
     with pytest.raises(dfe.KernelError, match=message):
         build(image)
+
+
+def test_a_clock_that_the_top_does_not_make_is_refused():
+    timing = {"fmax": {"clk": {"achieved": 98.3, "constraint": 60.002}}}
+    assert reached_mhz(image_of(ECP5, "fir"), timing, 60) == 98.3
+    with pytest.raises(dfe.InputError, match="clock_mhz = 30, but its top makes 60 MHz"):
+        reached_mhz(image_of(ECP5, "fir"), timing, 30)
 
 
 def test_synthesis_leaves_out_what_is_for_simulation_and_takes_memory_files_along(tmp_path):
@@ -141,3 +153,39 @@ def test_a_file_that_is_not_ours_is_refused(tmp_path, content, message):
     (tmp_path / "x.bit").write_bytes(content)
     with pytest.raises(dfe.InputError, match=message):
         Bitstream.at(tmp_path / "x.bit")
+
+
+@needs_loader
+def test_the_commands_build_flash_and_run_on_a_virtual_board(tmp_path):
+    file, x = tmp_path / "my image.bit", tmp_path / "x.npy"
+    np.save(x, X)
+    built = json.loads(command("build", "loopback", "--target", ECP5, "-o", file, "--json").stdout)
+    assert built["luts"]["used"] < built["luts"]["available"] == 24288
+    with subprocess.Popen([*DFE, "emulate", "--target", ECP5], stdout=subprocess.PIPE, text=True) as emulator:
+        try:
+            address = emulator.stdout.readline().strip()
+            assert (
+                json.loads(command("flash", file, "--board", address, "--json").stdout)["hash"]
+                == built["hash"]
+            )
+            done = command("run", "loopback", x, "--board", address)
+        finally:
+            emulator.terminate()
+    assert [int(line) for line in done.stdout.split()] == X.tolist()
+    assert "the link is the limit" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("build fir --target emu", "has no bitstream"),
+        ("build --target icebreaker", "name 1 to 4 kernels"),
+        ("build fir scale --param TAP=4 --target icebreaker", "Did you mean 'TAPS'"),
+        ("build fir --target icebreaker -o /absent/x.bin", "cannot write"),
+        ("flash absent.bit --board serial:///dev/absent", "cannot read absent.bit"),
+        ("emulate --target icebreaker", "Name its kernels"),
+    ],
+)
+def test_a_mistake_in_a_command_is_explained(arguments, message):
+    done = command(*arguments.split())
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import json
 import os
+import subprocess
 import sys
 import threading
 from dataclasses import replace
@@ -64,8 +65,11 @@ def plugged(path, number="A1", socket="1-2", interface=1):
     return port
 
 
-def flash(address, tmp_path, image_hash="f" * 32, **options):
+def flash(address, tmp_path, image_hash="f" * 32, looks_first=False, **options):
+    (tmp_path / "x.bin").touch()
     with contextlib.closing(open_transport(address, QUICK)) as transport:
+        if looks_first:
+            transport.look()
         transport.flash(Bitstream(tmp_path / "x.bin", image_hash, "quick"), "it", **options)
         return transport
 
@@ -114,7 +118,7 @@ def test_a_wrong_baud_is_found_out(board):
 
 def test_a_board_that_cannot_be_loaded_says_what_it_holds(board, monkeypatch):
     with pytest.raises(
-        dfe.BoardError, match=r"holds another image .* cannot be loaded with scale: no quick is on USB"
+        dfe.BoardError, match=r"holds another image .* cannot be loaded with scale: its port is not on USB"
     ):
         dfe.run("scale", [1], board=board.address)
     with virtual(IMAGE, is_blank=True) as (blank,), pytest.raises(dfe.BoardError, match="does not answer at"):
@@ -167,7 +171,45 @@ def test_a_loader_that_crashes_after_a_good_load_is_forgiven(board, usb, script,
     log = script("sys.exit('Segmentation fault')")
     assert flash("serial://usb/A1", tmp_path, IMAGE.hash).load_s > 0
     assert "Segmentation fault" in capsys.readouterr().err
-    assert log.read_text().split() == ["-b", "ice40_generic", str(tmp_path / "x.bin")]
+    assert log.read_text().split() == ["-b", "ice40_generic", "image.bin"]
+
+
+def test_a_loader_that_does_nothing_is_found_out_although_the_board_has_the_image(
+    board, usb, script, tmp_path
+):
+    usb.append(plugged(board.terminal.path))
+    script("")
+    with pytest.raises(dfe.BoardError, match="was not loaded"):
+        flash("serial://usb/A1", tmp_path, IMAGE.hash, looks_first=True, to_flash=True)
+
+
+def test_no_other_board_is_loaded_in_place_of_the_one_addressed(board, usb, script, tmp_path):
+    usb.append(plugged("/dev/absent"))
+    log = script("")
+    with pytest.raises(dfe.BoardError, match="its port is not on USB"):
+        flash(board.address, tmp_path)
+    usb.append(plugged(board.terminal.path, "B2", "1-3"))
+    usb[-1].pid = 0x6015
+    with pytest.raises(dfe.BoardError, match="is USB device 0403:6015"):
+        flash(board.address, tmp_path)
+    assert not log.exists()
+
+
+def test_the_wrong_port_of_a_bridge_is_named(board, usb):
+    usb += [plugged("/dev/absent", interface=0), plugged(board.terminal.path)]
+    with pytest.raises(dfe.BoardError, match=f"Use {board.terminal.path}"):
+        dfe.run("loopback", [1], board="serial:///dev/absent", target=QUICK)
+
+
+def test_a_program_that_takes_no_lock_is_named(board):
+    with os.fdopen(os.open(board.terminal.path, os.O_RDONLY | os.O_NOCTTY)) as port:
+        other = subprocess.Popen(["sleep", "60"], stdin=port)
+    with other:
+        try:
+            with pytest.raises(dfe.BoardError, match=rf"in use by sleep \(process {other.pid}\)"):
+                dfe.run("loopback", [1], board=board.address)
+        finally:
+            other.kill()
 
 
 def test_a_missing_loader_is_named(board, usb, tmp_path, monkeypatch):

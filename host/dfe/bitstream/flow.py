@@ -109,7 +109,11 @@ class _Flow:
             f"read_verilog -sv {'-DDFE_EDGES ' * self._image.edges}{' '.join(tops)}; "
             f"{synthesis(self._hardware)} -top {BOARD_TOP} -json {NETLIST}"
         )
-        if output := self._tool("yosys", "-l", "synthesis.log", "-p", script):
+        log = self._folder / "synthesis.log"
+        log.touch()
+        output = self._tool("yosys", "-l", log.name, "-p", script)
+        report.check_logic(self._image, log.read_text(errors="replace"))
+        if output:
             raise report.not_synthesizable(self._image, output)
 
     def _place_and_route(self) -> Report:
@@ -139,7 +143,7 @@ class _Flow:
                     f"nextpnr cannot place {image.label} on {image.target.name}:\n{errors or output[-1000:]}"
                 )
             timing = json.loads((folder / "timing.json").read_text())
-            mhz = report.reached_mhz(timing, wanted_mhz)
+            mhz = report.reached_mhz(image, timing, wanted_mhz)
             if mhz >= wanted_mhz:
                 luts, ram_kbit, multipliers, *_ = found.values()
                 return Report(luts, ram_kbit, multipliers, round(mhz, 1), wanted_mhz)

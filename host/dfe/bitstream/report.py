@@ -1,12 +1,13 @@
 """What the tools found, in the user's terms."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dfe.bitstream.families import FAMILIES
-from dfe.errors import KernelError
+from dfe.errors import InputError, KernelError
 from dfe.image import Image
 from dfe.image.target import Hardware
 
@@ -63,11 +64,17 @@ def check_fit(image: Image, found: Mapping[str, Use]) -> None:
         )
 
 
-def reached_mhz(timing: Mapping[str, Any], wanted_mhz: float) -> float:
-    """Of the clock that is furthest from its goal, scaled as if that were the shell's."""
-    return float(
-        min((c["achieved"] / c["constraint"] * wanted_mhz for c in timing["fmax"].values()), default=0)
-    )
+def reached_mhz(image: Image, timing: Mapping[str, Any], wanted_mhz: float) -> float:
+    """nextpnr works out from a PLL's settings what the clock really is."""
+    clocks = list(timing["fmax"].values())
+    own = [c["achieved"] for c in clocks if math.isclose(c["constraint"], wanted_mhz, rel_tol=0.005)]
+    if not own:
+        found = " and ".join(f"{clock['constraint']:.4g} MHz" for clock in clocks) or "no clock"
+        raise InputError(
+            f"target {image.target.name} has clock_mhz = {wanted_mhz:g}, but its top makes {found}. "
+            "Change the PLL in the top too"
+        )
+    return float(min(own))
 
 
 def too_slow(image: Image, timing: Mapping[str, Any], mhz: float, wanted_mhz: float) -> KernelError:
@@ -82,13 +89,31 @@ def too_slow(image: Image, timing: Mapping[str, Any], mhz: float, wanted_mhz: fl
         f"{image.label} reaches {mhz:.1f} MHz on {image.target.name}, which runs at {wanted_mhz:g}: {late}."
     ]
     if not inside:
-        lines.append("The slowest path is in the shell. Use fewer kernels, or a target with a slower clock")
+        lines.append("The slowest path is in the shell. Use fewer kernels, or a top with a slower clock")
         return KernelError("\n".join(lines))
     kernel = image.kernels[int(inside[0][1])]
     signals = dict.fromkeys(re.sub(r"\[\d+\]$", "", found[2]) for found in inside)
     lines.append(f"The slowest path has {len(nets)} nets. In {kernel.name} it passes:")
     lines += [f"  {kernel.declaration(signal)}" for signal in list(signals)[:_LINES_SHOWN]]
     return KernelError("\n".join([*lines, "Cut that path with a register"]))
+
+
+def check_logic(image: Image, log: str) -> None:
+    """Yosys only warns of two drivers, and picks one. Of a latch it says too little."""
+    if found := re.search(
+        r"(?m)^Warning: (?:multiple conflicting drivers|Driver-driver conflict) for (\S+)", log
+    ):
+        inside = _IN_KERNEL.search(found[1])
+        signal = image.kernels[int(inside[1])].declaration(inside[2]) if inside else found[1]
+        raise KernelError(
+            f"{image.label} cannot be synthesized: {signal}, has more than one driver. "
+            "Assign it in just one block"
+        )
+    if "ERROR: Found" in log and "is a latch of type" in log:
+        raise KernelError(
+            f"{image.label} cannot be synthesized: it has a latch. Assign each signal on every path through "
+            "its combinational block; `dfe check` names the line"
+        )
 
 
 def not_synthesizable(image: Image, output: str) -> KernelError:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from dfe.errors import BoardError
 from dfe.image.target import Hardware
+from dfe.protocol.identity import IDENTITY_REQUEST
 from dfe.transport.interface import Buffer, Exchange, Pace
 from dfe.transport.link import HostLink
 
@@ -50,6 +51,18 @@ class Conversation:
             self.send([])
             self.receive()
         return self.link.is_up
+
+    def survives(self, wire: Wire, patience_cycles: int) -> bool:
+        """Whether the board still answers in this conversation, now on another wire."""
+        self._wire, cycles = wire, 0
+        request: list[Buffer] = [IDENTITY_REQUEST]
+        while self.link.is_up and cycles < patience_cycles:
+            self.send(request)
+            exchange, request = self.receive(), []
+            if exchange.data:
+                return True
+            cycles += exchange.cycles
+        return False
 
     def send(self, buffers: Sequence[Buffer]) -> int:
         self._began_s = self._wire.now_s

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from dfe.bitstream.families import FAMILIES
 from dfe.errors import BoardError
 from dfe.image import Target
 from dfe.transport.ports import UsbPort
@@ -28,15 +29,15 @@ def usb_choice(target: Target, own: UsbPort | None, ports: Sequence[UsbPort]) ->
     assert target.hardware
     connection = target.hardware.connection
     alike = {port.socket: port for port in ports if port.ids == connection.usb}
-    if not alike:
-        raise BoardError(f"no {target.name} is on USB (as {connection.usb}) for {PROGRAM} to load")
-    if own and own.socket in alike:
-        numbers = [port.serial_number for port in alike.values()]
-        if connection.choose_by == "serial" and own.serial_number and numbers.count(own.serial_number) == 1:
-            return ["--ftdi-serial", own.serial_number]
-        # The loader takes a 0 for "any", and some versions read a leading 0 as octal.
-        if connection.choose_by != "nothing" and own.bus and own.device:
-            return ["--busdev-num", f"{own.bus}:{own.device}"]
+    if not own or own.ids != connection.usb:
+        found = f"is USB device {own.ids}" if own else "is not on USB"
+        raise BoardError(f"its port {found}, and that of {target.name} is {connection.usb}. Check --target")
+    numbers = [port.serial_number for port in alike.values()]
+    if connection.choose_by == "serial" and own.serial_number and numbers.count(own.serial_number) == 1:
+        return ["--ftdi-serial", own.serial_number]
+    # The loader takes a 0 for "any", and some versions read a leading 0 as octal.
+    if connection.choose_by != "nothing" and own.bus and own.device:
+        return ["--busdev-num", f"{own.bus}:{own.device}"]
     if len(alike) > 1:
         raise BoardError(
             f"{len(alike)} boards on USB could be this {target.name}, and {PROGRAM} cannot be told which. "
@@ -55,13 +56,16 @@ def program() -> str:
     raise BoardError(f"{PROGRAM} is needed to load a board, and is not on PATH. {INSTALL_CURE}")
 
 
-def run(arguments: Sequence[str], file: Path, reload_s: float, cancelled: threading.Event) -> str | None:
+def run(arguments: Sequence[str], file: Path, target: Target, cancelled: threading.Event) -> str | None:
     """Returns why it failed, if it says that it did. Only the board knows whether that is so."""
-    patience_s = max(LEAST_PATIENCE_S, 10 * reload_s)
+    assert target.hardware
+    patience_s = max(LEAST_PATIENCE_S, 10 * target.reload_s)
     with tempfile.TemporaryDirectory(prefix="dfe-") as folder:
+        # The loader knows a file's kind by its name.
+        copy = shutil.copyfile(file, Path(folder, f"image{FAMILIES[target.hardware.family].suffix}"))
         try:
             output = run_all(
-                [[program(), *arguments, file.absolute()]], Path(folder), cancelled, timeout_s=patience_s
+                [[program(), *arguments, copy.name]], Path(folder), cancelled, timeout_s=patience_s
             )
         except EmulatorError:
             if cancelled.is_set():

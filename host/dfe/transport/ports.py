@@ -3,9 +3,11 @@
 import contextlib
 import errno
 import os
+import re
 import select
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +52,31 @@ def usb_ports() -> list[UsbPort]:
     return ports
 
 
+def uart_of(port: UsbPort, interface: int, ports: Sequence[UsbPort]) -> UsbPort:
+    """Of a bridge with several ports, the one with that interface."""
+    return next(
+        (other for other in ports if (other.socket, other.interface) == (port.socket, interface)), port
+    )
+
+
+def other_user(path: str) -> str | None:
+    """A program that has the port open, as far as /proc shows. Not every program takes the lock."""
+    device = os.path.realpath(path)
+    if not re.match(r"/dev/(tty.|pts/)", device):
+        return None
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            files = {str(link.readlink()) for link in (process / "fd").iterdir()}
+            # Whoever serves a pty has its far end too.
+            if (
+                device in files
+                and int(process.name) != os.getpid()
+                and not any(f.endswith("/ptmx") for f in files)
+            ):
+                return f"{(process / 'comm').read_text().strip()} (process {process.name})"
+    return None
+
+
 def _number(path: Path) -> int:
     try:
         return int(path.read_text())
@@ -69,6 +96,8 @@ class SerialWire:
         self.name, self.baud = path, baud
         self._unwritten = b""
         self._lock = threading.Lock()
+        if user := other_user(path):
+            raise BoardError(f"{path} is in use by {user}. Close that program")
         try:
             self._port = serial.Serial(path, baud, timeout=SLICE_S, write_timeout=0, exclusive=True)
         except (OSError, ValueError) as error:

@@ -17,13 +17,15 @@ from dfe.transport import loader
 from dfe.transport.address import SerialAddress
 from dfe.transport.interface import Buffer, Exchange, identify
 from dfe.transport.linked import Conversation, pace_of
-from dfe.transport.ports import SerialWire, UsbPort, usb_ports
+from dfe.transport.ports import SerialWire, UsbPort, uart_of, usb_ports
 
 GREETING_S = 1.0
 RETURN_S = 10.0
 """How long a port may stay away after a load."""
 WAKING_S = 3.0
 _RETRY_S = 0.1
+_STILL_THERE_S = 0.5
+_WRONG_BOARD = "Check the address and --target, or plug the board in again"
 
 
 class SerialTransport:
@@ -97,19 +99,25 @@ class SerialTransport:
         self._wire = self._wire or self._open()
         connection, name = self._hardware.connection, self._wire.name
         arguments = [*connection.loader, *self._choice(label), *connection.flash * to_flash]
-        began_s = time.monotonic()
+        began_s, earlier = time.monotonic(), self._conversation
         self.unload()
-        failure = loader.run(arguments, file.path, self.target.reload_s, self._closed)
+        failure = loader.run(arguments, file.path, self.target, self._closed)
         self._await_port(name, failure)
+        # The hash proves nothing if the board had the image already. But one that restarts forgets its host.
+        if (
+            earlier
+            and self._wire
+            and earlier.survives(self._wire, round(_STILL_THERE_S * self.target.clock_hz))
+        ):
+            raise BoardError(
+                failure or f"{loader.PROGRAM} reported no error, but {name} was not loaded. {_WRONG_BOARD}"
+            )
         held = self.look(GREETING_S if failure else WAKING_S)
         if not held or held.image_hash != file.image_hash or (failure and to_flash):
             finding, baud = self._finding, self._hardware.baud
             self._check_baud([] if held or failure else [baud, 4 * baud, baud // 4, 115_200])
             raise BoardError(
-                failure
-                or f"{loader.PROGRAM} reported no error, but {name} {finding}. "
-                "Another board may have been loaded. Check the address and --target, "
-                "or plug the board in again"
+                failure or f"{loader.PROGRAM} reported no error, but {name} {finding}. {_WRONG_BOARD}"
             )
         if failure:
             print(f"{name} has the image, although {failure}", file=sys.stderr)
@@ -152,7 +160,11 @@ class SerialTransport:
                 )
             path, self._usb = port.path, port
         else:
-            path, self._usb = self._address.find(self._hardware.connection.usb_interface)
+            interface = self._hardware.connection.usb_interface
+            path, own = self._address.find(interface)
+            if own and (uart := uart_of(own, interface, usb_ports())) != own:
+                raise BoardError(f"{path} is not the UART of that {self.target.name}. Use {uart.path}")
+            self._usb = own
         return SerialWire(path, self._baud)
 
     def _await_port(self, name: str, failure: str | None) -> None:
@@ -184,7 +196,7 @@ class SerialTransport:
             if wire.set_baud(baud) and self.look():
                 raise BoardError(
                     f"{wire.name} answers at {baud:,} baud, not {self._baud:,}. "
-                    f"Put ?baud={baud} in its address"
+                    f"Give its address the option baud={baud}"
                 )
         wire.set_baud(self._baud)
         self._finding = finding

@@ -10,7 +10,7 @@ from dfe.image import Target, find_target
 from dfe.image.target import board_names
 from dfe.protocol.identity import target_code
 from dfe.transport.address import SerialAddress
-from dfe.transport.ports import UsbPort, usb_ports
+from dfe.transport.ports import UsbPort, uart_of, usb_ports
 from dfe.transport.serial import SerialTransport
 
 BAD_BRIDGES = {"2024122312": "this bridge's firmware is known to break loads and baud rates. Update it"}
@@ -31,7 +31,7 @@ def survey() -> list[Sighting]:
     ports, known = usb_ports(), [find_target(name) for name in board_names()]
     sightings = []
     for port in ports:
-        if targets := [target for target in known if _bridge(target) == (port.ids, port.interface)]:
+        if targets := [target for target in known if _could_be(target, port, ports)]:
             twins = {other.socket for other in ports if other.serial_number == port.serial_number}
             is_unique = port.serial_number and len(twins) == 1
             address = (
@@ -41,9 +41,10 @@ def survey() -> list[Sighting]:
     return sightings
 
 
-def _bridge(target: Target) -> tuple[str, int]:
+def _could_be(target: Target, port: UsbPort, ports: list[UsbPort]) -> bool:
     assert target.hardware
-    return target.hardware.connection.usb, target.hardware.connection.usb_interface
+    connection = target.hardware.connection
+    return port.ids == connection.usb and uart_of(port, connection.usb_interface, ports) == port
 
 
 def _lasting(port: UsbPort) -> str:

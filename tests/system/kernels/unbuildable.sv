@@ -31,3 +31,15 @@ module sluggish (input clk, input [15:0] s_tdata, input s_tvalid, output reg [15
   end
   always @(posedge clk) {held, m_tdata, m_tvalid} <= #1 {held ^ s_tdata, mixed, s_tvalid};
 endmodule
+
+module torn (input clk, input rst, input [15:0] s_tdata, input s_tvalid, output [15:0] m_tdata, output m_tvalid);
+  reg [15:0] sum;
+  always @(posedge clk) if (s_tvalid && !rst) sum <= sum + s_tdata;
+  always @(posedge clk) if (rst) sum <= 0;
+  assign {m_tdata, m_tvalid} = {sum, s_tvalid};
+endmodule
+
+module latching (input [15:0] s_tdata, input s_tvalid, output reg [15:0] m_tdata, output m_tvalid);
+  always @* if (s_tdata[0]) m_tdata = s_tdata;
+  assign m_tvalid = s_tvalid;
+endmodule
