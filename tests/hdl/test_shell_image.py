@@ -1,5 +1,6 @@
 """Whole images, as generated for a small target, driven with raw packets."""
 
+import zlib
 from pathlib import Path
 
 import cocotb
@@ -41,7 +42,8 @@ def open_slot(host, unit, *scalars):
 async def one_slot_tells_what_it_is(dut):
     host = await Host.started(dut)
     words = await host.read(IDENTITY_UNIT, 0, 8)
-    assert words[IdentityRegister.SHAPE] == SHAPE.pack(slots=1, packet_log2=6, window_log2=9)
+    target = zlib.crc32(b"small") % 2**15
+    assert words[IdentityRegister.SHAPE] == SHAPE.pack(slots=1, packet_log2=6, window_log2=9, target=target)
     image_hash = "".join(f"{word:08x}" for word in reversed(words[IdentityRegister.HASH :]))
     assert image_hash == small_image("loopback").hash
 

@@ -90,7 +90,7 @@ def test_a_download_can_be_cancelled(monkeypatch, tmp_path):
 
     monkeypatch.setenv("DFE_CACHE", str(tmp_path))
     monkeypatch.setattr(toolchain, "_found", None)
-    monkeypatch.setattr(toolchain, "_installed", lambda: None)
+    monkeypatch.setattr(toolchain, "installed", lambda: None)
     monkeypatch.setattr(toolchain, "run_all", endless_download)
     cancelled = threading.Event()
     threading.Timer(0.1, cancelled.set).start()
