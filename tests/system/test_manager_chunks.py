@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 
 import dfe
 from dfe.data import output_file
+from dfe.schedule.policies.fair import FairSharePolicy
 
 # Keeps the multiples of 2, or with `by_place` every second beat, and counts what it took.
 SIEVE = """module sieve(input clk, input rst, input by_place, output reg [15:0] taken,
@@ -190,9 +191,43 @@ def test_a_cancel_succeeds_only_if_the_file_stays_as_it_was(clock, chunk, is_rep
     assert path.read_text().split() == (["0", "2", "4", "6"] if is_replaced else ["old"])
 
 
-def test_a_strict_job_that_is_refused_at_its_end_leaves_no_file(tmp_path):
+@pytest.mark.parametrize("chunk", [None, 2, 8])
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_a_strict_job_that_is_refused_at_its_end_leaves_no_file(chunk, suffix, tmp_path):
     with dfe.Manager(1) as manager:
-        options = {"chunk": 8, "deadline": 0.5, "strict": True, "output": tmp_path / "out.csv"}
+        options = {"chunk": chunk, "deadline": 0.5, "strict": True, "output": tmp_path / f"out.{suffix}"}
         with pytest.raises(dfe.RunError, match="is strict"):
             manager.submit("scale", range(8), scalars={"gain": 2}, **options).result()
     assert list(tmp_path.iterdir()) == []
+
+
+class WithoutVerdicts(FairSharePolicy):
+    """A user's own policy, under which a strict job is judged only at its end."""
+
+
+@pytest.mark.parametrize("clock", ["virtual", "wall"])
+@pytest.mark.parametrize("chunk", [None, 2, 8])
+def test_a_strict_job_is_written_without_the_managers_lock(clock, chunk, tmp_path, monkeypatch):
+    def probing(step):
+        def probed(*arguments):
+            thread.submit(manager._loop.boards).result(20)
+            return step(*arguments)
+
+        return probed
+
+    for name in ("append", "finish"):
+        monkeypatch.setattr(output_file.OutputFile, name, probing(getattr(output_file.OutputFile, name)))
+    options = {"chunk": chunk, "deadline": 1000, "strict": True, "output": tmp_path / "out.npy"}
+    with ThreadPoolExecutor(1) as thread, dfe.Manager(2, policy=WithoutVerdicts, clock=clock) as manager:
+        job = manager.submit("scale", range(8), scalars={"gain": 2}, **options)
+        job.result()
+    assert (job.promised, np.load(options["output"]).tolist()) == (True, list(range(0, 16, 2)))
+
+
+@pytest.mark.parametrize("chunk", [None, 2])
+def test_a_strict_job_without_a_verdict_that_ends_late_leaves_the_old_file(chunk, tmp_path):
+    (path := tmp_path / "out.csv").write_text("old")
+    options = {"chunk": chunk, "deadline": 0.5, "strict": True, "output": path}
+    with dfe.Manager(2, policy=WithoutVerdicts) as manager, pytest.raises(dfe.RunError, match="s late"):
+        manager.submit("scale", range(8), scalars={"gain": 2}, **options).result()
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

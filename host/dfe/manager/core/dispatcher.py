@@ -198,8 +198,8 @@ class ChunkDispatcher:
             return
         if not board.chunks and board.last is not job:
             board.last, board.since_s = job, now_s
-        chunk = RunningChunk(record.order.work, job.take(), job=job, began_s=now_s, is_fresh=is_fresh)
-        chunk.may_be_refused = record.order.is_strict and not record.was_promised
+        work, confirm = record.order.work, partial(self._confirm, job)
+        chunk = RunningChunk(work, job.take(), confirm=confirm, job=job, began_s=now_s, is_fresh=is_fresh)
         board.chunks.append(chunk)
         for chunk in board.chunks:
             chunk.had_company |= len(board.chunks) > 1
@@ -254,7 +254,8 @@ class ChunkDispatcher:
         job, work, time_s = chunk.job, chunk.work, self._clock.now_s - chunk.began_s
         board.failures = job.bad_loads = 0
         try:
-            self._settle_strict(job)
+            if job.record.chunks_done + 1 == work.chunks:
+                self._confirm(job)
             self._table.store.keep(job.record, chunk.index, chunk.outcome, board.id, time_s)
         except (Error, OSError) as error:
             self.end(job, "failed", error)
@@ -265,21 +266,22 @@ class ChunkDispatcher:
         if job.record.chunks_done == work.chunks:
             self.end(job, "done")
 
-    def _settle_strict(self, job: LiveJob) -> None:
-        """A strict job whose last chunk ends before any verdict, as an only chunk may, is judged by that."""
+    def _confirm(self, job: LiveJob) -> None:
+        """Judges a strict job whose last chunk has ended before any verdict. Any thread may call it."""
         record = job.record
-        if (
-            not record.order.is_strict
-            or record.was_promised
-            or record.chunks_done + 1 < record.order.work.chunks
-        ):
+        if not record.order.is_strict or record.was_promised:
             return
-        if (late_s := self._clock.now_s - job.due_s) > 0:
-            raise RunError(
-                f"job {record.order.name!r} is strict, and was not promised; it ended {late_s:.3g} s late"
-            )
-        self._table.store.promise(record, True, None)
-        self._table.note(job, "promised: it has ended in time")
+        with self._clock.paused():
+            if record.is_over:
+                raise RunError(f"job {record.order.name!r} has ended")
+            if record.was_promised:
+                return
+            if (late_s := self._clock.now_s - job.due_s) > 0:
+                raise RunError(
+                    f"job {record.order.name!r} is strict, and was not promised; it ended {late_s:.3g} s late"
+                )
+            self._table.store.promise(record, True, None)
+            self._table.note(job, "promised: it has ended in time")
 
     def _blame(self, board: LiveBoard, job: LiveJob, error: Exception, *, is_shared: bool) -> None:
         if not is_shared:

@@ -1,11 +1,12 @@
 """A worker that is a board behind a transport."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from dfe.board import Result
+from dfe.data.commit_gate import CommitGate
 from dfe.errors import BoardError, Error, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
@@ -132,8 +133,8 @@ class BoardWorker:
             raise
         for chunk in ended:
             self._end(chunk)
-            if chunk.is_wanted and not chunk.may_be_refused and isinstance(chunk.outcome, Result):
-                chunk.work.write(chunk.index, chunk.outcome)
+            if chunk.is_wanted and isinstance(chunk.outcome, Result):
+                chunk.work.write(chunk.index, chunk.outcome, chunk.confirm)
         return ended
 
     def close(self) -> None:
@@ -164,6 +165,8 @@ class BoardWorker:
         request = chunk.work.chunk(chunk.index)
         if self.needs_reload(request):
             return False
+        if request.commit_gate:
+            request = replace(request, commit_gate=_ConfirmedGate(request.commit_gate, chunk.confirm))
         self._runs[chunk] = self.connection.open(RunSession, request)
         return True
 
@@ -194,3 +197,15 @@ class BoardWorker:
             chunk.outcome = run.error or run.result
         if self._hub and not self._runs:
             self._hub.leave(self)
+
+
+class _ConfirmedGate(CommitGate):
+    """A job's gate as a run has it that writes its own files: the job is confirmed first."""
+
+    def __init__(self, gate: CommitGate, confirm: Callable[[], None]) -> None:
+        super().__init__()
+        self._gate, self._confirm = gate, confirm
+
+    def commit(self) -> None:
+        self._confirm()
+        self._gate.commit()

@@ -1,6 +1,6 @@
 """A request cut into runs that each start from reset. A chunk is made only when a board takes it."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -85,10 +85,10 @@ class KernelChunks:
             outputs={},
         )
 
-    def write(self, index: int, outcome: Result) -> None:
+    def write(self, index: int, outcome: Result, confirm: Callable[[], None]) -> None:
         """Writes a chunk to any output files. Unlike `add`, it is called without the manager's lock."""
         if self._joiner and self.request.outputs:
-            self._joiner.write(index, self._span(index), outcome)
+            self._joiner.write(index, self._span(index), outcome, confirm)
 
     def add(self, index: int, outcome: Result) -> None:
         if self._joiner:

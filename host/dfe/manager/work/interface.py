@@ -1,6 +1,6 @@
 """What the scheduler needs of jobs and boards. It sees no arrays, so models can stand in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -85,8 +85,8 @@ class AssignedChunk(Generic[W]):
     work: W
     index: int
     is_wanted: bool = True
-    may_be_refused: bool = False
-    """Whether its job is strict and has no promise yet. If so, the worker must not write it to a file."""
+    confirm: Callable[[], None] = lambda: None
+    """The worker calls it before it puts the job's output files in place. Raises if the job is refused."""
     outcome: object = None
     """What it gave, or the `Exception` that ended it. Of no account once it is not wanted."""
     link_bytes: float = 0.0

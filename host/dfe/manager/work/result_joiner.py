@@ -108,15 +108,18 @@ class ResultJoiner:
     def sinks(self) -> list[OutputSink]:
         return [output.sink for output in self._outputs.values()]
 
-    def write(self, index: int, span: ChunkSpan, result: Result) -> None:
-        """Joins a chunk, from any thread and ahead of `add`, which raises what has gone wrong."""
+    def write(self, index: int, span: ChunkSpan, result: Result, confirm: Callable[[], None]) -> None:
+        """Joins a chunk, from any thread and ahead of `add`, which raises what has gone wrong.
+
+        Once all are in, the outputs are finished, unless `confirm` raises.
+        """
         with self._writing:
             # A chunk runs again if it was taken from its board just as it ended.
             if self._is_written[index] or self._failure or self._is_discarded:
                 return
             self._is_written[index] = True
             try:
-                self._join(index, span, result)
+                self._join(index, span, result, confirm)
             except Exception as error:
                 self._failure = error
             if self._is_discarded:
@@ -124,7 +127,7 @@ class ResultJoiner:
 
     def add(self, index: int, span: ChunkSpan, result: Result) -> None:
         if not self._is_written[index]:
-            self.write(index, span, result)
+            self.write(index, span, result, lambda: None)
         if self._failure:
             raise self._failure
 
@@ -152,12 +155,13 @@ class ResultJoiner:
         for output in self._outputs.values():
             output.sink.discard()
 
-    def _join(self, index: int, span: ChunkSpan, result: Result) -> None:
+    def _join(self, index: int, span: ChunkSpan, result: Result, confirm: Callable[[], None]) -> None:
         self._early[index] = span, result
         while self._next in self._early:
             self._append(*self._early.pop(self._next))
             self._next += 1
         if self._next == self._chunks:
+            confirm()
             self._arrays = {name: output.finish() for name, output in self._outputs.items()}
 
     def _append(self, span: ChunkSpan, result: Result) -> None:
