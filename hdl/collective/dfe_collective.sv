@@ -1,7 +1,7 @@
 // The collective unit: local, west and east ports, and a crossbar between their streams. It knows no
 // collective. Each input follows its own table of steps, and a step copies so many words to some outputs.
 // An output has one owner at a time, and a step waits until its input owns all of its outputs, then names
-// their heirs. So the order of every stream is fixed by the tables, and steps that share nothing overlap.
+// their next owners. So the tables fix the order of every stream, and steps that share nothing overlap.
 // With an operator, the west input gives its words combined with those of the local input.
 `default_nettype none
 
@@ -74,7 +74,7 @@ module dfe_collective
     logic [SIDES-1:0] is_held_up;
 
     for (genvar to = 0; to < SIDES; to++) begin : g_to
-      assign is_held_up[to] = step[side].heirs[2*to+:2] != 0 && !(owner[to] == side && out_ready[to]);
+      assign is_held_up[to] = step[side].next_owners[2*to+:2] != 0 && !(owner[to] == side && out_ready[to]);
     end
 
     assign may_move[side] = is_active[side] && is_held_up == 0;
@@ -94,12 +94,12 @@ module dfe_collective
 
     // Its output. Segments are counted back from the end of the step, and each closes a packet.
     wire [1:0] from = owner[side];
-    wire [1:0] heir = step[from].heirs[2*side+:2];
-    wire gives = moves[from] && heir != 0;
+    wire [1:0] next_owner = step[from].next_owners[2*side+:2];
+    wire gives = moves[from] && next_owner != 0;
     wire ends_segment = (step[from].words[7:0] & mode[side].segment) == 1;
 
     always_ff @(posedge clk) begin
-      if (gives && is_final[from]) owner[side] <= heir - 1'b1;
+      if (gives && is_final[from]) owner[side] <= next_owner - 1'b1;
       if (!running[side]) owner[side] <= mode[side].owner;
     end
 

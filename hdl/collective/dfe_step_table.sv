@@ -38,8 +38,8 @@ module dfe_step_table
     if (!is_active) begin
       step <= next;
       is_final <= next.words == 1;
-      is_active <= next.heirs != 0;
-      if (next.heirs != 0) index <= index + 1'b1;
+      is_active <= next.next_owners != 0;
+      if (next.next_owners != 0) index <= index + 1'b1;
     end else if (moved) begin
       step.words <= step.words - 1'b1;
       is_final <= step.words == 2;

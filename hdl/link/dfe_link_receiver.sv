@@ -1,5 +1,5 @@
 // Holds a frame's words until it is known to be good and the next in order, and then gives them. A good frame
-// that shows a gap, or finds no room, changes `wanted_lap`. Later frames of the old lap are then ignored.
+// that shows a gap, or finds no room, changes `wanted_attempt`. The rest of the old attempt is ignored.
 `default_nettype none
 
 module dfe_link_receiver
@@ -20,7 +20,7 @@ module dfe_link_receiver
     output logic                     needs_ack,
     output logic                     has_no_room,
     output logic [SEQUENCE_BITS-1:0] ack,
-    output logic                     wanted_lap,
+    output logic                     wanted_attempt,
     output logic [             31:0] m_axis_tdata,
     output logic                     m_axis_tvalid,
     input  wire                      m_axis_tready
@@ -38,7 +38,7 @@ module dfe_link_receiver
   wire write = has_word && !is_header && !is_full;
   wire read = read_at != ack[BITS:0] && (!m_axis_tvalid || m_axis_tready);
   wire is_data = header.signal == SIGNAL_DATA || header.signal == SIGNAL_PROBE;
-  wire is_current = got_frame && is_data && header.lap == wanted_lap;
+  wire is_current = got_frame && is_data && header.attempt == wanted_attempt;
 
   assign got_frame = has_ended && is_good && !count[BITS-1];
   assign has_no_room = is_current && has_overflowed && count != 0;
@@ -60,11 +60,11 @@ module dfe_link_receiver
     end
     if (has_ended) count <= BEFORE_HEADER;
     if (is_current && is_next) ack <= ack + SEQUENCE_BITS'(count);
-    if (is_current && !is_next) wanted_lap <= !wanted_lap;
+    if (is_current && !is_next) wanted_attempt <= !wanted_attempt;
 
     if (read) read_at <= read_at + 1'b1;
     m_axis_tvalid <= read || (m_axis_tvalid && !m_axis_tready);
-    if (!up) {ack, wanted_lap, read_at, m_axis_tvalid} <= '0;
+    if (!up) {ack, wanted_attempt, read_at, m_axis_tvalid} <= '0;
   end
 endmodule
 

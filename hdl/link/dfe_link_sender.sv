@@ -1,5 +1,5 @@
 // Keeps up to WORDS until the peer has them, and offers them as frames. It goes back when the peer wants
-// another lap. With words outstanding and nothing to say for PROBE_CYCLES, it asks what has arrived.
+// another attempt. With words outstanding and nothing to say for PROBE_CYCLES, it asks what has arrived.
 // Without FULL_RATE, its words are to be taken at most once in four cycles.
 `default_nettype none
 
@@ -22,7 +22,7 @@ module dfe_link_sender
     input  wire                      got_frame,
     input  wire                      needs_ack,
     input  wire  [SEQUENCE_BITS-1:0] ack,
-    input  wire                      wanted_lap,
+    input  wire                      wanted_attempt,
     input  wire                      force_probe,  // probes even with nothing outstanding
     input  wire                      gives_up,     // stops probing
     output logic                     is_overdue,   // nothing has been taken for PROBE_CYCLES
@@ -44,17 +44,17 @@ module dfe_link_sender
   logic [SEQUENCE_BITS-1:0] next, acked;
   logic [$clog2(MAX_WORDS)-1:0] count;
   logic [TIMER_BITS:0] timer;
-  logic lap, peers_lap, in_frame, must_answer, has_word, has_two, is_outstanding;
+  logic attempt, peers_attempt, in_frame, must_answer, has_word, has_two, is_outstanding;
 
   wire write = s_axis_tvalid && s_axis_tready;
   wire taken = m_axis_tvalid && m_axis_tready;
-  wire goes_back = !in_frame && lap != peers_lap;
+  wire goes_back = !in_frame && attempt != peers_attempt;
   wire runs_ahead = FULL_RATE && taken && in_frame;
   wire [BITS:0] unsent = write_at - next[BITS:0];
   wire frame_header_t own = '{
       signal: is_overdue && up ? SIGNAL_PROBE : SIGNAL_DATA,
-      wanted_lap: wanted_lap,
-      lap: lap,
+      wanted_attempt: wanted_attempt,
+      attempt: attempt,
       ack: ack,
       first: next
   };
@@ -64,7 +64,7 @@ module dfe_link_sender
   assign is_overdue = timer[TIMER_BITS];
   assign s_axis_tready = write_at != {!acked[BITS], acked[BITS-1:0]};
   assign m_axis_tdata = in_frame ? word : own;
-  assign m_axis_tlast = in_frame ? !has_two || int'(count) == MAX_WORDS - 1 || lap != peers_lap : !has_word;
+  assign m_axis_tlast = in_frame ? !has_two || int'(count) == MAX_WORDS - 1 || attempt != peers_attempt : !has_word;
   assign m_axis_tvalid = in_frame || (!goes_back && !has_jumped && (has_word || must_answer || (is_overdue && is_outstanding)));
 
   always_ff @(posedge clk) begin
@@ -78,8 +78,8 @@ module dfe_link_sender
     is_outstanding <= force_probe || (!gives_up && next[BITS:0] != acked[BITS:0]);
     has_jumped <= goes_back;
     if (write) write_at <= write_at + 1'b1;
-    if (got_frame && !header.signal[1]) {acked, peers_lap} <= {header.ack, header.wanted_lap};
-    if (goes_back) {next, lap} <= {acked, peers_lap};
+    if (got_frame && !header.signal[1]) {acked, peers_attempt} <= {header.ack, header.wanted_attempt};
+    if (goes_back) {next, attempt} <= {acked, peers_attempt};
 
     if (taken) begin
       in_frame <= !m_axis_tlast;
@@ -89,7 +89,7 @@ module dfe_link_sender
     end
     if (needs_ack) must_answer <= 1'b1;
     timer <= taken || (up ? !is_outstanding : is_overdue) ? '0 : timer + (TIMER_BITS + 1)'(!is_overdue);
-    if (!up) {write_at, next, acked, lap, peers_lap, in_frame, must_answer, has_word, is_outstanding} <= '0;
+    if (!up) {write_at, next, acked, attempt, peers_attempt, in_frame, must_answer, has_word, is_outstanding} <= '0;
   end
 endmodule
 

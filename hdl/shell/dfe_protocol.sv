@@ -214,15 +214,15 @@ package dfe_protocol;
   } mode_t;
 
   typedef struct packed {
-    logic [5:0] heirs;
+    logic [5:0] next_owners;
     logic last;
     logic [24:0] words;
   } step_t;
 
   typedef struct packed {
     logic [1:0] signal;
-    logic wanted_lap;
-    logic lap;
+    logic wanted_attempt;
+    logic attempt;
     logic [13:0] ack;
     logic [13:0] first;
   } frame_header_t;
@@ -240,7 +240,7 @@ package dfe_protocol;
     logic is_held;
     logic [2:0] asked;
     logic [15:0] port;
-  } standing_t;
+  } lock_state_t;
 
   typedef struct packed {
     logic [4:0] ring_log2;

@@ -15,7 +15,7 @@ from dfe.image import Image, find_target
 from dfe.protocol import packet
 from dfe.protocol.bulk import PacketParser, packetise
 from dfe.protocol.packet import DATA_HEADER, IDENTITY_UNIT, ROUTE
-from dfe.protocol.registers import PLACE, IdentityRegister
+from dfe.protocol.registers import PLACE, IdentityRegisterMap
 from dfe.transport import NeighbourLink
 from dfe.transport.cables import cabled
 from dfe.transport.emulated import EmulatedTransport
@@ -68,7 +68,7 @@ def run(algorithm, buffers, segment):
         for rank, board in enumerate(boards):
             board.load(IMAGE)
             place = PLACE.pack(board=rank, west=rank > 0, east=rank < size - 1)
-            board.send([packet.write(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegister.PLACE, [place])], 0)
+            board.send([packet.write(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegisterMap.PLACE, [place])], 0)
             board.receive()
         stack.enter_context(cabled(boards, NeighbourLink()))
         while cycles < MAX_CYCLES:

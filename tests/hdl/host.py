@@ -7,7 +7,7 @@ from cocotb.triggers import RisingEdge
 
 from dfe.protocol import packet
 from dfe.protocol.packet import CREDIT_HEADER, DATA_HEADER, ROUTE, PacketKind
-from dfe.protocol.registers import CONTROL, STALL, SlotRegister, StreamRegister, stream_address
+from dfe.protocol.registers import CONTROL, STALL, SlotRegisterMap, StreamRegisterMap, stream_address
 from tests.hdl import patterns
 from tests.hdl.patterns import never
 from tests.hdl.shell import credit_packet, data_packet, packet_length, words_of
@@ -57,13 +57,13 @@ class Host:
         self.epochs[unit] = (self.epochs[unit] + 1) % packet.EPOCHS
         self.credited_units.discard(unit)
         self.credit[unit, self.epochs[unit]] = WINDOW_WORDS
-        self.write(unit, SlotRegister.CONTROL, CONTROL.pack(epoch=self.epochs[unit]))
+        self.write(unit, SlotRegisterMap.CONTROL, CONTROL.pack(epoch=self.epochs[unit]))
         for block in (INPUT, OUTPUT):
-            self.write(unit, block + StreamRegister.ROUTE, self.route(unit, host=1))
+            self.write(unit, block + StreamRegisterMap.ROUTE, self.route(unit, host=1))
 
     def join(self, first, second):
-        self.write(first, OUTPUT + StreamRegister.ROUTE, self.route(second))
-        self.write(second, INPUT + StreamRegister.ROUTE, self.route(first))
+        self.write(first, OUTPUT + StreamRegisterMap.ROUTE, self.route(second))
+        self.write(second, INPUT + StreamRegisterMap.ROUTE, self.route(first))
         self.put(credit_packet(self.route(first), WINDOW_WORDS))
 
     def listen_to(self, unit):
@@ -71,10 +71,10 @@ class Host:
         self.put(credit_packet(self.route(unit), WINDOW_WORDS))
 
     def stall(self, unit, **chances):
-        self.write(unit, SlotRegister.STALL, STALL.pack(**chances), 0x9E3779B9 + unit)
+        self.write(unit, SlotRegisterMap.STALL, STALL.pack(**chances), 0x9E3779B9 + unit)
 
     def run(self, unit):
-        self.write(unit, SlotRegister.CONTROL, CONTROL.pack(epoch=self.epochs[unit], run=1))
+        self.write(unit, SlotRegisterMap.CONTROL, CONTROL.pack(epoch=self.epochs[unit], run=1))
 
     async def feed(self, unit, words):
         """Sends one frame, as fast as credit allows."""

@@ -12,7 +12,7 @@ from cocotb.triggers import ClockCycles, FallingEdge, RisingEdge
 from dfe.image.image import shell_sources
 from dfe.protocol.bit_fields import BitField, WordLayout
 from dfe.protocol.packet import DATA_HEADER, ROUTE, PacketKind, credit
-from dfe.protocol.registers import SETTING, STATUS, StreamRegister, stream_address
+from dfe.protocol.registers import SETTING, STATUS, StreamRegisterMap, stream_address
 from tests.hdl.patterns import PERIOD_NS
 from tests.hdl.simulate import simulate
 
@@ -173,7 +173,7 @@ class ChannelBench:
             await FallingEdge(self.dut.clk)
 
     async def set(self, **setting):
-        await self.registers.write(StreamRegister.ROUTE, SETTING.pack(route=self.route, **setting))
+        await self.registers.write(StreamRegisterMap.ROUTE, SETTING.pack(route=self.route, **setting))
         await self.wait(1)
 
     def tell(self, **flags):
@@ -194,10 +194,10 @@ class ChannelBench:
 
     async def flags(self):
         """The names of the status bits that are set, but for `last`, which has no value before a beat."""
-        status = fields(STATUS, await self.registers.read(StreamRegister.STATUS))
+        status = fields(STATUS, await self.registers.read(StreamRegisterMap.STATUS))
         return {name for name, bit in status.items() if bit} - {"last"}
 
     async def counts(self):
         await self.wait(2)
-        counters = (StreamRegister.BEATS, StreamRegister.STARVED, StreamRegister.BLOCKED)
+        counters = (StreamRegisterMap.BEATS, StreamRegisterMap.STARVED, StreamRegisterMap.BLOCKED)
         return [await self.registers.read(counter) for counter in counters]

@@ -9,11 +9,11 @@ from cocotbext.eth import GmiiFrame, RgmiiSink, RgmiiSource
 
 from dfe import Kernel
 from dfe.image import Image, find_target
-from dfe.protocol.datagram import DEFAULT_STATION
+from dfe.protocol.datagram import DEFAULT_ADDRESS
 from tests.hdl.simulate import simulate
 from tests.support.images import write_files
 
-BOARD = DEFAULT_STATION.mac.to_bytes(6) + DEFAULT_STATION.ip.packed
+BOARD = DEFAULT_ADDRESS.mac.to_bytes(6) + DEFAULT_ADDRESS.ip.packed
 ARP = bytes.fromhex("0806 0001 0800 0604 00")
 
 

@@ -27,7 +27,7 @@ async def a_frame_that_finds_no_room_is_asked_for_again(dut):
     dut.up.value = 1
     for first, answer in ((0, (100, 0)), (100, (200, 0)), (200, (200, 1))):
         await give(dut, [first, *range(100)])
-        assert (int(dut.ack.value), int(dut.wanted_lap.value)) == answer
+        assert (int(dut.ack.value), int(dut.wanted_attempt.value)) == answer
 
 
 def test_a_receiver_acknowledges_only_what_it_holds():

@@ -11,7 +11,7 @@ from cocotb.triggers import ClockCycles, RisingEdge
 from cocotbext.pcie.core.tlp import CplStatus, Tlp, TlpAttr, TlpTc, TlpType
 
 from dfe.errors import BoardError
-from dfe.protocol.pcie import COUNT_BITS, PCIE_STATUS, PcieRegister
+from dfe.protocol.pcie import COUNT_BITS, PCIE_STATUS, PcieRegisterMap
 from dfe.resources import HDL
 from tests.hdl.pcie_host import READS, WRITES, Host
 from tests.hdl.simulate import simulate
@@ -112,7 +112,7 @@ async def the_counters_wrap(dut):
         counter.value = words_so_far
     end.reader.splitter.span.value = end.writer.splitter.span.value = words_so_far << 8
     await loop(host, words(2500), rings=rings)
-    assert await host.bar.read_dword(4 * PcieRegister.WRITTEN) == 2500 - 2048
+    assert await host.bar.read_dword(4 * PcieRegisterMap.WRITTEN) == 2500 - 2048
 
 
 @bench
@@ -123,11 +123,11 @@ async def a_full_ring_holds_the_board_back(dut):
     await ClockCycles(dut.clk, 2000)
     # Behind the driver's back, which would have made room in the other ring.
     host.store(0, data[4096:8192])
-    await host.bar.write_dword(4 * PcieRegister.SENT, 2048)
+    await host.bar.write_dword(4 * PcieRegisterMap.SENT, 2048)
     await ClockCycles(dut.clk, 2000)
-    assert await host.bar.read_dword(4 * PcieRegister.WRITTEN) == 1024
+    assert await host.bar.read_dword(4 * PcieRegisterMap.WRITTEN) == 1024
     assert host.load(4096, 4096) == data[:4096]
-    await host.bar.write_dword(4 * PcieRegister.TAKEN, 1024)
+    await host.bar.write_dword(4 * PcieRegisterMap.TAKEN, 1024)
     await ClockCycles(dut.clk, 2000)
     assert host.load(4096, 4096) == data[4096:8192]
 
@@ -291,14 +291,14 @@ async def every_request_gets_its_answer_and_odd_writes_do_nothing(dut):
     assert (reply.status, reply.attr) == (CplStatus.UR, TlpAttr.NS)
     assert (reply.byte_count, reply.lower_address) == (9, 5)
 
-    run, control = (1 | 10 << 1).to_bytes(4, "little"), 4 * PcieRegister.CONTROL
+    run, control = (1 | 10 << 1).to_bytes(4, "little"), 4 * PcieRegisterMap.CONTROL
     await host.bar.write(control, run[:1])
     await host.bar.write(control, 2 * run)
     write = Tlp()
     write.fmt_type, write.ep = TlpType.MEM_WRITE_64, True
     write.set_addr_be_data(1 << 40 | control, run)
     host.block.give(write.pack())
-    assert await host.bar.read_dword(4 * PcieRegister.STATUS) == PCIE_STATUS.pack(stopped=1)
+    assert await host.bar.read_dword(4 * PcieRegisterMap.STATUS) == PCIE_STATUS.pack(stopped=1)
     write.ep = False
     host.block.give(write.pack())
-    assert await host.bar.read_dword(4 * PcieRegister.STATUS) == PCIE_STATUS.pack(running=1)
+    assert await host.bar.read_dword(4 * PcieRegisterMap.STATUS) == PCIE_STATUS.pack(running=1)

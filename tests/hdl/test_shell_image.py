@@ -14,9 +14,9 @@ from dfe.protocol.registers import (
     SCALARS_ADDRESS,
     SHAPE,
     STATUS,
-    IdentityRegister,
-    SlotRegister,
-    StreamRegister,
+    IdentityRegisterMap,
+    SlotRegisterMap,
+    StreamRegisterMap,
 )
 from tests.hdl.host import INPUT, OUTPUT, Host
 from tests.hdl.patterns import bench, coin
@@ -43,8 +43,8 @@ async def one_slot_tells_what_it_is(dut):
     host = await Host.started(dut)
     words = await host.read(IDENTITY_UNIT, 0, 8)
     target = zlib.crc32(b"small") % 2**15
-    assert words[IdentityRegister.SHAPE] == SHAPE.pack(packet_log2=6, window_log2=9, target=target)
-    image_hash = "".join(f"{word:08x}" for word in reversed(words[IdentityRegister.HASH :]))
+    assert words[IdentityRegisterMap.SHAPE] == SHAPE.pack(packet_log2=6, window_log2=9, target=target)
+    image_hash = "".join(f"{word:08x}" for word in reversed(words[IdentityRegisterMap.HASH :]))
     assert image_hash == small_image("loopback").hash
 
 
@@ -70,10 +70,10 @@ async def one_slot_keeps_its_link_busy(dut):
     words = random_words(3 * WINDOW_WORDS)
     await host.feed(LOOPBACK, words)
     await host.expect(LOOPBACK, words)
-    (cycles,) = await host.read(LOOPBACK, SlotRegister.CYCLES)
+    (cycles,) = await host.read(LOOPBACK, SlotRegisterMap.CYCLES)
     assert 0.95 <= len(words) / cycles <= 1
     for block in (INPUT, OUTPUT):
-        beats, starved, blocked = await host.read(LOOPBACK, block + StreamRegister.BEATS, 3)
+        beats, starved, blocked = await host.read(LOOPBACK, block + StreamRegisterMap.BEATS, 3)
         assert (beats, beats + starved + blocked + 1) == (len(words), cycles)
 
 
@@ -121,7 +121,7 @@ async def four_slots_feed_each_other_past_the_host(dut):
     # While the host gives no credit, the chain fills up and then holds its source back.
     words = random_words(7 * WINDOW_WORDS)
     feeding = cocotb.start_soon(host.feed(first, words))
-    while await host.read(first, SlotRegister.QUIET) < [200]:
+    while await host.read(first, SlotRegisterMap.QUIET) < [200]:
         await ClockCycles(dut.clk, 200)
     assert not feeding.done()
     host.listen_to(final)
@@ -157,7 +157,7 @@ async def four_slots_survive_a_rogue_and_reset_it(dut, mode, is_heard):
     # The reset comes while the neighbour is still at work.
     host.reset(ROGUE)
     host.write(ROGUE, SCALARS_ADDRESS, FLOOD)
-    host.write(ROGUE, OUTPUT + StreamRegister.LIMIT, 9)
+    host.write(ROGUE, OUTPUT + StreamRegisterMap.LIMIT, 9)
     host.listen_to(ROGUE)
     host.run(ROGUE)
     await host.feed(LOOPBACK, words[-100:])

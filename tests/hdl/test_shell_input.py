@@ -8,7 +8,7 @@ import pytest
 from cocotb.triggers import FallingEdge
 
 from dfe.protocol.packet import CREDIT_HEADER, LONG_PAD
-from dfe.protocol.registers import StreamRegister
+from dfe.protocol.registers import StreamRegisterMap
 from tests.hdl.patterns import bench, bursts, coin, never, under_all_stalls
 from tests.hdl.shell import ChannelBench, credit_packet, simulate_module, suited_to, toss, words_of
 from tests.hdl.streams import Sink, is_gapless
@@ -149,14 +149,14 @@ async def ignores_what_is_meant_for_others(dut):
     for _ in range(16):
         await channel.arrive(is_data=1, stream=CHANNEL + 1, last=1)
         await channel.arrive(is_credit=1, stream=CHANNEL, last=1)
-    await channel.registers.write(StreamRegister.ROUTE, channel.route ^ 1, unit=UNIT + 1)
-    await channel.registers.write(StreamRegister.ROUTE + 8, channel.route ^ 1)
+    await channel.registers.write(StreamRegisterMap.ROUTE, channel.route ^ 1, unit=UNIT + 1)
+    await channel.registers.write(StreamRegisterMap.ROUTE + 8, channel.route ^ 1)
     lines = channel.whole_lines(channel.depth // 2)
     await channel.send_lines(lines)
     await channel.expect(joined(lines))
     assert CREDIT_HEADER.get(channel.credits.beats[0][0], "route") == channel.route
-    assert await channel.registers.read(StreamRegister.BEATS, unit=UNIT + 1) == 0
-    assert await channel.registers.read(StreamRegister.BEATS + 8) == 0
+    assert await channel.registers.read(StreamRegisterMap.BEATS, unit=UNIT + 1) == 0
+    assert await channel.registers.read(StreamRegisterMap.BEATS + 8) == 0
 
 
 @bench

@@ -7,7 +7,7 @@ import cocotb
 import pytest
 
 from dfe.protocol.packet import DATA_HEADER, LONG_PAD, MAX_CREDIT_WORDS, PacketKind
-from dfe.protocol.registers import STATUS, StreamRegister
+from dfe.protocol.registers import STATUS, StreamRegisterMap
 from tests.hdl.patterns import bench, bursts, coin, never, under_all_stalls
 from tests.hdl.shell import ChannelBench, Shape, credit_packet, fields, simulate_module, suited_to, toss
 from tests.hdl.streams import Sink, Source, is_gapless, unframed
@@ -140,7 +140,7 @@ async def a_packet_waits_for_credit_for_all_of_it(dut):
 @cocotb.parametrize(count=[0, 1, 7])
 async def beats_past_the_limit_are_taken_and_discarded(dut, count):
     channel = await Bench.started(dut, coin)
-    await channel.registers.write(StreamRegister.LIMIT, count - 1 & 0xFFFF_FFFF)
+    await channel.registers.write(StreamRegisterMap.LIMIT, count - 1 & 0xFFFF_FFFF)
     beats = channel.shape.frame(20, last=0)
     await channel.give(beats)
     await channel.wait(8 * PACKET_WORDS)
@@ -192,10 +192,10 @@ async def keeps_the_cycle_of_its_latest_beat(dut):
         await channel.wait(1)
         dut.cycle.value = 6789
         await channel.wait(3)
-        assert await channel.registers.read(StreamRegister.LATEST) == cycle
+        assert await channel.registers.read(StreamRegisterMap.LATEST) == cycle
     channel.link.is_strict = False
     await channel.flush()
-    assert await channel.registers.read(StreamRegister.LATEST) == 0
+    assert await channel.registers.read(StreamRegisterMap.LATEST) == 0
 
 
 @bench
@@ -203,7 +203,7 @@ async def says_whether_its_latest_beat_ended_a_frame(dut):
     channel = await Bench.started(dut)
     for last in (1, 0, 1):
         await channel.give(channel.shape.frame(2, last=last))
-        assert STATUS.get(await channel.registers.read(StreamRegister.STATUS), "last") == last
+        assert STATUS.get(await channel.registers.read(StreamRegisterMap.STATUS), "last") == last
 
 
 @bench
@@ -247,7 +247,7 @@ async def with_ready_the_first_violation_is_kept_with_its_cycle(dut, field):
     channel.kernel.queue.clear()
     await channel.wait(5)
     assert await channel.flags() == {"dropped" if field == "tvalid" else "changed"}
-    assert await channel.registers.read(StreamRegister.VIOLATION) == 1234
+    assert await channel.registers.read(StreamRegisterMap.VIOLATION) == 1234
 
 
 @bench
@@ -277,7 +277,7 @@ async def a_demand_ends_with_the_beat_that_meets_it(dut, idle):
     channel.kernel.queue += channel.shape.frame(20, last=0)
     for demand in (1, 2, 9, 9, 4):
         given = len(channel.kernel.beat_cycles())
-        await channel.registers.write(StreamRegister.BEATS, demand)
+        await channel.registers.write(StreamRegisterMap.BEATS, demand)
         await channel.wait(80)
         assert len(channel.kernel.beat_cycles()) == max(given, demand)
 

@@ -7,7 +7,7 @@ import cocotb
 from cocotb.triggers import ClockCycles, RisingEdge
 
 from dfe.protocol.packet import DATA_HEADER, ROUTE
-from dfe.protocol.registers import CONTROL, LIMIT, STALL, STATE, SlotRegister
+from dfe.protocol.registers import CONTROL, LIMIT, STALL, STATE, SlotRegisterMap
 from tests.hdl import patterns
 from tests.hdl.patterns import PATTERNS, bench, coin, never
 from tests.hdl.shell import (
@@ -47,7 +47,7 @@ class Bench(Registers):
         return self
 
     async def order(self, run, epoch=EPOCH):
-        await self.write(SlotRegister.CONTROL, CONTROL.pack(epoch=epoch, run=run))
+        await self.write(SlotRegisterMap.CONTROL, CONTROL.pack(epoch=epoch, run=run))
         await RisingEdge(self.dut.clk)
 
     async def run(self):
@@ -86,16 +86,16 @@ async def the_kernel_has_sixteen_cycles_of_reset_after_power_up_and_then_no_cloc
 async def run_releases_reset_and_then_input(dut):
     slot = await Bench.started(dut)
     control = CONTROL.pack(epoch=EPOCH, run=1, sof=1)
-    await slot.write(SlotRegister.CONTROL, control, unit=UNIT - 1)
+    await slot.write(SlotRegisterMap.CONTROL, control, unit=UNIT - 1)
     assert set(await slot.record(dut.slot, 40)) == {IDLE}
-    await slot.write(SlotRegister.CONTROL, control)
+    await slot.write(SlotRegisterMap.CONTROL, control)
     phases = [{"in_run_reset": 1}] * 16 + [{"running": 1}] * 16 + [{"running": 1, "feeding": 1}] * 20
     assert await slot.record(dut.slot, len(phases)) == [
         SLOT.pack(is_primed=1, sof=1, **phase) for phase in phases
     ]
-    assert await slot.read(SlotRegister.CONTROL) == control
-    assert await slot.read(SlotRegister.CONTROL, unit=UNIT - 1) == 0
-    await slot.write(SlotRegister.CONTROL, 0)
+    assert await slot.read(SlotRegisterMap.CONTROL) == control
+    assert await slot.read(SlotRegisterMap.CONTROL, unit=UNIT - 1) == 0
+    await slot.write(SlotRegisterMap.CONTROL, 0)
     first, *rest = await slot.record(dut.slot, 40)
     assert SLOT.get(first, "flush")
     assert set(rest) == {IDLE}
@@ -155,12 +155,12 @@ async def times_a_run_from_its_first_beat_in_to_its_last_beat_out(dut):
     slot = await Bench.started(dut)
     await slot.run()
     await slot.beats(BEAT_IN, 0, 0, BEAT_IN)
-    assert await slot.read(SlotRegister.CYCLES) == 4
+    assert await slot.read(SlotRegisterMap.CYCLES) == 4
     await slot.order(run=0)
-    assert await slot.read(SlotRegister.CYCLES) == 0
+    assert await slot.read(SlotRegisterMap.CYCLES) == 0
     await slot.run()
     await slot.beats(BEAT_IN, 0, BEAT_OUT, 0, 0, BEAT_OUT, 0, BEAT_IN)
-    assert await slot.read(SlotRegister.CYCLES) == 6
+    assert await slot.read(SlotRegisterMap.CYCLES) == 6
 
 
 @bench
@@ -176,24 +176,24 @@ async def quiet_counts_from_whatever_moved_last(dut, event):
     else:
         slot.channels[0].queue += framed(credit_packet(ROUTE.pack(epoch=EPOCH), 1))
     await ClockCycles(dut.clk, 20)
-    quiet = await slot.read(SlotRegister.QUIET)
+    quiet = await slot.read(SlotRegisterMap.QUIET)
     assert 15 <= quiet <= 20
-    assert await slot.read(SlotRegister.QUIET) == quiet + 2
+    assert await slot.read(SlotRegisterMap.QUIET) == quiet + 2
 
 
 async def is_held(slot):
-    return STATE.get(await slot.read(SlotRegister.STATE), "held")
+    return STATE.get(await slot.read(SlotRegisterMap.STATE), "held")
 
 
 @bench
 @cocotb.parametrize(cycles=[1, 2, 9])
 async def a_limit_holds_the_run_after_exactly_its_cycles(dut, cycles):
     slot = await Bench.started(dut)
-    await slot.write(SlotRegister.LIMIT, cycles - 1)
+    await slot.write(SlotRegisterMap.LIMIT, cycles - 1)
     await slot.run()
     assert not await is_held(slot)
     await slot.beats(*[BEAT_IN] * 20)
-    assert await slot.read(SlotRegister.CYCLES) == cycles
+    assert await slot.read(SlotRegisterMap.CYCLES) == cycles
     assert await is_held(slot)
     assert not SLOT.get(int(dut.slot.value), "running")
     await slot.order(run=0)
@@ -204,7 +204,7 @@ async def a_limit_holds_the_run_after_exactly_its_cycles(dut, cycles):
 @cocotb.parametrize(channel=[0, CHANNELS - 1])
 async def cycles_in_which_a_channel_waits_count_for_nothing(dut, channel):
     slot = await Bench.started(dut)
-    await slot.write(SlotRegister.LIMIT, 30 - 1)
+    await slot.write(SlotRegisterMap.LIMIT, 30 - 1)
     await slot.run()
     await slot.beats(BEAT_IN)
     had = 2
@@ -217,7 +217,7 @@ async def cycles_in_which_a_channel_waits_count_for_nothing(dut, channel):
             break
     dut.waits.value = dut.beat.value = 0
     assert not any(await slot.record(dut.clock_enable, 5))
-    assert await slot.read(SlotRegister.CYCLES) == 30
+    assert await slot.read(SlotRegisterMap.CYCLES) == 30
     assert await is_held(slot)
 
 
@@ -227,7 +227,7 @@ async def a_kernel_that_waits_is_not_quiet(dut):
     await slot.run()
     dut.waits.value = 1
     await ClockCycles(dut.clk, 20)
-    assert await slot.read(SlotRegister.QUIET) == 0
+    assert await slot.read(SlotRegisterMap.QUIET) == 0
 
 
 @bench
@@ -235,13 +235,13 @@ async def a_kernel_that_waits_is_not_quiet(dut):
 async def a_silence_of_exactly_its_limit_pauses_the_run_until_the_host_lets_it_go_on(dut, cycles):
     slot = await Bench.started(dut)
     await slot.run()
-    await slot.write(SlotRegister.LIMIT, LIMIT.pack(of_silence=1, cycles=cycles - 2))
+    await slot.write(SlotRegisterMap.LIMIT, LIMIT.pack(of_silence=1, cycles=cycles - 2))
     for _ in range(2):
         await slot.beats(BEAT_OUT)
         assert await slot.record(dut.clock_enable, 40) == [1] * (cycles - 1) + [0] * (41 - cycles)
-        state = await slot.read(SlotRegister.STATE)
+        state = await slot.read(SlotRegisterMap.STATE)
         assert (STATE.get(state, "paused"), STATE.get(state, "held")) == (1, 0)
-        await slot.write(SlotRegister.STATE, 0)
+        await slot.write(SlotRegisterMap.STATE, 0)
         assert all(await slot.record(dut.clock_enable, 40))
 
 
@@ -254,7 +254,7 @@ async def spent_outputs_hold_the_run_for_good(dut):
     await slot.beats(BEAT_IN)
     dut.spent.value = 0
     await slot.beats(*[BEAT_IN] * 40)
-    assert await slot.read(SlotRegister.CYCLES) == 2
+    assert await slot.read(SlotRegisterMap.CYCLES) == 2
     assert await is_held(slot)
 
 
@@ -263,13 +263,13 @@ async def state_says_whether_a_beat_has_moved_since_it_was_read(dut):
     slot = await Bench.started(dut)
     await slot.run()
     await slot.beats(BEAT_OUT)
-    assert [STATE.get(await slot.read(SlotRegister.STATE), "moved") for _ in range(2)] == [1, 0]
+    assert [STATE.get(await slot.read(SlotRegisterMap.STATE), "moved") for _ in range(2)] == [1, 0]
 
 
 async def pauses(slot, seed, cycles, *, delay=0, **chances):
     await slot.order(run=0)
-    await slot.write(SlotRegister.STALL, STALL.pack(**chances))
-    await slot.write(SlotRegister.SEED, seed)
+    await slot.write(SlotRegisterMap.STALL, STALL.pack(**chances))
+    await slot.write(SlotRegisterMap.SEED, seed)
     await ClockCycles(slot.dut.clk, 1 + delay)
     await slot.run()
     return await slot.record(slot.dut.pause, cycles)
@@ -306,7 +306,7 @@ async def pauses_do_not_depend_on_when_the_kernel_is_stopped(dut):
 
 
 @bench
-@cocotb.parametrize(register=[SlotRegister.STALL, SlotRegister.CONTROL])
+@cocotb.parametrize(register=[SlotRegisterMap.STALL, SlotRegisterMap.CONTROL])
 async def clearing_the_chances_or_the_slot_ends_every_pause(dut, register):
     slot = await Bench.started(dut)
     assert any(await pauses(slot, 12345, 5, inputs=255, outputs=255))

@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 import dfe
 from dfe.protocol import frame, packet
 from dfe.protocol.bulk import PacketParser
-from dfe.protocol.datagram import STANDING, DatagramPurpose, envelope
-from dfe.protocol.pcie import PcieRegister
+from dfe.protocol.datagram import LOCK_STATE, DatagramPurpose, envelope
+from dfe.protocol.pcie import PcieRegisterMap
 from dfe.protocol.registers import SHAPE
 from dfe.runtime.driver import BoardDriver
 from dfe.runtime.run_session import RunSession
@@ -162,8 +162,8 @@ FRAME_HEADERS = any_word | st.builds(
     frame.FRAME_HEADER.pack,
     first=st.integers(0, 3),
     ack=st.integers(0, 30),
-    lap=st.integers(0, 1),
-    wanted_lap=st.integers(0, 1),
+    attempt=st.integers(0, 1),
+    wanted_attempt=st.integers(0, 1),
     signal=st.integers(0, 3),
 )
 
@@ -184,7 +184,7 @@ def test_whatever_the_link_hears_each_word_goes_out_under_its_own_number(heard):
 
 
 DATAGRAM = words(envelope(DatagramPurpose.HOST, 7), 1, 0, 11, 12)
-STATUS = words(envelope(DatagramPurpose.STATUS, 7), 1, STANDING.pack(is_held=1, port=9), *range(8))
+STATUS = words(envelope(DatagramPurpose.STATUS, 7), 1, LOCK_STATE.pack(is_held=1, port=9), *range(8))
 
 
 @fuzzed
@@ -205,7 +205,7 @@ class Babbler:
 
     def __init__(self):
         self.now_cycles = 0
-        self.registers = {PcieRegister.VERSION: 0xDFE0_0001, PcieRegister.STATUS: 2}
+        self.registers = {PcieRegisterMap.VERSION: 0xDFE0_0001, PcieRegisterMap.STATUS: 2}
 
     def read(self, register):
         return self.registers[register]
@@ -233,9 +233,9 @@ def test_no_counter_leads_the_host_outside_its_rings(readings):
         for status, fetched, written in zip(*[iter(readings)] * 3, strict=False):
             rings.send([bytes(4000)], 0)
             device.registers = {
-                PcieRegister.STATUS: status,
-                PcieRegister.FETCHED: fetched,
-                PcieRegister.WRITTEN: written,
+                PcieRegisterMap.STATUS: status,
+                PcieRegisterMap.FETCHED: fetched,
+                PcieRegisterMap.WRITTEN: written,
             }
             exchange = rings.receive()
             assert len(exchange.data) <= 4096

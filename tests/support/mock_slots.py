@@ -7,7 +7,7 @@ import numpy as np
 
 from dfe.protocol import packet
 from dfe.protocol.identity import BoardIdentity
-from dfe.protocol.registers import RESULTS_ADDRESS, STATE, SlotRegister
+from dfe.protocol.registers import RESULTS_ADDRESS, STATE, SlotRegisterMap
 from dfe.runtime.driver import BoardDriver
 from dfe.runtime.request import prepare_run
 from dfe.runtime.run_session import RunSession
@@ -46,4 +46,4 @@ def counters(quiet=0, taken=BEATS, state=0):
 def status(quiet=0, taken=BEATS, **state):
     """All the replies to one look."""
     word = STATE.pack(**state)
-    return counters(quiet, taken, word) + RESULTS + packet.write(ROUTE, SlotRegister.STATE, [word])
+    return counters(quiet, taken, word) + RESULTS + packet.write(ROUTE, SlotRegisterMap.STATE, [word])

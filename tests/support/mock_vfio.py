@@ -6,7 +6,7 @@ import os
 import struct
 from types import SimpleNamespace
 
-from dfe.protocol.pcie import PcieRegister
+from dfe.protocol.pcie import PcieRegisterMap
 from dfe.transport.pcie import device, function, vfio
 from dfe_emu.pcie import PcieLinkSettings, RootComplex
 from dfe_emu.process import ModelProcess
@@ -140,7 +140,7 @@ class Kernel:
         if register in self.registers:
             return self.registers[register].to_bytes(4, "little")
         value, half = self.root.read(register), self._mapping.size // 2
-        if register == PcieRegister.WRITTEN:
+        if register == PcieRegisterMap.WRITTEN:
             ctypes.memmove(self._mapping.vaddr + half, self.root.load(half, half), half)
         return value.to_bytes(4, "little")
 
@@ -149,7 +149,7 @@ class Kernel:
             self.config[offset - CONFIG : offset - CONFIG + len(data)] = data
             return
         register = self._register(file, len(data), offset)
-        if register == PcieRegister.SENT:
+        if register == PcieRegisterMap.SENT:
             self.root.store(0, ctypes.string_at(self._mapping.vaddr, self._mapping.size // 2))
         self.root.write(register, int.from_bytes(data, "little"))
 

@@ -229,9 +229,9 @@ def test_a_late_copy_of_a_claim_takes_nothing(tapped):
     (before,) = says(DatagramPurpose.ASK)
     assert board.run("loopback", [1]).data.tolist() == [1]
     assert says(DatagramPurpose.LEAVE) == says(DatagramPurpose.KEEP) == says(DatagramPurpose.STATUS) == []
-    (late,) = says(DatagramPurpose.CLAIM, before.visits)
+    (late,) = says(DatagramPurpose.CLAIM, before.heartbeats)
     assert (late.is_yours, late.holder) == (False, "10.0.0.1:50000")
-    assert says(DatagramPurpose.CLAIM, late.visits)[0].is_yours
+    assert says(DatagramPurpose.CLAIM, late.heartbeats)[0].is_yours
     with pytest.raises(dfe.BoardError, match=r"has been taken by 10\.9\.9\.9:9.*`ss -uap sport = :9`"):
         board.run("loopback", [1])
 

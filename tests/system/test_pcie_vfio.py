@@ -14,7 +14,7 @@ import pytest
 
 import dfe
 from dfe.check import conformance
-from dfe.protocol.pcie import PCIE_STATUS, PcieRegister
+from dfe.protocol.pcie import PCIE_STATUS, PcieRegisterMap
 from dfe.transport import open_transport
 from dfe.transport.pcie import rings, vfio
 from dfe.transport.pcie.address import PcieAddress
@@ -182,8 +182,8 @@ def test_a_board_in_use_is_left_to_its_user(board):
     [
         (lambda k: None, "holds another image"),
         (lambda k: (k.devices / NAME / "device").write_text("0x7021\n"), "has the ids 10ee:7021"),
-        (lambda k: k.registers.update({PcieRegister.VERSION: 0}), "does not hold an OpenDFE image"),
-        (lambda k: k.registers.update({PcieRegister.VERSION: 0xDFE00002}), "version 2, not 1"),
+        (lambda k: k.registers.update({PcieRegisterMap.VERSION: 0}), "does not hold an OpenDFE image"),
+        (lambda k: k.registers.update({PcieRegisterMap.VERSION: 0xDFE00002}), "version 2, not 1"),
     ],
 )
 def test_another_image_gets_the_commands_that_replace_it(kernel, model, spoil, finding):
@@ -201,10 +201,13 @@ def test_another_image_gets_the_commands_that_replace_it(kernel, model, spoil, f
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda k, _: k.registers.update(dict.fromkeys(PcieRegister, 2**32 - 1)), "all ones.*remove.*rescan"),
+        (
+            lambda k, _: k.registers.update(dict.fromkeys(PcieRegisterMap, 2**32 - 1)),
+            "all ones.*remove.*rescan",
+        ),
         (lambda k, _: k.errors.update(bar=errno.EIO), "gone from the bus.*remove.*rescan"),
         (lambda k, model: k.power_up(model), "restarted in mid-run"),
-        (lambda k, _: k.registers.update({PcieRegister.WRITTEN: 1 << 20}), "cannot have passed"),
+        (lambda k, _: k.registers.update({PcieRegisterMap.WRITTEN: 1 << 20}), "cannot have passed"),
     ],
 )
 def test_a_board_lost_in_mid_run_fails_that_run_and_serves_the_next(board, kernel, model, spoil, message):
@@ -223,8 +226,8 @@ def test_waits_for_a_board_that_neither_moves_nor_stops_end(board, kernel, monke
     monkeypatch.setattr(rings, "STALL_TIMEOUT_S", 0.001)
     board._connection.unload()
     board.load(*conformance.KERNELS)
-    kernel.registers = {register: kernel.root.read(register) for register in PcieRegister}
-    assert kernel.registers[PcieRegister.STATUS] == PCIE_STATUS.pack(running=1)
+    kernel.registers = {register: kernel.root.read(register) for register in PcieRegisterMap}
+    assert kernel.registers[PcieRegisterMap.STATUS] == PCIE_STATUS.pack(running=1)
     with pytest.raises(dfe.BoardError, match="has taken nothing"):
         board.run("loopback", X)
     with pytest.raises(dfe.BoardError, match="has not stopped"):

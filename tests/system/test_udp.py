@@ -21,7 +21,7 @@ from dfe.check import conformance
 from dfe.check.doctor import examine
 from dfe.cli.images import flash
 from dfe.manager.lab_file import read_lab
-from dfe.protocol.datagram import DEFAULT_STATION, NetworkAddress
+from dfe.protocol.datagram import DEFAULT_ADDRESS, NetworkAddress
 from dfe.transport import loader, open_transport
 from dfe.transport.emulated import design_of
 from dfe.transport.serial_ports import usb_ports
@@ -73,7 +73,7 @@ def test_a_bad_address_is_explained(address, message):
 
 
 @pytest.mark.parametrize("mac", ["02:AB:00:00:00:01", "02-ab-00-00-00-01", "02ab.0000.0001"])
-def test_an_address_gives_the_station_and_picks_the_ethernet_of_a_board_with_two_ports(mac):
+def test_an_address_gives_the_network_address_and_picks_the_ethernet_of_a_board_with_two_ports(mac):
     transport = open_transport(f"UDP://127.0.0.7/?MAC={mac}", "Colorlight-i9")
     assert (transport.target.name, str(transport.net_address)) == (
         "colorlight-i9-eth",
@@ -309,7 +309,7 @@ def test_the_netlist_finds_its_address_and_returns_its_input(tmp_path, monkeypat
     design = gate_level.netlist(build(IMAGE), tmp_path, "ethernet")
     monkeypatch.setattr("dfe.transport.emulated.design_of", lambda _: design)
     with dfe.Board(f"emu:{ETHERNET}") as board:
-        board._connection.transport.net_address = DEFAULT_STATION
+        board._connection.transport.net_address = DEFAULT_ADDRESS
         assert np.array_equal(board.run("loopback", X).data, X)
 
 

@@ -30,7 +30,7 @@ def test_damaged_bytes_leave_results_exact(monkeypatch, rng, every, words):
     x = rng.integers(0, 1 << 32, words, np.uint32)
     with dfe.Board(f"emu:{QUICK}") as board:
         assert np.array_equal(board.run("loopback", x).data, x)
-        assert board._connection.transport._session.link.laps > 20
+        assert board._connection.transport._session.link.retransmissions > 20
 
 
 def test_a_wire_that_passes_nothing_is_given_up(monkeypatch):

@@ -21,7 +21,7 @@ module dfe_address_rom
 `ifdef VERILATOR
     begin
       address_t given;
-      if ($value$plusargs("station=%h", given)) {rom[2], rom[1], rom[0]} = given;
+      if ($value$plusargs("address=%h", given)) {rom[2], rom[1], rom[0]} = given;
     end
 `endif
   end

@@ -1,5 +1,5 @@
 // Says which host holds the board, and gives a STATUS to any that asks, claims, or sends frames without
-// holding it. A claim must quote the count of visits, so a late copy of one takes nothing. Whether a holder
+// holding it. A claim must quote the count of heartbeats, so a late copy takes nothing. Whether a holder
 // has gone is for the claimant to judge, from that count: the board has no timer that emulation would slow.
 `default_nettype none
 
@@ -27,21 +27,21 @@ module dfe_host_lock
   localparam int WORDS = 11;
 
   address_t requester;
-  logic [31:0] serial, visits, counts[3];
+  logic [31:0] serial, heartbeats, counts[3];
   logic [15:0] requester_session;
   logic [3:0] index, held;
   logic [2:0] asked;
-  logic quotes_visits, is_yours, was_held;
+  logic quotes_heartbeats, is_yours, was_held;
 
   wire [2:0] purpose = datagram.envelope.purpose;
-  wire claims = datagram.is_good && purpose == PURPOSE_CLAIM && quotes_visits;
-  wire is_visit = datagram.is_good && is_holders && purpose != PURPOSE_ASK;
+  wire claims = datagram.is_good && purpose == PURPOSE_CLAIM && quotes_heartbeats;
+  wire is_heartbeat = datagram.is_good && is_holders && purpose != PURPOSE_ASK;
   wire is_asked = datagram.is_good ?
       purpose == PURPOSE_ASK || purpose == PURPOSE_CLAIM || (purpose == PURPOSE_HOST && !is_holders) :
       datagram.is_ours && purpose != PURPOSE_STATUS;
-  wire standing_t standing = '{was_held: was_held, is_yours: is_yours, is_held: held[0], asked: asked, port: holder.port};
+  wire lock_state_t lock_state = '{was_held: was_held, is_yours: is_yours, is_held: held[0], asked: asked, port: holder.port};
   wire [32*WORDS-1:0] status = {
-    counts[2], counts[1], counts[0], own, visits, holder.ip, 32'(standing), serial,
+    counts[2], counts[1], counts[0], own, heartbeats, holder.ip, 32'(lock_state), serial,
     envelope_for(PURPOSE_STATUS, requester_session)
   };
 
@@ -51,11 +51,11 @@ module dfe_host_lock
   assign m_axis_tdata = '{to: requester, word: status[32*index+:32], default: '0};
 
   always_ff @(posedge clk) begin
-    quotes_visits <= datagram.serial == visits;
+    quotes_heartbeats <= datagram.serial == heartbeats;
     held <= {held[2:0], held[0]};
-    if (is_visit && purpose == PURPOSE_LEAVE) held <= '0;
+    if (is_heartbeat && purpose == PURPOSE_LEAVE) held <= '0;
     if (claims) {held, was_held, holder, session} <= {4'd1, 1'b1, datagram.from, datagram.envelope.session};
-    if (claims || is_visit) visits <= visits + 1'b1;
+    if (claims || is_heartbeat) heartbeats <= heartbeats + 1'b1;
     for (int i = 0; i < 3; i++) counts[i] <= rst ? '0 : counts[i] + 32'(drops[i]);
 
     if (!m_axis_tvalid) begin
@@ -65,7 +65,7 @@ module dfe_host_lock
     end else if (m_axis_tready) begin
       {m_axis_tvalid, index} <= {!m_axis_tlast, index + 1'b1};
     end
-    if (rst) {held, was_held, visits, m_axis_tvalid} <= '0;
+    if (rst) {held, was_held, heartbeats, m_axis_tvalid} <= '0;
   end
 endmodule
 

@@ -49,7 +49,7 @@ module dfe_udp_link
   logic [31:0] latest, sent, frame_data;
   logic [SEQUENCE_BITS-1:0] ack;
   logic [7:0] unanswered;
-  logic is_for_link, is_fresh, got_frame, needs_ack, wanted_lap, is_overdue, frame_last, frame_valid, is_cut;
+  logic is_for_link, is_fresh, got_frame, needs_ack, wanted_attempt, is_overdue, frame_last, frame_valid, is_cut;
 
   wire is_void = is_cut || !frame_valid;
 

@@ -29,7 +29,7 @@ module dfe_link
   frame_header_t header;
   logic [31:0] word, frame_data;
   logic [SEQUENCE_BITS-1:0] ack;
-  logic has_word, has_ended, is_good, got_frame, needs_ack, wanted_lap, is_overdue;
+  logic has_word, has_ended, is_good, got_frame, needs_ack, wanted_attempt, is_overdue;
   logic frame_last, frame_valid, frame_ready;
   // A HELLO or WELCOME passes down this in the cycles after it arrives.
   logic [2:0] got_hello;

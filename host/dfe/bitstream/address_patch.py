@@ -10,7 +10,7 @@ from dfe.bitstream.file import BitstreamFile, configuration
 from dfe.bitstream.flow import emulation_of
 from dfe.errors import BoardError, InputError
 from dfe.image.address_rom import rom_words
-from dfe.protocol.datagram import DEFAULT_STATION, NetworkAddress
+from dfe.protocol.datagram import DEFAULT_ADDRESS, NetworkAddress
 from dfe_emu import cache
 from dfe_emu.errors import EmulatorError
 
@@ -20,7 +20,7 @@ def addressed(
 ) -> Path:
     """A copy of a bitstream with other addresses. It has no label, since they cannot be changed again."""
     content = file.path.read_bytes()
-    if net_address == DEFAULT_STATION:
+    if net_address == DEFAULT_ADDRESS:
         return file.path
 
     def fill(folder: Path) -> None:
@@ -31,14 +31,14 @@ def addressed(
         work = folder / "work"
         work.mkdir()
         (work / "given.bit").write_bytes(content)
-        for name, one in (("old", DEFAULT_STATION), ("new", net_address)):
+        for name, one in (("old", DEFAULT_ADDRESS), ("new", net_address)):
             (work / f"{name}.hex").write_text("".join(f"{word:08x}\n" for word in rom_words(one)))
         run("ecpunpack", "given.bit", "old.txt")
         run("ecpbram", "-i", "old.txt", "-o", "new.txt", "-f", "old.hex", "-t", "new.hex")
         run("ecppack", "--compress", "new.txt", "new.bit")
         made = (work / "new.bit").rename(folder / "image.bit").read_bytes()
         if record := emulation_of(content):
-            emulation = json.loads(record.read_text()) | {"station": net_address.bits}
+            emulation = json.loads(record.read_text()) | {"address": net_address.bits}
             (folder / f"{cache.digest(configuration(made))}.json").write_text(json.dumps(emulation))
         shutil.rmtree(work)
 

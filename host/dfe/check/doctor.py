@@ -105,7 +105,9 @@ def _network(address: str, target: str | None) -> Iterator[DoctorFinding]:
                 f"{status.damaged:,} damaged, {status.overflowed:,} overflowed, {status.refused:,} refused"
             )
             yield DoctorFinding(
-                "note" if status.damaged else "ok", str(status.station), f"frames since its load: {counts}"
+                "note" if status.damaged else "ok",
+                str(status.net_address),
+                f"frames since its load: {counts}",
             )
 
 

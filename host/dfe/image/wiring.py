@@ -15,7 +15,7 @@ from dfe.image.target import Target, TargetHardware
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface
 from dfe.kernel.literals import speller
-from dfe.protocol.datagram import DEFAULT_STATION
+from dfe.protocol.datagram import DEFAULT_ADDRESS
 from dfe.protocol.identity import target_code
 from dfe_emu import cache
 
@@ -65,9 +65,9 @@ def top(
 
 def system(hardware: TargetHardware, edges: bool) -> str:
     """The module `dfe_system`, which joins the image to the host's port."""
-    rom = "".join(f"{word:08x}" for word in reversed(rom_words(DEFAULT_STATION)))
+    rom = "".join(f"{word:08x}" for word in reversed(rom_words(DEFAULT_ADDRESS)))
     return _TEMPLATES.get_template(f"{hardware.port.name}.sv.j2").render(
-        hardware=hardware, port=hardware.port, edges=edges, station_rom=rom
+        hardware=hardware, port=hardware.port, edges=edges, address_rom=rom
     )
 
 

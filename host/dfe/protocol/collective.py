@@ -56,7 +56,9 @@ STEP = WordLayout(
     BitField("words", 25, "How many to move from this port's input"),
     BitField("last", 1, "The final word ends a frame of an output whose `segment` is 0"),
     BitField(
-        "heirs", 6, "Two bits an output, by side: 0 if unused, else 1 + the input that has it afterwards"
+        "next_owners",
+        6,
+        "Two bits an output, by side: 0 if unused, else 1 + the input that has it afterwards",
     ),
 )
 MAX_STEP_WORDS = STEP.mask("words")

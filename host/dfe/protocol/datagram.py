@@ -1,10 +1,10 @@
 """A UDP datagram is an `envelope`, a serial number, and then a frame's header and up to 365 words.
 
 Serial numbers rise from 1 in each session and direction. A frame that is not newer than the last is dropped.
-A STATUS repeats the session and number that it answers, and goes on with: `standing`, the holder's IP
-address, the count of visits, the board's own station, and its counts of damaged, overflowed and refused
-frames. A station is three words: the IP address, the UDP port below the MAC's last two bytes, and the MAC's
-first four.
+A STATUS repeats the session and number that it answers, and goes on with: `lock_state`, the holder's IP
+address, the count of heartbeats, the board's own network address, and its counts of damaged, overflowed and
+refused frames. A heartbeat is any datagram of the holder's but an ASK. A network address is three words: the
+IP address, the UDP port below the MAC's last two bytes, and the MAC's first four.
 """
 
 import struct
@@ -20,7 +20,7 @@ DATAGRAM_FRAME_WORDS = 365
 FULL_BYTES = 4 * (3 + DATAGRAM_FRAME_WORDS)
 ENVELOPE_MAGIC = 0xDF
 NEIGHBOURS_ADDRESS = 16
-"""In the identity unit: a station and a session for the west, and then for the east."""
+"""In the identity unit: a network address and a session for the west, and then for the east."""
 
 
 class DatagramPurpose(IntEnum):
@@ -43,13 +43,13 @@ ENVELOPE = WordLayout(
         "purpose",
         3,
         "A frame: 0 HOST, 1 EASTWARD, 2 WESTWARD. 3 ASK for a STATUS. 4 CLAIM the board, with the count of "
-        "visits as serial number. 5 KEEP it. 6 LEAVE it. 7 STATUS",
+        "heartbeats as serial number. 5 KEEP it. 6 LEAVE it. 7 STATUS",
     ),
     BitField("version", 5, "The protocol's version. Any other gets a STATUS"),
     BitField("magic", 8, "0xDF"),
 )
-STANDING = WordLayout(
-    "standing",
+LOCK_STATE = WordLayout(
+    "lock_state",
     BitField("port", 16, "The holder's UDP port"),
     BitField("asked", 3, "The purpose of the datagram that this answers"),
     BitField("is_held", 1, "A host has claimed the board, and has not left"),
@@ -89,7 +89,7 @@ class NetworkAddress:
         return f"{self.ip}:{self.port} ({self.mac.to_bytes(6).hex(':')})"
 
 
-DEFAULT_STATION = NetworkAddress.at(IPv4Address("192.168.223.2"))
+DEFAULT_ADDRESS = NetworkAddress.at(IPv4Address("192.168.223.2"))
 
 
 @dataclass(frozen=True)
@@ -100,8 +100,8 @@ class HostLockStatus:
     holder: str | None
     is_yours: bool
     was_held: bool
-    visits: int
-    station: NetworkAddress
+    heartbeats: int
+    net_address: NetworkAddress
     damaged: int
     overflowed: int
     refused: int
@@ -110,11 +110,13 @@ class HostLockStatus:
     def of(cls, datagram: bytes) -> "HostLockStatus | None":
         if len(datagram) != _STATUS.size:
             return None
-        standing, ip, visits, station, *counts = _STATUS.unpack(datagram)
-        port, asked, is_held, is_yours, was_held = (STANDING.get(standing, f.name) for f in STANDING.fields)
+        lock_state, ip, heartbeats, address, *counts = _STATUS.unpack(datagram)
+        port, asked, is_held, is_yours, was_held = (
+            LOCK_STATE.get(lock_state, f.name) for f in LOCK_STATE.fields
+        )
         holder = f"{IPv4Address(ip)}:{port}" if is_held else None
-        own = NetworkAddress.of(int.from_bytes(station, "little"))
-        return cls(DatagramPurpose(asked), holder, bool(is_yours), bool(was_held), visits, own, *counts)
+        own = NetworkAddress.of(int.from_bytes(address, "little"))
+        return cls(DatagramPurpose(asked), holder, bool(is_yours), bool(was_held), heartbeats, own, *counts)
 
 
 def envelope(purpose: DatagramPurpose, session: int) -> int:
@@ -122,7 +124,7 @@ def envelope(purpose: DatagramPurpose, session: int) -> int:
     return ENVELOPE.pack(session=session, purpose=purpose, version=packet.VERSION, magic=ENVELOPE_MAGIC)
 
 
-def introduction(west: NetworkAddress | None, east: NetworkAddress | None, session: int) -> bytes:
+def neighbour_packet(west: NetworkAddress | None, east: NetworkAddress | None, session: int) -> bytes:
     """Tells a board who its neighbours are."""
     words = [word for side in (west, east) for word in ([*side.words, session] if side else [0] * 4)]
     return packet.write(packet.ROUTE.pack(unit=packet.IDENTITY_UNIT), NEIGHBOURS_ADDRESS, words)

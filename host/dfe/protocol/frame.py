@@ -30,8 +30,10 @@ FRAME_HEADER = WordLayout(
         "first", SEQUENCE_BITS, "Words sent before this frame's. In HELLO any number, which WELCOME repeats"
     ),
     BitField("ack", SEQUENCE_BITS, "Words that have been received in order"),
-    BitField("lap", 1, "Changes each time that the sender goes back"),
-    BitField("wanted_lap", 1, "A receiver changes this when it finds a gap, to send its peer back to `ack`"),
+    BitField("attempt", 1, "Changes each time that the sender goes back"),
+    BitField(
+        "wanted_attempt", 1, "A receiver changes this when it finds a gap, to send its peer back to `ack`"
+    ),
     BitField(
         "signal", 2, "0 DATA, 1 PROBE, which is DATA that wants an answer even if empty, 2 HELLO, 3 WELCOME"
     ),

@@ -26,7 +26,7 @@ _LAYOUTS = (
     collective.STEP,
     frame.FRAME_HEADER,
     datagram.ENVELOPE,
-    datagram.STANDING,
+    datagram.LOCK_STATE,
     pcie.PCIE_CONTROL,
     pcie.PCIE_STATUS,
 )
@@ -38,12 +38,12 @@ _CHOICES: tuple[type[IntEnum], ...] = (
     frame.FrameSignal,
     datagram.DatagramPurpose,
 )
-_BLOCKS: dict[str, type[registers.RegisterEnum]] = {
-    "identity": registers.IdentityRegister,
-    "capability": registers.CapabilityRegister,
-    "slot": registers.SlotRegister,
-    "stream": registers.StreamRegister,
-    "pcie": pcie.PcieRegister,
+_BLOCKS: dict[str, type[registers.RegisterMap]] = {
+    "identity": registers.IdentityRegisterMap,
+    "capability": registers.CapabilityRegisterMap,
+    "slot": registers.SlotRegisterMap,
+    "stream": registers.StreamRegisterMap,
+    "pcie": pcie.PcieRegisterMap,
 }
 _NOTICE = "Generated from host/dfe/protocol by `make protocol`. Do not edit."
 
@@ -121,8 +121,8 @@ def markdown() -> str:
         "Each port of the collective unit has the registers of a slot with one stream each way. In place of",
         f"scalars it has a table of {collective.TABLE_WORDS} words: `mode`, then each `step`, then 0.",
         "",
-        f"An Ethernet board's identity unit takes, from address {datagram.NEIGHBOURS_ADDRESS}, a station",
-        "and a session for the west, and the same for the east.",
+        f"An Ethernet board's identity unit takes, from address {datagram.NEIGHBOURS_ADDRESS}, a network",
+        "address and a session for the west, and the same for the east.",
         "",
         str(pcie.__doc__),
         f"These are block `pcie`, version {pcie.VERSION}. Its offsets too are in words. See [PCIe](pcie.md).",

@@ -13,8 +13,8 @@ from dfe.protocol.registers import (
     MAGIC,
     SHAPE,
     VERSION_WORD,
-    CapabilityRegister,
-    IdentityRegister,
+    CapabilityRegisterMap,
+    IdentityRegisterMap,
 )
 
 IDENTITY_REQUEST = packet.read(ROUTE.pack(unit=IDENTITY_UNIT), 0, 2 * BLOCK_WORDS)
@@ -53,16 +53,16 @@ class BoardIdentity:
 
     @classmethod
     def of(cls, board: str, registers: Sequence[int]) -> "BoardIdentity":
-        version, shape = registers[IdentityRegister.VERSION], registers[IdentityRegister.SHAPE]
+        version, shape = registers[IdentityRegisterMap.VERSION], registers[IdentityRegisterMap.SHAPE]
         if VERSION_WORD.get(version, "magic") != MAGIC:
             raise ForeignImageError(board, "does not hold an OpenDFE image")
         if (protocol := VERSION_WORD.get(version, "protocol")) != packet.VERSION:
             raise ForeignImageError(board, f"speaks protocol {protocol}, not {packet.VERSION}")
         capabilities = registers[BLOCK_WORDS:]
-        units = capabilities[CapabilityRegister.UNITS]
+        units = capabilities[CapabilityRegisterMap.UNITS]
         identity = cls(
             image_hash="".join(
-                f"{word:08x}" for word in reversed(registers[IdentityRegister.HASH : BLOCK_WORDS])
+                f"{word:08x}" for word in reversed(registers[IdentityRegisterMap.HASH : BLOCK_WORDS])
             ),
             slots=(units % (1 << packet.MAX_SLOTS)).bit_length(),
             packet_words=1 << SHAPE.get(shape, "packet_log2"),
@@ -70,7 +70,7 @@ class BoardIdentity:
             has_stalls=bool(SHAPE.get(shape, "stalls")),
             has_collective=bool(units >> COLLECTIVE_UNIT & 1),
             target_code=SHAPE.get(shape, "target"),
-            symbol_cycles=capabilities[CapabilityRegister.SYMBOL_CYCLES],
+            symbol_cycles=capabilities[CapabilityRegisterMap.SYMBOL_CYCLES],
         )
         if not identity._is_buildable:
             raise ForeignImageError(board, f"gives a shape that no image has ({shape:#010x})")

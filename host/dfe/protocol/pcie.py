@@ -5,14 +5,14 @@ from it. Counters are in words since the start, and wrap at 24 bits.
 """
 
 from dfe.protocol.bit_fields import BitField, WordLayout
-from dfe.protocol.registers import RegisterEnum
+from dfe.protocol.registers import RegisterMap
 
 VERSION = 1
 VENDOR_ID, DEVICE_ID = 0x10EE, 0x0DFE
 COUNT_BITS = 24
 
 
-class PcieRegister(RegisterEnum):
+class PcieRegisterMap(RegisterMap):
     """The registers in a PCIe board's BAR 0."""
 
     VERSION = 0, "read", "`version`, of these registers"

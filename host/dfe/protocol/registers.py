@@ -19,7 +19,7 @@ DEMAND_BITS = 22
 """The bits of an output's BEATS that are compared with its demand."""
 
 
-class RegisterEnum(IntEnum):
+class RegisterMap(IntEnum):
     """A block's registers, each with its offset, its access and its meaning."""
 
     access: str
@@ -33,7 +33,7 @@ class RegisterEnum(IntEnum):
         return register
 
 
-class IdentityRegister(RegisterEnum):
+class IdentityRegisterMap(RegisterMap):
     """The registers that say what a board holds, and where it is in its chain."""
 
     VERSION = 0, "read", "`version`, which every later protocol keeps here"
@@ -43,15 +43,15 @@ class IdentityRegister(RegisterEnum):
     HASH = 4, "read", "The image's hash, in four words, lowest first"
 
 
-class CapabilityRegister(RegisterEnum):
+class CapabilityRegisterMap(RegisterMap):
     """The identity unit's second block, which says what an image has. What it lacks reads as 0."""
 
     UNITS = 0, "read", "A bit for each unit that takes DATA, by its number"
     SYMBOL_CYCLES = 1, "read", "Cycles in a symbol of the host's UART, if a build may have lowered the clock"
 
 
-class SlotRegister(RegisterEnum):
-    """A slot's own registers."""
+class SlotRegisterMap(RegisterMap):
+    """The offsets of the registers that control a slot's run."""
 
     CONTROL = 0, "both", "`control`"
     STATE = 1, "both", "Read: `state`. Write: 1 if the present silence is to pause the run, or 0"
@@ -63,7 +63,7 @@ class SlotRegister(RegisterEnum):
     LIMIT = 7, "write", "`limit`"
 
 
-class StreamRegister(RegisterEnum):
+class StreamRegisterMap(RegisterMap):
     """The registers that each stream has."""
 
     STATUS = 0, "read", "`status`"

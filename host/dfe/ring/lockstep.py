@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 from dfe.errors import BoardError, CrashError, Error, RunError
 from dfe.protocol import packet
 from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
-from dfe.protocol.registers import PLACE, IdentityRegister
+from dfe.protocol.registers import PLACE, IdentityRegisterMap
 from dfe.ring.collective_unit import CollectivePort
 from dfe.ring.process_group import ProcessGroup
 from dfe.ring.stage import StagePlan
@@ -72,7 +72,7 @@ class LockstepRun:
                 [connection.transport for connection in self._connections.values()], self._link
             ):
                 self._await_links()
-                self._post(lambda _: _order(IdentityRegister.START, 0))
+                self._post(lambda _: _order(IdentityRegisterMap.START, 0))
                 for run in self._runs:
                     run.begin()
                 endings = self._wait()
@@ -94,7 +94,7 @@ class LockstepRun:
         named = dict(
             zip(
                 connections,
-                group.introductions([e.transport for e in connections.values()]),
+                group.neighbour_packets([e.transport for e in connections.values()]),
                 strict=True,
             )
         )
@@ -299,7 +299,7 @@ class LockstepRun:
             self._exchange(0)
         for driver in drivers():
             driver.place_word = None
-            driver.post(packet.read(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegister.PLACE, 1))
+            driver.post(packet.read(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegisterMap.PLACE, 1))
         while any(self._group.pool(driver.place_word is None for driver in drivers())):
             self._exchange(0)
 
@@ -337,9 +337,9 @@ def _writers_first(stages: Iterable[StagePlan]) -> list[StagePlan]:
         return list(writers)
 
 
-def _order(register: IdentityRegister, value: int) -> bytes:
+def _order(register: IdentityRegisterMap, value: int) -> bytes:
     return packet.write(ROUTE.pack(unit=IDENTITY_UNIT), register, [value])
 
 
 def _place(board: int, *, west: bool, east: bool) -> bytes:
-    return _order(IdentityRegister.PLACE, PLACE.pack(board=board, west=west, east=east))
+    return _order(IdentityRegisterMap.PLACE, PLACE.pack(board=board, west=west, east=east))

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from dfe.transport import NeighbourLink, Transport
-from dfe.transport.cables import cabled, introductions
+from dfe.transport.cables import cabled, neighbour_packets
 
 T = TypeVar("T")
 
@@ -19,8 +19,8 @@ class ProcessGroup:
         """The values of every process, west to east. Raises the error of any that has failed."""
         return list(values)
 
-    def introductions(self, own: Sequence[Transport]) -> list[bytes]:
-        return introductions(own)
+    def neighbour_packets(self, own: Sequence[Transport]) -> list[bytes]:
+        return neighbour_packets(own)
 
     def cabled(self, own: Sequence[Transport], link: NeighbourLink) -> AbstractContextManager[None]:
         return cabled(own, link)

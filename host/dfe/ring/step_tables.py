@@ -95,26 +95,26 @@ def best_segment(busiest_words: int, links: int) -> int:
 def tables(
     moves: Sequence[PortMove], op: ReduceOperator, number: ReduceNumber, segment: int, *, is_framed: bool
 ) -> dict[CollectiveSide, list[int]]:
-    """What each port of one rank is told. Tables are made from the end, where each output's heir is known.
+    """What each port of one rank is told. Tables are made from the end, where each next owner is known.
 
     If `is_framed`, all of the local output is one frame.
     """
-    heirs: dict[CollectiveSide, CollectiveSide] = {}
+    next_owners: dict[CollectiveSide, CollectiveSide] = {}
     steps: dict[CollectiveSide, list[int]] = {side: [] for side in CollectiveSide}
     for source, sinks, words in reversed(moves):
         for done in reversed(range(0, words, MAX_STEP_WORDS)):
             steps[source].append(
                 STEP.pack(
                     words=min(words - done, MAX_STEP_WORDS),
-                    last=LOCAL in sinks and LOCAL not in heirs,
-                    heirs=sum(heirs.get(sink, source) + 1 << 2 * sink for sink in sinks),
+                    last=LOCAL in sinks and LOCAL not in next_owners,
+                    next_owners=sum(next_owners.get(sink, source) + 1 << 2 * sink for sink in sinks),
                 )
             )
-            heirs.update(dict.fromkeys(sinks, source))
+            next_owners.update(dict.fromkeys(sinks, source))
     return {
         side: [
             MODE.pack(
-                owner=heirs.get(side, LOCAL),
+                owner=next_owners.get(side, LOCAL),
                 op=op,
                 number=number,
                 segment=0 if is_framed and side == LOCAL else segment - 1,

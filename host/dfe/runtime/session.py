@@ -12,7 +12,7 @@ from dfe.errors import BoardError, InputError, RunError
 from dfe.protocol import packet, registers
 from dfe.protocol.bulk import by_pad
 from dfe.protocol.packet import DATA_HEADER, REGISTER_HEADER, ROUTE, PacketKind
-from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, MAX_COUNT, STATE, SlotRegister
+from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, MAX_COUNT, STATE, SlotRegisterMap
 from dfe.runtime import completion
 from dfe.runtime.completion import MAX_SILENCE_CYCLES, SlotStatus, StallReason
 from dfe.runtime.endpoints.scalars import ScalarRegisters
@@ -69,7 +69,7 @@ class SlotSession(ABC):
         self.slack_cycles = longest_stall + self._latency_cycles
         """The longest silence that is none of the kernel's doing."""
         own = {0: registers.stream_address(len(self.channels))}
-        self._reply_words = own | self.scalars.polled_words | {SlotRegister.STATE: 1}
+        self._reply_words = own | self.scalars.polled_words | {SlotRegisterMap.STATE: 1}
         """What a poll reads, by address. STATE is read again last, to tell if the rest still holds."""
         self._replies: dict[int, list[int]] = {}
         """Of the poll that is under way, by address."""
@@ -283,12 +283,12 @@ class SlotSession(ABC):
         replies, self._replies, self._is_polling = self._replies, {}, False
         words = replies[0]
         self.scalars.update(replies)
-        self._beat_cycle = extended(self._beat_cycle, words[SlotRegister.CYCLES])
+        self._beat_cycle = extended(self._beat_cycle, words[SlotRegisterMap.CYCLES])
         self.cycles = max(self._beat_cycle, self.scalars.result_cycle)
-        self.quiet_cycles = words[SlotRegister.QUIET]
+        self.quiet_cycles = words[SlotRegisterMap.QUIET]
         for index, channel in enumerate(self.channels):
             channel.update(words[registers.stream_address(index) :][:BLOCK_WORDS])
-        first, (last,) = words[SlotRegister.STATE], replies[SlotRegister.STATE]
+        first, (last,) = words[SlotRegisterMap.STATE], replies[SlotRegisterMap.STATE]
         self.status = self._status_of(first, last)
         self._check_faults()
         if self.scalars.result_words:

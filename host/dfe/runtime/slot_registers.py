@@ -11,8 +11,8 @@ from dfe.protocol.registers import (
     LIMIT,
     SETTING,
     STALL,
-    SlotRegister,
-    StreamRegister,
+    SlotRegisterMap,
+    StreamRegisterMap,
     stream_address,
 )
 from dfe.runtime.endpoints.stream import WhenEmpty
@@ -42,7 +42,7 @@ class SlotLocation:
 
     def reset(self) -> bytes:
         """Empties the slot and holds its kernel in reset."""
-        return self._write(SlotRegister.CONTROL, [CONTROL.pack(epoch=self.epoch)])
+        return self._write(SlotRegisterMap.CONTROL, [CONTROL.pack(epoch=self.epoch)])
 
     def settings(
         self, request: RunRequest, peers: Mapping[int, int], scalars: Mapping[int, Sequence[int]]
@@ -59,39 +59,39 @@ class SlotLocation:
             values = [SETTING.pack(route=route, stops=channel not in peers or not stream.ready)]
             if not stream.is_input and stream.name in request.counts:
                 values.append(request.counts[stream.name] - 1 & 0xFFFF_FFFF)
-            packets.append(self._write(stream_address(channel) + StreamRegister.ROUTE, values))
+            packets.append(self._write(stream_address(channel) + StreamRegisterMap.ROUTE, values))
         packets += [self._write(address, values) for address, values in scalars.items()]
         if (end := request.end).cycles:
-            packets.append(self._write(SlotRegister.LIMIT, [LIMIT.pack(cycles=end.cycles - 1)]))
+            packets.append(self._write(SlotRegisterMap.LIMIT, [LIMIT.pack(cycles=end.cycles - 1)]))
         if any(request.stall):
             chances = STALL.pack(inputs=request.stall[0], outputs=request.stall[1])
-            packets.append(self._write(SlotRegister.STALL, [chances, request.stall_state]))
+            packets.append(self._write(SlotRegisterMap.STALL, [chances, request.stall_state]))
         return packets
 
     def start(self, request: RunRequest, *, together: bool = False) -> bytes:
         control = CONTROL.pack(
             epoch=self.epoch, run=1, sof=request.sof, together=together, from_reset=counts_from_reset(request)
         )
-        return self._write(SlotRegister.CONTROL, [control])
+        return self._write(SlotRegisterMap.CONTROL, [control])
 
     def when_empty(self, channel: int, action: WhenEmpty, peer: int | None) -> bytes:
         """Says what the kernel does once an input has run out of what it has been sent so far."""
         route = self.route(channel, host=True) if peer is None else peer
         # `stops` takes a cycle longer to act than `paced`, which covers that cycle.
         setting = SETTING.pack(route=route, stops=action == "stop", paced=action != "go")
-        return self._write(stream_address(channel) + StreamRegister.ROUTE, [setting])
+        return self._write(stream_address(channel) + StreamRegisterMap.ROUTE, [setting])
 
     def demand(self, channel: int, beats: int) -> bytes:
         """Lets a kernel whose inputs are paced go on until an output has given so many beats in all."""
-        return self._write(stream_address(channel) + StreamRegister.BEATS, [beats % (1 << DEMAND_BITS)])
+        return self._write(stream_address(channel) + StreamRegisterMap.BEATS, [beats % (1 << DEMAND_BITS)])
 
     def pause_after(self, cycles: int) -> bytes:
         """Has the kernel paused after each silence of that length, in place of the grace."""
-        return self._write(SlotRegister.LIMIT, [LIMIT.pack(cycles=cycles - 2, of_silence=1)])
+        return self._write(SlotRegisterMap.LIMIT, [LIMIT.pack(cycles=cycles - 2, of_silence=1)])
 
     def pausing(self, is_wanted: bool) -> bytes:
         """Says whether the present silence pauses the kernel. If not, a paused one goes on."""
-        return self._write(SlotRegister.STATE, [is_wanted])
+        return self._write(SlotRegisterMap.STATE, [is_wanted])
 
     def poll(self, words: Mapping[int, int]) -> bytes:
         """Asks for so many registers from each address."""

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
-from dfe.protocol.datagram import introduction
+from dfe.protocol.datagram import neighbour_packet
 from dfe.transport.emulated import EmulatedTransport
 from dfe.transport.interface import LeasedTransport, NeighbourLink, NetworkedBoard, Transport
 from dfe_emu.process import ModelProcess
@@ -58,11 +58,11 @@ def _cabled_here(transports: Sequence[Transport], link: NeighbourLink) -> Iterat
         switch.clear()
 
 
-def introductions(transports: Sequence[Transport]) -> list[bytes]:
+def neighbour_packets(transports: Sequence[Transport]) -> list[bytes]:
     """For each board, the packet that names its neighbours, if it can have any."""
     addresses = [t.net_address if isinstance(t, NetworkedBoard) else None for t in transports]
     session = next(_SESSIONS) & 0xFFFF
     return [
-        introduction(west, east, session) if own else b""
+        neighbour_packet(west, east, session) if own else b""
         for west, own, east in zip([None, *addresses], addresses, [*addresses[1:], None], strict=False)
     ]

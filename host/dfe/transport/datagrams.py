@@ -98,11 +98,11 @@ class DatagramFraming:
 
 
 def ask(
-    wire: LinkWire, framing: DatagramFraming, timeout_s: float, claimed_visits: int | None = None
+    wire: LinkWire, framing: DatagramFraming, timeout_s: float, claimed_heartbeats: int | None = None
 ) -> HostLockStatus | None:
-    """Asks for the status of a board's host lock. With `claimed_visits`, also claims the board."""
-    purpose = DatagramPurpose.ASK if claimed_visits is None else DatagramPurpose.CLAIM
-    question = framing.plain(purpose, claimed_visits or 0)
+    """Asks for the status of a board's host lock. With `claimed_heartbeats`, also claims the board."""
+    purpose = DatagramPurpose.ASK if claimed_heartbeats is None else DatagramPurpose.CLAIM
+    question = framing.plain(purpose, claimed_heartbeats or 0)
     ask_at_s, wait_s, end_s = wire.now_s, wire.medium.probe_s, wire.now_s + timeout_s
     while (now_s := wire.now_s) < end_s:
         wire.write([question] * (now_s >= ask_at_s))
@@ -120,14 +120,16 @@ def claim(wire: LinkWire, framing: DatagramFraming, timeout_s: float) -> HostLoc
     end_s = wire.now_s + LOCK_TIMEOUT_S
     first = status
     while status and first and status.holder and wire.now_s < end_s:
-        if status.visits != first.visits:
+        if status.heartbeats != first.heartbeats:
             raise _in_use(wire, status.holder)
         pause_end_s = wire.now_s + KEEPALIVE_S / 4
         while wire.now_s < pause_end_s:
             wire.write([])
             wire.read()
         status = ask(wire, framing, timeout_s)
-    status = status and first and ask(wire, framing, timeout_s, (first if status.holder else status).visits)
+    status = (
+        status and first and ask(wire, framing, timeout_s, (first if status.holder else status).heartbeats)
+    )
     if status and not status.is_yours:
         raise _in_use(wire, status.holder or "another host")
     return status

@@ -10,7 +10,7 @@ from dfe.image import Target
 from dfe.image.target import TargetHardware
 from dfe.protocol.datagram import NetworkAddress
 from dfe.transport import datagrams
-from dfe.transport.emulated_uart import PinTransport
+from dfe.transport.emulated_uart import EmulatedUartTransport
 from dfe.transport.interface import LinkTiming
 from dfe.transport.link_session import LinkSession
 from dfe_emu import phy, udp
@@ -28,7 +28,7 @@ _NUMBERS = itertools.count(2)
 
 def plus_arguments(net_address: NetworkAddress) -> list[str]:
     """The plusargs that give a model its addresses."""
-    return [f"+station={net_address.bits:x}"]
+    return [f"+address={net_address.bits:x}"]
 
 
 class EmulatedNetwork:
@@ -77,7 +77,7 @@ class EmulatedNetwork:
             self._coming[-1].append(found[1])
 
 
-class EmulatedEthernetTransport(PinTransport):
+class EmulatedEthernetTransport(EmulatedUartTransport):
     """The transport to an emulated board, through its RGMII pins."""
 
     def __init__(self, target: Target, hardware: TargetHardware) -> None:

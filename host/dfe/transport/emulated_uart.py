@@ -42,7 +42,7 @@ class UsbBridgeModel:
         return [self._held.popleft()]
 
 
-class PinTransport(EmulatedTransport):
+class EmulatedUartTransport(EmulatedTransport):
     """The transport to an emulated board, through its UART pins."""
 
     def __init__(self, target: Target, hardware: TargetHardware) -> None:

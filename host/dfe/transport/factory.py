@@ -79,14 +79,14 @@ def _emulated(target: Target) -> Transport:
     if not (hardware := target.hardware):
         return EmulatedTransport(target)
     from dfe.transport.emulated_ethernet import EmulatedEthernetTransport
-    from dfe.transport.emulated_uart import PinTransport
+    from dfe.transport.emulated_uart import EmulatedUartTransport
     from dfe.transport.pcie.emulated import EmulatedPcieTransport
 
     if isinstance(hardware.port, EthernetPort):
         return EmulatedEthernetTransport(target, hardware)
     if isinstance(hardware.port, PciePort):
         return EmulatedPcieTransport(target)
-    return PinTransport(target, hardware)
+    return EmulatedUartTransport(target, hardware)
 
 
 def _agreed(address: str, named: str | None, target: str | None) -> Target:

@@ -11,7 +11,7 @@ from dfe.image import Image, Target
 from dfe.protocol import packet
 from dfe.protocol.identity import IDENTITY_REPLY_BYTES, IDENTITY_REQUEST, BoardIdentity
 from dfe.protocol.packet import ROUTE
-from dfe.protocol.registers import STATE, SlotRegister
+from dfe.protocol.registers import STATE, SlotRegisterMap
 
 if TYPE_CHECKING:
     from dfe.protocol.datagram import NetworkAddress
@@ -125,7 +125,7 @@ def identify(board: str, transport: Transport) -> BoardIdentity | None:
 
 def used_slots(transport: Transport, slots: int) -> set[int]:
     """The slots that have had a run since the board was loaded. All of them, if it does not say."""
-    reads = (packet.read(ROUTE.pack(unit=unit), SlotRegister.STATE, 1) for unit in range(slots))
+    reads = (packet.read(ROUTE.pack(unit=unit), SlotRegisterMap.STATE, 1) for unit in range(slots))
     words = _ask(transport, b"".join(reads), 8 * slots)
     return {unit for unit in range(slots) if not words or STATE.get(words[2 * unit + 1], "used")}
 

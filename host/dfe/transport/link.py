@@ -11,7 +11,9 @@ FURTHEST_AHEAD_S = 0.004
 
 _MASK = (1 << SEQUENCE_BITS) - 1
 _WINDOW_WORDS = 1 << SEQUENCE_BITS - 1
-_ACK, _LAP, _WANTED_LAP, _SIGNAL = map(FRAME_HEADER.shift, ("ack", "lap", "wanted_lap", "signal"))
+_ACK, _ATTEMPT, _WANTED_ATTEMPT, _SIGNAL = map(
+    FRAME_HEADER.shift, ("ack", "attempt", "wanted_attempt", "signal")
+)
 _PROBE = int(FrameSignal.PROBE)
 
 
@@ -59,14 +61,14 @@ class HostLink:
         self.is_up = nonce is None
         self.progress_s = now_s
         """When the board last took something, or had nothing left to take."""
-        self.laps = 0
+        self.retransmissions = 0
         """How often either end has had to go back."""
         self.framing = framing
         self._medium = medium
         self._nonce = (nonce or 0) & _MASK
         self._kept = bytearray()
         self._acked = self._sent_words = self._ack = 0
-        self._lap = self._wanted_lap = 0
+        self._attempt = self._wanted_attempt = 0
         self._frame_words = medium.longest_words
         self._must_answer = False
         self._wire_free_s = self._probe_at_s = self._turn_at_s = now_s
@@ -103,23 +105,23 @@ class HostLink:
                         self.is_up, self.progress_s, self._probe_s = True, now_s, self._medium.probe_s
                     continue
                 latest = header
-                # Words of an old lap are answered too, since the frame that asked for another may be lost.
+                # An old attempt is answered too, since the frame that asked for another may be lost.
                 if payload or signal == _PROBE:
                     self._must_answer = True
-                if header >> _LAP & 1 != self._wanted_lap:
+                if header >> _ATTEMPT & 1 != self._wanted_attempt:
                     continue
                 if first == self._ack:
                     payloads.append(payload)
                     self._ack = first + len(payload) // 4 & _MASK
                 else:
-                    self._wanted_lap ^= 1
+                    self._wanted_attempt ^= 1
                     self._must_answer = True
-                    self.laps += 1
+                    self.retransmissions += 1
         if latest is not None:
-            self._take_answer(latest >> _ACK & _MASK, latest >> _WANTED_LAP & 1, now_s)
+            self._take_answer(latest >> _ACK & _MASK, latest >> _WANTED_ATTEMPT & 1, now_s)
         return b"".join(payloads)
 
-    def _take_answer(self, ack: int, wanted_lap: int, now_s: float) -> None:
+    def _take_answer(self, ack: int, wanted_attempt: int, now_s: float) -> None:
         medium = self._medium
         if 0 < (taken := ack - self._acked & _MASK) <= self._sent_words:
             del self._kept[: 4 * taken]
@@ -127,10 +129,10 @@ class HostLink:
             self._frame_words = min(self._frame_words + 1, medium.longest_words)
             self.progress_s, self._probe_s = now_s, medium.probe_s
             self._probe_at_s = max(self._probe_at_s, now_s + medium.probe_s)
-        if wanted_lap != self._lap:
-            self._lap, self._sent_words = wanted_lap, 0
+        if wanted_attempt != self._attempt:
+            self._attempt, self._sent_words = wanted_attempt, 0
             self._frame_words = max(self._frame_words * 3 // 4, medium.shortest_words)
-            self.laps += 1
+            self.retransmissions += 1
 
     def _data_frames(self, until_s: float) -> list[bytes]:
         medium, encode, kept, answer = self._medium, self.framing.encode, self._kept, self._answer
@@ -161,4 +163,4 @@ class HostLink:
 
     @property
     def _answer(self) -> int:
-        return self._ack << _ACK | self._lap << _LAP | self._wanted_lap << _WANTED_LAP
+        return self._ack << _ACK | self._attempt << _ATTEMPT | self._wanted_attempt << _WANTED_ATTEMPT

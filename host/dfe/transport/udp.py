@@ -47,7 +47,7 @@ class UdpTransport(RealTransport):
         """The board's addresses as it has them, or else as a load will set them."""
         address = self._address
         if self.status:
-            return self.status.station
+            return self.status.net_address
         return NetworkAddress.at(resolved(address.host), address.port, address.mac)
 
     @property

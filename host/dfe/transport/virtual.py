@@ -18,7 +18,7 @@ from dfe.errors import BoardError
 from dfe.image import Target
 from dfe.image.host_port import EthernetPort
 from dfe.image.image import BOARD_TOP
-from dfe.protocol.datagram import DEFAULT_STATION, NetworkAddress
+from dfe.protocol.datagram import DEFAULT_ADDRESS, NetworkAddress
 from dfe.transport.cables import chain
 from dfe.transport.emulated_ethernet import plus_arguments
 from dfe.transport.interface import NeighbourLink
@@ -45,7 +45,7 @@ class VirtualBoard:
         target: Target,
         design: VerilogDesign | None,
         ethernet: EthernetBackend | None = None,
-        net_address: NetworkAddress = DEFAULT_STATION,
+        net_address: NetworkAddress = DEFAULT_ADDRESS,
     ) -> None:
         """An Ethernet board is given its `ethernet` backend, and the `net_address` at which it starts."""
         assert target.hardware
@@ -97,7 +97,7 @@ class VirtualBoard:
         )
         try:
             self._changes.put(
-                (build(design), design, NetworkAddress.of(image.get("station", DEFAULT_STATION.bits)))
+                (build(design), design, NetworkAddress.of(image.get("address", DEFAULT_ADDRESS.bits)))
             )
             self._say(f"was loaded with {design.label}")
         except (CompileError, EmulatorError) as error:
@@ -151,7 +151,7 @@ def virtual_boards(
             if not isinstance(target.hardware.port, EthernetPort):
                 boards.append(VirtualBoard(target, design))
             elif taps:
-                net_address = NetworkAddress.at((first_ip or DEFAULT_STATION.ip) + index)
+                net_address = NetworkAddress.at((first_ip or DEFAULT_ADDRESS.ip) + index)
                 boards.append(
                     VirtualBoard(target, design, TapBackend(taps[index], target.clock_hz), net_address)
                 )

@@ -18,7 +18,7 @@ _PRODUCT_PS = (
 _LOW_BYTE_PS = 1650
 """To the second byte of O, an operand's high byte is at least this much quicker than that."""
 _OUTPUT_PS = 1920
-_OUTPUT_LEAST_PS = 1000
+_MIN_OUTPUT_PS = 1000
 _PARTIAL_SUM_PS = 2500
 """From the four products of 8 by 8 bits to the whole. Its lowest byte needs no sum."""
 _ADDER_PS = 3350
@@ -113,4 +113,4 @@ class _DspBlock:
 
     def drive(self, port: str, signal: Pin) -> None:
         self._graph.launches.pop((self._name, port), None)
-        self._graph.arcs[self._name, port] = [TimingArc(signal, _OUTPUT_LEAST_PS, _OUTPUT_PS)]
+        self._graph.arcs[self._name, port] = [TimingArc(signal, _MIN_OUTPUT_PS, _OUTPUT_PS)]

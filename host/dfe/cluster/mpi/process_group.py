@@ -16,7 +16,7 @@ from dfe.protocol.packet import MAX_CHAIN
 from dfe.ring.chain import check_links, kind_of_link
 from dfe.ring.process_group import ProcessGroup
 from dfe.transport import NeighbourLink, NetworkedBoard, Transport, open_transport
-from dfe.transport.cables import cabled, introductions
+from dfe.transport.cables import cabled, neighbour_packets
 from dfe.transport.emulated import EmulatedTransport
 from dfe.transport.emulated_ethernet import EmulatedEthernetTransport
 
@@ -62,7 +62,7 @@ class MpiProcessGroup(ProcessGroup):
     def pool(self, values: Iterable[T]) -> list[T]:
         return self._control.allgather(values)
 
-    def introductions(self, own: Sequence[Transport]) -> list[bytes]:
+    def neighbour_packets(self, own: Sequence[Transport]) -> list[bytes]:
         boards = self.pool(
             _RemoteEthernetBoard(board.net_address) if isinstance(board, NetworkedBoard) else None
             for board in own
@@ -70,7 +70,7 @@ class MpiProcessGroup(ProcessGroup):
         if not any(boards):
             return [b""]
         # They carry a session number, which must be one rank's.
-        packets = self.pool([] if self._control.rank else introductions(cast(list[Transport], boards)))
+        packets = self.pool([] if self._control.rank else neighbour_packets(cast(list[Transport], boards)))
         return [packets[self._control.rank]]
 
     @contextlib.contextmanager

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from dfe.kernel.interface import KernelInterface
-from dfe.protocol.registers import CAPTURE, RESULTS_ADDRESS, SCALARS_ADDRESS, SlotRegister
+from dfe.protocol.registers import CAPTURE, RESULTS_ADDRESS, SCALARS_ADDRESS, SlotRegisterMap
 from dfe.runtime.request import RunRequest
 
 
@@ -36,12 +36,12 @@ class ScalarRegisters:
         capture = CAPTURE.pack(
             word=sum(port.words for port in before), awaits=bool(end.until), follows=follows
         )
-        writes = {SCALARS_ADDRESS: words, SlotRegister.CAPTURE: [capture] if capture else []}
+        writes = {SCALARS_ADDRESS: words, SlotRegisterMap.CAPTURE: [capture] if capture else []}
         return {address: values for address, values in writes.items() if values}
 
     def update(self, replies: Mapping[int, Sequence[int]]) -> None:
         """Takes the replies to a poll, by address."""
-        self.result_words, cycle = replies.get(RESULTS_ADDRESS, ()), replies[0][SlotRegister.CAPTURE]
+        self.result_words, cycle = replies.get(RESULTS_ADDRESS, ()), replies[0][SlotRegisterMap.CAPTURE]
         self.has_changed, self.result_cycle = cycle != self.result_cycle, cycle
 
     @property

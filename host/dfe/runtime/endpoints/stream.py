@@ -11,7 +11,7 @@ from dfe.data import BeatBlock, InputSource
 from dfe.kernel.interface import StreamPorts
 from dfe.protocol import bulk
 from dfe.protocol.packet import DATA_HEADER
-from dfe.protocol.registers import STATUS, StreamRegister
+from dfe.protocol.registers import STATUS, StreamRegisterMap
 from dfe.runtime.result import StreamStats
 
 WhenEmpty = Literal["stop", "pace", "go"]
@@ -38,13 +38,13 @@ class StreamChannel:
         self._status = 0
 
     def update(self, registers: Sequence[int]) -> None:
-        self._status = registers[StreamRegister.STATUS]
-        self.violation_cycle = registers[StreamRegister.VIOLATION]
-        self.latest_cycle = registers[StreamRegister.LATEST]
+        self._status = registers[StreamRegisterMap.STATUS]
+        self.violation_cycle = registers[StreamRegisterMap.VIOLATION]
+        self.latest_cycle = registers[StreamRegisterMap.LATEST]
         self.stats = StreamStats(
-            beats=extended(self.stats.beats, registers[StreamRegister.BEATS]),
-            starved=extended(self.stats.starved, registers[StreamRegister.STARVED]),
-            blocked=extended(self.stats.blocked, registers[StreamRegister.BLOCKED]),
+            beats=extended(self.stats.beats, registers[StreamRegisterMap.BEATS]),
+            starved=extended(self.stats.starved, registers[StreamRegisterMap.STARVED]),
+            blocked=extended(self.stats.blocked, registers[StreamRegisterMap.BLOCKED]),
         )
 
     def flag(self, name: str) -> bool:

@@ -30,7 +30,7 @@ class RelayedBoard:
     def describe(self) -> RelayedBoardInfo:
         transport = self.transport
         return RelayedBoardInfo(
-            transport.target, transport.pace, transport.is_emulated, self._station(), transport.can_load
+            transport.target, transport.pace, transport.is_emulated, self._address_bits(), transport.can_load
         )
 
     def load(self, image: Image, *, fresh: bool) -> LoadReply:
@@ -39,7 +39,7 @@ class RelayedBoard:
             self.loads += 1
             self.worker.load_for_lease(image, fresh=fresh)
             self.image = image
-            return LoadReply(image.hash, self.transport.load_s, self._station())
+            return LoadReply(image.hash, self.transport.load_s, self._address_bits())
 
     def exchange(self, words: bytes, exchange_cycles: int) -> ExchangeResult:
         if len(words) % 4 or self._backlog_words > MAX_BACKLOG_WORDS:
@@ -102,5 +102,5 @@ class RelayedBoard:
                 raise MissingError("the lease has ended")
             yield
 
-    def _station(self) -> int | None:
+    def _address_bits(self) -> int | None:
         return self.transport.net_address.bits if isinstance(self.transport, NetworkedBoard) else None

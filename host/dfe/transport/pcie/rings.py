@@ -5,7 +5,7 @@ from typing import Protocol
 
 from dfe.errors import BoardError
 from dfe.protocol.identity import ForeignImageError
-from dfe.protocol.pcie import COUNT_BITS, PCIE_CONTROL, PCIE_STATUS, VERSION, PcieRegister
+from dfe.protocol.pcie import COUNT_BITS, PCIE_CONTROL, PCIE_STATUS, VERSION, PcieRegisterMap
 from dfe.protocol.registers import MAGIC, VERSION_WORD
 from dfe.transport.interface import Buffer, ExchangeResult
 
@@ -61,15 +61,15 @@ class DmaRings:
         self._began_cycles = self._pause_cycles = self._poll_cycles = self._stuck_cycles = 0
         self._check_version()
         self.stop()
-        device.write(PcieRegister.BASE_LOW, device.bus_address & _ALL_ONES)
-        device.write(PcieRegister.BASE_HIGH, device.bus_address >> 32)
+        device.write(PcieRegisterMap.BASE_LOW, device.bus_address & _ALL_ONES)
+        device.write(PcieRegisterMap.BASE_HIGH, device.bus_address >> 32)
         ring_log2 = (self._ring_bytes // 4).bit_length() - 1
-        device.write(PcieRegister.CONTROL, PCIE_CONTROL.pack(run=1, ring_log2=ring_log2))
+        device.write(PcieRegisterMap.CONTROL, PCIE_CONTROL.pack(run=1, ring_log2=ring_log2))
 
     def stop(self) -> None:
         """Returns once the board has let go of the host's memory."""
         device = self._device
-        device.write(PcieRegister.CONTROL, 0)
+        device.write(PcieRegisterMap.CONTROL, 0)
         deadline_cycles, is_late = device.now_cycles + self._timeout_cycles, False
         while not PCIE_STATUS.get(self._status(), "stopped"):
             if is_late:
@@ -89,7 +89,7 @@ class DmaRings:
                 device.store(offset, bytes(self._unsent[:piece]))
                 del self._unsent[:piece]
             self._sent_words += size // 4
-            device.write(PcieRegister.SENT, self._sent_words & _COUNT_MASK)
+            device.write(PcieRegisterMap.SENT, self._sent_words & _COUNT_MASK)
         # Well before the ring runs dry, since a poll of the board takes time too.
         self._pause_cycles = max(exchange_cycles // 3, _MIN_PAUSE_CYCLES)
         device.pause(self._pause_cycles)
@@ -97,8 +97,8 @@ class DmaRings:
 
     def receive(self) -> ExchangeResult:
         device = self._device
-        written_words = device.read(PcieRegister.WRITTEN) - self._taken_words & _COUNT_MASK
-        fetched_words = device.read(PcieRegister.FETCHED) - self._fetched_words & _COUNT_MASK
+        written_words = device.read(PcieRegisterMap.WRITTEN) - self._taken_words & _COUNT_MASK
+        fetched_words = device.read(PcieRegisterMap.FETCHED) - self._fetched_words & _COUNT_MASK
         # Last, so that it vouches for the counters.
         self._check_running()
         if 4 * written_words > self._ring_bytes or self._fetched_words + fetched_words > self._sent_words:
@@ -107,7 +107,7 @@ class DmaRings:
         data = b"".join(device.load(self._ring_bytes + offset, size) for offset, size in pieces)
         if data:
             self._taken_words += written_words
-            device.write(PcieRegister.TAKEN, self._taken_words & _COUNT_MASK)
+            device.write(PcieRegisterMap.TAKEN, self._taken_words & _COUNT_MASK)
         self._fetched_words += fetched_words
         backlog_words = self._sent_words - self._fetched_words + len(self._unsent) // 4
         cycles = device.now_cycles - self._began_cycles
@@ -125,7 +125,7 @@ class DmaRings:
         return [piece for piece in ((offset, first), (0, size - first)) if piece[1]]
 
     def _check_version(self) -> None:
-        word = self._answer(PcieRegister.VERSION)
+        word = self._answer(PcieRegisterMap.VERSION)
         if VERSION_WORD.get(word, "magic") != MAGIC:
             raise ForeignImageError(self._name, "does not hold an OpenDFE image")
         if (version := VERSION_WORD.get(word, "protocol")) != VERSION:
@@ -140,9 +140,9 @@ class DmaRings:
             raise BoardError(f"{name} restarted in mid-run: it was reset, or its link went down. {_LOG}")
 
     def _status(self) -> int:
-        return self._answer(PcieRegister.STATUS)
+        return self._answer(PcieRegisterMap.STATUS)
 
-    def _answer(self, register: PcieRegister) -> int:
+    def _answer(self, register: PcieRegisterMap) -> int:
         if (word := self._device.read(register)) == _ALL_ONES:
             raise BoardError(
                 f"{self._name} reads as all ones: it has lost power or its link, or was reloaded. "

@@ -29,7 +29,7 @@ class RelayedBoardInfo:
     target: Target
     pace: LinkTiming
     is_emulated: bool
-    station: int | None
+    address_bits: int | None
     """Of an Ethernet board."""
     can_load: bool = True
 
@@ -40,7 +40,7 @@ class LoadReply:
 
     image_hash: str
     load_s: float | None
-    station: int | None
+    address_bits: int | None
 
 
 def address_of(credentials: DaemonCredentials, lease: str, board: int) -> str:
@@ -57,7 +57,7 @@ def open_relayed(address: str, token: str | None = None) -> "RelayedTransport":
     with _as_board_error():
         given = connection.call("GET", f"/leases/{lease}/boards/{board}")
     description = TypeAdapter(RelayedBoardInfo).validate_python(given)
-    kind = RelayedTransport if description.station is None else _NetworkedRelayedTransport
+    kind = RelayedTransport if description.address_bits is None else _NetworkedRelayedTransport
     return kind(connection, lease, int(board), description)
 
 
@@ -70,7 +70,7 @@ class RelayedTransport:
         self.target, self.pace = description.target, description.pace
         self.is_emulated, self.can_load = description.is_emulated, description.can_load
         self.load_s: float | None = None
-        self.lease, self.board, self._address_bits = lease, board, description.station
+        self.lease, self.board, self._address_bits = lease, board, description.address_bits
         self._connection, self._path = connection, f"/leases/{lease}/boards/{board}"
         self._conn: HTTPConnection | None = None
         self._is_loaded = self._is_closed = False
@@ -83,7 +83,7 @@ class RelayedTransport:
             raise InputError("a leased board makes no waveform. Run on emu for one")
         self._is_loaded = True
         loaded = LoadReply(**self._order(f"load{'?fresh=true' * fresh}", image))
-        self.load_s, self._address_bits = loaded.load_s, loaded.station
+        self.load_s, self._address_bits = loaded.load_s, loaded.address_bits
         return loaded.image_hash
 
     def send(self, buffers: Sequence[Buffer], exchange_cycles: int) -> int:
