@@ -1,6 +1,7 @@
 """Graphs on emulated boards. Each image is a build, so the tests keep to a few shapes."""
 
 import subprocess
+import threading
 import time
 import zlib
 from dataclasses import replace
@@ -12,6 +13,9 @@ import pytest
 import dfe
 from dfe.check.twin import twin_findings
 from dfe.manager.board_spec import BoardSpec
+from dfe.manager.core import image_builds
+from dfe.manager.graphs import context
+from dfe.manager.work.board_worker import BoardWorker
 from tests.support.daemons import DFE, Served, until
 
 KERNELS = Path(__file__).with_name("kernels")
@@ -216,6 +220,31 @@ def test_a_task_that_waits_for_a_board_goes_to_a_core():
     free = ran(graph, boards)
     assert (where(waited), where(free)) == (["cpu"], ["board0"])
     assert_same(waited[task], free[task])
+
+
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_joined_tasks_wait_their_turn_among_the_builds_of_jobs(is_cancelled, monkeypatch):
+    def held(worker, image):
+        slots.append(len(image.kernels))
+        assert may_build.wait(120)
+        make(worker, image)
+
+    slots, may_build, make = [], threading.Event(), BoardWorker.make
+    monkeypatch.setattr(BoardWorker, "make", held)
+    monkeypatch.setattr(image_builds, "BUILDS_AT_ONCE", 1)
+    monkeypatch.setattr(context, "COMPILE_S", 0)
+    with dfe.Manager(1, clock="wall") as manager:
+        manager.submit("scale", X, scalars={"gain": 2})
+        job = manager.submit(chain(X, device="board"))
+        (awaited,) = manager._loop.builds._awaited.values()
+        until(lambda: len(awaited) == 2 and slots)
+        assert slots == [1]
+        if is_cancelled:
+            assert job.cancel()
+        may_build.set()
+    assert slots == ([1] if is_cancelled else [1, 3])
+    if not is_cancelled:
+        assert where(job.result()) == ["board0+"] * 2
 
 
 def test_cancelling_stops_joined_tasks_and_frees_their_boards():

@@ -60,11 +60,10 @@ def wait(
     """Wait for jobs, and print their data. Exits with 1 if any fails."""
     if output and len(numbers) > 1:
         raise InputError("-o takes the data of one job. Wait for each with its own")
-    status, awaited = 0, list(map(client.job, numbers))
+    status, awaited = 0, [client._find(number, output) for number in numbers]
     if output and awaited[0]._status.is_graph:
         raise InputError(f"job {numbers[0]} is a graph, whose data is read in Python. Leave out -o")
     for index, job in enumerate(awaited):
-        job._output = output
         try:
             with _waiting_for(awaited[index:]):
                 job.result(None if timeout is None else max(timeout - client.now, 0))

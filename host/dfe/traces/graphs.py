@@ -13,9 +13,9 @@ from dfe.graph.joined import JoinedTasks
 from dfe.graph.task import TaskNode
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import Steps, VirtualClock
-from dfe.manager.core.job_store import MemoryJobStore
+from dfe.manager.core.job_store import JobRecord, MemoryJobStore
 from dfe.manager.graphs.context import DEFAULT_CPUS
-from dfe.manager.graphs.graph_work import GraphWork, prepare_graph
+from dfe.manager.graphs.graph_work import prepare_graph
 from dfe.manager.graphs.scheduler import GraphScheduler
 from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards
@@ -28,7 +28,7 @@ from dfe.traces.workflows.workflow_simulator import TaskInterval
 class _SimulatedTaskExecutor:
     """A `TaskExecutor` whose tasks only take their predicted times."""
 
-    def __init__(self, workers: Sequence[SimulatedWorker], costs: TaskCosts, _work: GraphWork) -> None:
+    def __init__(self, workers: Sequence[SimulatedWorker], costs: TaskCosts, _record: JobRecord) -> None:
         self._workers, self._costs = workers, costs
 
     def prepare(self, task: TaskNode) -> None:

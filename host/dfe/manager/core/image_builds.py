@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -25,8 +26,20 @@ MAX_PACKS = 256
 """How many are remembered. One that is forgotten is soon found again, in the cache on disk."""
 
 
+@dataclass(frozen=True, eq=False)
+class BuildRequest:
+    """One wait for the image of a kernel, or of joined tasks, on one kind of board."""
+
+    kind: str
+    key: str
+    user: str
+    build: Callable[[], Steps[None]]
+    """Of the requests for one image, only the oldest is built."""
+    on_end: Callable[["BuildRequest", Exception | None], None]
+
+
 class ImageBuildQueue:
-    """Builds images, and remembers which are built.
+    """Builds the images of jobs and of joined tasks, and remembers which are built.
 
     Lets each job arrive once it has an image. In virtual time that is at once, since building is free.
     """
@@ -55,10 +68,12 @@ class ImageBuildQueue:
         self._images: LRUCache[tuple[str, str], bool] = LRUCache(MAX_IMAGES)
         """By kind, and kernel or key of joined tasks: whether it could be built."""
         self._packs: LRUCache[PackedImage, bool] = LRUCache(MAX_PACKS)
-        self._awaited: dict[str, dict[str, dict[LiveJob, None]]] = {kind: {} for kind in self._builders}
-        """By kind and kernel: the jobs that wait, in order."""
+        self._awaited: dict[str, dict[str, dict[BuildRequest, None]]] = {kind: {} for kind in self._builders}
+        """By kind and key: the requests, in order."""
+        self._requests: dict[LiveJob, dict[str, BuildRequest]] = {}
+        """What each job waits for, by kind."""
         self._under_way: dict[str, dict[str, str]] = {kind: {} for kind in self._builders}
-        """By kind and kernel: the user that it was begun for."""
+        """By kind and key: the user that it was begun for."""
         self._is_packing = False
 
     @property
@@ -75,6 +90,19 @@ class ImageBuildQueue:
 
     def record(self, kind: str, key: str, *, is_built: bool) -> None:
         self._images[kind, key] = is_built
+
+    def request(self, request: BuildRequest) -> None:
+        """Queues a build. Its `on_end` is called in a later event."""
+        self._awaited[request.kind].setdefault(request.key, {})[request] = None
+        self._begin(request.kind)
+
+    def withdraw(self, request: BuildRequest) -> None:
+        """A build that nobody waits for is not begun. One under way is left to end, for the next request."""
+        awaited = self._awaited[request.kind]
+        if requests := awaited.get(request.key):
+            requests.pop(request, None)
+            if not requests:
+                del awaited[request.key]
 
     def admit(self, job: LiveJob) -> None:
         with self._table.guard(job.record):
@@ -100,17 +128,14 @@ class ImageBuildQueue:
         else:
             self._table.note(job, "it waits for its image to be built")
         for kind in wanted:
-            self._awaited[kind].setdefault(kernel, {})[job] = None
-            self._begin(kind)
+            build = partial(self._steps, kind, [order.work])
+            request = BuildRequest(kind, kernel, order.user, build, partial(self._job_built, job))
+            self._requests.setdefault(job, {})[kind] = request
+            self.request(request)
 
     def forget(self, job: LiveJob) -> None:
-        """A build that nobody waits for is not begun. One under way is left to end, for the next job."""
-        kernel = job.record.order.work.kernel
-        for kind in job.unbuilt:
-            if jobs := self._awaited[kind].get(kernel):
-                jobs.pop(job, None)
-                if not jobs:
-                    del self._awaited[kind][kernel]
+        for request in self._requests.pop(job, {}).values():
+            self.withdraw(request)
 
     def forget_images(self, kernel: str) -> None:
         for kind in self._builders:
@@ -138,45 +163,41 @@ class ImageBuildQueue:
         """The oldest first, of the users who have the fewest under way."""
         awaited, under_way = self._awaited[kind], self._under_way[kind]
         while len(under_way) < MAX_BUILDS:
-            orders = (next(iter(jobs)).record.order for key, jobs in awaited.items() if key not in under_way)
+            oldest = (next(iter(requests)) for key, requests in awaited.items() if key not in under_way)
             counts = Counter(under_way.values())
-            if not (order := min(orders, key=lambda order: counts[order.user], default=None)):
+            if not (request := min(oldest, key=lambda request: counts[request.user], default=None)):
                 return
-            if len(under_way) >= BUILDS_AT_ONCE and counts[order.user]:
+            if len(under_way) >= BUILDS_AT_ONCE and counts[request.user]:
                 return
-            under_way[order.work.kernel] = order.user
-            self._clock.start(self._steps(kind, [order.work]), partial(self._built, kind, order.work.kernel))
+            under_way[request.key] = request.user
+            self._clock.start(request.build(), partial(self._built, kind, request.key))
 
     def _steps(self, kind: str, works: Sequence[ChunkedWork]) -> Steps[None]:
         for worker in self._builders[kind].values():
             yield from worker.build(works)
 
-    def _built(self, kind: str, kernel: str, outcome: object) -> None:
-        self.record(kind, kernel, is_built=not isinstance(outcome, Exception))
-        user, awaited = self._under_way[kind].pop(kernel), self._awaited[kind]
-        for job in awaited.pop(kernel, {}):
-            if isinstance(outcome, Exception):
-                self._lose(job, kind, outcome)
-                continue
-            job.unbuilt -= {kind}
-            self._table.touch(job)
-            if self._can_run(job.record.order, self._builders.keys() - job.unbuilt):
-                with self._table.guard(job.record):
-                    self._table.arrive(job)
+    def _built(self, kind: str, key: str, error: Exception | None) -> None:
+        self.record(kind, key, is_built=error is None)
+        user, awaited = self._under_way[kind].pop(key), self._awaited[kind]
+        for request in awaited.pop(key, {}):
+            request.on_end(request, error)
         # That user has had a turn, so its other builds go to the back.
-        for key in [key for key, jobs in awaited.items() if next(iter(jobs)).record.order.user == user]:
-            awaited[key] = awaited.pop(key)
+        for other in [other for other, requests in awaited.items() if next(iter(requests)).user == user]:
+            awaited[other] = awaited.pop(other)
         self._begin(kind)
         self._on_news()
 
-    def _lose(self, job: LiveJob, kind: str, error: Exception) -> None:
-        left = [
-            other
-            for other, awaited in self._awaited.items()
-            if other not in job.unbuilt or job in awaited.get(job.record.order.work.kernel, ())
-        ]
-        if self._can_run(job.record.order, left):
-            self._table.note(job, f"its image for {kind} cannot be built: {error}")
+    def _job_built(self, job: LiveJob, request: BuildRequest, error: Exception | None) -> None:
+        order, coming = job.record.order, self._requests.get(job, {})
+        coming.pop(request.kind, None)
+        if error is None:
+            job.unbuilt -= {request.kind}
+            self._table.touch(job)
+            if self._can_run(order, self._builders.keys() - job.unbuilt):
+                with self._table.guard(job.record):
+                    self._table.arrive(job)
+        elif self._can_run(order, (self._builders.keys() - job.unbuilt) | coming.keys()):
+            self._table.note(job, f"its image for {request.kind} cannot be built: {error}")
         else:
             self._fail(job, error)
 

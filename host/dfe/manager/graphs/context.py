@@ -13,10 +13,10 @@ from dfe.graph.predict.prediction import build_s
 from dfe.image import Target, find_target
 from dfe.manager.board_spec import BoardSpec, longest_chain
 from dfe.manager.core.clock import Steps, Then
+from dfe.manager.core.job_store import JobRecord
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.coroutines import CoroutineSemaphore
 from dfe.manager.graphs.executor import TaskExecutor
-from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.interface import ChunkWorker, JobRequest
 from dfe.protocol.packet import MAX_CHAIN
 from dfe.schedule import Resources
@@ -26,7 +26,7 @@ DEFAULT_CPUS = 2
 COMPILE_S = 5.0
 """About what Verilator takes for an image."""
 
-ExecutorFactory = Callable[[TaskCosts, GraphWork], TaskExecutor]
+ExecutorFactory = Callable[[TaskCosts, JobRecord], TaskExecutor]
 
 
 class GraphContext:
@@ -36,7 +36,7 @@ class GraphContext:
         self, loop: Scheduler, workers: Sequence[ChunkWorker[Any]], cpus: int, new_executor: ExecutorFactory
     ) -> None:
         self.loop, self.new_executor = loop, new_executor
-        self.cores, self.compilers = CoroutineSemaphore(cpus, self.soon), CoroutineSemaphore(1, self.soon)
+        self.cores = CoroutineSemaphore(cpus, self.soon)
         self.measurements = TaskMeasurements()
         self._workers = workers
         self._target = functools.cache(find_target)

@@ -73,7 +73,6 @@ def prepare_graph(
     graph: Graph,
     inputs: Sequence[object],
     given: Mapping[str, object],
-    kind: type[GraphWork] = GraphWork,
 ) -> GraphRequest:
     """Checks a graph and its keywords against a pool. `cpus` is None where only a daemon knows."""
     if inputs:
@@ -87,5 +86,5 @@ def prepare_graph(
     for task in tasks if cpus == 0 else ():
         if not task.request or task.device == "cpu":
             raise InputError(f"no device can run {task}: it needs a core, and there are no cpus")
-    order = order_of(kind(tasks, str(policy)), "graph", boards, cast(JobOptions, given))
+    order = order_of(GraphWork(tasks, str(policy)), "graph", boards, cast(JobOptions, given))
     return GraphRequest(**vars(order))

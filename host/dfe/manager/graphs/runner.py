@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from dfe.board import Result
 from dfe.errors import BoardError, InputError, RunError
@@ -13,6 +13,7 @@ from dfe.graph.plan import JoinPlan
 from dfe.graph.results import TaskPlacement
 from dfe.graph.task import TaskNode
 from dfe.manager.core.clock import Steps, Then
+from dfe.manager.core.image_builds import BuildRequest
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.graphs.context import GraphContext
 from dfe.manager.graphs.coroutines import Coroutine, instant, spawn
@@ -22,6 +23,15 @@ from dfe.manager.work.interface import ChunkedWork, JobRequest, LeaseRequest
 from dfe.manager.work.lease_work import LeaseWork
 from dfe.schedule import Goal
 from dfe.schedule.graphs.dispatch import TaskDispatcher
+
+
+class _PlannedGraph(NamedTuple):
+    """A graph's plan and arrays. Only coroutines hold it, since an idle board remembers its last job."""
+
+    costs: TaskCosts
+    plan: JoinPlan
+    dispatch: TaskDispatcher
+    executor: TaskExecutor
 
 
 class GraphRunner:
@@ -38,20 +48,21 @@ class GraphRunner:
         self._kind = context.kind_of(self._boards[0])
         self._is_stopped = False
         self._parts: dict[JobRecord, Then] = {}
+        self._builds: dict[BuildRequest, Then] = {}
         self._held: dict[JobRecord, tuple[int, ...]] = {}
         self._ended: list[int] = []
-        self._running = 0
         self._wake: Then | None = None
-        self._executor: TaskExecutor
-        self._plan: JoinPlan
 
     def begin(self) -> None:
-        spawn(self._guarded(self._run()))
+        spawn(self._run())
 
     def stop(self) -> None:
         self._is_stopped = True
         for part in list(self._parts):
             self._loop.cancel(part)
+        for request in list(self._builds):
+            self._loop.builds.withdraw(request)
+            self._build_ended(request, None)
 
     def part_noted(self, part: JobRecord, entry: GrantChange | ReloadInterval) -> None:
         if isinstance(entry, GrantChange):
@@ -64,120 +75,114 @@ class GraphRunner:
     def part_ended(self, part: JobRecord) -> None:
         self._context.soon(partial(self._parts.pop(part), part))
 
-    def _guarded(self, coroutine: Coroutine[None]) -> Coroutine[None]:
-        with self._loop.guard(self.record):
-            yield from coroutine
-
     def _run(self) -> Coroutine[None]:
-        context, order, work = self._context, self.record.order, self._work
-        costs = TaskCosts(
-            work.tasks,
-            context.target_of(self._boards[0]),
-            context.measurements,
-            context.cores.count,
-            work.preference,
-        )
-        self._executor, platform = (
-            context.new_executor(costs, work),
-            context.platform(self._boards, order.user),
-        )
+        with self._loop.guard(self.record):
+            run = yield self._offload(self._planner())
+            error = run if isinstance(run, Exception) else (yield from self._dispatch(run))
+            self._loop.end(self.record, "failed" if error else "done", error)
 
-        def planned() -> TaskDispatcher:
-            self._plan = plan = JoinPlan(costs, platform, joins=work.joins)
+    def _planner(self) -> Callable[[], _PlannedGraph]:
+        """Takes the state of the boards now, for a plan that is made outside any event."""
+        context, work = self._context, self._work
+        target, cores = context.target_of(self._boards[0]), context.cores.count
+        costs = TaskCosts(work.tasks, target, context.measurements, cores, work.preference)
+        platform = context.platform(self._boards, self.record.order.user)
+        executor = context.new_executor(costs, self.record)
+
+        def planned() -> _PlannedGraph:
+            plan = JoinPlan(costs, platform, joins=work.joins)
             devices, images = context.devices(platform)
-            return TaskDispatcher(plan.tasks, devices, images, plan.times, work.policy)
+            dispatch = TaskDispatcher(plan.tasks, devices, images, plan.times, work.policy)
+            return _PlannedGraph(costs, plan, dispatch, executor)
 
-        dispatch = starts = yield self._offload(planned)
-        if isinstance(dispatch, Exception):
-            self._loop.end(self.record, "failed", dispatch)
-            return
-        left = len(self._plan.units)
+        return planned
+
+    def _dispatch(self, run: _PlannedGraph) -> Coroutine[Exception | None]:
+        """Starts each unit when the policy says so. Returns why the graph has failed, if it has."""
+        dispatch, left = run.dispatch, len(run.plan.units)
         while left and not self._is_stopped:
             ended, self._ended = self._ended, []
-            starts = yield self._offload(partial(dispatch.step, self._clock.now_s, ended, costs.revisions))
+            starts = yield self._offload(
+                partial(dispatch.step, self._clock.now_s, ended, run.costs.revisions)
+            )
             if isinstance(starts, Exception):
-                break
+                return starts
             for number, device in starts:
-                tail_s = dispatch.ranks[number] - min(self._plan.times(number))
-                self._running += 1
-                spawn(self._unit(number, device.is_board, tail_s))
+                tail_s = dispatch.ranks[number] - min(run.plan.times(number))
+                spawn(self._unit(run, number, device.is_board, tail_s))
             left -= len(ended)
             if left and not self._ended:
                 yield self._sleep
-        error = starts if isinstance(starts, Exception) else work.first_error
-        self._loop.end(self.record, "failed" if error else "done", error)
-        while self._running:
-            yield self._sleep
-        # An idle board remembers its last job, which must not keep the graph's arrays.
-        del self._executor, self._plan
+        return self._work.first_error
 
     def _sleep(self, then: Then) -> None:
         """Until a unit ends."""
         self._wake = then
 
-    def _unit(self, number: int, is_on_board: bool, tail_s: float) -> Coroutine[None]:
-        unit = self._plan.units[number]
+    def _unit(self, run: _PlannedGraph, number: int, is_on_board: bool, tail_s: float) -> Coroutine[None]:
+        unit = run.plan.units[number]
         with self._loop.guard(self.record):
             if isinstance(unit, TaskNode):
-                yield from self._task(unit, is_on_board, tail_s)
-            elif not (yield from self._joined(unit, self._plan.times(number)[1], tail_s)):
+                yield from self._task(run, unit, is_on_board, tail_s)
+            elif not (yield from self._joined(run, unit, run.plan.times(number)[1], tail_s)):
                 # Alone, only the task at fault fails, and a board at fault is found out.
                 for task in unit.tasks:
-                    cpu_s, board_s = self._plan.apart_s(task)
-                    yield from self._task(task, board_s < cpu_s, tail_s)
+                    cpu_s, board_s = run.plan.apart_s(task)
+                    yield from self._task(run, task, board_s < cpu_s, tail_s)
         self._ended.append(number)
-        self._running -= 1
         if wake := self._wake:
             self._wake = None
             self._context.soon(partial(wake, None))
 
-    def _task(self, task: TaskNode, is_on_board: bool, tail_s: float) -> Coroutine[None]:
+    def _task(self, run: _PlannedGraph, task: TaskNode, is_on_board: bool, tail_s: float) -> Coroutine[None]:
         if self._is_stopped:
             return
         if cause := self._work.cause_before(task):
-            self._fail(task, cause)
+            self._fail(run, task, cause)
             return
-        obstacle = yield self._offload(partial(self._executor.prepare, task))
+        obstacle = yield self._offload(partial(run.executor.prepare, task))
         if obstacle and task.device == "cpu" and not isinstance(obstacle, Exception):
             obstacle = RunError(f"it is to run on the CPU, but {obstacle}")
         if isinstance(obstacle, Exception):
-            self._fail(task, obstacle)
+            self._fail(run, task, obstacle)
             return
-        cpu_s = math.inf if obstacle else self._plan.apart_s(task)[0]
+        cpu_s = math.inf if obstacle else run.plan.apart_s(task)[0]
         if (is_on_board or cpu_s == math.inf) and not self._is_stopped:
             # After a wait as long as a core would have taken, a core takes it.
-            work, patience_s = self._executor.work(task), cpu_s + self._plan.ready_s(task)
+            work, patience_s = run.executor.work(task), cpu_s + run.plan.ready_s(task)
             part = yield from self._part(task.name, work, tail_s, patience_s)
             if part.state == "done":
                 (board,), result, part.result = part.boards, part.result, None
-                yield from self._keep(task, result, part.finished_s - part.board_s, board)
+                yield from self._keep(run, task, result, part.finished_s - part.board_s, board)
                 return
             # A run's own failure stands. An image that cannot be built or loaded says nothing of the twin.
             has_run = part.started_s is not None and not isinstance(part.error, BoardError)
             if part.error and (has_run or cpu_s == math.inf):
-                self._fail(task, part.error)
+                self._fail(run, task, part.error)
                 return
         yield from self._context.cores.take()
         try:
-            outcome = None if self._is_stopped else (yield self._busy(self._executor.compute(task)))
+            outcome = None if self._is_stopped else (yield self._busy(run.executor.compute(task)))
         finally:
             self._context.cores.leave()
         if isinstance(outcome, Exception):
-            self._fail(task, outcome)
+            self._fail(run, task, outcome)
         elif outcome:
             result, cpu_s = outcome
-            yield from self._keep(task, result, self._clock.now_s - cpu_s, None, cpu_s)
+            yield from self._keep(run, task, result, self._clock.now_s - cpu_s, None, cpu_s)
 
-    def _joined(self, joined: JoinedTasks, time_s: float, tail_s: float) -> Coroutine[bool]:
+    def _joined(
+        self, run: _PlannedGraph, joined: JoinedTasks, time_s: float, tail_s: float
+    ) -> Coroutine[bool]:
         """Returns whether it went well."""
         if any(map(self._work.cause_before, joined.tasks)):
             return False
-        if (yield self._offload(partial(self._executor.can_join, joined))) is not True:
+        if (yield self._offload(partial(run.executor.can_join, joined))) is not True:
             return False
-        if not (yield from self._built(joined)) or self._is_stopped:
+        if not (yield from self._built(run, joined)) or self._is_stopped:
             return False
         # A lease gets no board that is booked for a promise. Tasks alone can use the time before a booking.
-        gain_s = max(sum(min(self._plan.apart_s(task)) for task in joined.tasks) - time_s, time_s)
+        gain_s = max(sum(min(run.plan.apart_s(task)) for task in joined.tasks) - time_s, time_s)
         name, work = " + ".join(task.name for task in joined.tasks), LeaseWork(joined.boards, joined.key)
         part = yield from self._part(name, work, tail_s, gain_s)
         if part.state != "done":
@@ -185,34 +190,34 @@ class GraphRunner:
         boards: list[int] = part.result
         try:
             self._hold(part, tuple(boards), f"{name}: joined")
-            began_s, results = yield from self._streamed(joined, boards)
+            began_s, results = yield from self._streamed(run, joined, boards)
             self._hold(part, (), f"{name}: {'done' if results else 'to run one by one'}")
         finally:
             self._loop.give_back(boards, self._clock.now_s)
         for task, result in results.items():
             board = boards[joined.rank_of(task)]
-            yield from self._keep(task, result, began_s, board, is_streamed=True)
+            yield from self._keep(run, task, result, began_s, board, is_streamed=True)
         return bool(results)
 
-    def _built(self, joined: JoinedTasks) -> Coroutine[bool]:
-        builds, compilers = self._loop.builds, self._context.compilers
-        if self._clock.name != "virtual" and builds.is_built(self._kind, joined.key) is None:
-            yield from compilers.take()
-            try:
-                if builds.is_built(self._kind, joined.key) is None and not self._is_stopped:
-                    error = yield self._offload(partial(self._executor.build, joined, self._boards[0]))
-                    builds.record(self._kind, joined.key, is_built=not error)
-            finally:
-                compilers.leave()
+    def _built(self, run: _PlannedGraph, joined: JoinedTasks) -> Coroutine[bool]:
+        builds = self._loop.builds
+        is_untried = self._clock.name != "virtual" and builds.is_built(self._kind, joined.key) is None
+        if is_untried and not self._is_stopped:
+            build = partial(instant, partial(run.executor.build, joined, self._boards[0]))
+            request = BuildRequest(self._kind, joined.key, self.record.order.user, build, self._build_ended)
+            builds.request(request)
+            yield partial(self._builds.__setitem__, request)
         return builds.is_built(self._kind, joined.key) is not False
 
+    def _build_ended(self, request: BuildRequest, error: Exception | None) -> None:
+        if then := self._builds.pop(request, None):
+            self._context.soon(partial(then, error))
+
     def _streamed(
-        self, joined: JoinedTasks, boards: Sequence[int]
+        self, run: _PlannedGraph, joined: JoinedTasks, boards: Sequence[int]
     ) -> Coroutine[tuple[float, Mapping[TaskNode, Result | None]]]:
         began_s = self._clock.now_s
-        loaded = (
-            None if self._is_stopped else (yield self._context.start(self._executor.load(joined, boards)))
-        )
+        loaded = None if self._is_stopped else (yield self._context.start(run.executor.load(joined, boards)))
         if isinstance(loaded, InputError):
             self._loop.builds.record(self._kind, joined.key, is_built=False)
         if not isinstance(loaded, list):
@@ -221,7 +226,7 @@ class GraphRunner:
         for board in loaded:
             self.part_noted(self.record, ReloadInterval(began_s, board, self._clock.now_s))
         began_s = self._clock.now_s
-        results = yield self._busy(self._executor.stream(joined, boards, self._check_wanted))
+        results = yield self._busy(run.executor.stream(joined, boards, self._check_wanted))
         return began_s, {} if isinstance(results, Exception) else results
 
     def _part(self, name: str, work: ChunkedWork, tail_s: float, patience_s: float) -> Coroutine[Any]:
@@ -239,6 +244,7 @@ class GraphRunner:
 
     def _keep(
         self,
+        run: _PlannedGraph,
         task: TaskNode,
         result: Result | None,
         began_s: float,
@@ -248,9 +254,9 @@ class GraphRunner:
         is_streamed: bool = False,
     ) -> Coroutine[None]:
         zero_s, time_s = self.record.arrival_s, self._clock.now_s - began_s
-        kept = yield self._offload(partial(self._executor.take, task, result, cpu_s))
+        kept = yield self._offload(partial(run.executor.take, task, result, cpu_s))
         if isinstance(kept, Exception):
-            self._fail(task, kept)
+            self._fail(run, task, kept)
         elif not self._is_stopped:
             if result and not kept:
                 self._work.unkept_warnings += [f"{task.name}: {text}" for text in result.warnings]
@@ -259,12 +265,12 @@ class GraphRunner:
             self._work.schedule.append(
                 TaskPlacement(task.name, began_s - zero_s, began_s - zero_s + time_s, device, is_streamed)
             )
-            self._executor.release(task)
+            run.executor.release(task)
             self._loop.store.keep(self.record, task.number, kept, board, 0.0 if board is None else time_s)
 
-    def _fail(self, task: TaskNode, error: Exception) -> None:
+    def _fail(self, run: _PlannedGraph, task: TaskNode, error: Exception) -> None:
         if not self._is_stopped:
-            self._executor.release(task)
+            run.executor.release(task)
             self._loop.store.keep(self.record, task.number, error, None, 0.0)
 
     def _hold(self, holder: JobRecord, boards: tuple[int, ...], reason: str) -> None:

@@ -131,8 +131,7 @@ class Client:
 
     def job(self, id: int) -> RemoteJob:
         """A job that was submitted earlier, by any of this user's programs."""
-        path = f"/jobs/{whole('a job id', id, 0, 1 << 53)}"
-        return self._job(JobStatus(**persisting(lambda: self._connection.call("GET", path))))
+        return self._find(id)
 
     def lease(
         self,
@@ -197,6 +196,10 @@ class Client:
     def _disown(self) -> None:
         """A forked child neither waits for its parent's jobs, nor cancels them."""
         self._pending.clear()
+
+    def _find(self, id: int, output: object = None) -> RemoteJob:
+        path = f"/jobs/{whole('a job id', id, 0, 1 << 53)}"
+        return self._job(JobStatus(**persisting(lambda: self._connection.call("GET", path))), output)
 
     def _job(self, status: JobStatus, output: object = None) -> RemoteJob:
         return RemoteJob(

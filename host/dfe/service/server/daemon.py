@@ -5,25 +5,22 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import cast
 
 from dfe.errors import InputError
-from dfe.graph.costs import TaskCosts
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import WallClock
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.context import DEFAULT_CPUS
-from dfe.manager.graphs.executor import TaskExecutor
-from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.graphs.scheduler import GraphScheduler
 from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards, board_specs
 from dfe.runtime.value_checks import whole
 from dfe.service.server.board_records import BoardRecords
 from dfe.service.server.database import RESERVE_BYTES, StateDatabase
-from dfe.service.server.graphs import JournaledGraph, JournalingTaskExecutor
+from dfe.service.server.graphs import JournalingTaskExecutor
 from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.jobs import JobService
 from dfe.service.server.kernels import UploadedKernels
@@ -73,8 +70,9 @@ class Daemon:
                 for number, spec in enumerate(specs)
             ]
             self.store = DaemonJobStore(lambda: self.loop.is_closed)
+            new_executor = partial(JournalingTaskExecutor, self._workers)
             self.loop: Scheduler = GraphScheduler(
-                self._workers, chosen, WallClock(), self.store, cpus, self._new_executor, is_standing=True
+                self._workers, chosen, WallClock(), self.store, cpus, new_executor, is_standing=True
             )
             parts.callback(self.loop.close)
             self.leases = LeaseService(self.loop, self.store, self._workers, self.kernels)
@@ -181,9 +179,6 @@ class Daemon:
         self.jobs.save_promises()
         self.jobs.save_endings()
         self._parts.close()
-
-    def _new_executor(self, costs: TaskCosts, work: GraphWork) -> TaskExecutor:
-        return JournalingTaskExecutor(costs, self._workers, cast(JournaledGraph, work).journal)
 
     def _forget_images(self, kernel: str) -> None:
         self.loop.forget_images(kernel)

@@ -3,36 +3,28 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import cast
 
 from dfe.board import Result
 from dfe.errors import RunError
 from dfe.graph.costs import TaskCosts
 from dfe.graph.task import TaskNode
+from dfe.manager.core.job_store import JobRecord
 from dfe.manager.graphs.executor import BoardTaskExecutor
-from dfe.manager.graphs.graph_work import GraphWork
-from dfe.service.server.journal import RETRY_S, ChunkJournal, JournaledResult, JournalingWorker
+from dfe.service.server.journal import JournaledJob, JournaledResult
+from dfe.service.server.shared_worker import RETRY_S, SharedBoardWorker
 from dfe.service.wire.errors import DiskFullError
 
 MAX_TWIN_BEATS = 1 << 24
 """A twin cannot be stopped, and holds its arrays in the daemon's memory."""
 
 
-class JournaledGraph(GraphWork):
-    """A graph's work whose results go to a journal."""
-
-    journal: ChunkJournal
-
-    def discard(self) -> None:
-        super().discard()
-        self.journal.close()
-
-
 class JournalingTaskExecutor(BoardTaskExecutor):
     """A `TaskExecutor` that writes each result to the journal, from which its readers take it."""
 
-    def __init__(self, costs: TaskCosts, workers: Sequence[JournalingWorker], journal: ChunkJournal) -> None:
+    def __init__(self, workers: Sequence[SharedBoardWorker], costs: TaskCosts, record: JobRecord) -> None:
         super().__init__(costs, workers)
-        self._journal, self._lead = journal, workers[0]
+        self._journal, self._closed = cast(JournaledJob, record).journal, workers[0].closed
 
     def prepare(self, task: TaskNode) -> str | None:
         obstacle, request = super().prepare(task), self._requests[task.number]
@@ -41,8 +33,8 @@ class JournalingTaskExecutor(BoardTaskExecutor):
         return obstacle
 
     def _stored(self, task: TaskNode, result: Result) -> Result:
-        while not self._lead.is_closed:
+        while not self._closed.is_set():
             with suppress(DiskFullError):
                 return self._journal.keep(JournaledResult(task.number, -1, time.time(), 0.0, result))
-            time.sleep(RETRY_S)
+            self._closed.wait(RETRY_S)
         raise RunError("the daemon stopped")

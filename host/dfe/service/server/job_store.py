@@ -10,6 +10,7 @@ from typing import NamedTuple
 from dfe.manager.core.job_store import GrantChange, JobRecord, MemoryJobStore, ReloadInterval, State
 from dfe.manager.work.interface import JobRequest
 from dfe.schedule import Goal
+from dfe.service.server.journal import JournaledJob
 
 MAX_NOTES = 1000
 MAX_SPANS = 2000
@@ -37,7 +38,7 @@ class DaemonJobStore(MemoryJobStore):
         """The date of the clock's 0."""
         self._is_closed = is_closed
         """A loop that closes cancels its jobs. Those are not over: the next daemon goes on with them."""
-        self.ended: deque[JobRecord] = deque()
+        self.ended: deque[JournaledJob] = deque()
         """Jobs whose end is yet to be saved."""
         self.promised: deque[JobRecord] = deque()
         """Strict jobs whose first promise is yet to be saved."""
@@ -80,7 +81,7 @@ class DaemonJobStore(MemoryJobStore):
         return self._expected.pop(id(order), None) or super().add(order, arrival_s)
 
     def note(self, record: JobRecord, entry: GrantChange | ReloadInterval) -> None:
-        if self._is_closed() or not _is_kept(record):
+        if self._is_closed() or not isinstance(record, JournaledJob):
             return
         super().note(record, entry)
         if isinstance(entry, ReloadInterval):
@@ -103,14 +104,10 @@ class DaemonJobStore(MemoryJobStore):
         if self._is_closed():
             return
         super().end(record, state, time_s, error)
-        if _is_kept(record):
+        if isinstance(record, JournaledJob):
+            record.journal.close()
             self.ended.append(record)
         self.wake(record)
-
-
-def _is_kept(record: JobRecord) -> bool:
-    """Whether it is a job of the database, and not a lease or a graph's part."""
-    return record.id >= 0
 
 
 def _interval(

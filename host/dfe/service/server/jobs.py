@@ -7,21 +7,20 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import cast
 
 from dfe.errors import Error, InputError, RunError
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.job_store import GrantChange, JobRecord, MemoryJobStore, ReloadInterval
 from dfe.manager.core.scheduler import Scheduler
+from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.interface import GraphRequest, JobRequest
 from dfe.service.server.database import StateDatabase
-from dfe.service.server.graphs import JournaledGraph
 from dfe.service.server.job_archive import JobArchive, JobEnding, JobUpload
 from dfe.service.server.job_store import DaemonJobStore
-from dfe.service.server.journal import ChunkJournal, JournaledChunks
+from dfe.service.server.journal import ChunkJournal, JournaledJob
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.migration import migrated, needs_migration
 from dfe.service.server.unpacking import read_order, unpack_graph, unpack_order
@@ -34,16 +33,6 @@ MAX_JOBS_OF_A_USER = 20_000
 MAX_JOBS = 90_000
 """The loop's own limit also has to hold the leases."""
 _BATCH = 1000
-
-
-@dataclass(frozen=True)
-class _UnsavedJob:
-    """A job whose end has not been saved."""
-
-    record: JobRecord
-    stem: str
-    is_filed: bool
-    """Its inputs are in a file, and so take a descriptor."""
 
 
 class JobService:
@@ -60,7 +49,7 @@ class JobService:
     ) -> None:
         self._database, self._kernels, self._loop, self._store = database, kernels, loop, store
         self._boards, self._cpus = boards, cpus
-        self._live: dict[int, _UnsavedJob] = {}
+        self._live: dict[int, JournaledJob] = {}
         self._unsaved, self._filed = Counter[str](), Counter[str]()
         # The other half is for connections, boards and outputs.
         self._max_filed = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
@@ -76,7 +65,7 @@ class JobService:
                 user = users.named(accepted.user)
                 find = partial(self._kernels.find, user)
                 order, _ = self._order(user, upload, find, is_old=needs_migration(accepted))
-                record = self._recovered(self._record(accepted.id, order, upload.stem, accepted.arrived))
+                record = self._recovered(self._record(accepted.id, order, upload, accepted.arrived))
             except (Error, OSError) as error:
                 cause = RunError(f"the daemon restarted, and can no longer run this job: {error}")
                 failed = {"state": "failed", "error": problem_of(cause), "finished": time.time()}
@@ -84,7 +73,7 @@ class JobService:
                     self.archive.save([JobEnding(accepted.model_copy(update=failed), upload.stem)])
                 continue
             record.was_promised = accepted.promised
-            self._register(record, upload)
+            self._register(record)
             if record.result:
                 self._store.end(record, "done", self._loop.clock.now_s, None)
             else:
@@ -112,8 +101,8 @@ class JobService:
                 status = self._status(JobRecord(0, order, self._loop.clock.now_s + delay_s))
                 number = self.archive.add(status, key, _kernels_of(order), upload)
                 unless_accepted.pop_all()
-                record = self._record(number, order, upload.stem, status.arrived)
-                self._register(record, upload)
+                record = self._record(number, order, upload, status.arrived)
+                self._register(record)
                 self._store.expect(record)
                 # A loop that has closed refuses it, and leaves it to the next daemon.
                 with contextlib.suppress(InputError):
@@ -124,21 +113,19 @@ class JobService:
         return status
 
     def unfinished(self, user: User, number: int) -> JobRecord | None:
-        live = self._live.get(number)
-        is_open = live and not live.record.is_over and _may_see(user, live.record.order.user)
-        return live.record if live and is_open else None
+        record = self._live.get(number)
+        return record if record and not record.is_over and _may_see(user, record.order.user) else None
 
     def status(self, user: User, number: int) -> JobStatus:
         live = self._live.get(number)
-        found = self._status(live.record) if live else self.archive.status(number)
+        found = self._status(live) if live else self.archive.status(number)
         if not found or not _may_see(user, found.user):
             raise MissingError(f"you have no job {number}. Its result may have expired")
         return found
 
     def listing(self, user: User, limit: int) -> list[JobSummary]:
         """The oldest so many unfinished jobs, and then the latest so many that have ended."""
-        records = [live.record for live in self._live.copy().values()]
-        records = [record for record in records if _may_see(user, record.order.user)]
+        records = [record for record in self._live.copy().values() if _may_see(user, record.order.user)]
         found = {
             r.id: self._status(r) for r in itertools.islice((r for r in records if not r.is_over), limit)
         }
@@ -148,11 +135,11 @@ class JobService:
         return [*found.values(), *(ended[number] for number in sorted(ended, reverse=True)[:limit])]
 
     def states(self) -> Counter[str]:
-        return Counter(live.record.state for live in self._live.copy().values())
+        return Counter(live.state for live in self._live.copy().values())
 
     def owner_of(self, number: int) -> str | None:
         live = self._live.get(number)
-        return live.record.order.user if live else None
+        return live.order.user if live else None
 
     def result(self, user: User, number: int) -> tuple[JobStatus, list[parcel.Segment]]:
         """With no segments unless it is done, or is a graph of which some tasks failed."""
@@ -161,7 +148,7 @@ class JobService:
             raise ForbiddenError(f"job {number} is {status.user}'s, and only its owner can read its result")
         if status.state != "done" and not (status.is_graph and status.state == "failed"):
             return status, []
-        unsaved = live.record.result if live else None
+        unsaved = live.result if live else None
         segments = parcel.pack_result(unsaved) if unsaved else self.archive.result(number)
         if status.state == "done" and not segments:
             raise MissingError(f"the result of job {number} has expired")
@@ -177,7 +164,7 @@ class JobService:
     def forget(self, user: User, number: int, *, keep_kernel: bool) -> None:
         self.cancel(user, number)
         if live := self._live.get(number):
-            live.record.result = None
+            live.result = None
         self.archive.forget(number, keep_kernel=keep_kernel)
         self.save_endings()
 
@@ -194,7 +181,7 @@ class JobService:
         with self._saving, contextlib.suppress(DiskFullError):
             for _ in range(0, len(self._store.ended), _BATCH):
                 records = itertools.islice(self._store.ended.copy(), _BATCH)
-                endings = [JobEnding(self._status(r), self._live[r.id].stem, r.result) for r in records]
+                endings = [JobEnding(self._status(r), r.stem, r.result) for r in records]
                 self.archive.save(endings)
                 with self._lock:
                     for status, _stem, _result in endings:
@@ -217,19 +204,25 @@ class JobService:
             order = unpack_order(spec, arrays, self._boards, find)
         return replace(order, user=user.name, quota=user.quota), spec.delay
 
-    def _record(self, number: int, order: JobRequest, stem: str, arrived: float) -> JobRecord:
-        work, arrival_s = cast(JournaledChunks | JournaledGraph, order.work), arrived - self._store.zero
-        work.journal = ChunkJournal(self._database, number, stem, work.chunks)
-        return JobRecord(number, replace(order, at_s=arrival_s), arrival_s)
+    def _record(self, number: int, order: JobRequest, upload: JobUpload, arrived: float) -> JournaledJob:
+        arrival_s = arrived - self._store.zero
+        return JournaledJob(
+            number,
+            replace(order, at_s=arrival_s),
+            arrival_s,
+            journal=ChunkJournal(self._database, number, upload.stem, order.work.chunks),
+            stem=upload.stem,
+            is_filed=upload.content is None,
+        )
 
-    def _recovered(self, record: JobRecord) -> JobRecord:
+    def _recovered(self, record: JournaledJob) -> JournaledJob:
         store, numbers = MemoryJobStore(), list[int]()
         if isinstance(record.order, GraphRequest):
             store.note(
                 record, GrantChange(self._loop.clock.now_s, (), "the daemon restarted, so it starts again")
             )
             return record
-        for chunk in cast(JournaledChunks, record.order.work).journal.recover():
+        for chunk in record.journal.recover():
             if not numbers:
                 store.start(record, chunk.began - self._store.zero)
             store.keep(record, chunk.index, chunk.result, chunk.board, chunk.seconds)
@@ -239,9 +232,9 @@ class JobService:
         store.note(record, GrantChange(self._loop.clock.now_s, (), reason))
         return record
 
-    def _register(self, record: JobRecord, upload: JobUpload) -> None:
-        self._live[record.id] = live = _UnsavedJob(record, upload.stem, upload.content is None)
-        self._filed[record.order.user] += live.is_filed
+    def _register(self, record: JournaledJob) -> None:
+        self._live[record.id] = record
+        self._filed[record.order.user] += record.is_filed
         self._unsaved[record.order.user] += 1
 
     def _status(self, record: JobRecord) -> JobStatus:
@@ -278,7 +271,7 @@ class JobService:
 
 
 def _kernels_of(order: JobRequest) -> str:
-    if not isinstance(order.work, JournaledGraph):
+    if not isinstance(order.work, GraphWork):
         return order.work.kernel
     return " ".join({task.request.kernel.digest for task in order.work.tasks if task.request})
 

@@ -3,11 +3,10 @@
 import os
 import sqlite3
 import threading
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -15,21 +14,15 @@ import numpy as np
 from dfe.board import Result
 from dfe.data import OutputFormat
 from dfe.data.disk import FileArray, OpenFile, Stored
-from dfe.errors import RunError
-from dfe.manager.core.clock import Steps
-from dfe.manager.work.board_worker import BoardWorker
+from dfe.manager.core.job_store import JobRecord
 from dfe.manager.work.chunks import KernelChunks
-from dfe.manager.work.interface import AssignedChunk
+from dfe.runtime.request import RunRequest
 from dfe.service.server.database import StateDatabase, if_full
 from dfe.service.wire import parcel
-from dfe.service.wire.errors import DiskFullError
 from dfe.service.wire.messages import ResultHead
 
 INLINE_BYTES = 1 << 16
 """A parcel up to this size is kept in SQLite, and not in a file."""
-MAX_RUN_BYTES = 2 << 30
-"""What one run may move, in and out together, since its output waits in memory."""
-RETRY_S = 0.2
 _BYTE = np.dtype(np.uint8)
 
 
@@ -128,11 +121,24 @@ class ChunkJournal:
             sql.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
 
+@dataclass(eq=False, kw_only=True)
+class JournaledJob(JobRecord):
+    """The record of a job that is in the database, as leases and the parts of graphs are not."""
+
+    journal: ChunkJournal
+    stem: str
+    is_filed: bool
+    """Its inputs are in a file, and so take a descriptor."""
+
+
 class JournaledChunks(KernelChunks):
-    """A kernel's work whose chunks go to a journal."""
+    """A kernel's work whose joined result is a list of places in its job's journal."""
 
     sink = JournalOffsetSink
-    journal: ChunkJournal
+
+    def __init__(self, request: RunRequest, *options: Any, warnings: Sequence[str]) -> None:
+        """`warnings` are those that the client found when it read the inputs."""
+        super().__init__(replace(request, notes=(*request.notes, *warnings)), *options)
 
     @property
     def early_parts(self) -> list[Stored]:
@@ -146,38 +152,6 @@ class JournaledChunks(KernelChunks):
     def discard(self) -> None:
         super().discard()
         self._result = None
-        self.journal.close()
-
-
-class JournalingWorker(BoardWorker):
-    """A `BoardWorker` that journals each chunk. While the disk is full it waits."""
-
-    is_closed = False
-
-    def run(self, chunks: Sequence[AssignedChunk[KernelChunks]]) -> Steps[list[AssignedChunk[KernelChunks]]]:
-        began = time.time()
-        ended = yield from super().run(chunks)
-        # A graph keeps its tasks' results itself.
-        for chunk in (chunk for chunk in ended if isinstance(chunk.work, JournaledChunks)):
-            while isinstance(result := chunk.outcome, Result) and chunk.is_wanted and not self.is_closed:
-                with suppress(DiskFullError):
-                    kept = JournaledResult(
-                        chunk.index, int(self.connection.name), began, time.time() - began, result
-                    )
-                    chunk.outcome = cast(JournaledChunks, chunk.work).journal.keep(kept)
-                    break
-                time.sleep(RETRY_S)
-                chunk.waited_s += RETRY_S
-        return ended
-
-    def close(self) -> None:
-        self.is_closed = True
-        super().close()
-
-    def check_moved(self, link_bytes: float) -> None:
-        if link_bytes > MAX_RUN_BYTES:
-            limit = f"{MAX_RUN_BYTES >> 20:,} MiB"
-            raise RunError(f"on a daemon one run moves at most {limit}. Cut it up with chunk")
 
 
 def _result_in(whole: Stored) -> Result:

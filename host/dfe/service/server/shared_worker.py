@@ -3,19 +3,27 @@
 import contextlib
 import itertools
 import logging
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import cast
 
-from dfe.errors import BoardError
+from dfe.board import Result
+from dfe.errors import BoardError, RunError
 from dfe.image import Image
 from dfe.kernel import is_stock
 from dfe.manager.board_spec import BoardSpec
+from dfe.manager.core.clock import Steps
+from dfe.manager.core.live_state import RunningChunk
+from dfe.manager.work.board_worker import BoardWorker
+from dfe.manager.work.chunks import KernelChunks
+from dfe.manager.work.interface import AssignedChunk
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.request import RunRequest
 from dfe.service.server.board_records import BoardRecords
-from dfe.service.server.journal import RETRY_S, JournalingWorker
+from dfe.service.server.journal import JournaledJob, JournaledResult
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.wire.errors import DiskFullError
 from dfe.transport import open_transport
@@ -23,19 +31,52 @@ from dfe_emu.errors import TransientError
 
 _LOG = logging.getLogger(__name__)
 
+MAX_RUN_BYTES = 2 << 30
+"""What one run may move, in and out together, since its output waits in memory."""
+RETRY_S = 0.2
+"""How often a full disk is tried again."""
 BUILD_PATIENCE_S = 600
 """How long a job's build is tried again while it fails for a cause that may pass."""
 _LONGEST_REST_S = 30
 _SEVERAL_USERS = "*"
 
 
-class SharedBoardWorker(JournalingWorker):
-    """A worker that wipes its board between users, and builds their images privately."""
+class SharedBoardWorker(BoardWorker):
+    """A worker that journals each chunk, wipes its board between users, and builds their images privately."""
 
     def __init__(self, number: int, spec: BoardSpec, kernels: UploadedKernels, records: BoardRecords) -> None:
         super().__init__(str(number), open_transport(spec.address, spec.target), spec)
         self._uploads, self._records = kernels, records
         self.connection = _SharedBoardConnection(self)
+        self.closed = threading.Event()
+
+    def run(self, chunks: Sequence[AssignedChunk[KernelChunks]]) -> Steps[list[AssignedChunk[KernelChunks]]]:
+        """While the disk is full it waits."""
+        began, board = time.time(), int(self.connection.name)
+        ended = yield from super().run(chunks)
+        for chunk in cast(list[RunningChunk], ended):
+            # A graph keeps its tasks' results itself.
+            if not isinstance(record := chunk.job.record, JournaledJob):
+                continue
+            while (
+                isinstance(result := chunk.outcome, Result) and chunk.is_wanted and not self.closed.is_set()
+            ):
+                with contextlib.suppress(DiskFullError):
+                    kept = JournaledResult(chunk.index, board, began, time.time() - began, result)
+                    chunk.outcome = record.journal.keep(kept)
+                    break
+                self.closed.wait(RETRY_S)
+                chunk.waited_s += RETRY_S
+        return ended
+
+    def close(self) -> None:
+        self.closed.set()
+        super().close()
+
+    def check_moved(self, link_bytes: float) -> None:
+        if link_bytes > MAX_RUN_BYTES:
+            limit = f"{MAX_RUN_BYTES >> 20:,} MiB"
+            raise RunError(f"on a daemon one run moves at most {limit}. Cut it up with chunk")
 
     def clear(self) -> None:
         """Before and after a lease, whose raw packets can reach what a job cannot."""
@@ -75,13 +116,11 @@ class SharedBoardWorker(JournalingWorker):
                 ):
                     raise
                 give_up_s = give_up_s or time.monotonic() + patience_s
-                if self.is_closed or time.monotonic() >= give_up_s:
+                if self.closed.is_set() or time.monotonic() >= give_up_s:
                     raise BoardError(str(error)) from None
                 rest_s = min(2**attempt, _LONGEST_REST_S)
                 _LOG.warning("a build will be tried again in %d s: %s", rest_s, error)
-            end_s = time.monotonic() + rest_s
-            while time.monotonic() < end_s and not self.is_closed:
-                time.sleep(RETRY_S)
+            self.closed.wait(rest_s)
 
     @contextlib.contextmanager
     def wiping(self, image: Image, *, is_leased: bool = False) -> Iterator[bool]:
@@ -101,9 +140,9 @@ class SharedBoardWorker(JournalingWorker):
                 self._records.note_data(number, self.user if is_own else _SEVERAL_USERS, image.hash)
                 break
             except DiskFullError:
-                if is_leased or self.is_closed:
+                if is_leased or self.closed.is_set():
                     raise
-            time.sleep(RETRY_S)
+            self.closed.wait(RETRY_S)
         self.needs_wipe = False
 
 

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -25,18 +26,9 @@ from dfe.manager.work.interface import JobRequest
 from dfe.runtime.format_options import port_formats
 from dfe.runtime.options import JobOptions
 from dfe.runtime.value_checks import by_stream
-from dfe.service.server.graphs import JournaledGraph
-from dfe.service.server.journal import (
-    JournaledChunks,
-)
+from dfe.service.server.journal import JournaledChunks
 from dfe.service.wire import parcel
-from dfe.service.wire.messages import (
-    GraphSpec,
-    InputSpec,
-    JobSpec,
-    RunSpec,
-    TaskLink,
-)
+from dfe.service.wire.messages import GraphSpec, InputSpec, JobSpec, RunSpec, TaskLink
 
 _RUN_OPTIONS = RunSpec.model_fields.keys() - {"kernel", "warnings"}
 _SPECS: TypeAdapter[JobSpec | GraphSpec] = TypeAdapter(
@@ -74,11 +66,8 @@ def unpack_order(
         ]
     if kernel.spec.is_sealed and options["overlap"] is None and options["chunk"] is not None:
         options["overlap"] = _own_overlap(kernel, inputs)
-    order = prepare_order(boards, kernel, inputs, cast(JobOptions, options), kind=JournaledChunks)
-    if spec.warnings:
-        work = cast(JournaledChunks, order.work)
-        work.request = replace(work.request, notes=(*work.request.notes, *spec.warnings))
-    return order
+    kind = cast(type[JournaledChunks], partial(JournaledChunks, warnings=spec.warnings))
+    return prepare_order(boards, kernel, inputs, cast(JobOptions, options), kind=kind)
 
 
 def _own_overlap(kernel: Kernel, inputs: Sequence[object]) -> int:
@@ -167,4 +156,4 @@ def unpack_graph(
         task = graph.task(kernel, *inputs, device=one.device, keep=one.keep, name=one.name, **options)
         rates = KernelRates(*one.rates) if one.rates and kernel.spec.is_sealed else None
         tasks.append(graph._amended(task, one.warnings, rates))
-    return prepare_graph(boards, cpus, graph, (), spec.model_dump(exclude={"tasks", "delay"}), JournaledGraph)
+    return prepare_graph(boards, cpus, graph, (), spec.model_dump(exclude={"tasks", "delay"}))
