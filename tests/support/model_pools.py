@@ -7,7 +7,7 @@ import dfe
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.clock import VirtualClock
 from dfe.manager.core.hub_bandwidth import hub_models
-from dfe.manager.core.job_store import MemoryJobStore
+from dfe.manager.core.job_store import JobStore
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.job import LocalJob
 from dfe.manager.policies import find_policy
@@ -108,7 +108,7 @@ class Pool:
         clock.name = name
         self.workers = [FaultyWorker(s, clock, hub) for s, hub in zip(specs, hub_models(specs), strict=True)]
         self.loop = Scheduler(
-            self.workers, find_policy(policy), clock, store or MemoryJobStore(), is_standing=is_standing
+            self.workers, find_policy(policy), clock, store or JobStore(), is_standing=is_standing
         )
 
     def submit(self, *orders):

@@ -10,7 +10,7 @@ from dfe.graph import Graph, GraphResult
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import CLOCKS
 from dfe.manager.core.hub_bandwidth import hub_models
-from dfe.manager.core.job_store import MemoryJobStore
+from dfe.manager.core.job_store import JobStore
 from dfe.manager.graphs.context import DEFAULT_CPUS
 from dfe.manager.graphs.executor import BoardTaskExecutor
 from dfe.manager.graphs.graph_work import prepare_graph
@@ -70,7 +70,7 @@ class Manager:
             workers,
             find_policy(policy),
             CLOCKS[clock](),
-            MemoryJobStore(),
+            JobStore(),
             self._cpus,
             lambda costs, _: BoardTaskExecutor(costs, workers),
         )

@@ -13,7 +13,7 @@ from dfe.graph.joined import JoinedTasks
 from dfe.graph.task import TaskNode
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import Steps, VirtualClock
-from dfe.manager.core.job_store import JobRecord, MemoryJobStore
+from dfe.manager.core.job_store import JobRecord, JobStore
 from dfe.manager.graphs.context import DEFAULT_CPUS
 from dfe.manager.graphs.graph_work import prepare_graph
 from dfe.manager.graphs.scheduler import GraphScheduler
@@ -86,7 +86,7 @@ def replay_graphs(
     specs, cpus, clock = specs_of(boards, target), whole("cpus", cpus, 0, MAX_BOARDS), VirtualClock()
     workers = [SimulatedWorker(spec, clock) for spec in specs]
     new_executor = partial(_SimulatedTaskExecutor, workers)
-    loop = GraphScheduler(workers, find_policy("goal"), clock, MemoryJobStore(), cpus, new_executor)
+    loop = GraphScheduler(workers, find_policy("goal"), clock, JobStore(), cpus, new_executor)
     records = loop.submit(
         [
             replace(prepare_graph(specs, cpus, graph, (), {"policy": policy}), at_s=arrival_s)

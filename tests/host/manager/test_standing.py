@@ -9,7 +9,7 @@ import pytest
 import dfe
 from dfe.manager.core import image_builds, runtime_history
 from dfe.manager.core.clock import WallClock
-from dfe.manager.core.job_store import MemoryJobStore
+from dfe.manager.core.job_store import JobStore
 from dfe.manager.core.live_state import BoardStatus
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.job_options import prepare_lease
@@ -102,7 +102,7 @@ def test_draining_mends_a_promise_or_breaks_it(drained, is_kept):
     assert (job.promised, job.met) == (is_kept, is_kept)
 
 
-class Resuming(MemoryJobStore):
+class Resuming(JobStore):
     def add(self, order, arrival_s):
         record = super().add(order, arrival_s)
         if order.name != "old":
@@ -126,12 +126,12 @@ def test_a_fault_in_one_jobs_event_is_logged_and_fails_that_job_alone(step, cloc
     def faulty(record, *arguments):
         if record.order.name == "bad":
             raise KeyError("a bug")
-        getattr(MemoryJobStore, step)(store, record, *arguments)
+        getattr(JobStore, step)(store, record, *arguments)
 
-    setattr(store := MemoryJobStore(), step, faulty)
+    setattr(store := JobStore(), step, faulty)
     pool = Pool(2, "goal", store=store, clock=clock)
     bad, *others = pool.play(order("bad", 9, goal=Goal(99)), order("x", 9), order("y", 9, at_s=50))
-    assert (bad.state, repr(bad.error), pool.loop.failure) == ("failed", "KeyError('a bug')", None)
+    assert (bad.state, repr(bad.error), pool.loop.clock.failure) == ("failed", "KeyError('a bug')", None)
     assert [job.result() for job in others] == [list(range(9))] * 2
     assert "internal error in job 0 ('bad')" in caplog.text
     assert "KeyError: 'a bug'" in caplog.text
@@ -147,7 +147,7 @@ def test_faulty_work_stops_no_other_job(method, state, caplog):
 
 
 def test_a_fault_that_keeps_jobs_from_ending_stops_the_scheduler_and_can_be_seen():
-    class Full(MemoryJobStore):
+    class Full(JobStore):
         def start(self, record, time_s):
             raise OSError("disk full")
 
@@ -157,11 +157,11 @@ def test_a_fault_that_keeps_jobs_from_ending_stops_the_scheduler_and_can_be_seen
 
     clock = WallClock()
     loop = Scheduler([SimulatedWorker(board(), clock)], FairSharePolicy(), clock, Full(), is_standing=True)
-    assert loop.failure is None
+    assert loop.clock.failure is None
     loop.submit([order("x")])
     with pytest.raises(OSError, match="disk full") as caught:
         loop.wait_for(None, 60)
-    assert loop.failure is caught.value
+    assert loop.clock.failure is caught.value
 
 
 def test_a_policy_sees_few_of_a_users_goals_and_the_most_urgent_next():
@@ -219,7 +219,7 @@ def test_nothing_grows_with_the_jobs_kernels_and_users_that_have_been(monkeypatc
 def test_a_long_history_keeps_its_start_and_its_end():
     def interrupted(max_notes):
         others = (order("y", 2, at_s=30 * n) for n in range(1, 20))
-        return Pool(1, store=MemoryJobStore(max_notes)).play(order("x", 600), *others)[0]
+        return Pool(1, store=JobStore(max_notes)).play(order("x", 600), *others)[0]
 
     whole, cut = interrupted(None), interrupted(8)
     assert cut.history == whole.history[:2] + whole.history[-6:]

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from dfe.manager.work.interface import JobRequest
 from dfe.schedule import Goal
@@ -69,26 +69,8 @@ class JobRecord:
         return self.state == "done" and self.finished_s - self.arrival_s <= allowed_s
 
 
-class JobStore(Protocol):
+class JobStore:
     """Creates job records and changes them. Each call is one step in a job's life."""
-
-    def add(self, order: JobRequest, arrival_s: float) -> JobRecord: ...
-
-    def note(self, record: JobRecord, entry: GrantChange | ReloadInterval) -> None: ...
-
-    def promise(self, record: JobRecord, promised: bool, offer: Goal | None) -> None: ...
-
-    def start(self, record: JobRecord, time_s: float) -> None:
-        """Its first chunk has begun."""
-
-    def keep(self, record: JobRecord, index: int, outcome: object, board: int | None, board_s: float) -> None:
-        """A chunk has ended. After the last, the record has its result."""
-
-    def end(self, record: JobRecord, state: State, time_s: float, error: Exception | None) -> None: ...
-
-
-class MemoryJobStore:
-    """A `JobStore` whose records last for as long as somebody holds them."""
 
     def __init__(self, max_notes: int | None = None) -> None:
         """A history, or a list of reloads, that outgrows `max_notes` loses entries from its middle."""
@@ -109,9 +91,11 @@ class MemoryJobStore:
         record.was_promised |= promised
 
     def start(self, record: JobRecord, time_s: float) -> None:
+        """Its first chunk has begun."""
         record.started_s, record.state = time_s, "running"
 
     def keep(self, record: JobRecord, index: int, outcome: object, board: int | None, board_s: float) -> None:
+        """A chunk has ended. After the last, the record has its result."""
         work = record.order.work
         work.add(index, outcome)
         record.chunks_done += 1

@@ -77,11 +77,6 @@ class Scheduler:
     def reloads(self, count: int) -> None:
         self._dispatcher.reloads = count
 
-    @property
-    def failure(self) -> BaseException | None:
-        """What an event raised that was no one job's fault. The scheduler then does no more."""
-        return self.clock.failure
-
     def boards(self) -> list[BoardStatus]:
         with self.clock.paused():
             return [board.status() for board in self._dispatcher.boards]

@@ -10,7 +10,7 @@ from dfe.graph.results import TaskPlacement
 from dfe.graph.task import Device, TaskNode
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.job_options import order_of
-from dfe.manager.work.interface import GraphRequest
+from dfe.manager.work.interface import ChunkedWork, GraphRequest
 from dfe.runtime.options import GraphOptions, JobOptions
 from dfe.schedule.graphs import GRAPH_POLICIES
 
@@ -18,13 +18,10 @@ POLICIES = ("frontier", "rank", "all-cpu", "all-boards")
 _PREFERENCES: dict[str, Device] = {"all-cpu": "cpu", "all-boards": "board"}
 
 
-class GraphWork:
+class GraphWork(ChunkedWork):
     """The `ChunkedWork` of a graph, in which each task is a chunk."""
 
     kernel = "graph"
-    profile_key: object = kernel
-    chunk_beats = 0
-    can_share = False
 
     def __init__(self, tasks: Sequence[TaskNode], policy: str) -> None:
         self.tasks, self.policy_name = tasks, policy
@@ -40,9 +37,6 @@ class GraphWork:
     @property
     def first_error(self) -> Exception | None:
         return next(iter(self._causes.values()), None)
-
-    def size_of(self, index: int) -> int:
-        return 1
 
     def cause_before(self, task: TaskNode) -> Exception | None:
         """The error of a task that it follows, however distantly."""

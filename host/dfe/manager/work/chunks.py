@@ -8,6 +8,7 @@ from dfe.board import Result
 from dfe.data.arrays import MAX_BEATS
 from dfe.data.commit_gate import CommitGate
 from dfe.errors import InputError
+from dfe.manager.work.interface import ChunkedWork
 from dfe.manager.work.result_joiner import ArrayOrFileSink, ChunkSpan, ResultJoiner, SinkType
 from dfe.runtime.request import RunRequest
 from dfe.runtime.value_checks import whole
@@ -30,7 +31,7 @@ def refuse_copies(kernel: str, part: str, scalars: Iterable[Sequence[int]]) -> N
         )
 
 
-class KernelChunks:
+class KernelChunks(ChunkedWork):
     """The `ChunkedWork` of a kernel. Without `chunk` it is the request itself, as one run."""
 
     sink: SinkType = ArrayOrFileSink
@@ -50,7 +51,7 @@ class KernelChunks:
         self.request, self.scalars = request.with_scalar_lists(scalars)
         beats = max((source.beats for source in request.sources), default=self.size)
         self.chunk_beats = beats * self.size_of(0) // max(self.size, 1)
-        self.profile_key: object = self.kernel, request.stall
+        self.profile_key = self.kernel, request.stall
         # Under emulation, a stranger's kernel could read its neighbours' slots.
         self.can_share = not (request.wave or request.kernel.spec.sandbox)
         self.overlap = 0 if overlap is None else whole("overlap", overlap, 0, _MAX_LENGTH)

@@ -9,20 +9,22 @@ from dfe.manager.core.clock import Steps
 from dfe.schedule import Goal, Resources
 
 
-class ChunkedWork(Protocol):
+class ChunkedWork:
     """A job's work, as chunks that can run in any order, on any board, and more than once."""
 
     kernel: str
     chunks: int
     size: int
     """In elements of the first axis."""
-    chunk_beats: int
+    chunk_beats: int = 0
     """The beats of a whole chunk's longest stream. It takes at least as many cycles."""
-    profile_key: object
+    profile_key: object = None
     """Works with an equal one should take about as long for each beat."""
-    can_share: bool
+    can_share: bool = False
 
-    def size_of(self, index: int) -> int: ...
+    def size_of(self, index: int) -> int:
+        """The elements of one chunk."""
+        return 1
 
     def add(self, index: int, outcome: Any) -> None:
         """Takes what a worker made of a chunk, once for each."""

@@ -1,14 +1,11 @@
 """The work of a lease."""
 
+from dfe.manager.work.interface import ChunkedWork
 from dfe.ring.chain import ChainMember
 
 
-class LeaseWork:
+class LeaseWork(ChunkedWork):
     """The work of a lease: a chunk for each board, whose outcome is that board's number."""
-
-    profile_key: object = "lease"
-    chunk_beats = 0
-    can_share = False
 
     def __init__(self, boards: int, kernel: str = "lease") -> None:
         """Boards that hold the `kernel` are preferred."""
@@ -22,14 +19,8 @@ class LeaseWork:
         """A value that changes whenever its ring is used."""
         return [object() if member.lock.locked() else member.connection.cycles for member in self.members]
 
-    def size_of(self, index: int) -> int:
-        return 1
-
     def add(self, index: int, outcome: int) -> None:
         self._boards.append(outcome)
 
     def finish(self) -> list[int]:
         return self._boards
-
-    def discard(self) -> None:
-        pass

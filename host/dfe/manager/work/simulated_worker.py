@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.clock import TICK_S, InterruptibleDelay, Steps, VirtualClock
 from dfe.manager.core.hub_bandwidth import HubBandwidthModel, hub_models
-from dfe.manager.core.job_store import MemoryJobStore
+from dfe.manager.core.job_store import JobStore
 from dfe.manager.core.scheduler import Scheduler
-from dfe.manager.work.interface import AssignedChunk
+from dfe.manager.work.interface import AssignedChunk, ChunkedWork
 from dfe.schedule import Policy
 
 Bursts = Sequence[tuple[float, float]]
@@ -22,7 +22,7 @@ LINK_BYTES_A_CYCLE = 8
 
 
 @dataclass(eq=False)
-class SimulatedWork:
+class SimulatedWork(ChunkedWork):
     """A `ChunkedWork` with given cycles and bytes, and no data."""
 
     kernel: str
@@ -43,15 +43,6 @@ class SimulatedWork:
 
     def size_of(self, index: int) -> int:
         return min(self.chunk_size, self.size - index * self.chunk_size)
-
-    def add(self, index: int, outcome: object) -> None:
-        pass
-
-    def finish(self) -> None:
-        pass
-
-    def discard(self) -> None:
-        pass
 
 
 @dataclass
@@ -146,4 +137,4 @@ def model_loop(specs: Sequence[BoardSpec], policy: Policy) -> Scheduler:
     """A scheduler of simulated boards, in virtual time."""
     clock = VirtualClock()
     workers = [SimulatedWorker(spec, clock, hub) for spec, hub in zip(specs, hub_models(specs), strict=True)]
-    return Scheduler(workers, policy, clock, MemoryJobStore())
+    return Scheduler(workers, policy, clock, JobStore())

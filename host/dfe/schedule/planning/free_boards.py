@@ -52,7 +52,7 @@ class FreeBoards:
         return board.id in self._idle
 
     def suiting(self, job: JobView) -> int:
-        count = self._suiting.get(wants := (job.tags, job.needs, job.unbuilt))
+        count = self._suiting.get(wants := job.wants)
         if count is None:
             count = self._suiting[wants] = sum(n for board, n in self._sorts if board.suits(job))
         return count

@@ -19,8 +19,8 @@ from dfe.transport.relay.connection import DaemonConnection, MissingError, error
 POLL_S = 30
 
 
-@dataclass(frozen=True)
-class _ResultSize:
+@dataclass
+class _ResultSize(ChunkedWork):
     """Stands in for a job's work, of which a client knows only the size."""
 
     size: int
@@ -93,7 +93,7 @@ class RemoteJob(Job[R]):
         status, zero = self._status, self._zero
         return JobRecord(
             id=status.id,
-            order=JobRequest(status.name, cast(ChunkedWork, _ResultSize(status.size)), status.goal),
+            order=JobRequest(status.name, _ResultSize(status.size), status.goal),
             arrival_s=status.arrived - zero,
             state=status.state,
             started_s=status.started and status.started - zero,

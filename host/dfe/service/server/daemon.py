@@ -98,7 +98,7 @@ class Daemon:
     @property
     def failure(self) -> BaseException | None:
         """What has gone wrong in one of its own threads. Only a restart helps."""
-        return self._failure or self.loop.failure
+        return self._failure or self.loop.clock.failure
 
     def drain(self, number: int, is_drained: bool) -> None:
         if number >= len(self._workers):

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from dfe.manager.core.job_store import GrantChange, JobRecord, MemoryJobStore, ReloadInterval, State
+from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval, State
 from dfe.manager.work.interface import JobRequest
 from dfe.schedule import Goal
 from dfe.service.server.journal import JournaledJob
@@ -28,7 +28,7 @@ class BoardInterval(NamedTuple):
     name: str | None = None
 
 
-class DaemonJobStore(MemoryJobStore):
+class DaemonJobStore(JobStore):
     """A `JobStore` that queues endings to be saved, and wakes the requests that wait for them."""
 
     def __init__(self, is_closed: Callable[[], bool]) -> None:

@@ -13,7 +13,7 @@ from functools import partial
 from dfe.errors import Error, InputError, RunError
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import BoardSpec
-from dfe.manager.core.job_store import GrantChange, JobRecord, MemoryJobStore, ReloadInterval
+from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.interface import GraphRequest, JobRequest
@@ -216,7 +216,7 @@ class JobService:
         )
 
     def _recovered(self, record: JournaledJob) -> JournaledJob:
-        store, numbers = MemoryJobStore(), list[int]()
+        store, numbers = JobStore(), list[int]()
         if isinstance(record.order, GraphRequest):
             store.note(
                 record, GrantChange(self._loop.clock.now_s, (), "the daemon restarted, so it starts again")

@@ -155,5 +155,6 @@ class JournaledChunks(KernelChunks):
 
 
 def _result_in(whole: Stored) -> Result:
-    head, arrays = parcel.unpack(whole)
+    head, start = parcel.head_of(whole)
+    arrays = parcel.arrays_of(whole, start, parcel.MAX_ARRAYS)
     return parcel.result_of(ResultHead.model_validate_json(head), arrays)

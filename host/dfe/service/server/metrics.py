@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
-from prometheus_client import PROCESS_COLLECTOR, CollectorRegistry, Metric, generate_latest
+from prometheus_client import PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily as Total
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
@@ -14,9 +14,7 @@ from dfe.service.server.daemon import Daemon
 
 
 def metrics_of(daemon: Daemon) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_MetricsCollector(daemon))
-    return generate_latest(registry)
+    return generate_latest(_MetricsCollector(daemon))
 
 
 class _MetricsCollector(Collector):

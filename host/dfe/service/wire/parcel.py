@@ -68,12 +68,6 @@ def blocks_of(segments: Iterable[Segment]) -> Iterator[bytes | memoryview]:
         yield bytes(held)
 
 
-def unpack(whole: Stored) -> tuple[bytes, list[Stored]]:
-    """From its bytes. The arrays stay where they are."""
-    head, start = head_of(whole)
-    return head, arrays_of(whole, start, MAX_ARRAYS)
-
-
 def head_of(whole: Stored) -> tuple[bytes, int]:
     """And where the arrays start."""
     for length in (_GLANCE_BYTES, MAX_HEAD_BYTES):

@@ -17,10 +17,6 @@ def speed_up(kind: str) -> float:
     return SLOWEST * math.pow(FASTEST / SLOWEST, random.Random(kind).random())
 
 
-def _measured_errors() -> tuple[float, float]:
-    return shipped().cpu_spread, shipped().cycles_spread
-
-
 class WorkflowWorkload:
     """The tasks of several workflows, with their arrivals, true times and predicted times."""
 
@@ -28,7 +24,7 @@ class WorkflowWorkload:
         self, workflows: Sequence[Workflow], arrivals_s: Sequence[float], error: float | None
     ) -> None:
         """`error` is the deviation of a prediction's logarithm. None stands for the predictor's own."""
-        self.errors = _measured_errors() if error is None else (error, error)
+        self.errors = (shipped().cpu_spread, shipped().cycles_spread) if error is None else (error, error)
         self.tasks: list[TaskView] = []
         self.ids: list[str] = []
         self.sizes: list[float] = []
