@@ -59,7 +59,7 @@ class BoardSpec:
 
 
 def resources_of(given: object, rest: Resources) -> Resources:
-    """From a dict by name, with the `rest` for those that it leaves out."""
+    """Resources from a dict by name, with the `rest` for those that it leaves out."""
     if not isinstance(given, Mapping):
         raise InputError(f"resources must be a dict such as {{'luts': 5000}}, not {given!r}")
     amounts = {str(name).lower(): amount for name, amount in given.items()}

@@ -39,6 +39,7 @@ class _HubTable(TomlTable):
 
 
 def read_lab(path: Path) -> list[BoardSpec]:
+    """The boards of a `lab.toml`, checked in full."""
     file = TomlTableFile(path, {"board": _BoardTable, "hub": _HubTable})
     boards, hubs = file.tables("board", _BoardTable), {}
     for index, hub in enumerate(file.tables("hub", _HubTable, is_optional=True)):

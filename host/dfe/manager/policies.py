@@ -7,7 +7,7 @@ from dfe.schedule import POLICIES, Policy
 
 
 def find_policy(policy: str | Policy | type[Policy]) -> Policy:
-    """From a name, an import path such as `module:Class`, a class or an object."""
+    """The policy for a name, an import path such as `module:Class`, a class or an object."""
     found = policy
     if isinstance(policy, str) and policy.isidentifier():
         if policy not in POLICIES:
@@ -28,5 +28,5 @@ def find_policy(policy: str | Policy | type[Policy]) -> Policy:
 
 
 def may_promise(policy: Policy) -> bool:
-    """Of the built-in policies only `goal` gives verdicts. A user's own may."""
+    """Whether a policy may give verdicts. Of the built-in ones only `goal` does."""
     return type(policy) is POLICIES["goal"] or type(policy) not in POLICIES.values()

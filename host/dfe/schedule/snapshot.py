@@ -30,6 +30,7 @@ class Resources(NamedTuple):
     slots: float = 1
 
     def covers(self, *needs: "Resources") -> bool:
+        """Whether these resources are enough for all of the needs at once."""
         return all(map(operator.ge, self, map(sum, zip(*needs, strict=True))))
 
 
@@ -92,6 +93,7 @@ class BoardView:
     """When the chunk in hand began. During a load, that is yet to come."""
 
     def suits(self, job: "JobView") -> bool:
+        """Whether it has the job's tags and resources, and an image is built for it."""
         if self.target in job.unbuilt:
             return False
         return job.tags <= self.tags and all(map(operator.ge, self.resources, job.needs))

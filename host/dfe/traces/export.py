@@ -18,7 +18,7 @@ _UNITS = (("days", 86_400), ("hours", 3600), ("seconds", 1))
 
 
 def write_schedule(replay: Replay | WorkflowReplay, path: Path) -> None:
-    """An id that a spreadsheet would run as a formula gets a quote in front."""
+    """Writes a schedule as CSV. An id that a spreadsheet would run as a formula gets a quote in front."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(AllocationInterval._fields if isinstance(replay, Replay) else TaskInterval._fields)
@@ -26,6 +26,7 @@ def write_schedule(replay: Replay | WorkflowReplay, path: Path) -> None:
 
 
 def draw(replay: Replay | WorkflowReplay, path: Path) -> None:
+    """Draws a replay's schedule to a picture file."""
     if isinstance(replay, WorkflowReplay):
         assert replay._model
         picture.draw(replay._model, path)

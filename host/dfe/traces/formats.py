@@ -14,7 +14,7 @@ _SWF_PARTIAL = (2, 3, 4)
 
 
 def read_trace(path: Path, curves: Path | None) -> tuple[list[TraceJob], int]:
-    """The jobs, and how many rows were left out."""
+    """A trace's jobs, and how many rows were left out."""
     if ".swf" in path.name.lower():
         rows = [
             TraceRow(path, number, line.split())

@@ -81,6 +81,7 @@ def replay_graphs(
     arrivals: Sequence[float] | None = None,
     error: float | None = None,
 ) -> WorkflowReplay:
+    """Replays graphs on model boards, with their tasks' predicted times."""
     if error is not None:
         raise InputError("error is for workflow files. A graph has real predictions: leave it out")
     specs, cpus, clock = specs_of(boards, target), whole("cpus", cpus, 0, MAX_BOARDS), VirtualClock()

@@ -20,6 +20,7 @@ from dfe.traces.trace_simulator import AllocationInterval
 
 
 def replay_jobs(paths: Sequence[Path], boards: Boards, policy: Policy) -> Replay:
+    """Replays the jobs of job files on model boards."""
     specs = board_specs(boards)
     loop = model_loop(specs, policy)
     records = loop.submit(modelled([order for path in paths for order in read_jobs(path, specs)]))

@@ -30,7 +30,7 @@ class _SampledCost(NamedTuple):
 
 
 def modelled(orders: Sequence[JobRequest]) -> list[JobRequest]:
-    """No output is written."""
+    """The same jobs, with simulated work whose costs are sampled on the RTL. No output is written."""
     connection, models = BoardConnection("0", open_transport("emu")), {}
     with contextlib.closing(connection.transport):
         for index, order in sorted(enumerate(orders), key=lambda pair: pair[1].work.kernel):

@@ -328,7 +328,7 @@ class ChunkDispatcher:
 
 
 def in_slot_order(jobs: Iterable[LiveJob]) -> list[ChunkedWork]:
-    """Sorted, so that the same kernels always make the same image."""
+    """The jobs' work by slot. It is sorted, so that the same kernels always make the same image."""
     return sorted((job.record.order.work for job in jobs), key=lambda work: work.kernel)
 
 

@@ -30,6 +30,6 @@ class HubBandwidthModel:
 
 
 def hub_models(specs: Sequence[BoardSpec]) -> list[HubBandwidthModel | None]:
-    """For each board, that of its hub."""
+    """The model of each board's hub, if it has one."""
     hubs = {spec.hub: HubBandwidthModel(spec.hub.bandwidth) for spec in specs if spec.hub}
     return [hubs[spec.hub] if spec.hub else None for spec in specs]

@@ -59,6 +59,7 @@ class MovingEstimate:
 
 
 def differ(old: ChunkSpeed, new: ChunkSpeed) -> bool:
+    """Whether a speed has changed by enough to tell the policy."""
     limit_s = NOTICEABLE * old.chunk_s
     return abs(new.chunk_s - old.chunk_s) > limit_s or abs(new.doubt_s - old.doubt_s) > limit_s
 

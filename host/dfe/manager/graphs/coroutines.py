@@ -25,14 +25,14 @@ def spawn(coroutine: Coroutine[None], outcome: object = None) -> None:
 
 
 def instant(work: Callable[[], T]) -> Steps[T]:
-    """It takes no virtual time, and on the wall holds up no event."""
+    """A call as steps that take no virtual time, and on the wall hold up no event."""
     outcome = work()
     yield 0.0
     return outcome
 
 
 def timed(work: Callable[[], T]) -> Steps[tuple[T, float]]:
-    """It lasts as long in virtual time as it took."""
+    """A call as steps that last as long in virtual time as it took. They also return that time."""
     began_s = time.perf_counter()
     outcome = work()
     yield (taken_s := time.perf_counter() - began_s)

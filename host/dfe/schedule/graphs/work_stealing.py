@@ -11,7 +11,10 @@ DEPTH = 8
 
 
 def stolen(view: GraphView) -> Queues | None:
-    """None if no task gains by it. A ready task waits for nothing, so it may go to the front of any queue."""
+    """The queues after idle devices have taken ready tasks, or None if no task gains by that.
+
+    A ready task waits for nothing, so it may go to the front of any queue.
+    """
     if not view.ready:
         return None
     waiting = [n for n, free_s in enumerate(view.free_s) if free_s <= view.now_s and _is_waiting(view, n)]

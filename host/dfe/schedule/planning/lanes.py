@@ -34,7 +34,7 @@ class BoardLane(NamedTuple):
 
 
 def speed_on(job: JobView, board: BoardView, *, margins: bool = True) -> ChunkSpeed | None:
-    """As far as the board's hub could be booked to feed it."""
+    """A job's speed on a board, as far as the board's hub could be booked to feed it."""
     speed = job.speeds.get(board.target)
     if speed and not margins:
         speed = ChunkSpeed(speed.chunk_s)
@@ -45,6 +45,7 @@ def speed_on(job: JobView, board: BoardView, *, margins: bool = True) -> ChunkSp
 
 
 def bandwidth_on(job: JobView, board: BoardView) -> float:
+    """The bytes a second that a job's lane on this board books on its hub."""
     if not board.hub:
         return 0.0
     return min(demand(job, board), BOOKABLE_BANDWIDTH * board.hub.bandwidth / (job.neighbours or 1))

@@ -22,6 +22,7 @@ MayHave = Callable[[FinishTimeModel, int], bool]
 
 
 def turn_s(reload_s: float) -> float:
+    """How long a job keeps a board while others wait for one."""
     return max(TURN_RELOADS * reload_s, SHORTEST_TURN_S)
 
 

@@ -16,10 +16,12 @@ Order = Callable[[Need], float]
 
 
 def due_s(need: Need) -> float:
+    """The sort key of `edf`: when the job is due."""
     return need[0].job.due_s
 
 
 def board_time_s(need: Need) -> float:
+    """The sort key of `triage`: the board time that the rest of the job costs."""
     return need[0].board_time_s(need[1])
 
 

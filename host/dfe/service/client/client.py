@@ -68,6 +68,7 @@ class Client:
 
     @property
     def now(self) -> float:
+        """Seconds since this client connected."""
         return time.monotonic() - self._zero_s
 
     @property
@@ -77,6 +78,7 @@ class Client:
 
     @property
     def boards(self) -> list[BoardState]:
+        """The state of each of the daemon's boards."""
         return self._pool().boards
 
     # At run time `typing` would hold these, and so our kernels, which pyslang reports at exit as leaks.

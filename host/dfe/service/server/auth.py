@@ -75,4 +75,5 @@ class AuthMiddleware:
 
 
 def refusal(error: Error, headers: dict[str, str] | None = None) -> JSONResponse:
+    """The HTTP response for an error."""
     return JSONResponse(problem_of(error).model_dump(), status_of(error), headers)

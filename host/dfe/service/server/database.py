@@ -179,6 +179,7 @@ class StateDatabase:
 
 @contextlib.contextmanager
 def if_full() -> Iterator[None]:
+    """Turns the errors of a full disk into `DiskFullError`."""
     try:
         yield
     except OSError as error:

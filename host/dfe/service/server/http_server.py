@@ -70,6 +70,7 @@ class ListeningSocket:
 
 
 def serve(daemon: Daemon, listener: ListeningSocket, on_ready: Callable[[DaemonCredentials], None]) -> None:
+    """Serves HTTP until a signal or a failure. `on_ready` first gets the owner's credentials."""
     credentials = listener.credentials(daemon.users.owners_token(one.token for one in own_daemons()))
     try:
         credentials.save()

@@ -14,6 +14,7 @@ from dfe.service.server.daemon import Daemon
 
 
 def metrics_of(daemon: Daemon) -> bytes:
+    """A daemon's figures, in the text format of Prometheus."""
     return generate_latest(_MetricsCollector(daemon))
 
 

@@ -29,13 +29,14 @@ _FLOATS = {16: "<e", 32: "<f", 64: "<d"}
 
 
 def needs_migration(accepted: JobStatus) -> bool:
-    """Every later daemon stores `warnings` in a job's status."""
+    """Whether a job is from before formats. Every later daemon stores `warnings` in its status."""
     return "warnings" not in accepted.model_fields_set
 
 
 def migrated(
     spec: JobSpec | GraphSpec, arrays: Sequence[Stored], find_kernel: Callable[[str], Kernel]
 ) -> JobSpec | GraphSpec:
+    """An old job or graph, with its formats and defaults written out."""
     if isinstance(spec, JobSpec):
         kernel, forms = find_kernel(spec.kernel), [*spec.inputs, *[InputSpec()] * len(arrays)]
         sources = [

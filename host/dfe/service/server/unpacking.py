@@ -40,6 +40,7 @@ _SPECS: TypeAdapter[JobSpec | GraphSpec] = TypeAdapter(
 
 
 def read_order(body: Stored) -> tuple[JobSpec | GraphSpec, list[Stored]]:
+    """The head and the arrays of a job's or a graph's parcel."""
     head, start = parcel.head_of(body)
     try:
         spec = _SPECS.validate_json(head)
@@ -53,7 +54,7 @@ def read_order(body: Stored) -> tuple[JobSpec | GraphSpec, list[Stored]]:
 def unpack_order(
     spec: JobSpec, arrays: Sequence[Stored], boards: Sequence[BoardSpec], find_kernel: Callable[[str], Kernel]
 ) -> JobRequest:
-    """Checks it all again."""
+    """The request for a job's parcel, checked again in full."""
     kernel = find_kernel(spec.kernel)
     options = spec.model_dump(exclude={"kernel", "inputs", "delay", "warnings"})
     options["dtype"] = _dtypes(spec, kernel)
@@ -82,6 +83,7 @@ def _own_overlap(kernel: Kernel, inputs: Sequence[object]) -> int:
 
 
 def run_options(spec: RunSpec, kernel: Kernel) -> dict[str, Any]:
+    """A job's or a task's options, as keywords of `run`."""
     return spec.model_dump(include=_RUN_OPTIONS) | {"dtype": _dtypes(spec, kernel)}
 
 
@@ -91,11 +93,13 @@ def _dtypes(spec: RunSpec, kernel: Kernel) -> dict[str, Any]:
 
 
 def explained(errors: Sequence[Mapping[str, Any]]) -> str:
+    """The first of pydantic's errors, as one line that names its field."""
     place, message = operator.itemgetter("loc", "msg")(errors[0])
     return f"{'.'.join(map(str, place)):.80}: {message}" if place else str(message)
 
 
 def reading_of(kernel: Kernel, spec: RunSpec) -> ReadOptions:
+    """The formats in which a run's inputs are read."""
     lanes = by_stream("lanes", spec.lanes, kernel.interface.streams)
     formats, _ = port_formats(kernel.interface, spec.formats, lanes, _dtypes(spec, kernel))
     return ReadOptions(formats, is_library=kernel.spec.library_name is not None)
@@ -109,7 +113,7 @@ def source_of(
     all_lanes: object,
     reading: ReadOptions = BITS,
 ) -> InputSource:
-    """An array with `counts_as` has been converted by a client. Any other is read as `run` would read it."""
+    """An array as a stream's input. It is read as by `run`, unless `counts_as` says that a client did."""
     lanes = by_stream("lanes", all_lanes, kernel.interface.streams)
     if form.is_raw and (array.dtype != np.uint8 or array.ndim != 1):
         raise InputError(f"stream {stream.name!r}: raw data is a 1-D array of uint8")
@@ -131,7 +135,7 @@ def unpack_graph(
     cpus: int,
     find_kernel: Callable[[str], Kernel],
 ) -> JobRequest:
-    """Checks it all again."""
+    """The request for a graph's parcel, checked again in full."""
     graph, tasks = Graph(), list[Task]()
     for one in spec.tasks:
         kernel, inputs = find_kernel(one.kernel), list[object]()

@@ -36,6 +36,7 @@ from dfe.service.wire.messages import (
 def pack_order(
     order: JobRequest, given: JobOptions, kernel_name: str, delay_s: float
 ) -> list[parcel.Segment]:
+    """The parcel of a kernel's job."""
     work, goal = cast(KernelChunks, order.work), order.goal
     request = work.request
     fields: dict[str, Any] = {
@@ -51,6 +52,7 @@ def pack_order(
 
 
 def order_fields(order: JobRequest) -> dict[str, Any]:
+    """The fields that the heads of jobs and graphs share."""
     if len(order.name) > MAX_NAME_LENGTH:
         raise InputError(f"a job's name has at most {MAX_NAME_LENGTH} characters")
     return {
@@ -88,6 +90,7 @@ def _sendable(text: str) -> str:
 
 
 def form_of(source: InputSource) -> InputSpec:
+    """What the daemon must know of an input, besides its array."""
     values, media = source.values, source.values.media
     return InputSpec(
         is_raw=values.is_raw,
@@ -99,12 +102,14 @@ def form_of(source: InputSource) -> InputSpec:
 
 
 def amounts_of(order: JobRequest) -> dict[str, float]:
+    """The resources that a request needs, by name."""
     return {name: float(amount) for name, amount in order.needs._asdict().items()}
 
 
 def pack_graph(
     order: JobRequest, work: GraphWork, name_of: Callable[[Kernel], str], delay_s: float
 ) -> list[parcel.Segment]:
+    """The parcel of a graph. An array that several tasks read goes once."""
     if len(work.tasks) > MAX_TASKS:
         raise InputError(f"a daemon takes graphs of at most {MAX_TASKS:,} tasks. Split this one")
     arrays: dict[int, tuple[int, Stored]] = {}

@@ -41,7 +41,7 @@ class ScatteredArray:
 
 
 def pack(head: BaseModel, arrays: Iterable[Stored | ScatteredArray]) -> list[Segment]:
-    """Copies no array."""
+    """The segments of a parcel. No array is copied."""
     segments: list[Segment] = [head.model_dump_json().encode() + b"\n"]
     for array in arrays:
         parts = array.parts if isinstance(array, ScatteredArray) else [array]
@@ -50,11 +50,12 @@ def pack(head: BaseModel, arrays: Iterable[Stored | ScatteredArray]) -> list[Seg
 
 
 def size_of(segments: Iterable[Segment]) -> int:
+    """The bytes in these segments."""
     return sum(len(segment) if isinstance(segment, bytes) else segment.nbytes for segment in segments)
 
 
 def blocks_of(segments: Iterable[Segment]) -> Iterator[bytes | memoryview]:
-    """Their bytes, in few and bounded pieces."""
+    """The segments' bytes, in few and bounded pieces."""
     held = bytearray()
     for block in (block for segment in segments for block in _blocks(segment)):
         if len(block) < BLOCK_BYTES // 8 and len(held) < BLOCK_BYTES:
@@ -69,7 +70,7 @@ def blocks_of(segments: Iterable[Segment]) -> Iterator[bytes | memoryview]:
 
 
 def head_of(whole: Stored) -> tuple[bytes, int]:
-    """And where the arrays start."""
+    """A parcel's line of JSON, and where its arrays start."""
     for length in (_GLANCE_BYTES, MAX_HEAD_BYTES):
         head, has_ended, _ = np.asarray(whole[:length]).tobytes().partition(b"\n")
         if has_ended:
@@ -80,6 +81,7 @@ def head_of(whole: Stored) -> tuple[bytes, int]:
 
 
 def arrays_of(whole: Stored, at: int, most: int) -> list[Stored]:
+    """A parcel's arrays, from byte `at` on. Their data stays where it is."""
     arrays = list[Stored]()
     while at < len(whole):
         name = f"array {len(arrays) + 1} of the body"
@@ -103,6 +105,7 @@ def arrays_of(whole: Stored, at: int, most: int) -> list[Stored]:
 
 
 def pack_result(result: Result | GraphResult) -> list[Segment]:
+    """The parcel of a job's or a graph's result."""
     if isinstance(result, Result):
         return pack(_result_head(result), _result_arrays(result))
     outcomes = result._outcomes
@@ -150,6 +153,7 @@ def without_parts(result: Sequence[Segment], count: int) -> list[Segment]:
 
 
 def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
+    """The result in a parcel, whose arrays are each output's data and then its frames."""
     scalars = {
         name: np.array(value.values, value.dtype) if isinstance(value, ScalarArray) else value
         for name, value in head.scalars.items()
@@ -163,11 +167,13 @@ def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
 
 
 def dtype_text(dtype: DType) -> str:
+    """A dtype as text, which `dtype_of` reads back."""
     description = npy_format.dtype_to_descr(dtype.base)
     return ascii((description, dtype.shape) if dtype.shape else description)
 
 
 def dtype_of(text: str) -> DType:
+    """The dtype for a NumPy name, or for text from `dtype_text`."""
     try:
         with PARSING:
             description: Any = ast.literal_eval(text) if text[:1] in ("(", "[", "'") else text

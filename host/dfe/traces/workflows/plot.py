@@ -7,7 +7,7 @@ from dfe.traces.workflows.workflow_simulator import WorkflowSimulator
 
 
 def draw(model: WorkflowSimulator, path: Path) -> None:
-    """A row for each device, and a colour for each kind of task."""
+    """Draws a replay of workflows, with a row for each device and a colour for each kind of task."""
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
     from matplotlib.figure import Figure

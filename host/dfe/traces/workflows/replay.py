@@ -60,6 +60,7 @@ def replay_workflows(
     arrivals: Sequence[float] | None = None,
     error: float | None = None,
 ) -> WorkflowReplay:
+    """Replays workflow files on modelled cores and boards."""
     if not isinstance(policy, str) or policy not in GRAPH_POLICIES:
         raise InputError(unknown_name("policy for workflows", str(policy), GRAPH_POLICIES))
     if error is not None and (
@@ -90,6 +91,7 @@ def replay_workflows(
 
 
 def arrivals_of(given: Sequence[float] | None, count: int) -> list[float]:
+    """Checks `arrivals`, and returns each workflow's time. By default all arrive at 0."""
     if given is not None and (isinstance(given, str) or not isinstance(given, Iterable)):
         raise InputError(f"arrivals is a list of seconds, one for each workflow, not {given!r:.40}")
     arrivals_s = [seconds("an arrival", s) for s in ([0] * count if given is None else given)]
@@ -99,6 +101,7 @@ def arrivals_of(given: Sequence[float] | None, count: int) -> list[float]:
 
 
 def specs_of(boards: Boards, target: str | None) -> list[BoardSpec]:
+    """The boards of a replay. A number of them may be given a `target`."""
     specs = board_specs(boards)
     if target and not isinstance(boards, int):
         raise InputError("a lab.toml names its own targets. Leave out target")
@@ -106,6 +109,7 @@ def specs_of(boards: Boards, target: str | None) -> list[BoardSpec]:
 
 
 def devices_of(boards: int | PathName, cpus: int, target: str | None) -> list[DeviceView]:
+    """The cores and then the boards, as a graph policy sees them."""
     cores = [DeviceView(f"cpu{number}") for number in range(whole("cpus", cpus, 0, MAX_BOARDS))]
     specs = specs_of(boards, target)
     return cores + [

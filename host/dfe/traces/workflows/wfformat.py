@@ -131,6 +131,7 @@ class Workflow:
 
 
 def read_workflow(path: Path) -> Workflow:
+    """A workflow file's tasks and files, checked in full."""
     body = _parsed(path).workflow
     listed, tasks = body.specification.tasks, {task.id: task for task in body.specification.tasks}
     runs = _agreed(path, "runs under execution", ((run.id, run) for run in body.execution.tasks))

@@ -14,6 +14,7 @@ OWN_ERROR = 1 / 3
 
 
 def speed_up(kind: str) -> float:
+    """How many times as fast a kind of task is taken to be on a board. It is drawn from the kind's name."""
     return SLOWEST * math.pow(FASTEST / SLOWEST, random.Random(kind).random())
 
 

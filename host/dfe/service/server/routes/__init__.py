@@ -33,6 +33,7 @@ _REFUSALS = {
 
 
 def application(daemon: Daemon) -> FastAPI:
+    """The ASGI application that serves a daemon."""
     problems: dict[int | str, dict[str, Any]] = {
         status: {"model": Problem, "description": text} for status, text in _REFUSALS.items()
     }

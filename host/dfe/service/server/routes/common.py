@@ -20,21 +20,24 @@ BYTES = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
 
 
 def binary_body(description: str) -> dict[str, Any]:
+    """The OpenAPI entry for a request's body of raw bytes."""
     return {"requestBody": {"description": description, "content": BYTES}}
 
 
 def caller(request: Request) -> tuple[Daemon, User]:
+    """The daemon, and the user whose token the request has."""
     return request.app.state.daemon, request.state.user
 
 
 def as_admin(request: Request, deed: str) -> Daemon:
+    """The daemon, for an admin's request. Refuses any other user."""
     if not request.state.user.is_admin:
         raise ForbiddenError(f"only an admin may {deed}")
     return cast(Daemon, request.app.state.daemon)
 
 
 async def ending(daemon: Daemon, record: JobRecord | None, wait_s: float) -> None:
-    """Holds no thread while it waits."""
+    """Waits up to `wait_s` for a job or lease to end, and holds no thread meanwhile."""
     if not (record and wait_s):
         return
     has_ended = asyncio.Event()

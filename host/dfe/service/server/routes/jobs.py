@@ -35,6 +35,7 @@ Key = Annotated[str, Header(max_length=200, description="A request with a known 
     "/kernels", status_code=201, openapi_extra=binary_body("A sealed kernel, as dfe.connect sends it")
 )
 async def upload_kernel(request: Request) -> UploadedKernel:
+    """Stores a kernel, and gives the name by which this user's jobs can use it."""
     daemon, user = caller(request)
     daemon.kernels.check_right(user)
     return UploadedKernel(kernel=await to_thread(daemon.kernels.add, user, await request.body()))
@@ -49,6 +50,7 @@ _SUBMISSION = binary_body(
 
 @router.post("/jobs", status_code=201, openapi_extra=_SUBMISSION)
 async def submit(request: Request, idempotency_key: Key = "") -> JobStatus:
+    """Accepts a job or a graph, once it is on the daemon's disk."""
     (daemon, user), key = caller(request), idempotency_key or None
     jobs, blocks, held = daemon.jobs, request.stream(), bytearray()
     async for block in blocks:
@@ -75,6 +77,7 @@ def list_jobs(request: Request, limit: Annotated[int, Query(ge=1, le=10_000)] = 
 
 @router.get("/jobs/{job}")
 async def job_status(request: Request, job: Number, wait: Wait = 0) -> JobStatus:
+    """A job's state, progress and history. `wait` waits for its end."""
     daemon, user = caller(request)
     await ending(daemon, daemon.jobs.unfinished(user, job), wait)
     return await to_thread(daemon.jobs.status, user, job)
@@ -93,6 +96,7 @@ async def job_status(request: Request, job: Number, wait: Wait = 0) -> JobStatus
     },
 )
 async def job_result(request: Request, job: Number, wait: Wait = 0, skip: Parts = 0) -> Response:
+    """A job's result, or its error. `wait` waits for its end."""
     daemon, user = caller(request)
     await ending(daemon, daemon.jobs.unfinished(user, job), wait)
     status, segments = await to_thread(daemon.jobs.result, user, job)
@@ -127,6 +131,7 @@ async def job_parts(request: Request, job: Number, wait: Wait = 0, skip: Parts =
 
 @router.post("/jobs/{job}/cancel")
 def cancel(request: Request, job: Number) -> JobStatus:
+    """Cancels a job, unless it has ended."""
     daemon, user = caller(request)
     return daemon.jobs.cancel(user, job)
 

@@ -26,19 +26,21 @@ Board = Annotated[int, Path(ge=0)]
 
 @router.post("", status_code=201)
 def ask(request: Request, order: LeaseOrder) -> LeaseStatus:
+    """Asks for neighbouring boards. The lease has none until they come free."""
     daemon, user = caller(request)
     return daemon.leases.ask(user, order).status()
 
 
 @router.get("")
 def list_leases(request: Request) -> list[LeaseStatus]:
+    """The leases that wait or are held. Admins see all users'."""
     daemon, user = caller(request)
     return [one.status() for one in daemon.leases.all() if user.is_admin or one.user == user.name]
 
 
 @router.post("/{lease}/renew")
 async def renew(request: Request, lease: str, wait: Wait = 0) -> LeaseStatus:
-    """A lease that waits for its boards must be renewed too, so `wait` is cut to half of its ttl."""
+    """Renews a lease. One that waits for its boards needs that too, so `wait` is cut to half of its ttl."""
     daemon, user = caller(request)
     found = daemon.leases.find(user, lease)
     found.renewed_s = time.monotonic()
@@ -48,17 +50,21 @@ async def renew(request: Request, lease: str, wait: Wait = 0) -> LeaseStatus:
 
 @router.delete("/{lease}", status_code=204)
 def end(request: Request, lease: str) -> None:
+    """Ends a lease, and gives back its boards."""
     daemon, user = caller(request)
     daemon.leases.end(daemon.leases.find(user, lease, or_as_admin=True))
 
 
 @router.get("/{lease}/boards/{board}")
 def describe(request: Request, lease: str, board: Board) -> RelayedBoardInfo:
+    """A leased board's target and link."""
     return _board(request, lease, board).describe()
 
 
 @router.post("/{lease}/boards/{board}/build", status_code=204)
 async def build(request: Request, lease: str, board: Board, order: ImageOrder) -> None:
+    """Builds an image for a leased board, without loading it."""
+
     def work() -> None:
         relayed = _board(request, lease, board)
         relayed.worker.build_for_lease(_image(request, lease, relayed, order))
@@ -73,7 +79,7 @@ async def build(request: Request, lease: str, board: Board, order: ImageOrder) -
 async def load(
     request: Request, lease: str, board: Board, order: ImageOrder, fresh: bool = False
 ) -> LoadReply:
-    """A real board may hold the image already, so it is left to build for itself."""
+    """Loads an image. A real board may hold it already, so it is left to build for itself."""
     relayed = _board(request, lease, board)
     if relayed.transport.is_emulated:
         await build(request, lease, board, order)
@@ -82,6 +88,7 @@ async def load(
 
 @router.post("/{lease}/boards/{board}/unload", status_code=204)
 def unload(request: Request, lease: str, board: Board) -> None:
+    """Stops using the image that a leased board has."""
     _board(request, lease, board).unload()
 
 
@@ -96,6 +103,7 @@ def unload(request: Request, lease: str, board: Board) -> None:
 async def exchange(
     request: Request, lease: str, board: Board, patience: Annotated[int, Query(ge=0, le=1 << 20)] = 0
 ) -> Response:
+    """Sends words to a leased board, and returns those that it has sent."""
     relayed = _board(request, lease, board)
     done = await run_in_threadpool(relayed.exchange, await request.body(), patience)
     headers = {CYCLES_HEADER: str(done.cycles), BACKLOG_HEADER: str(done.backlog_words)}
@@ -113,6 +121,7 @@ def cable(request: Request, lease: str, board: Board, cables: CableOrder) -> Non
 
 @router.delete("/{lease}/boards/{board}/cables", status_code=204)
 def uncable(request: Request, lease: str, board: Board) -> None:
+    """Takes away the cables that this board holds."""
     _board(request, lease, board).uncable()
 
 

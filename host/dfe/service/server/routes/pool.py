@@ -16,39 +16,44 @@ Board = Annotated[int, Path(ge=0)]
 
 @router.get("/v1/pool")
 def pool(request: Request) -> PoolStatus:
+    """The state of each board, and the daemon's policy and limits."""
     daemon, user = caller(request)
     return daemon.pool(user)
 
 
 @router.get("/v1/timeline")
 def timeline(request: Request, seconds: Annotated[float, Query(ge=0, le=1e6)] = 60) -> list[TimelineSpan]:
+    """Each board's jobs, loads and leases over the last `seconds`."""
     daemon, user = caller(request)
     return daemon.timeline(user, seconds)
 
 
 @router.put("/v1/boards/{board}/drain", status_code=204)
 def drain(request: Request, board: Board) -> None:
-    """The board ends its chunk or lease, and takes nothing more."""
+    """Drains a board: it ends its chunk or lease, and takes nothing more."""
     as_admin(request, "drain a board").drain(board, is_drained=True)
 
 
 @router.delete("/v1/boards/{board}/drain", status_code=204)
 def put_back(request: Request, board: Board) -> None:
+    """Puts a drained board back in service."""
     as_admin(request, "put a board back").drain(board, is_drained=False)
 
 
 @router.post("/v1/tokens", status_code=201)
 def add_token(request: Request, order: TokenOrder) -> Token:
+    """Makes a token for a user, who may be new."""
     users = as_admin(request, "add a token").users
     return Token(token=users.add(order), user=users.named(order.user))
 
 
 @router.delete("/v1/tokens/{user}", status_code=204)
 def revoke_tokens(request: Request, user: Annotated[str, Path(pattern=USER_NAME)]) -> None:
+    """Revokes all of a user's tokens."""
     as_admin(request, "revoke tokens").users.revoke(user, request.state.token)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 def metrics(request: Request) -> Response:
-    """For Prometheus."""
+    """The daemon's figures, for Prometheus."""
     return Response(metrics_of(caller(request)[0]), media_type=CONTENT_TYPE_LATEST)
