@@ -1,13 +1,25 @@
-"""Digests that are slow to work out, and so are kept in the cache."""
+"""The host's entries in the cache, and the digests that name them."""
 
 import ast
 import contextlib
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from dfe.ast_lock import PARSING
+from dfe.errors import BoardError, translate_emulator_errors
 from dfe_emu import cache
-from dfe_emu.errors import EmulatorError
+
+
+def cached_folder(
+    kind: str,
+    inputs: Iterable[str | bytes],
+    fill: Callable[[Path], None],
+    cancelled: threading.Event | None = None,
+) -> Path:
+    """The folder in the cache that `fill` makes, once, from what follows from `inputs`."""
+    with translate_emulator_errors():
+        return cache.entry(kind, cache.digest(*inputs), fill, cancelled)
 
 
 def cached_digest(inputs: Iterable[str | bytes], compute: Callable[[], str]) -> str:
@@ -16,8 +28,8 @@ def cached_digest(inputs: Iterable[str | bytes], compute: Callable[[], str]) -> 
     def fill(folder: Path) -> None:
         (folder / "digest").write_text(compute())
 
-    with contextlib.suppress(EmulatorError, OSError):
-        return (cache.entry("digests", cache.digest(*inputs), fill) / "digest").read_text()
+    with contextlib.suppress(BoardError, OSError):
+        return (cached_folder("digests", inputs, fill) / "digest").read_text()
     return compute()
 
 

@@ -1,6 +1,9 @@
 """Every error that OpenDFE raises on purpose. A message names the cause and the cure."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError, first_errors
 
 
 class Error(Exception):
@@ -29,6 +32,19 @@ class BoardError(Error):
 
 class RunWarning(UserWarning):
     """A result is right, and may still surprise. `Result.warnings` has the same texts."""
+
+
+@contextlib.contextmanager
+def translate_emulator_errors(design: str = "the design") -> Iterator[None]:
+    """Raises the errors of `dfe_emu`, which cannot import these, as OpenDFE's."""
+    try:
+        yield
+    except CompileError as error:
+        raise KernelError(f"Verilator cannot compile {design}:\n{first_errors(str(error))}") from None
+    except DesignStoppedError as error:
+        raise CrashError(f"{design} {error}") from None
+    except EmulatorError as error:
+        raise BoardError(str(error)) from None
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

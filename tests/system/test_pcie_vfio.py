@@ -16,8 +16,8 @@ import dfe
 from dfe.check import conformance
 from dfe.protocol.pcie import PCIE_STATUS, PcieRegisterMap
 from dfe.transport import open_transport
+from dfe.transport.address import PcieAddress
 from dfe.transport.pcie import rings, vfio
-from dfe.transport.pcie.address import PcieAddress
 from dfe_emu import toolchain
 from tests.support.mock_vfio import ADDRESS, NAME, Kernel
 from tests.support.wires import image_of

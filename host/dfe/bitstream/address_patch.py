@@ -8,11 +8,11 @@ from pathlib import Path
 from dfe.bitstream import tools
 from dfe.bitstream.file import BitstreamFile, configuration
 from dfe.bitstream.flow import emulation_of
-from dfe.errors import BoardError, InputError
+from dfe.digests import cached_folder
+from dfe.errors import InputError
 from dfe.image.address_rom import rom_words
 from dfe.protocol.datagram import DEFAULT_ADDRESS, NetworkAddress
 from dfe_emu import cache
-from dfe_emu.errors import EmulatorError
 
 
 def addressed(
@@ -42,9 +42,4 @@ def addressed(
             (folder / f"{cache.digest(configuration(made))}.json").write_text(json.dumps(emulation))
         shutil.rmtree(work)
 
-    try:
-        return (
-            cache.entry("bitstreams", cache.digest(content, str(net_address)), fill, cancelled) / "image.bit"
-        )
-    except EmulatorError as error:
-        raise BoardError(str(error)) from None
+    return cached_folder("bitstreams", [content, str(net_address)], fill, cancelled) / "image.bit"

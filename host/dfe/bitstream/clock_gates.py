@@ -4,11 +4,9 @@ The design then has one clock, which nextpnr times whole. A gate made of logic w
 and nextpnr does not time the enable of an ECP5's own gate.
 """
 
-import itertools
 import re
-from collections.abc import Iterator
 
-from dfe.bitstream.undefined_values import Bit, Json
+from dfe.bitstream.yosys_json import Bit, CellAdder, Json
 
 _GATED = re.compile(r"((?:\w+\.)*?slot\d\.clock_gate)\.gated")
 _WITH_ENABLE = {"$dff": "$dffe", "$adff": "$adffe", "$aldff": "$aldffe", "$dffsr": "$dffsre"}
@@ -18,24 +16,17 @@ _TRUE, _FALSE = "1", "0"
 def convert_clock_gates(design: Json) -> None:
     """Changes a design, as Yosys writes it in JSON after `synthesis.LOWER`."""
     for module in design["modules"].values():
-        wires = module["netnames"]
-        nets = itertools.count(max(_nets_of(module), default=1) + 1)
+        wires, adder = module["netnames"], CellAdder(module, "clock_gate")
         for gate in [found[1] for found in map(_GATED.fullmatch, wires) if found]:
             clock, enable, gated = (wires[f"{gate}.{port}"]["bits"][0] for port in ("clk", "enable", "gated"))
-            _ClockGateConversion(module["cells"], clock, enable, gated, nets).run()
-
-
-def _nets_of(module: Json) -> Iterator[int]:
-    wires = (wire["bits"] for wire in module["netnames"].values())
-    pins = (bits for cell in module["cells"].values() for bits in cell["connections"].values())
-    return (bit for bits in itertools.chain(wires, pins) for bit in bits if isinstance(bit, int))
+            _ClockGateConversion(module["cells"], clock, enable, gated, adder).run()
 
 
 class _ClockGateConversion:
     """The conversion of one gate. The gate stays only for logic that reads the clock."""
 
-    def __init__(self, cells: Json, clock: Bit, enable: Bit, gated: Bit, nets: Iterator[int]) -> None:
-        self._cells, self._nets = cells, nets
+    def __init__(self, cells: Json, clock: Bit, enable: Bit, gated: Bit, adder: CellAdder) -> None:
+        self._cells, self._adder = cells, adder
         self._clock, self._enable, self._gated = clock, enable, gated
         self._enabled: dict[tuple[Bit, bool], Bit] = {(_TRUE, True): enable, (_FALSE, True): _FALSE}
 
@@ -73,15 +64,8 @@ class _ClockGateConversion:
     def _both(self, own: Bit, *, is_active_high: bool = True) -> Bit:
         """The net that is high when an enable of the kernel's own is active, and so is the gate's."""
         if (own, is_active_high) not in self._enabled:
-            self._enabled[own, is_active_high] = net = next(self._nets)
-            self._add("$_AND_" if is_active_high else "$_ANDNOT_", self._enable, own, net)
+            self._enabled[own, is_active_high] = net = self._adder.new_net()
+            self._adder.add(
+                "$_AND_" if is_active_high else "$_ANDNOT_", {}, A=[self._enable], B=[own], Y=[net]
+            )
         return self._enabled[own, is_active_high]
-
-    def _add(self, kind: str, a: Bit, b: Bit, y: Bit) -> None:
-        self._cells[f"$clock_gate${y}"] = {
-            "type": kind,
-            "parameters": {},
-            "attributes": {},
-            "port_directions": {"A": "input", "B": "input", "Y": "output"},
-            "connections": {"A": [a], "B": [b], "Y": [y]},
-        }

@@ -12,7 +12,7 @@ from dfe.bitstream.equivalence_bench import WAVE, EquivalenceBench, OutputMismat
 from dfe.bitstream.kernel_netlist import cached, netlist_kernel, optimized_netlist
 from dfe.bitstream.mismatch_source import likely_cause
 from dfe.bitstream.stimulus import ComparisonStimulus, given_trial, made_trials
-from dfe.bitstream.undefined_values import Json
+from dfe.bitstream.yosys_json import Json
 from dfe.data import InputSource
 from dfe.errors import KernelError
 from dfe.kernel import Kernel

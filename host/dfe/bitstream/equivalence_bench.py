@@ -1,7 +1,5 @@
 """A test bench that runs a kernel beside its netlist, with no shell."""
 
-import functools
-import itertools
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +9,15 @@ from typing import NamedTuple
 import jinja2
 
 from dfe.bitstream.stimulus import ComparisonStimulus
-from dfe.errors import BoardError, KernelError
+from dfe.errors import BoardError, translate_emulator_errors
+from dfe.image.group_wiring import wire_groups
+from dfe.image.target import TARGETS
+from dfe.image.wiring import connections
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
 from dfe.kernel.literals import identifier, overrides
 from dfe_emu import cache
 from dfe_emu.build import CppDriver, VerilogDesign, build
-from dfe_emu.errors import CompileError, first_errors
 from dfe_emu.tools import run_all
 
 TOP, WAVE = "dfe_netlist_bench", "wave.vcd"
@@ -60,10 +60,10 @@ class EquivalenceBench:
         self, trial: ComparisonStimulus, cycles: int, folder: Path, wave_from: int | None = None
     ) -> OutputMismatch | None:
         """With a cycle as `wave_from`, it leaves `WAVE` in the folder."""
-        scalars = sum(
-            trial.scalars.get(scalar.port.name, scalar.default) << low
-            for scalar, low in zip(self._kernel.interface.scalars, self._scalar_offsets, strict=False)
-        )
+        scalars = 0
+        for scalar in reversed(self._kernel.interface.scalars):
+            value = trial.scalars.get(scalar.port.name, scalar.default) % (1 << scalar.port.width)
+            scalars = scalars << 32 * scalar.port.words | value
         report = folder / "difference"
         files = {f"input{n}": beats for n, beats in enumerate(trial.inputs)}
         files |= {"settings": f"{cycles} {trial.stall} {scalars:x}\n".encode(), report.name: b""}
@@ -80,22 +80,15 @@ class EquivalenceBench:
         check, (cycle, beat) = self._checks[int(found[0])], map(int, found[1:3])
         return OutputMismatch(check.port, check.stream, cycle, beat, int(found[3], 16), int(found[4], 16))
 
-    @functools.cached_property
-    def _scalar_offsets(self) -> list[int]:
-        """The lowest bit of each, and then the end of the last."""
-        return [0, *itertools.accumulate(scalar.port.width for scalar in self._kernel.interface.scalars)]
-
     def _model(self, *, has_wave: bool) -> Path:
         code = (_TEMPLATES / "bench.cpp").read_text()
         key, name = self._netlist.digest, self._kernel.name
         design = VerilogDesign(
             key, f"{name} beside its netlist", TOP, self._files, sandbox=self._netlist.spec.sandbox
         )
-        try:
+        with translate_emulator_errors(name):
             driver = CppDriver(cache.digest(code), lambda _: code)
             return build(design, wave="vcd" if has_wave else None, driver=driver, cancelled=self._cancelled)
-        except CompileError as error:
-            raise KernelError(f"Verilator cannot compile {name}:\n{first_errors(str(error))}") from None
 
     def _files(self) -> dict[str, str]:
         kernel, interface = self._kernel, self._kernel.interface
@@ -112,9 +105,10 @@ class EquivalenceBench:
                 ("emulated", identifier(kernel.top), overrides(kernel.spec.parameters)),
                 ("netlist", self._netlist.top, ""),
             ],
-            inputs=dict(self._inputs()),
+            inputs=dict(connections(interface, wire_groups(interface, TARGETS["emu"]))),
+            sof=kernel.spec.sof,
             checks=self._checks,
-            scalar_bits=self._scalar_offsets[-1] + 1,
+            scalar_bits=sum(32 * scalar.port.words for scalar in interface.scalars) + 1,
             identifier=identifier,
             pin=lambda side, port: f"{side}{numbers[port]}" if port else "1'b1",
         )
@@ -123,29 +117,6 @@ class EquivalenceBench:
             "netlist.sv": self._netlist.spec.code.verilog(),
             "kernel.sv": kernel.spec.code.verilog(),
         }
-
-    def _inputs(self) -> Iterator[tuple[KernelPort, str]]:
-        """Each input of the kernel, with the signal of the bench that it meets."""
-        interface = self._kernel.interface
-        yield from ((port, f"{port.width}'d0") for port in interface.ports)
-        yield from ((clock, "clk") for clock in interface.clocks)
-        yield from ((reset.port, "!" * reset.active_low + "resetting") for reset in interface.resets)
-        for scalar, low in zip(interface.scalars, self._scalar_offsets, strict=False):
-            yield scalar.port, f"scalars[{low}+:{scalar.port.width}]"
-        for channel, stream in enumerate(interface.streams):
-            roles = {role: getattr(stream, role) for role in ("valid", "ready", "last", "keep", "first")}
-            yield from ((port, f"stream{channel}_{role}") for role, port in roles.items() if port)
-            yield from ((port, f"stream{channel}_data[{low}+:{port.width}]") for port, low in _fields(stream))
-            if stream.strb:
-                yield stream.strb, f"stream{channel}_keep"
-            if stream.user and self._kernel.spec.sof:
-                yield stream.user, f"{stream.user.width}'(stream{channel}_first)"
-
-
-def _fields(stream: StreamPorts) -> Iterator[tuple[KernelPort, int]]:
-    """Each with its lowest bit in a beat."""
-    ports = [field.port for field in stream.fields]
-    return zip(ports, itertools.accumulate((port.width for port in ports), initial=0), strict=False)
 
 
 def _checks(interface: KernelInterface) -> Iterator[_ComparedOutput]:
@@ -157,7 +128,7 @@ def _checks(interface: KernelInterface) -> Iterator[_ComparedOutput]:
             masks |= dict.fromkeys((stream.keep, stream.last), f"({stem}_valid ? '1 : '0)")
             masks |= {
                 port: f"({stem}_valid ? {stem}_kept[{low}+:{port.width}] : '0)"
-                for port, low in _fields(stream)
+                for port, low in stream.placed_fields
             }
         yield from (
             _ComparedOutput(port, stream, mask, f"{stem}_beats") for port, mask in masks.items() if port

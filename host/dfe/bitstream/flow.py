@@ -15,13 +15,12 @@ from dfe.bitstream.placement import place_and_route, timeout_s
 from dfe.bitstream.report import BuildReport, ResourceUse
 from dfe.bitstream.synthesis import synthesize
 from dfe.bitstream.workspace import BuildWorkspace
-from dfe.digests import code_digest
+from dfe.digests import cached_folder, code_digest
 from dfe.errors import BoardError, InputError
 from dfe.image import Image
 from dfe.image.target import board_names
 from dfe.image.target_clocks import SlowClock
 from dfe_emu import cache
-from dfe_emu.errors import EmulatorError
 
 _POLL_S = 0.1
 
@@ -45,15 +44,13 @@ def build(image: Image, cancelled: threading.Event | None = None) -> BuiltBitstr
         )
     family = FAMILIES[hardware.family]
     versions = [tools.find(name).version for name in ("yosys", family.placer)]
-    try:
-        folder = cache.entry(
-            "bitstreams",
-            cache.digest(image.hash, *versions, code_digest(Path(__file__).parent)),
-            lambda scratch: _fill(BuildWorkspace(image, hardware, scratch, cancelled)),
-            cancelled,
-        )
-    except EmulatorError as error:
-        raise BoardError(str(error)) from None
+    inputs = [image.hash, *versions, code_digest(Path(__file__).parent)]
+    folder = cached_folder(
+        "bitstreams",
+        inputs,
+        lambda scratch: _fill(BuildWorkspace(image, hardware, scratch, cancelled)),
+        cancelled,
+    )
     figures = json.loads((folder / "report.json").read_text())
     figures = {
         name: ResourceUse(*value) if isinstance(value, list) else value for name, value in figures.items()

@@ -11,16 +11,15 @@ from typing import Any
 
 from dfe.bitstream import synthesis_errors, tools
 from dfe.bitstream.pulls import resolve_pulls
-from dfe.bitstream.undefined_values import Json, define_undefined
-from dfe.digests import code_digest
-from dfe.errors import BoardError
+from dfe.bitstream.undefined_values import define_undefined
+from dfe.bitstream.yosys_json import Json
+from dfe.digests import cached_folder, code_digest
 from dfe.kernel import Kernel, literals
 from dfe.kernel.interface import KernelInterface
 from dfe.kernel.spec import KernelCode, MarkedVerilog
 from dfe.kernel.verilog.rewrites.early_resets import POWERED, around_reset, flag_declaration
 from dfe.kernel.verilog.rewrites.nets import PULL
 from dfe_emu import cache
-from dfe_emu.errors import EmulatorError
 
 READ_SLANG = "read_slang -j 1 --ignore-timing --ignore-assertions --allow-use-before-declare"
 
@@ -130,11 +129,8 @@ def cached(
     here = Path(__file__).parent
     code = [code_digest(here), code_digest(here.with_name("kernel"))]
     templates = map(Path.read_bytes, sorted(here.glob("templates/*")))
-    key = cache.digest(kernel.digest, tools.find("yosys").version, *more, *code, *templates)
-    try:
-        return cache.entry(kind, key, fill, cancelled)
-    except EmulatorError as error:
-        raise BoardError(str(error)) from None
+    inputs = [kernel.digest, tools.find("yosys").version, *more, *code, *templates]
+    return cached_folder(kind, inputs, fill, cancelled)
 
 
 def _read(kernel: Kernel, folder: Path, cancelled: threading.Event | None) -> None:
@@ -142,9 +138,10 @@ def _read(kernel: Kernel, folder: Path, cancelled: threading.Event | None) -> No
     for name, path in memories.items():
         shutil.copy(path, folder / name)
     spaceless = re.sub(r'(?m)^(`line \d+ )(".*")', lambda line: line[1] + line[2].replace(" ", _SPACE), text)
-    outputs = []
+    pins = {port: literals.identifier(port.name) for port in kernel.interface.ports}
+    outer, outputs = kernel.spec.wrapper(_OUTER, _INSTANCE, pins), []
     for reader, source in zip(_READERS, (text, spaceless), strict=True):
-        (folder / "kernel.sv").write_text(_outer(kernel) + source, encoding="utf-8")
+        (folder / "kernel.sv").write_text(outer + source, encoding="utf-8")
         script = f"{reader} kernel.sv; {_FLATTEN}"
         lower = _lower_with_pulls if PULL in text or _HIGH_IMPEDANCE.search(text) else _lower
         if not (output := lower(kernel, folder, script, cancelled)):
@@ -174,20 +171,6 @@ def _lower_with_pulls(
     resolve_pulls(design["modules"][_OUTER])
     (folder / "flat.json").write_text(json.dumps(design))
     return _lower(kernel, folder, "read_json flat.json", cancelled)
-
-
-def _outer(kernel: Kernel) -> str:
-    """A module with the kernel's ports, which sets its parameters as a slot would."""
-    ports = {literals.identifier(port.name): port for port in kernel.interface.ports}
-    declared = (
-        f"{'input' if p.is_input else 'output'} wire [{p.width - 1}:0] {name}" for name, p in ports.items()
-    )
-    settings = f"#({literals.overrides(kernel.spec.parameters)})" * bool(kernel.spec.parameters)
-    connections = ", ".join(f".{name}({name})" for name in ports)
-    return (
-        f"module {_OUTER} ({', '.join(declared)});\n"
-        f"  {literals.identifier(kernel.top)} {settings} {_INSTANCE} ({connections});\nendmodule\n"
-    )
 
 
 def _as_own(path: Path) -> str:

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 
-from dfe.bitstream.undefined_values import Bit, Json, pins_of
+from dfe.bitstream.yosys_json import Bit, CellAdder, Json, pins_of
 from dfe.kernel.verilog.rewrites.nets import PULL
 
 _ENABLES = {"$tribuf": "EN", "$_TBUF_": "E"}
@@ -43,9 +43,9 @@ class _Resolver:
     """Replaces the drivers of a module's nets by gates. Drivers in conflict stay, for Yosys to report."""
 
     def __init__(self, module: Json) -> None:
-        self._cells, self._wires = module["cells"], module["netnames"]
+        self._adder, self._wires = CellAdder(module, "pulled"), module["netnames"]
         self._drivers: dict[Bit, list[_Driver]] = defaultdict(list)
-        for cell in self._cells.values():
+        for cell in module["cells"].values():
             for bits in pins_of(cell, "output").values():
                 for index, bit in enumerate(bits):
                     self._drivers[bit].append((cell, bits, index))
@@ -54,8 +54,6 @@ class _Resolver:
         shared = [bit for bit, drivers in self._drivers.items() if len(drivers) > 1]
         self._buses = [bit for bit in shared if self._is_bus(bit, None)]
         self._conflicts = {(bit, level) for bit in shared for level in "01" if not self._is_bus(bit, level)}
-        wires = (bit for wire in module["netnames"].values() for bit in wire["bits"])
-        self._nets = itertools.count(max((bit for bit in wires if isinstance(bit, int)), default=1) + 1)
 
     def pulled(self, bit: Bit, level: str) -> Bit:
         """What to read in place of a net or a constant. Yosys's slang front end writes `z` as `x`."""
@@ -126,13 +124,10 @@ class _Resolver:
 
     def _new_net(self) -> Bit:
         """It has a name, because those that Yosys makes up can clash when it reads the module again."""
-        net = next(self._nets)
+        net = self._adder.new_net()
         self._wires[f"$pulled_net${net}"] = {"bits": [net], "attributes": {}}
         return net
 
     def _add(self, kind: str, output: Bit, **inputs: Bit) -> Bit:
-        self._cells[f"$pulled${len(self._cells)}"] = {
-            "type": kind,
-            "connections": {pin: [bit] for pin, bit in (inputs | {"Y": output}).items()},
-        }
+        self._adder.add(kind, {}, **{pin: [bit] for pin, bit in inputs.items()}, Y=[output])
         return output

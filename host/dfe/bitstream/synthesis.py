@@ -25,7 +25,7 @@ def synthesize(work: BuildWorkspace) -> None:
     """Synthesizes an image into `NETLIST` in the folder. Raises `KernelError` if it cannot."""
     work.say("synthesizing")
     reading = write_for_yosys(work.image, work.folder, work.cancelled)
-    _yosys(work, f"{reading}; hierarchy -top {BOARD_TOP}; {LOWER}; write_json {_ELABORATED}")
+    run_yosys(work, f"{reading}; hierarchy -top {BOARD_TOP}; {LOWER}; write_json {_ELABORATED}")
     path = work.folder / _ELABORATED
     design = json.loads(path.read_text())
     convert_clock_gates(design)
@@ -34,7 +34,7 @@ def synthesize(work: BuildWorkspace) -> None:
         hold_in_luts(design, work.hardware.symbol_cycles)
     path.write_text(json.dumps(design))
     mapping = synthesis(work.hardware, work.folder)
-    _yosys(
+    run_yosys(
         work, f"read_json {_ELABORATED}; {_MAP_REGISTER_ARRAYS}; {mapping} -top {BOARD_TOP} -json {NETLIST}"
     )
     path.unlink()
@@ -53,7 +53,8 @@ def mark_register_arrays(design: Json) -> None:
                 cell["attributes"][_MARK] = "1"
 
 
-def _yosys(work: BuildWorkspace, script: str) -> None:
+def run_yosys(work: BuildWorkspace, script: str) -> None:
+    """Runs a script on a whole image. Raises `KernelError` if that cannot be synthesized."""
     log = work.folder / "synthesis.log"
     log.touch()
     output = work.run("yosys", "-l", log.name, "-p", script)

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from dfe.digests import cached_folder
 from dfe.errors import BoardError
-from dfe_emu import cache
 from dfe_emu.sandbox import Sandbox, installation
 from dfe_emu.tools import TOOL_TIMEOUT_S, run_all
 
@@ -101,9 +101,7 @@ class FpgaTool:
             if output and self.name in OLDEST:
                 raise BoardError(f"{self.name} does not start:\n{output[-1000:]}")
 
-        cache.entry(
-            "prepared", cache.digest(self.name, self.version, version("wasmtime")), prepare, cancelled
-        )
+        cached_folder("prepared", [self.name, self.version, version("wasmtime")], prepare, cancelled)
         return command
 
 
@@ -123,5 +121,5 @@ def native_version(name: str) -> str | None:
         done = subprocess.run([name, "-V"], capture_output=True, text=True, timeout=_VERSION_TIMEOUT_S)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = re.search(r"\d+\.\d+", done.stdout + done.stderr)
+    found = re.search(r"\d+\.\d+(\.\d+)?", done.stdout + done.stderr)
     return found[0] if found else None

@@ -5,11 +5,8 @@ Otherwise Yosys would choose whatever saves logic, and the board would not compu
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-Json = dict[str, Any]
-Bit = int | str
-"""A net's number, or a constant."""
+from dfe.bitstream.yosys_json import Bit, CellAdder, Json, drivers_of, pins_of
 
 _DIVISIONS = ("$div", "$mod", "$divfloor", "$modfloor")
 _SYNCHRONOUS = ("$dff", "$dffe", "$sdff", "$sdffe", "$sdffce")
@@ -23,47 +20,38 @@ def define_undefined(module: Json, resets: Sequence[str]) -> None:
 
     `resets` are the names of its reset ports.
     """
-    logic = _CellBuilder(module)
+    adder = CellAdder(module, "defined")
     for cell in list(module["cells"].values()):
         if cell["type"] == "$shiftx":
             cell["type"] = "$shift"
             cell["parameters"]["A_SIGNED"] = 0
         elif cell["type"] in _DIVISIONS:
-            pins = cell["connections"]
-            pins["Y"] = logic.zero_unless(logic.is_nonzero(pins["B"]), pins["Y"])
+            pins, is_nonzero = cell["connections"], adder.new_net()
+            sizes = {"A_SIGNED": 0, "A_WIDTH": len(pins["B"]), "Y_WIDTH": 1}
+            adder.add("$reduce_bool", sizes, A=pins["B"], Y=[is_nonzero])
+            pins["Y"] = _zero_unless(adder, is_nonzero, pins["Y"])
         elif cell["type"] == "$mem_v2":
-            _read_zero_outside(cell, logic)
+            _read_zero_outside(cell, adder)
     _zero_constants(module)
     _zero_registers(module, {module["ports"][name]["bits"][0] for name in resets})
-
-
-def pins_of(cell: Json, direction: str) -> dict[str, list[Bit]]:
-    """A cell's pins of one direction, "input" or "output", with their nets."""
-    directions = cell.get("port_directions", {})
-    return {pin: bits for pin, bits in cell["connections"].items() if directions.get(pin) == direction}
-
-
-def drivers_of(module: Json) -> dict[Bit, Json]:
-    """The cell that drives each net."""
-    cells = module["cells"].values()
-    return {bit: cell for cell in cells for bits in pins_of(cell, "output").values() for bit in bits}
 
 
 def _number(cell: Json, parameter: str) -> int:
     return int(cell["parameters"][parameter], 2)
 
 
-def _read_zero_outside(memory: Json, logic: "_CellBuilder") -> None:
+def _read_zero_outside(memory: Json, adder: CellAdder) -> None:
     """The source's indices wrap at the next power of two, so only a memory of another size has an outside."""
     size, width, bits = (_number(memory, name) for name in ("SIZE", "WIDTH", "ABITS"))
     offset, pins = _number(memory, "OFFSET"), memory["connections"]
     if size.bit_count() == 1 or offset + size >= 1 << bits:
         return
+    bound = f"{offset + size:b}"[::-1]
+    sizes = {"A_SIGNED": 0, "B_SIGNED": 0, "A_WIDTH": bits, "B_WIDTH": len(bound), "Y_WIDTH": 1}
     for port in range(_number(memory, "RD_PORTS")):
         address, data = pins["RD_ADDR"][port * bits :][:bits], slice(port * width, (port + 1) * width)
-        pins["RD_DATA"][data] = logic.zero_unless(
-            logic.is_below(address, offset + size), pins["RD_DATA"][data]
-        )
+        adder.add("$lt", sizes, A=address, B=bound, Y=[is_inside := adder.new_net()])
+        pins["RD_DATA"][data] = _zero_unless(adder, is_inside, pins["RD_DATA"][data])
 
 
 def _zero_constants(module: Json) -> None:
@@ -128,36 +116,8 @@ def _choices(selector: Json) -> Iterator[Bit]:
     return itertools.chain(selector["connections"]["A"], selector["connections"].get("B", ()))
 
 
-class _CellBuilder:
-    """Adds cells to a module."""
-
-    def __init__(self, module: Json) -> None:
-        self._cells = module["cells"]
-        wires = (bit for wire in module["netnames"].values() for bit in wire["bits"])
-        self._nets = itertools.count(max((bit for bit in wires if isinstance(bit, int)), default=1) + 1)
-
-    def is_nonzero(self, value: Sequence[Bit]) -> Bit:
-        flag = next(self._nets)
-        self._add("$reduce_bool", {"A_SIGNED": 0, "A_WIDTH": len(value), "Y_WIDTH": 1}, A=value, Y=[flag])
-        return flag
-
-    def is_below(self, value: Sequence[Bit], limit: int) -> Bit:
-        flag, bound = next(self._nets), f"{limit:b}"[::-1]
-        sizes = {"A_SIGNED": 0, "B_SIGNED": 0, "A_WIDTH": len(value), "B_WIDTH": len(bound), "Y_WIDTH": 1}
-        self._add("$lt", sizes, A=value, B=bound, Y=[flag])
-        return flag
-
-    def zero_unless(self, flag: Bit, output: Sequence[Bit]) -> list[Bit]:
-        """Drives `output`. Returns the nets that it follows while the flag is high."""
-        inner: list[Bit] = [next(self._nets) for _ in output]
-        self._add("$mux", {"WIDTH": len(output)}, A="0" * len(output), B=inner, S=[flag], Y=output)
-        return inner
-
-    def _add(self, kind: str, parameters: dict[str, int], **pins: Sequence[Bit]) -> None:
-        self._cells[f"$defined${len(self._cells)}"] = {
-            "type": kind,
-            "parameters": parameters,
-            "attributes": {},
-            "port_directions": {pin: "output" if pin == "Y" else "input" for pin in pins},
-            "connections": {pin: list(bits) for pin, bits in pins.items()},
-        }
+def _zero_unless(adder: CellAdder, flag: Bit, output: Sequence[Bit]) -> list[Bit]:
+    """Drives `output`. Returns the nets that it follows while the flag is high."""
+    inner = [adder.new_net() for _ in output]
+    adder.add("$mux", {"WIDTH": len(output)}, A="0" * len(output), B=inner, S=[flag], Y=output)
+    return inner

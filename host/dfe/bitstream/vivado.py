@@ -2,24 +2,23 @@
 
 import json
 import shutil
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dfe.bitstream import synthesis_errors, tools
+from dfe.bitstream import tools
 from dfe.bitstream.comparison import check_netlist
 from dfe.bitstream.report import ResourceUse
 from dfe.bitstream.sources import write_for_yosys, write_sources
-from dfe.digests import code_digest
-from dfe.errors import BoardError, InputError
+from dfe.bitstream.synthesis import run_yosys
+from dfe.bitstream.workspace import BuildWorkspace
+from dfe.digests import cached_folder, code_digest
+from dfe.errors import InputError
 from dfe.image import Image, Target
 from dfe.image.image import BOARD_TOP
 from dfe.image.target import BOARDS
 from dfe.protocol.pcie import DEVICE_ID, VENDOR_ID
-from dfe_emu import cache
-from dfe_emu.errors import EmulatorError
 
 FAMILY = "xc7"
 SCRIPT, BITSTREAM = "build.tcl", "image.bit"
@@ -105,18 +104,14 @@ def estimate(image: Image) -> SizeEstimate:
     assert hardware
 
     def fill(folder: Path) -> None:
-        print(f"{image.label} for {image.target.name}: synthesizing, for an estimate", file=sys.stderr)
+        work = BuildWorkspace(image, hardware, folder, None)
+        work.say("synthesizing, for an estimate")
         shutil.copy(BOARDS / "models/pcie.sv", folder / "black_box.sv")
         script = (
             f"read_verilog -sv -lib black_box.sv; {write_for_yosys(image, folder)}; "
             f"synth_xilinx -family {FAMILY} -flatten -noiopad -top {BOARD_TOP}; tee -o cells.json stat -json"
         )
-        log = folder / "synthesis.log"
-        log.touch()
-        output = yosys.run(folder, "-l", log.name, "-p", script)
-        synthesis_errors.check_logic(image, log.read_text(errors="replace"))
-        if output:
-            raise synthesis_errors.not_synthesizable(image.label, output)
+        run_yosys(work, script)
         for path in folder.glob("*.sv"):
             path.unlink()
 
@@ -137,7 +132,4 @@ def _cached(
     kind: str, image: Image, fill: Callable[[Path], None], cancelled: threading.Event | None, *versions: str
 ) -> Path:
     recipe = code_digest(Path(__file__).parent), _STEPS.read_bytes()
-    try:
-        return cache.entry(kind, cache.digest(image.hash, *versions, *recipe), fill, cancelled)
-    except EmulatorError as error:
-        raise BoardError(str(error)) from None
+    return cached_folder(kind, [image.hash, *versions, *recipe], fill, cancelled)

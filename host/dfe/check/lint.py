@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dfe.check.ports import roles
-from dfe.errors import Error
+from dfe.errors import Error, translate_emulator_errors
 from dfe.kernel import Kernel
 from dfe_emu import toolchain
 from dfe_emu.tools import run_all
@@ -90,6 +90,7 @@ def _lint(kernel: Kernel, *flags: str) -> list[LintMessage]:
     return list(warnings.values())
 
 
+@translate_emulator_errors()
 def _output(kernel: Kernel, *flags: str) -> str:
     folders = dict.fromkeys([*kernel.spec.includes, *(path.parent for path in kernel.spec.files), Path.cwd()])
     with tempfile.TemporaryDirectory() as scratch:

@@ -6,13 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import SupportsIndex
 
-from dfe.check.ports import roles
-from dfe.errors import BoardError, InputError, KernelError, RunError, unknown_name
+from dfe.errors import InputError, RunError, translate_emulator_errors, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelPort
-from dfe.kernel.literals import identifier, overrides
 from dfe_emu import probe
-from dfe_emu.errors import CompileError, EmulatorError, first_errors
 
 RESET_CYCLES = 16
 """In reset, and again after it, as in a slot."""
@@ -24,21 +21,19 @@ class KernelProbe:
     """A kernel's model, driven pin by pin. Inputs start at 0, but for enables. Call `reset` first."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.ports = {role.port.name: role.port for role in roles(kernel.interface)}
+        self.ports = {port.name: port for port in kernel.interface.ports}
         self.cycle = 0
         """Since the last reset."""
         self._kernel = kernel
         self._pins = {port: f"p{index}" for index, port in enumerate(self.ports.values())}
         self._stop = ""
-        files = {"kernel.sv": kernel.spec.code.verilog(), "bare.sv": _bare_verilog(kernel)}
-        try:
+        # Verilator's -G takes only simple values, and the user's port names need not be names in C++.
+        files = {
+            "kernel.sv": kernel.spec.code.verilog(),
+            "bare.sv": kernel.spec.wrapper(_TOP, "kernel", self._pins),
+        }
+        with translate_emulator_errors(kernel.name):
             self._sim = probe.load(files, _TOP, label=kernel.name, on_stop=self._note_stop)
-        except CompileError as error:
-            raise KernelError(
-                f"Verilator cannot compile {kernel.name}:\n{first_errors(str(error))}"
-            ) from None
-        except EmulatorError as error:
-            raise BoardError(str(error)) from None
         self._sim.auto_eval = False
         for scalar in kernel.interface.scalars:
             self._drive([scalar.port], scalar.default)
@@ -157,19 +152,3 @@ class ProbePins:
             bits = f" ({value % (1 << port.width):#x})" if not 0 <= value < 10 else ""
             lines.append(f"  {'in ' if port.is_input else 'out'} {name:<{width}}  {value}{bits}")
         return "\n".join(lines)
-
-
-def _bare_verilog(kernel: Kernel) -> str:
-    """The kernel under its parameters. Port `pN` is the Nth of `roles`.
-
-    Verilator's -G takes only simple values, and the user's port names need not be names in C++.
-    """
-    ports = [role.port for role in roles(kernel.interface)]
-    header = ",\n".join(
-        f"{'input' if port.is_input else 'output'} wire [{port.width - 1}:0] p{n}"
-        for n, port in enumerate(ports)
-    )
-    settings = f"#({overrides(kernel.spec.parameters)}) " * bool(kernel.spec.parameters)
-    connections = ",\n".join(f".{identifier(port.name)}(p{n})" for n, port in enumerate(ports))
-    instance = f"{identifier(kernel.top)} {settings}kernel (\n{connections});"
-    return f"module {_TOP} (\n{header});\n{instance}\nendmodule\n"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from dfe.cli import flags
-from dfe.errors import BoardError, InputError, unknown_name
+from dfe.errors import InputError, unknown_name
 from dfe.runtime.options import RunOptions
 
 if TYPE_CHECKING:
@@ -57,7 +57,6 @@ def check(
     from dfe.check.suite import examine
     from dfe.check.twin import find_twin, twin_findings
     from dfe.runtime.experiments.stimulus import KernelStimulus
-    from dfe_emu.errors import EmulatorError
 
     def show(lines: Iterable[str]) -> None:
         if not as_json:
@@ -71,10 +70,7 @@ def check(
     function, is_sized = find_twin(twin) if twin else None, bool(inputs or options.get("count"))
     forecast = TimeForecast.of(stimulus, targets, function, is_sized=is_sized)
 
-    try:
-        remarks = lint(kernel)
-    except EmulatorError as error:
-        raise BoardError(str(error)) from None
+    remarks = lint(kernel)
     listed = roles(kernel.interface)
     show([*report.lint_lines(remarks), "Ports", *table(listed), *forecast.lines()])
     verdict = examine(stimulus, waves, ".vcd" if vcd else ".fst", ignore)

@@ -2,10 +2,10 @@
 
 import functools
 import json
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,8 @@ from dfe.cli.option_flags import Command
 from dfe.errors import InputError
 
 if TYPE_CHECKING:
-    from dfe.bitstream import BuiltBitstream
+    from dfe.bitstream import BuildReport
+    from dfe.bitstream.vivado import SizeEstimate
     from dfe.image import Image, Target
 
 _BITSTREAMS = (".bit", ".bin", ".fs")
@@ -56,9 +57,7 @@ def build(sources: Sequence[str], image: Any, target: str, output: Path | None, 
         raise InputError("name 1 to 4 kernels to build")
     made = image(find_target(target))
     if made.target.is_pcie:
-        from dfe.cli.vivado_project import write_project
-
-        write_project(made, output, as_json)
+        _write_project(made, output, as_json)
         return
     if output and (output.is_dir() or not output.absolute().parent.is_dir()):
         raise InputError(f"cannot write {output}. Name a file in a folder that exists")
@@ -67,27 +66,44 @@ def build(sources: Sequence[str], image: Any, target: str, output: Path | None, 
     built = build(made)
     if output:
         shutil.copyfile(built.bitstream.path, output)
-    _report(made, built, output or built.bitstream.path, as_json)
+    _report(made, built.report, output or built.bitstream.path, as_json)
 
 
-def _report(image: "Image", built: "BuiltBitstream", path: Path, as_json: bool) -> None:
-    report = built.report
+def _write_project(image: "Image", output: Path | None, as_json: bool) -> None:
+    """For a target whose bitstream needs Vivado."""
+    from dfe.bitstream import vivado
+
+    if output:
+        vivado.copy_project(image, output)
+    folder, size = output or vivado.project(image), vivado.estimate(image)
     if as_json:
-        figures = {k: v._asdict() if hasattr(v, "_asdict") else v for k, v in asdict(report).items()}
-        print(
-            json.dumps(
-                {"kernels": image.label, "target": image.target.name, "hash": image.hash, "file": str(path)}
-                | figures
-            )
-        )
+        _print_json(image, size, folder=folder)
+        return
+    print(f"{image.label} for {image.target.name}, as a project for Vivado: {folder}")
+    _print_size(size)
+    print("That is Yosys's estimate, without the vendor's PCIe core. To build it, and load it by JTAG:")
+    for command in (vivado.build_command(folder), vivado.load_command(image.target, folder)):
+        print(f"  {shlex.join(command)}")
+
+
+def _print_json(image: "Image", report: "BuildReport | SizeEstimate", **place: Path) -> None:
+    names = {"kernels": image.label, "target": image.target.name, "hash": image.hash}
+    figures = {k: v._asdict() if hasattr(v, "_asdict") else v for k, v in vars(report).items()}
+    print(json.dumps(names | place | figures, default=str))
+
+
+def _print_size(size: "BuildReport | SizeEstimate") -> None:
+    for name, use in (("LUTs", size.luts), ("RAM, kbit", size.ram_kbit), ("multipliers", size.multipliers)):
+        verdict = ": too many" if use.used > use.available else ""
+        print(f"  {name:<12}{use.used:>7,} of {use.available:,}{verdict}")
+
+
+def _report(image: "Image", report: "BuildReport", path: Path, as_json: bool) -> None:
+    if as_json:
+        _print_json(image, report, file=path)
         return
     print(f"{image.label} for {image.target.name}: {path}")
-    for name, (used, available) in (
-        ("LUTs", report.luts),
-        ("RAM, kbit", report.ram_kbit),
-        ("multipliers", report.multipliers),
-    ):
-        print(f"  {name:<12}{used:>7,} of {available:,}")
+    _print_size(report)
     print(f"  {'MHz':<12}{report.mhz:>7} at most; it runs at {report.clock_mhz:g}")
     if report.phy_mhz:
         print(f"  {'MHz, PHY':<12}{report.phy_mhz:>7}; it runs at 125")

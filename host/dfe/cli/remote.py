@@ -173,9 +173,11 @@ def _show(job: "RemoteJob[Any]", output: str | None, as_json: bool) -> None:
         _show_graph(job, result, as_json)
         return
     if as_json:
-        about = report.job_json(job) | {"id": job.id}
-        outputs = report.outputs_json(result, with_data=output is None)
-        print(json.dumps(about | {"outputs": outputs, "warnings": result.warnings}))
+        print(
+            json.dumps(
+                report.job_json(job) | {"id": job.id} | report.result_json(result, with_data=output is None)
+            )
+        )
         return
     if output is None:
         report.print_data(result)
@@ -183,4 +185,4 @@ def _show(job: "RemoteJob[Any]", output: str | None, as_json: bool) -> None:
     lines = [f"{report.printable(job.name)}: {result.cycles:,} cycles, on boards {list(job.boards)}{goal}"]
     lines += [f"  {name} = {value}" for name, value in result.scalars.items()]
     print("\n".join(lines), file=sys.stderr)
-    report.print_notes([*report.link_limit(result), *report.files_written(result, output), *result.warnings])
+    report.print_notes(report.result_notes(result, output))

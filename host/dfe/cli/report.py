@@ -48,31 +48,23 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], figures: Co
     print(_PADDING.sub(r"\1", captured.get()), end="")
 
 
-def outputs_json(result: "Result", with_data: bool) -> dict[str, object]:
-    """A result's outputs as `--json` has them."""
-    return {
-        name: {"dtype": str(data.dtype), "shape": data.shape} | ({"data": _plain(data)} if with_data else {})
-        for name, data in result.outputs.items()
-    }
-
-
-def scalars_json(result: "Result") -> dict[str, object]:
+def result_json(result: "Result", *, with_data: bool) -> dict[str, object]:
+    """A result as `--json` has it."""
     import numpy as np
 
-    return {name: _plain(np.asarray(value)) for name, value in result.scalars.items()}
-
-
-def times_json(result: "Result") -> dict[str, object]:
-    return {**result._times._asdict(), "link_is_limit": result.link_is_limit}
-
-
-def link_limit(result: "Result") -> Iterator[str]:
-    """A note, if the link and not the kernel set the run's pace."""
-    if result.link_is_limit:
-        yield (
-            f"the link is the limit, not the kernel: the data needs {result._times.link_seconds:.3g} s, "
-            f"and the kernel {result._times.kernel_seconds:.3g} s"
-        )
+    return {
+        "cycles": result.cycles,
+        **result._times._asdict(),
+        "link_is_limit": result.link_is_limit,
+        "streams": {name: asdict(stats) for name, stats in result.streams.items()},
+        "scalars": {name: _plain(np.asarray(value)) for name, value in result.scalars.items()},
+        "warnings": result.warnings,
+        "outputs": {
+            name: {"dtype": str(data.dtype), "shape": data.shape}
+            | ({"data": _plain(data)} if with_data else {})
+            for name, data in result.outputs.items()
+        },
+    }
 
 
 def job_json(job: "Job") -> dict[str, object]:
@@ -94,16 +86,7 @@ def job_json(job: "Job") -> dict[str, object]:
         "history": [change._asdict() for change in job.history],
         "reloads": [reload._asdict() for reload in job.reloads],
     }
-    if job.state != "done":
-        return report
-    result = job.result()
-    return report | {
-        "cycles": result.cycles,
-        **times_json(result),
-        "streams": {name: asdict(stats) for name, stats in result.streams.items()},
-        "scalars": scalars_json(result),
-        "outputs": outputs_json(result, with_data=False),
-    }
+    return result_json(job.result(), with_data=False) | report if job.state == "done" else report
 
 
 def _plain(data: "NDArray[Any]") -> object:
@@ -133,13 +116,19 @@ def print_data(result: "Result") -> None:
     sys.stdout.flush()
 
 
-def files_written(result: "Result", output: str | None) -> Iterator[str]:
-    """Nothing where that is the one file that the user named."""
+def result_notes(result: "Result", output: str | None) -> Iterator[str]:
+    """The notes below a run's summary: a link that set its pace, the files if several, and its warnings."""
     from dfe.runtime.request import output_paths
 
+    if result.link_is_limit:
+        yield (
+            f"the link is the limit, not the kernel: the data needs {result._times.link_seconds:.3g} s, "
+            f"and the kernel {result._times.kernel_seconds:.3g} s"
+        )
     if output and len(result.outputs) > 1:
         paths = output_paths("", list(result.outputs), output)
         yield f"wrote {', '.join(map(str, dict.fromkeys(paths.values())))}"
+    yield from result.warnings
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -1,16 +1,17 @@
 """`dfe run`: one run, with its cycles and stalls."""
 
+import contextlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from dfe.cli import flags, hints, report
-from dfe.errors import RunError
+from dfe.cli import flags, report
+from dfe.errors import BoardError, RunError
 from dfe.runtime.options import RunOptions
 
 if TYPE_CHECKING:
@@ -44,32 +45,27 @@ def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any)
             result = board.run(kernel, *inputs, **options)
         except RunError as error:
             # Lint needs Verilator, which the user of a real board may never have fetched.
-            found = hints.about_failure(kernel) if names_emulator(address) else ()
+            found = _lint_hints(kernel) if names_emulator(address) else ()
             raise type(error)("\n".join([str(error), *found])) from None
     transport = board._connection.transport
     if as_json:
-        print(json.dumps(_as_json(kernel, result, transport, with_data=output is None)))
+        about = {"kernel": kernel.name, "emulated": transport.is_emulated, "ended": result.ended}
+        print(json.dumps(about | report.result_json(result, with_data=output is None)))
         return
     if output is None:
         report.print_data(result)
     print(_summary(kernel, result, transport), file=sys.stderr)
-    report.print_notes([*report.link_limit(result), *report.files_written(result, output), *result.warnings])
+    report.print_notes(report.result_notes(result, output))
 
 
-def _as_json(
-    kernel: "Kernel", result: "Result", transport: "Transport", with_data: bool
-) -> dict[str, object]:
-    return {
-        "kernel": kernel.name,
-        "cycles": result.cycles,
-        **report.times_json(result),
-        "emulated": transport.is_emulated,
-        "ended": result.ended,
-        "streams": {name: asdict(stats) for name, stats in result.streams.items()},
-        "scalars": report.scalars_json(result),
-        "warnings": result.warnings,
-        "outputs": report.outputs_json(result, with_data),
-    }
+def _lint_hints(kernel: "Kernel") -> Iterator[str]:
+    """A misspelt name or a loop shows only as a hang, and lint has its line."""
+    from dfe.check.lint import lint
+    from dfe.check.report import lint_findings
+
+    with contextlib.suppress(BoardError):
+        for finding in lint_findings(lint(kernel)):
+            yield f"lint: {finding.text}\n  likely cause: {finding.cause}"
 
 
 def _summary(kernel: "Kernel", result: "Result", transport: "Transport") -> str:

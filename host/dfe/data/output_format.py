@@ -203,11 +203,10 @@ class OutputFormat:
 
     def _codes(self, beats: Array) -> Array:
         if self.by_field:
-            records, offset = np.empty(beats.shape[:2], self.code), 0
-            for field, name in zip(self.stream.fields, self.element.names or (), strict=True):
-                words = bits.extract(beats, offset, field.port.width)
-                records[name] = bits.values_of_words(words, field.port.width, self.code[name])
-                offset += field.port.width
+            records = np.empty(beats.shape[:2], self.code)
+            for (port, low), name in zip(self.stream.placed_fields, self.element.names or (), strict=True):
+                words = bits.extract(beats, low, port.width)
+                records[name] = bits.values_of_words(words, port.width, self.code[name])
             return records
         if self.lanes == 1:
             words = beats.view(bits.integer_dtype(self.width))

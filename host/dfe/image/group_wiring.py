@@ -44,10 +44,9 @@ class _StreamWiring:
         """Lines in an output's FIFO. On hardware, where RAM is scarce, four packets do."""
 
     def connections(self) -> Iterator[PortConnection]:
-        stream, stem, low = self.stream, self.stem, 0
-        for field in stream.fields:
-            yield field.port, f"{stem}_data[{low}+:{field.port.width}]"
-            low += field.port.width
+        stream, stem = self.stream, self.stem
+        for port, low in stream.placed_fields:
+            yield port, f"{stem}_data[{low}+:{port.width}]"
         user_width = stream.user.width if stream.user else 1
         roles = [
             (stream.valid, f"{stem}_valid"),

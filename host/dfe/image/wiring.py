@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import jinja2
@@ -83,13 +83,13 @@ def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, m
         groups=groups,
         module=escaped(kernel.top),
         parameters=[(escaped(name), value) for name, value in kernel.spec.parameters.items()],
-        connections=list(_connections(interface, groups)),
+        connections=list(connections(interface, groups)),
         escaped=escaped,
         wire_of=lambda signal: re.sub(r"\W+", "_", signal),
     )
 
 
-def _connections(interface: KernelInterface, groups: list[GroupWiring]) -> Iterator[PortConnection]:
+def connections(interface: KernelInterface, groups: Iterable[GroupWiring]) -> Iterator[PortConnection]:
     """Every port of the kernel, with the signal of `slot.sv.j2` that it meets."""
     for clock in interface.clocks:
         yield clock, "gated_clk"

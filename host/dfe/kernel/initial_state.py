@@ -16,7 +16,6 @@ from pyslang.ast import (
     ProceduralBlockKind,
     StatementKind,
     SymbolKind,
-    UnaryOperator,
     VariableLifetime,
     VisitAction,
 )
@@ -24,6 +23,7 @@ from pyslang.ast import (
 from dfe.errors import KernelError
 from dfe.kernel.kernel import Kernel
 from dfe.kernel.spec import KernelCode
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.design import read_design
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.filelist import SourceListing
@@ -31,13 +31,7 @@ from dfe.kernel.verilog.screening import try_in_sandbox
 from dfe.kernel.verilog.sensitivity import signal_path
 from dfe_emu import cache
 
-_STEPS = (
-    *(UnaryOperator.Preincrement, UnaryOperator.Postincrement),
-    *(UnaryOperator.Predecrement, UnaryOperator.Postdecrement),
-)
 _SUMS = (BinaryOperator.Add, BinaryOperator.Subtract)
-_PARTS = (ExpressionKind.ElementSelect, ExpressionKind.RangeSelect, ExpressionKind.MemberAccess)
-_NAMES = (ExpressionKind.NamedValue, ExpressionKind.HierarchicalValue)
 _MAX_NAME_CHARACTERS = 80
 
 
@@ -176,7 +170,9 @@ class _VariableWrites:
 def _uses(node: Any) -> Counter[str]:
     """How often each variable is named, by its path."""
     paths: list[str] = []
-    node.visit(lookup_table=dict.fromkeys(_NAMES, lambda name: paths.append(name.symbol.hierarchicalPath)))
+    node.visit(
+        lookup_table=dict.fromkeys(walk.NAMES, lambda name: paths.append(name.symbol.hierarchicalPath))
+    )
     return Counter(paths)
 
 
@@ -184,24 +180,14 @@ def _written(expression: Any) -> Iterator[tuple[Any, bool]]:
     """The variables that a statement writes, and whether it only adds to each."""
     if expression.kind == ExpressionKind.Assignment:
         is_step = expression.op in _SUMS or _is_term(signal_path(expression.left), expression.right)
-        yield from ((symbol, is_step) for symbol in _roots(expression.left))
-    elif expression.kind == ExpressionKind.UnaryOp and expression.op in _STEPS:
-        yield from ((symbol, True) for symbol in _roots(expression.operand))
+        yield from ((symbol, is_step) for symbol in walk.written(expression.left))
+    elif expression.kind == ExpressionKind.UnaryOp and expression.op in walk.STEPS:
+        yield from ((symbol, True) for symbol in walk.written(expression.operand))
     elif expression.kind == ExpressionKind.Call:
         # An output argument, such as the memory of a `$readmemh`, is an assignment.
         for argument in expression.arguments:
             if argument.kind == ExpressionKind.Assignment:
-                yield from ((symbol, False) for symbol in _roots(argument.left))
-
-
-def _roots(target: Any) -> Iterator[Any]:
-    if target.kind in _NAMES:
-        yield target.symbol
-    elif target.kind in _PARTS:
-        yield from _roots(target.value)
-    elif target.kind == ExpressionKind.Concatenation:
-        for operand in target.operands:
-            yield from _roots(operand)
+                yield from ((symbol, False) for symbol in walk.written(argument.left))
 
 
 def _is_term(path: str | None, total: Any, *, is_inner: bool = False) -> bool:

@@ -1,5 +1,6 @@
 """A kernel's ports, in the typed groups that the shell understands."""
 
+import itertools
 from dataclasses import dataclass
 from enum import Flag
 
@@ -70,6 +71,12 @@ class StreamPorts:
     @property
     def width(self) -> int:
         return sum(field.port.width for field in self.fields)
+
+    @property
+    def placed_fields(self) -> list[tuple[KernelPort, int]]:
+        """The port of each field, with its lowest bit in a beat."""
+        ports = [field.port for field in self.fields]
+        return list(zip(ports, itertools.accumulate((port.width for port in ports), initial=0), strict=False))
 
     @property
     def beat_bytes(self) -> int:

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from dfe.digests import cached_folder
 from dfe.errors import KernelError
 from dfe.kernel.interface import (
     MAX_LATENCY_CYCLES,
@@ -18,7 +19,6 @@ from dfe.kernel.interface import (
 )
 from dfe.kernel.spec import KernelCode, KernelSpec, MarkedVerilog
 from dfe.kernel.verilog.screening import screen_upload
-from dfe_emu import cache
 from dfe_emu.sandbox import Sandbox
 
 _SHARED = (
@@ -145,4 +145,4 @@ def _laid_out(memory: bytes) -> Path:
     def fill(folder: Path) -> None:
         (folder / "memory").write_bytes(memory)
 
-    return cache.entry("memories", cache.digest(memory), fill) / "memory"
+    return cached_folder("memories", [memory], fill) / "memory"

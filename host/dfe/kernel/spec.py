@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from dfe.errors import KernelError
 from dfe.kernel import literals
-from dfe.kernel.interface import KernelInterface
+from dfe.kernel.interface import KernelInterface, KernelPort
 
 if TYPE_CHECKING:
     from dfe_emu.sandbox import Sandbox
@@ -105,3 +105,13 @@ class KernelSpec:
     @property
     def is_sealed(self) -> bool:
         return self.code.is_sealed
+
+    def wrapper(self, module: str, instance: str, pins: Mapping[KernelPort, str]) -> str:
+        """A Verilog module that holds the kernel under its parameters, and has its ports as these `pins`."""
+        ports = ",\n".join(
+            f"{'input' if p.is_input else 'output'} wire [{p.width - 1}:0] {pin}" for p, pin in pins.items()
+        )
+        settings = f"#({literals.overrides(self.parameters)})" * bool(self.parameters)
+        connections = ",\n".join(f".{literals.identifier(port.name)}({pin})" for port, pin in pins.items())
+        top = literals.identifier(self.top)
+        return f"module {module} ({ports});\n{top} {settings} {instance} ({connections});\nendmodule\n"

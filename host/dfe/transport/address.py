@@ -1,4 +1,4 @@
-"""The addresses of real boards: `serial:///dev/ttyUSB0`, `serial://usb/SERIAL` and `udp://HOST:PORT`."""
+"""The addresses of real boards, which begin with `serial://`, `udp://` or `pcie://`."""
 
 import contextlib
 import os
@@ -13,6 +13,9 @@ from dfe.protocol.datagram import UDP_PORT
 from dfe.transport.serial_ports import UsbPort, usb_ports
 
 _LIMITS = {"baud": (300, 100_000_000), "xvc": (1, 65535)}
+_PCIE = re.compile(
+    r"pcie://(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[01][0-9a-f]\.[0-7])/?(?:\?(.*))?", re.IGNORECASE | re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class SerialAddress:
             raise InputError(
                 f"write {address!r} like serial:///dev/ttyUSB0, with three slashes, or serial://usb/SERIAL"
             )
-        options = query_options(address, parts.query, ["target", "baud", "xvc"])
+        options = _query_options(address, parts.query, ["target", "baud", "xvc"])
         place = (None, path[1:]) if is_usb else (path, None)
         baud, xvc = (_number(address, options, key) for key in ("baud", "xvc"))
         return cls(place[0], place[1], options.get("target"), baud, xvc)
@@ -84,7 +87,7 @@ class UdpAddress:
             )
         if re.fullmatch(r"[\d.]+", host):
             board_ip(host)
-        options = query_options(address, parts.query, ["target", "mac", "cable", "serial", "xvc"])
+        options = _query_options(address, parts.query, ["target", "mac", "cable", "serial", "xvc"])
         for key in ("cable", "serial"):
             if key in options and not re.fullmatch(r"\w[\w.-]*", options[key]):
                 raise InputError(
@@ -93,6 +96,22 @@ class UdpAddress:
         mac = _mac(address, options["mac"]) if "mac" in options else None
         xvc = _number(address, options, "xvc")
         return cls(host, port, options.get("target"), mac, options.get("cable"), options.get("serial"), xvc)
+
+
+@dataclass(frozen=True)
+class PcieAddress:
+    """A parsed `pcie://` address."""
+
+    function: str
+    """As the kernel names it."""
+    target: str | None
+
+    @classmethod
+    def of(cls, address: str) -> "PcieAddress":
+        if not (found := _PCIE.fullmatch(address)):
+            raise InputError(f"write {address!r} like pcie://0000:01:00.0, as `lspci -D` lists the board")
+        options = _query_options(address, found[3] or "", ["target"])
+        return cls(f"{int(found[1] or '0', 16):04x}:{found[2].lower()}", options.get("target"))
 
 
 def board_ip(text: str) -> IPv4Address:
@@ -120,7 +139,7 @@ def _split(address: str) -> SplitResult:
         return urlsplit("")
 
 
-def query_options(address: str, query: str, names: Sequence[str]) -> dict[str, str]:
+def _query_options(address: str, query: str, names: Sequence[str]) -> dict[str, str]:
     """The options in an address's query. Raises `InputError` for one that is not in `names`."""
     options = {key.lower(): value for key, value in parse_qsl(query, keep_blank_values=True)}
     for key in options.keys() - set(names):

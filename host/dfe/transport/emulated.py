@@ -2,15 +2,16 @@
 
 import contextlib
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dfe.errors import BoardError, CrashError, KernelError
+from dfe.errors import BoardError, translate_emulator_errors
 from dfe.image import Image, Target
-from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming
+from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming, PortSession
 from dfe_emu.build import VerilogDesign, build
 from dfe_emu.compiler import WaveFormat
-from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError, first_errors
+from dfe_emu.errors import EmulatorError
 from dfe_emu.process import ModelProcess
 
 QUANTUM_CYCLES = 4096
@@ -120,14 +121,37 @@ class EmulatedTransport:
 
     @contextlib.contextmanager
     def _translated(self, label: str) -> Iterator[None]:
-        try:
-            yield
-        except CompileError as error:
-            raise KernelError(f"Verilator cannot compile {label}:\n{first_errors(str(error))}") from None
-        except DesignStoppedError as error:
-            raise CrashError(f"{label} {error}") from None
-        except EmulatorError as error:
-            raise BoardError("the board was closed" if self._closed.is_set() else str(error)) from None
+        with translate_emulator_errors(label):
+            try:
+                yield
+            except EmulatorError:
+                if self._closed.is_set():
+                    raise BoardError("the board was closed") from None
+                raise
+
+
+class EmulatedPortTransport(EmulatedTransport, ABC):
+    """The base of transports to a real board's top level, which is emulated behind its host port."""
+
+    def load(self, image: Image, wave: Path | None = None, *, fresh: bool = False) -> None:
+        super().load(image, wave)
+        with self._translated(self._label):
+            self._session = self._connect(f"the emulated {self.target.name}")
+
+    def send(self, buffers: Sequence[Buffer], exchange_cycles: int) -> int:
+        self._running_model()
+        self._is_exchanging = True
+        return self._session.send(buffers, exchange_cycles)
+
+    def receive(self) -> ExchangeResult:
+        with self._translated(self._label):
+            exchange = self._session.receive()
+        self._is_exchanging = False
+        return exchange
+
+    @abstractmethod
+    def _connect(self, name: str) -> PortSession:
+        """Joins a model of the host's side to the board that has just started."""
 
 
 def design_of(image: Image) -> VerilogDesign:

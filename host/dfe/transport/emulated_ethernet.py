@@ -7,11 +7,9 @@ from ipaddress import IPv4Address
 
 from dfe.errors import BoardError
 from dfe.image import Target
-from dfe.image.target import TargetHardware
 from dfe.protocol.datagram import NetworkAddress
 from dfe.transport import datagrams
-from dfe.transport.emulated_uart import EmulatedUartTransport
-from dfe.transport.interface import LinkTiming
+from dfe.transport.emulated import EmulatedPortTransport
 from dfe.transport.link_session import LinkSession
 from dfe_emu import phy, udp
 from dfe_emu.process import ModelProcess
@@ -77,17 +75,15 @@ class EmulatedNetwork:
             self._coming[-1].append(found[1])
 
 
-class EmulatedEthernetTransport(EmulatedUartTransport):
+class EmulatedEthernetTransport(EmulatedPortTransport):
     """The transport to an emulated board, through its RGMII pins."""
 
-    def __init__(self, target: Target, hardware: TargetHardware) -> None:
-        super().__init__(target, hardware)
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.pace = datagrams.link_timing(target, _SILENCE_S)
         self.net_address = NetworkAddress.at(IPv4Address("10.0.0.0") + next(_NUMBERS))
         self.cable: EmulatedNetwork | None = None
         self._model_arguments = plus_arguments(self.net_address)
-
-    def _link_timing(self) -> LinkTiming:
-        return datagrams.link_timing(self.target, _SILENCE_S)
 
     def _connect(self, name: str) -> LinkSession:
         self.cable = cable = EmulatedNetwork(

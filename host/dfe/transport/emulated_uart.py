@@ -2,13 +2,11 @@
 
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
 
 from dfe.errors import BoardError
-from dfe.image import Image, Target
+from dfe.image import Target
 from dfe.image.target import TargetHardware
-from dfe.transport.emulated import EmulatedTransport
-from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming
+from dfe.transport.emulated import EmulatedPortTransport
 from dfe.transport.link import LinkMedium
 from dfe.transport.link_session import LinkSession, link_timing
 from dfe_emu import pins
@@ -42,32 +40,13 @@ class UsbBridgeModel:
         return [self._held.popleft()]
 
 
-class EmulatedUartTransport(EmulatedTransport):
+class EmulatedUartTransport(EmulatedPortTransport):
     """The transport to an emulated board, through its UART pins."""
 
     def __init__(self, target: Target, hardware: TargetHardware) -> None:
         super().__init__(target)
         self._hardware = hardware
-        self.pace = self._link_timing()
-
-    def load(self, image: Image, wave: Path | None = None, *, fresh: bool = False) -> None:
-        super().load(image, wave)
-        with self._translated(self._label):
-            self._session = self._connect(f"the emulated {self.target.name}")
-
-    def send(self, buffers: Sequence[Buffer], exchange_cycles: int) -> int:
-        self._running_model()
-        self._is_exchanging = True
-        return self._session.send(buffers)
-
-    def receive(self) -> ExchangeResult:
-        with self._translated(self._label):
-            exchange = self._session.receive()
-        self._is_exchanging = False
-        return exchange
-
-    def _link_timing(self) -> LinkTiming:
-        return link_timing(self._hardware)
+        self.pace = link_timing(hardware)
 
     def _connect(self, name: str) -> LinkSession:
         bridge = UsbBridgeModel(name, self._running_model(), self._hardware)

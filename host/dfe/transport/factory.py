@@ -49,7 +49,7 @@ def open_transport(address: str, target: str | None = None) -> Transport:
                 )
             return relayed
         case "pcie":
-            from dfe.transport.pcie.address import PcieAddress
+            from dfe.transport.address import PcieAddress
             from dfe.transport.pcie.real import PcieTransport
 
             pcie = PcieAddress.of(address)
@@ -83,7 +83,7 @@ def _emulated(target: Target) -> Transport:
     from dfe.transport.pcie.emulated import EmulatedPcieTransport
 
     if isinstance(hardware.port, EthernetPort):
-        return EmulatedEthernetTransport(target, hardware)
+        return EmulatedEthernetTransport(target)
     if isinstance(hardware.port, PciePort):
         return EmulatedPcieTransport(target)
     return EmulatedUartTransport(target, hardware)

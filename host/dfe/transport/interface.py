@@ -59,7 +59,17 @@ class LinkTiming:
         return LinkTiming(*(round(cycles * speed) for cycles in astuple(self)))
 
 
-class Transport(Protocol):
+class PortSession(Protocol):
+    """A way to exchange words with a board that is running."""
+
+    def send(self, buffers: Sequence[Buffer], exchange_cycles: int) -> int:
+        """Starts an exchange of about that many cycles, and returns how many at most. Does not wait."""
+
+    def receive(self) -> ExchangeResult:
+        """Waits for the end of the exchange."""
+
+
+class Transport(PortSession, Protocol):
     """A way to load one board and exchange words with it.
 
     Raises `BoardError` when the board fails, and `CrashError` when a kernel takes it down.
@@ -85,12 +95,6 @@ class Transport(Protocol):
         A real board that holds the image already keeps it, with what is in its RAM, unless it is to be
         `fresh`. An emulated one always starts from power-up.
         """
-
-    def send(self, buffers: Sequence[Buffer], exchange_cycles: int) -> int:
-        """Starts an exchange of about that many cycles, and returns how many at most. Does not wait."""
-
-    def receive(self) -> ExchangeResult:
-        """Waits for the end of the exchange."""
 
     def unload(self) -> None:
         """Stops the board, and completes its waveform."""

@@ -77,7 +77,8 @@ class LinkSession:
             cycles += exchange.cycles
         return False
 
-    def send(self, buffers: Sequence[Buffer]) -> int:
+    def send(self, buffers: Sequence[Buffer], exchange_cycles: int = 0) -> int:
+        """Starts an exchange, which lasts one slice of the wire's time whatever is asked."""
         self._began_s = self._wire.now_s
         # Time in which nobody tended the link is not the board's fault.
         self.link.progress_s += max(0.0, self._began_s - self._ended_s)

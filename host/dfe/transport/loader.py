@@ -1,15 +1,14 @@
 """Runs openFPGALoader on just the board that is meant."""
 
 import itertools
-import re
 import shutil
-import subprocess
 import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 
 from dfe.bitstream.families import FAMILIES
+from dfe.bitstream.tools import native_version
 from dfe.errors import BoardError
 from dfe.image import Target
 from dfe.transport.serial_ports import UsbPort
@@ -26,7 +25,6 @@ NO_CMSIS_DAP = (1, 1, 0)
 NO_CMSIS_DAP_CURE = "1.1.0 cannot load an ECP5 over CMSIS-DAP. Install 1.1.1 or newer"
 MIN_TIMEOUT_S = 120.0
 
-_VERSION_TIMEOUT_S = 10
 _FTDI = "0403:"
 _CMSIS_DAP = ("cmsisdap", "lpc-link2", "orbtrace", "colorlight-i5", "colorlight-i9")
 """Cables of that kind, and boards that come with one."""
@@ -112,12 +110,8 @@ def program() -> str:
 
 def version() -> tuple[int, ...] | None:
     """The loader's version, if it gives one."""
-    try:
-        done = subprocess.run([program(), "-V"], capture_output=True, text=True, timeout=_VERSION_TIMEOUT_S)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    found = re.search(r"\d+\.\d+(\.\d+)?", done.stdout + done.stderr)
-    return tuple(map(int, found[0].split("."))) if found else None
+    found = native_version(program())
+    return tuple(map(int, found.split("."))) if found else None
 
 
 def uses_cmsis_dap(arguments: Sequence[str]) -> bool:

@@ -91,7 +91,7 @@ class VirtualBoard:
             return
         image = json.loads(record.read_text())
         if isinstance(self.backend, PseudoTerminal):
-            self.backend.clock_hz = image.get("clock_hz", self._target.clock_hz)
+            self.backend.clock_hz = image["clock_hz"]
         design = VerilogDesign(
             image["hash"], image["label"], BOARD_TOP, lambda: image["files"], image["edges"], image["port"]
         )

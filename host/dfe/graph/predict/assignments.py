@@ -1,22 +1,16 @@
 """A kernel's elaborated source as a list of assignments, and what depends on what."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pyslang import SVInt, ast
-from pyslang.ast import ArgumentDirection, BinaryOperator, EdgeKind, SymbolKind, UnaryOperator, VisitAction
+from pyslang.ast import ArgumentDirection, BinaryOperator, SymbolKind, UnaryOperator, VisitAction
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.elaborate import Elaboration
 
-_STEPS = {
-    UnaryOperator.Preincrement,
-    UnaryOperator.Postincrement,
-    UnaryOperator.Predecrement,
-    UnaryOperator.Postdecrement,
-}
-_EDGES = {EdgeKind.PosEdge, EdgeKind.NegEdge, EdgeKind.BothEdges}
 _NOTS = {UnaryOperator.LogicalNot, UnaryOperator.BitwiseNot}
 _DECIDED_BY = {
     BinaryOperator.LogicalAnd: False,
@@ -137,7 +131,7 @@ class AssignmentGraph:
             self._follow(node.assignment, (), is_clocked=False)
         elif isinstance(node, ast.ProceduralBlockSymbol):
             if node.procedureKind != ast.ProceduralBlockKind.Initial:
-                self._follow(node.body, (), is_clocked=_has_edge(node.body))
+                self._follow(node.body, (), is_clocked=bool(walk.edges_in(node.body)))
         elif isinstance(node, ast.InstanceSymbol):
             for connection in node.portConnections:
                 self._connect(connection.port, connection.expression)
@@ -174,7 +168,7 @@ class AssignmentGraph:
                 is_step = node.op in (BinaryOperator.Add, BinaryOperator.Subtract)
                 for name in _written(node.left):
                     self._add(SignalAssignment(name, node.right, guards, is_clocked, is_step, node))
-            elif isinstance(node, ast.UnaryExpression) and node.op in _STEPS:
+            elif isinstance(node, ast.UnaryExpression) and node.op in walk.STEPS:
                 for name in _written(node.operand):
                     self._add(
                         SignalAssignment(name, node.operand, guards, is_clocked, is_step=True, node=node)
@@ -210,29 +204,11 @@ def signal(value: Any) -> str | None:
     return str(value.symbol.hierarchicalPath) if is_signal else None
 
 
-def _parts(value: Any, is_wanted: Callable[[Any], object]) -> list[Any]:
-    found: list[Any] = []
-    if not isinstance(value, str):
-        value.visit(lambda node: found.append(node) if is_wanted(node) else None)
-    return found
-
-
 def reads(value: Any) -> set[str]:
-    named = (
-        [value] if isinstance(value, str) else _parts(value, lambda n: isinstance(n, ast.ValueExpressionBase))
-    )
+    """The names of the signals that an expression reads."""
+    named = [value] if isinstance(value, str) else walk.find(value, *walk.NAMES)
     return {name for node in named if (name := signal(node))}
 
 
 def _written(left: Any) -> list[str]:
-    if isinstance(left, ast.ConcatenationExpression):
-        return [name for operand in left.operands for name in _written(operand)]
-    symbol = left.getSymbolReference()
-    while symbol is not None and symbol.kind == SymbolKind.Field:
-        left = left.value
-        symbol = left.getSymbolReference()
-    return [] if symbol is None else [symbol.hierarchicalPath]
-
-
-def _has_edge(body: Any) -> bool:
-    return bool(_parts(body, lambda node: isinstance(node, ast.SignalEventControl) and node.edge in _EDGES))
+    return [symbol.hierarchicalPath for symbol in walk.written(left)]

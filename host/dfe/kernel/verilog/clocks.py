@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pyslang.ast import EdgeKind, ExpressionKind, StatementKind, SymbolKind, TimingControlKind
+from pyslang.ast import ExpressionKind, StatementKind
 
 from dfe.kernel.interface import KernelPort
 from dfe.kernel.ports import names
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.sensitivity import InstanceInputs, signal_path
 
 _RATE = re.compile(
@@ -52,27 +53,16 @@ def with_samplers(ports: list[KernelPort], body: Any) -> list[KernelPort]:
     }
     if len(likely) < 2:
         return ports
-    wiring = InstanceInputs()
-    blocks: list[tuple[set[str | None], set[str | None]]] = []
-
-    def note_block(block: Any) -> None:
-        events: set[str | None] = set()
-        read: set[str | None] = set()
-
-        def note_event(event: Any) -> None:
-            if event.edge in (EdgeKind.PosEdge, EdgeKind.NegEdge):
-                events.add(signal_path(event.expr))
-
-        block.timing.visit(lookup_table={TimingControlKind.SignalEvent: note_event})
-        block.stmt.visit(lookup_table={ExpressionKind.NamedValue: lambda value: read.add(signal_path(value))})
-        blocks.append((events, read - events))
-
-    body.visit(lookup_table={StatementKind.Timed: note_block, SymbolKind.Instance: wiring.note})
+    wiring = InstanceInputs(body)
+    blocks: list[Any] = []
+    body.visit(lookup_table={StatementKind.Timed: blocks.append})
     paths = {symbol.hierarchicalPath: symbol.name for symbol in body.portList if symbol.name in likely}
     samplers: dict[str, set[str]] = {name: set() for name in likely}
     for block in blocks:
+        events = {signal_path(edge.expr) for edge in walk.edges_in(block.timing)}
+        read = set(map(signal_path, walk.find(block.stmt, ExpressionKind.NamedValue))) - events
         clocks, data = (
-            {paths.get(wiring.outermost(path or ""), "") for path in side} - {""} for side in block
+            {paths.get(wiring.outermost(path or ""), "") for path in side} - {""} for side in (events, read)
         )
         for name in data:
             samplers[name] |= clocks - {name}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pyslang import SourceLocation
 from pyslang.parsing import Token, TokenKind
+from pyslang.syntax import MemberSyntax, SyntaxKind
 
 from dfe.kernel.literals import MARK
 
@@ -15,6 +16,10 @@ Text = Sequence[Any]
 
 _Edit = tuple[int, Text]
 """How many tokens the edited node has, and the text at one of them."""
+_SCOPES_OF_ONE = (
+    *(SyntaxKind.IfGenerate, SyntaxKind.LoopGenerate, SyntaxKind.ElseClause),
+    *(SyntaxKind.StandardCaseItem, SyntaxKind.DefaultCaseItem),
+)
 
 
 class Identifier(NamedTuple):
@@ -69,6 +74,14 @@ class SourceEdits:
         key = purpose, tokens[0].location, tokens[-1].location
         self._before[tokens[0].location][key] = len(tokens), before
         self._after[tokens[-1].location][key] = len(tokens), after
+
+    def add_items(self, syntax: Any, purpose: str, before: Text, after: Text) -> None:
+        """Puts items of a module around the one that holds this syntax."""
+        while not isinstance(syntax, MemberSyntax):
+            syntax = syntax.parent
+        if syntax.parent.kind in _SCOPES_OF_ONE:
+            before, after = ["begin ", *before], [*after, " end"]
+        self.wrap(syntax, purpose, before, after)
 
     def choose(
         self, statement: Any, variants: Sequence[InstanceVariant], *, is_complete: bool = True

@@ -4,17 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from pyslang import SVInt
-from pyslang.ast import BinaryOperator, EvalContext, ExpressionKind, StatementKind, SymbolKind, UnaryOperator
+from pyslang.ast import BinaryOperator, EvalContext, ExpressionKind, StatementKind, UnaryOperator
 
 from dfe.kernel.interface import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.sensitivity import InstanceInputs, signal_path
 
 _NEGATIONS = (UnaryOperator.LogicalNot, UnaryOperator.BitwiseNot)
-_STEPS = (
-    *(UnaryOperator.Preincrement, UnaryOperator.Postincrement),
-    *(UnaryOperator.Predecrement, UnaryOperator.Postdecrement),
-)
 _IS_EQUALITY = {
     BinaryOperator.Equality: True,
     BinaryOperator.CaseEquality: True,
@@ -30,7 +27,7 @@ def with_reset_levels(ports: list[KernelPort], body: Any) -> list[KernelPort]:
     unmarked = {port.name for port in resets if not port.edges and not names.is_active_low(port)}
     if not unmarked:
         return ports
-    wiring, choices = InstanceInputs(), []
+    wiring, choices = InstanceInputs(body), []
 
     def note(condition: Any, if_true: Any, if_false: Any) -> None:
         if len(condition) == 1 and (test := _tested(condition[0].expr, body)):
@@ -40,7 +37,6 @@ def with_reset_levels(ports: list[KernelPort], body: Any) -> list[KernelPort]:
         lookup_table={
             StatementKind.Conditional: lambda node: note(node.conditions, node.ifTrue, node.ifFalse),
             ExpressionKind.ConditionalOp: lambda node: note(node.conditions, node.left, node.right),
-            SymbolKind.Instance: wiring.note,
         }
     )
     paths = {symbol.hierarchicalPath: symbol.name for symbol in body.portList if symbol.name in unmarked}
@@ -74,13 +70,7 @@ def _is_constant(branch: Any, body: Any) -> bool | None:
     """Whether an expression is constant, or all that a statement assigns is. None if it assigns nothing."""
     if isinstance(branch.kind, ExpressionKind):
         return branch.eval(EvalContext(body)).value is not None
-    found: list[bool] = []
-
-    def note(statement: Any) -> None:
-        if statement.expr.kind == ExpressionKind.Assignment:
-            found.append(bool(_is_constant(statement.expr.right, body)))
-        elif statement.expr.kind == ExpressionKind.UnaryOp and statement.expr.op in _STEPS:
-            found.append(False)
-
-    branch.visit(lookup_table={StatementKind.ExpressionStatement: note})
+    expressions = (statement.expr for statement in walk.find(branch, StatementKind.ExpressionStatement))
+    writes = (one for one in expressions if walk.target_of(one) is not None)
+    found = [one.kind == ExpressionKind.Assignment and _is_constant(one.right, body) for one in writes]
     return all(found) if found else None

@@ -12,10 +12,11 @@ from dfe.kernel.interface import EdgeSensitivity
 class InstanceInputs:
     """The signals that are wired straight to the inputs of instances."""
 
-    def __init__(self) -> None:
+    def __init__(self, body: Any) -> None:
         self._outer: dict[str, str] = {}
+        body.visit(lookup_table={SymbolKind.Instance: self._note})
 
-    def note(self, instance: Any) -> None:
+    def _note(self, instance: Any) -> None:
         for connection in instance.portConnections:
             port = connection.port
             is_input = port.kind == SymbolKind.Port and port.direction == ArgumentDirection.In
@@ -30,17 +31,14 @@ class InstanceInputs:
 
 def find_edges(body: Any) -> dict[str, EdgeSensitivity]:
     """By the path of the outermost signal that is wired straight to a `posedge` or `negedge`."""
-    events: list[tuple[str, EdgeSensitivity]] = []
+    wiring = InstanceInputs(body)
+    found: dict[str, EdgeSensitivity] = defaultdict(lambda: EdgeSensitivity.NONE)
 
     def note_event(event: Any) -> None:
         if event.edge in (EdgeKind.PosEdge, EdgeKind.NegEdge) and (path := signal_path(event.expr)):
-            events.append((path, _edge(event)))
+            found[wiring.outermost(path)] |= _edge(event)
 
-    wiring = InstanceInputs()
-    body.visit(lookup_table={TimingControlKind.SignalEvent: note_event, SymbolKind.Instance: wiring.note})
-    found: dict[str, EdgeSensitivity] = defaultdict(lambda: EdgeSensitivity.NONE)
-    for path, edge in events:
-        found[wiring.outermost(path)] |= edge
+    body.visit(lookup_table={TimingControlKind.SignalEvent: note_event})
     return found
 
 

@@ -1,18 +1,15 @@
 """A PCIe board's top level under Verilator, behind a model of its hard block, link and host."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-from dfe.image import Image, Target
-from dfe.transport.emulated import EmulatedTransport
-from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming
+from dfe.image import Target
+from dfe.transport.emulated import EmulatedPortTransport
+from dfe.transport.interface import LinkTiming
 from dfe.transport.pcie.rings import BUS_ADDRESS, RING_BYTES, DmaRings
 from dfe_emu.pcie import PcieLinkSettings, RootComplex
 
 _CURE = "Check how its top wires the hard block"
 
 
-class EmulatedPcieTransport(EmulatedTransport):
+class EmulatedPcieTransport(EmulatedPortTransport):
     """The transport to an emulated board, through a model of PCIe."""
 
     def __init__(self, target: Target) -> None:
@@ -21,19 +18,6 @@ class EmulatedPcieTransport(EmulatedTransport):
         self.slot = PcieLinkSettings()
         """For the next load."""
 
-    def load(self, image: Image, wave: Path | None = None, *, fresh: bool = False) -> None:
-        super().load(image, wave)
+    def _connect(self, name: str) -> DmaRings:
         root = RootComplex(self._running_model(), self.slot, BUS_ADDRESS, 2 * RING_BYTES)
-        with self._translated(self._label):
-            self._rings = DmaRings(root, self.target.clock_hz, f"the emulated {self.target.name}", _CURE)
-
-    def send(self, buffers: Sequence[Buffer], exchange_cycles: int) -> int:
-        self._running_model()
-        self._is_exchanging = True
-        return self._rings.send(buffers, exchange_cycles)
-
-    def receive(self) -> ExchangeResult:
-        with self._translated(self._label):
-            exchange = self._rings.receive()
-        self._is_exchanging = False
-        return exchange
+        return DmaRings(root, self.target.clock_hz, name, _CURE)

@@ -10,8 +10,8 @@ from dfe.bitstream import vivado
 from dfe.errors import BoardError, InputError
 from dfe.image import Image, Target
 from dfe.protocol.identity import ForeignImageError
+from dfe.transport.address import PcieAddress
 from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming, identify
-from dfe.transport.pcie.address import PcieAddress
 from dfe.transport.pcie.device import VfioDevice
 from dfe.transport.pcie.function import RESCAN, PciFunction, listed
 from dfe.transport.pcie.rings import DmaRings

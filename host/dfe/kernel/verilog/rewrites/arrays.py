@@ -8,8 +8,8 @@ from pyslang import SourceLocation
 from pyslang.ast import ExpressionKind, SymbolKind
 from pyslang.syntax import SyntaxKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import SourceEdits
-from dfe.kernel.verilog.rewrites import walk
 
 _MIN_WORDS = 32
 """A smaller array is logic anyway."""

@@ -15,8 +15,8 @@ from pyslang.ast import (
 )
 from pyslang.syntax import SyntaxKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import SourceEdits, Text
-from dfe.kernel.verilog.rewrites import walk
 
 _LONG_CHAIN = 16
 _REPORT = re.compile(

@@ -7,10 +7,10 @@ run during reset. So such a reset is made to count as inactive until the `initia
 from typing import Any
 
 from pyslang import SourceLocation
-from pyslang.ast import EdgeKind, SymbolKind
+from pyslang.ast import EdgeKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import SourceEdits
-from dfe.kernel.verilog.rewrites import walk
 from dfe.kernel.verilog.sensitivity import InstanceInputs, signal_path
 
 POWERED = "dfe$powered"
@@ -29,8 +29,9 @@ def around_reset(flag: str, *, is_active_low: bool) -> tuple[str, str]:
 
 def give_early_resets_an_edge(body: Any, edits: SourceEdits) -> None:
     blocks = [block for block in walk.procedures(body, is_initial=False) if len(walk.edges_of(block)) > 1]
-    wiring = InstanceInputs()
-    walk.visit(body, {SymbolKind.Instance: wiring.note} if blocks else {})
+    if not blocks:
+        return
+    wiring = InstanceInputs(body)
     ports = {port.hierarchicalPath for port in body.portList}
     numbers: dict[SourceLocation, int] = {}
     for block in blocks:
@@ -42,4 +43,4 @@ def give_early_resets_an_edge(body: Any, edits: SourceEdits) -> None:
             flag = f"{POWERED}{numbers.setdefault(block.location, len(numbers))}"
             before, after = around_reset(flag, is_active_low=edge.edge == EdgeKind.NegEdge)
             edits.wrap(edge.syntax.expr, POWERED, [before], [after])
-            walk.add_items(block.syntax, POWERED, [flag_declaration(flag)], [], edits)
+            edits.add_items(block.syntax, POWERED, [flag_declaration(flag)], [])

@@ -20,8 +20,8 @@ from pyslang.ast import (
 )
 from pyslang.syntax import SyntaxKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import SourceEdits, Text, tokens_of
-from dfe.kernel.verilog.rewrites import walk
 
 Interval = tuple[int, int]
 """The lowest and the highest value."""

@@ -13,9 +13,9 @@ from pyslang.ast import ExpressionKind, NetType, SymbolKind
 from pyslang.syntax import SyntaxKind
 
 from dfe.errors import KernelError
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.diagnostics import as_typed, place
 from dfe.kernel.verilog.edits import Identifier, SourceEdits, Text, tokens_of
-from dfe.kernel.verilog.rewrites import walk
 
 _KIND = NetType.NetKind
 _UNDRIVEN = {_KIND.WOr: "'0", _KIND.TriOr: "'0", _KIND.WAnd: "'1", _KIND.TriAnd: "'1"}
@@ -49,7 +49,7 @@ def widen_drivers_of_wired_nets(body: Any, edits: SourceEdits) -> None:
         if net.initializer is not None:
             wide = f"dfe$wide{numbers.setdefault(net.location, len(numbers))}"
             edits.replace(net.syntax.initializer, [])
-            walk.add_items(net.syntax, wide, [], _widening(net, wide, [net.syntax.initializer]), edits)
+            edits.add_items(net.syntax, wide, [], _widening(net, wide, [net.syntax.initializer]))
         for target in own:
             if (syntax := target.syntax) is None or syntax.kind not in _PLAIN_TARGETS:
                 path, line = place(body.parentScope.compilation.sourceManager, target.sourceRange.start)
@@ -61,7 +61,7 @@ def widen_drivers_of_wired_nets(body: Any, edits: SourceEdits) -> None:
             wire, wide = f"dfe$driver{number}", f"dfe$wide{number}"
             edits.replace(syntax, [wire])
             widening = _widening(net, wide, [*tokens_of(syntax)[1:], f" = {wire}"])
-            walk.add_items(syntax, wide, ["wire [$bits(", syntax, f")-1:0] {wire}; "], widening, edits)
+            edits.add_items(syntax, wide, ["wire [$bits(", syntax, f")-1:0] {wire}; "], widening)
 
 
 def use_plain_net_types(body: Any, edits: SourceEdits) -> None:
@@ -78,12 +78,8 @@ def assign_to_wired_nets(body: Any, edits: SourceEdits) -> None:
     for net in walk.find(body, SymbolKind.Net):
         if net.initializer is not None and net.netType.netKind in _UNDRIVEN | _PULLED:
             edits.replace(net.syntax.initializer, [])
-            walk.add_items(
-                net.syntax,
-                net.name,
-                [],
-                [" assign ", Identifier(net.name), net.syntax.initializer, ";"],
-                edits,
+            edits.add_items(
+                net.syntax, net.name, [], [" assign ", Identifier(net.name), net.syntax.initializer, ";"]
             )
 
 
@@ -102,7 +98,7 @@ def mark_pulls(body: Any, edits: SourceEdits) -> None:
             wire = f"dfe$pull{numbers.setdefault(gate.location, len(numbers))}"
             pulled = tokens_of(gate.syntax.connections[0])
             mark = [f" (* {PULL} = {level} *) wire [$bits(", *pulled, f")-1:0] {wire} = ", *pulled, ";"]
-            walk.add_items(gate.syntax, wire, [], mark, edits)
+            edits.add_items(gate.syntax, wire, [], mark)
 
 
 def _operands(target: Any) -> Iterator[Any]:

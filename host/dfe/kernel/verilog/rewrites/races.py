@@ -11,8 +11,8 @@ from typing import Any
 from pyslang.ast import ExpressionKind, StatementKind, SymbolKind, VariableLifetime
 from pyslang.syntax import SyntaxKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import Identifier, SourceEdits, tokens_of
-from dfe.kernel.verilog.rewrites import walk
 from dfe.kernel.verilog.sensitivity import InstanceInputs
 
 _LOOPS = (
@@ -46,10 +46,8 @@ def defer_blocking_writes(body: Any, edits: SourceEdits) -> None:
     seen.update(walk.key_of(symbol) for symbol in ports if symbol is not None)
     # A subroutine may be called by the writer, and a divided clock is meant to come before the data.
     exempt = {key[0] for task in walk.find(body, SymbolKind.Subroutine) for key in walk.mentions(task)}
-    wiring = InstanceInputs()
-    walk.visit(body, {SymbolKind.Instance: wiring.note})
     edges = (key[0] for block in clocked for edge in walk.edges_of(block) for key in walk.mentions(edge))
-    exempt.update(map(wiring.outermost, edges))
+    exempt.update(map(InstanceInputs(body).outermost, edges))
 
     for key, found in writers.items():
         if not found or key[0] in exempt:

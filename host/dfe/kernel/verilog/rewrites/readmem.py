@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from dfe.digests import cached_folder
 from dfe.errors import KernelError
 from dfe.kernel import literals
 from dfe.kernel.verilog import memory_file
@@ -13,7 +14,6 @@ from dfe.kernel.verilog.edits import InstanceVariant, SourceEdits, Text
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.memories import InstanceMemoryLoad, MemoryFiles, ReadmemCall, find_loads
 from dfe.kernel.verilog.memory_file import MemoryLayout, plain_file, read_words
-from dfe_emu import cache
 
 
 def rewrite_loads(
@@ -88,5 +88,4 @@ def _laid_out(original: Path, content: bytes, layout: MemoryLayout | None) -> Pa
         (folder / original.name).write_bytes(plain)
 
     recipe = Path(memory_file.__file__).read_bytes()
-    key = cache.digest(original.name, content, repr(layout), recipe)
-    return cache.entry("tables", key, fill) / original.name
+    return cached_folder("tables", [original.name, content, repr(layout), recipe], fill) / original.name

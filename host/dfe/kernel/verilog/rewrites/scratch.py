@@ -9,8 +9,8 @@ from typing import Any
 from pyslang.ast import ExpressionKind, StatementKind, SymbolKind, VariableLifetime
 from pyslang.syntax import SyntaxKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import SourceEdits
-from dfe.kernel.verilog.rewrites import walk
 
 _NAMED_FROM_AFAR = (ExpressionKind.HierarchicalValue, SyntaxKind.ScopedName)
 

@@ -16,8 +16,8 @@ from pyslang.ast import (
 )
 from pyslang.syntax import SyntaxKind
 
+from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.edits import Identifier, InstanceVariant, SourceEdits, Text
-from dfe.kernel.verilog.rewrites import walk
 
 _INNER_SCOPES = (SymbolKind.InstanceArray, SymbolKind.GenerateBlockArray, SymbolKind.GenerateBlock)
 

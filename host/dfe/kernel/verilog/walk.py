@@ -1,4 +1,4 @@
-"""Ways through an elaborated design that the rewrites share."""
+"""Ways through an elaborated design, which its analyses and rewrites share."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,18 +15,14 @@ from pyslang.ast import (
     UnaryOperator,
     VisitAction,
 )
-from pyslang.syntax import MemberSyntax, SyntaxKind
-
-from dfe.kernel.verilog.edits import SourceEdits, Text
+from pyslang.syntax import SyntaxKind
 
 NAMES = (ExpressionKind.NamedValue, ExpressionKind.HierarchicalValue)
 SELECTS = (ExpressionKind.ElementSelect, ExpressionKind.RangeSelect)
-_STEPS = (
+STEPS = (
     *(UnaryOperator.Preincrement, UnaryOperator.Postincrement),
     *(UnaryOperator.Predecrement, UnaryOperator.Postdecrement),
 )
-_SCOPES_OF_ONE = (SyntaxKind.IfGenerate, SyntaxKind.LoopGenerate, SyntaxKind.ElseClause)
-_CASES = (SyntaxKind.StandardCaseItem, SyntaxKind.DefaultCaseItem)
 
 Key = tuple[str, object]
 """Tells a variable from every other, even from one that it hides."""
@@ -67,9 +63,12 @@ def procedures(body: Any, *, is_initial: bool) -> list[Any]:
 
 def edges_of(block: Any) -> list[Any]:
     """The `posedge` and `negedge` events that an `always` block waits for."""
-    if block.body.kind != StatementKind.Timed:
-        return []
-    events = find(block.body.timing, TimingControlKind.SignalEvent)
+    return edges_in(block.body.timing) if block.body.kind == StatementKind.Timed else []
+
+
+def edges_in(node: Any) -> list[Any]:
+    """The `posedge` and `negedge` events anywhere in a node."""
+    events = find(node, TimingControlKind.SignalEvent)
     return [event for event in events if event.edge in (EdgeKind.PosEdge, EdgeKind.NegEdge)]
 
 
@@ -93,7 +92,7 @@ def target_of(expression: Any) -> Any:
     """What an assignment, `++` or `--` writes. None for any other expression."""
     if expression.kind == ExpressionKind.Assignment:
         return expression.left
-    is_step = expression.kind == ExpressionKind.UnaryOp and expression.op in _STEPS
+    is_step = expression.kind == ExpressionKind.UnaryOp and expression.op in STEPS
     return expression.operand if is_step else None
 
 
@@ -141,12 +140,3 @@ def real_variables(scope: Any) -> list[Any]:
         return is_real(kind.arrayElementType) if kind.isUnpackedArray else bool(kind.isFloating)
 
     return [one for one in find(scope, SymbolKind.Variable, SymbolKind.FormalArgument) if is_real(one.type)]
-
-
-def add_items(syntax: Any, purpose: str, before: Text, after: Text, edits: SourceEdits) -> None:
-    """Puts items of a module around the one that holds this syntax."""
-    while not isinstance(syntax, MemberSyntax):
-        syntax = syntax.parent
-    if syntax.parent.kind in _SCOPES_OF_ONE + _CASES:
-        before, after = ["begin ", *before], [*after, " end"]
-    edits.wrap(syntax, purpose, before, after)
