@@ -138,7 +138,7 @@ def test_a_design_that_cannot_be_built_is_explained(top, message):
 
 
 def test_a_clock_that_the_top_does_not_make_is_refused():
-    timing = {"fmax": {"clk": {"achieved": 98.3, "constraint": 60.002}}}
+    timing = [(98.3, 60.002)]
     assert reached_mhz(image_of(ECP5, "fir"), timing, 60) == 98.3
     with pytest.raises(dfe.InputError, match="clock_mhz = 30, but its top makes 60 MHz"):
         reached_mhz(image_of(ECP5, "fir"), timing, 30)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dfe.bitstream.report import IN_KERNEL, source_path
-from dfe.bitstream.timing.graph import Json, Pin, TimingGraph
+from dfe.bitstream.timing.graph import Pin, TimingGraph
 from dfe.bitstream.timing.resets import SHELL_SOURCE
+from dfe.bitstream.yosys_json import Json
 from dfe.image import Image
 
 _SIGNALS_SHOWN = 8

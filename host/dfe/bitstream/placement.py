@@ -12,8 +12,9 @@ from dfe.bitstream.signoff import sign_off
 from dfe.bitstream.slowing import slowed
 from dfe.bitstream.spreading import Spread, spread_of
 from dfe.bitstream.synthesis import NETLIST
-from dfe.bitstream.timing.graph import Json, read_graph
+from dfe.bitstream.timing.graph import read_graph
 from dfe.bitstream.workspace import BuildWorkspace
+from dfe.bitstream.yosys_json import Json
 from dfe.errors import InputError, KernelError
 from dfe.image.image import BOARD_TOP
 from dfe.image.target_clocks import SlowClock

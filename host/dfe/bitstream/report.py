@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dfe.bitstream.families import FAMILIES
 from dfe.errors import InputError, KernelError
@@ -82,12 +82,11 @@ def is_rate(found_mhz: float, wanted_mhz: float) -> bool:
     return math.isclose(found_mhz, wanted_mhz, rel_tol=0.005)
 
 
-def reached_mhz(image: Image, timing: Mapping[str, Any], wanted_mhz: float) -> float:
-    """The highest rate of the shell's clock. nextpnr works out from a PLL's settings which that is."""
-    clocks = list(timing["fmax"].values())
-    own = [c["achieved"] for c in clocks if is_rate(c["constraint"], wanted_mhz)]
+def reached_mhz(image: Image, clocks: Sequence[tuple[float, float]], wanted_mhz: float) -> float:
+    """The highest rate of the shell's clock. Each of `clocks` is the MHz reached, and those it runs at."""
+    own = [reached for reached, rate in clocks if is_rate(rate, wanted_mhz)]
     if not own:
-        found = " and ".join(f"{clock['constraint']:.4g} MHz" for clock in clocks) or "no clock"
+        found = " and ".join(f"{rate:.4g} MHz" for _, rate in clocks) or "no clock"
         raise InputError(
             f"target {image.target.name} has clock_mhz = {wanted_mhz:g}, but its top makes {found}. "
             "Change the PLL in the top too"
@@ -96,9 +95,9 @@ def reached_mhz(image: Image, timing: Mapping[str, Any], wanted_mhz: float) -> f
     return float(min(own)) / FAMILIES[image.target.hardware.family].clock_margin
 
 
-def reached_phy_mhz(image: Image, timing: Mapping[str, Any]) -> float:
+def reached_phy_mhz(image: Image, clocks: Sequence[tuple[float, float]]) -> float:
     """The highest rate of the Ethernet PHY's clock."""
-    found = [c["achieved"] for c in timing["fmax"].values() if is_rate(c["constraint"], PHY_MHZ)]
+    found = [reached for reached, rate in clocks if is_rate(rate, PHY_MHZ)]
     if not found:
         raise InputError(
             f"target {image.target.name} has no clock of {PHY_MHZ} MHz. "

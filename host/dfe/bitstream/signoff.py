@@ -7,7 +7,8 @@ from dfe.bitstream import report
 from dfe.bitstream.path_locator import PathLocator
 from dfe.bitstream.timing.analysis import TimingPath, TimingResult, analyse
 from dfe.bitstream.timing.clocks import USE_AN_ENABLE
-from dfe.bitstream.timing.graph import Json, Pin, TimingGraph, UntimedError
+from dfe.bitstream.timing.graph import Pin, TimingGraph, UntimedError
+from dfe.bitstream.yosys_json import Json
 from dfe.errors import KernelError
 from dfe.image import Image
 from dfe.image.host_port import EthernetPort
@@ -45,11 +46,9 @@ def sign_off(
     try:
         timing = analyse(graph)
         rates = _rates(timing, constraints)
-        clocks = {
-            root: {"achieved": path.mhz, "constraint": rates[root]} for root, path in timing.slowest.items()
-        }
-        mhz = report.reached_mhz(image, {"fmax": clocks}, wanted_mhz)
-        phy_mhz = report.reached_phy_mhz(image, {"fmax": clocks}) if has_phy else None
+        clocks = [(path.mhz, rates[root]) for root, path in timing.slowest.items()]
+        mhz = report.reached_mhz(image, clocks, wanted_mhz)
+        phy_mhz = report.reached_phy_mhz(image, clocks) if has_phy else None
         _refuse_crossings(timing, rates, (wanted_mhz, report.PHY_MHZ) if has_phy else ())
     except UntimedError as error:
         places = locator.listed(error.pins)

@@ -6,7 +6,7 @@ holds the second in LUTs that have no inputs. Both are then words of the layout,
 
 import re
 
-from dfe.bitstream.timing.graph import Json
+from dfe.bitstream.yosys_json import Json
 from dfe.errors import BoardError
 from dfe.image.target_clocks import SlowClock
 

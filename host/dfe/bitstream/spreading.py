@@ -12,7 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 from importlib.resources import files
 
-from dfe.bitstream.timing.graph import Json
+from dfe.bitstream.yosys_json import Json
 
 LARGE_LUTS = 7000
 """A smaller design routes in good time as it is, and reaches a faster clock."""

@@ -7,8 +7,8 @@ from dfe.bitstream.clock_gates import convert_clock_gates
 from dfe.bitstream.families import synthesis
 from dfe.bitstream.slowing import hold_in_luts
 from dfe.bitstream.sources import write_for_yosys
-from dfe.bitstream.timing.graph import Json
 from dfe.bitstream.workspace import BuildWorkspace
+from dfe.bitstream.yosys_json import Json
 from dfe.image.image import BOARD_TOP
 
 NETLIST = "netlist.json"

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from dfe.bitstream.yosys_json import Json
 from dfe.errors import BoardError
 
-Json = Mapping[str, Any]
 Pin = tuple[str, str]
 """A cell's name and its port."""
 

@@ -7,7 +7,8 @@ shell's reset needs no such path, since it lasts for several cycles.
 import functools
 import re
 
-from dfe.bitstream.timing.graph import Json, Pin, TimingArc, TimingGraph
+from dfe.bitstream.timing.graph import Pin, TimingArc, TimingGraph
+from dfe.bitstream.yosys_json import Json
 
 SHELL_SOURCE = re.compile(r"/share/|dfe_\w+\.sv:")
 """How the `src` of a cell begins, unless it is a user's."""

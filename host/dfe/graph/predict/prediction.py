@@ -54,13 +54,12 @@ def predict(
     target: Target,
     *,
     is_loaded: bool = False,
-    is_built: bool = True,
     model: TrainedModel | None = None,
 ) -> TimePrediction:
     """A task's time on each device. `beats` are those of the first input, or else of the output."""
     model = model or shipped()
     rates = model.rates(kernel)
-    board = board_time(rates, beats, target, is_loaded=is_loaded, is_built=is_built)
+    board = board_time(rates, beats, target, is_loaded=is_loaded)
     return TimePrediction(rates, board, None if twin is None else model.cpu_s(twin, beats))
 
 
