@@ -27,9 +27,11 @@ class OwningProcess:
 
     @property
     def is_here(self) -> bool:
+        """Whether that is this process."""
         return self._pid == os.getpid()
 
     def check(self) -> None:
+        """Raises `InputError` in any other process."""
         if not self.is_here:
             raise InputError(
                 f"this {self._what} belongs to process {self._pid}, from which this one was forked. "

@@ -32,6 +32,7 @@ class TomlTableFile:
             raise InputError(f"{path}: {unknown_name('key', key, ['version', *models])}")
 
     def tables(self, kind: str, model: type[T], *, is_optional: bool = False) -> list[T]:
+        """The tables of one kind. There must be one, unless the kind `is_optional`."""
         path, tables = self._path, self._document.get(kind, [])
         is_list = isinstance(tables, list) and all(isinstance(table, dict) for table in tables)
         if not is_list or not (tables or is_optional):

@@ -37,9 +37,11 @@ class Spread:
 
     @property
     def fillers(self) -> int:
+        """How many LUTs are taken up."""
         return len(self.closed) * len(_SITES)
 
     def add_fillers(self, module: Json) -> None:
+        """Adds a LUT at each closed site to a module in Yosys's JSON."""
         for (row, column), site in itertools.product(sorted(self.closed), _SITES):
             module["cells"][f"dfe_filler_{row}_{column}_{site}"] = {
                 "type": "LUT4",

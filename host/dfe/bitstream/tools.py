@@ -79,6 +79,7 @@ class FpgaTool:
         return run_all([command], folder, cancelled, sandbox=sandbox, timeout_s=timeout_s)
 
     def command(self, cancelled: threading.Event) -> list[str]:
+        """The command that starts it. A WebAssembly build is compiled first, once."""
         if self.native:
             return [self.native]
         if self.name == "gowin_pack":

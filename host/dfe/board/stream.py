@@ -62,6 +62,7 @@ class StreamSession(SlotSession):
         """The empty beats that the present wait has found."""
 
     def queue(self, request: RunRequest, ends_frames: bool) -> None:
+        """Adds the inputs of one write to those that wait to be sent."""
         self._check_follows(request)
         if self.decoders:
             self.request = self.request.followed_by(request)
@@ -106,10 +107,12 @@ class StreamSession(SlotSession):
 
     @property
     def is_backed_up(self) -> bool:
+        """Whether so much input is unsent that a write must wait."""
         return sum(channel.unsent_bytes for channel in self.in_channels) > BACKLOG_BYTES
 
     @property
     def is_held_back(self) -> bool:
+        """Whether unread output keeps the kernel from going on."""
         return not all(map(self._has_room, range(len(self.out_channels))))
 
     @property
@@ -176,6 +179,7 @@ class StreamSession(SlotSession):
         return self.is_finishing and super().has_expected
 
     def summary(self, ended: Ending) -> Result:
+        """The result of the run so far."""
         return self._result(ended)
 
     def settings(self) -> list[Buffer]:

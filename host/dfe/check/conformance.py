@@ -15,6 +15,7 @@ LONG_WORDS = 5000
 
 
 def one_word(board: Board) -> None:
+    """Sends one word, and checks its cycles too."""
     result = board.run("loopback", np.array([0xDEAD_BEEF], np.uint32))
     _expect("the word", result.data, [0xDEAD_BEEF])
     _expect("its cycles", result.cycles, 2)
@@ -28,6 +29,7 @@ def every_byte_value(board: Board) -> None:
 
 
 def scalars_and_counters(board: Board) -> None:
+    """Sets a scalar, and reads the streams' counters."""
     x = _words(100)
     result = board.run("scale", x, scalars={"gain": -3})
     _expect("the products", result.data, -3 * x)
@@ -35,11 +37,13 @@ def scalars_and_counters(board: Board) -> None:
 
 
 def more_than_a_window(board: Board) -> None:
+    """Sends so much that credit must come back."""
     x = _words(LONG_WORDS)
     _expect("the words", board.run("loopback", x).data, x)
 
 
 def frames_and_emptiness(board: Board) -> None:
+    """Sends several frames, no data at all, and a run that a count ends."""
     rows = _words(60).reshape(20, 3)
     _expect("the rows", board.run("loopback", rows).data, rows)
     _expect("no data", board.run("loopback", rows[0, :0]).data, [])
@@ -47,12 +51,14 @@ def frames_and_emptiness(board: Board) -> None:
 
 
 def slots_side_by_side(board: Board) -> None:
+    """Runs two kernels at once."""
     x = _words(600)
     futures = [board.submit("loopback", x), board.submit("scale", x, scalars={"gain": 7})]
     _expect("both results", [future.result().data for future in futures], [x, 7 * x])
 
 
 def an_open_stream(board: Board) -> None:
+    """Writes to a stream and reads it, in turns."""
     with board.stream("scale", scalars={"gain": 2}) as stream:
         for x in np.split(_words(30), 3):
             stream.write(x, last=False)
@@ -61,6 +67,7 @@ def an_open_stream(board: Board) -> None:
 
 
 def a_run_that_is_cut_short(board: Board) -> None:
+    """Lets a run time out, and checks that the next ones are right."""
     try:
         board.run("loopback", _words(100 * LONG_WORDS), timeout=1e-4)
     except RunError:

@@ -43,6 +43,7 @@ def cycle_of_beat(experiment: KernelExperiment, output: int, beat: int) -> int:
 
 
 def first_beat_with_holes(experiment: KernelExperiment, output: int, beats: int) -> int:
+    """The first of an output's beats whose `keep` has a 0 below a 1."""
     return bisect.bisect(range(beats), False, key=lambda beat: _up_to(experiment, output, beat).flag("holes"))
 
 

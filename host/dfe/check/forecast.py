@@ -54,6 +54,7 @@ class TimeForecast:
         return cls(features, beats, [(t, predict(features, work, beats, t, is_loaded=True)) for t in found])
 
     def lines(self) -> Iterator[str]:
+        """Its section of the report."""
         first = self.by_target[0][1]
         yield f"Predicted from the source, for {self.beats:,} beats and a loaded image"
         cpu = "no CPU twin" if first.cpu_s is None else f"the CPU twin takes {_time(first.cpu_s)}"
@@ -74,6 +75,7 @@ class TimeForecast:
             yield f"the calm run took {measured:,.1f} cycles a beat, not the predicted {predicted:,.1f}"
 
     def as_json(self) -> dict[str, Any]:
+        """The forecast as `--json` has it."""
         first = self.by_target[0][1]
         return {
             "beats": self.beats,

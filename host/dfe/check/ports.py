@@ -14,6 +14,7 @@ class PortRole:
     meaning: str
 
     def as_json(self) -> dict[str, object]:
+        """The port as `--json` has it."""
         facts = {name: getattr(self.port, name) for name in ("name", "is_input", "width", "signed")}
         return facts | {"role": self.meaning}
 

@@ -130,6 +130,7 @@ def look_here_too(_context: object, _parameter: object, name: str | None) -> str
 
 
 def policy(command: Command) -> Command:
+    """The flag `--policy`."""
     help = "A policy, or your own as module:Class. By default goal."
     return click.option("--policy", metavar="NAME", default="goal", help=help, callback=look_here_too)(
         command
@@ -137,6 +138,8 @@ def policy(command: Command) -> Command:
 
 
 def pool(**settings: Any) -> Callable[[Command], Command]:
+    """The flag `--boards`, whose value is a count or a file. `settings` go to click."""
+
     def count_or_file(_context: object, _parameter: object, text: str) -> int | str:
         return int(text) if text.removeprefix("-").isdecimal() else text
 

@@ -132,6 +132,7 @@ def result_notes(result: "Result", output: str | None) -> Iterator[str]:
 
 
 def print_notes(notes: Iterable[str]) -> None:
+    """Prints indented notes on standard error."""
     for note in notes:
         print(f"  {printable(note)}", file=sys.stderr)
 

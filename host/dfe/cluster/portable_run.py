@@ -21,6 +21,7 @@ class PortableRun:
 
     @classmethod
     def of(cls, kernel: KernelLike, stream: str | None, given: Mapping[str, Any]) -> "PortableRun":
+        """Checks a kernel and the keywords of `run`. `stream` is by default the first output."""
         for name in ("wave", "output"):
             if given.get(name) is not None:
                 raise InputError(f"every task would write the one file of {name}. Leave it out")
@@ -36,4 +37,5 @@ class PortableRun:
         return portable
 
     def request(self) -> RunRequest:
+        """The request of the run, still without inputs."""
         return prepare(self.kernel, cast(RunOptions, self.options))

@@ -43,11 +43,13 @@ class CheckedValues:
 
 
 def check_beats(stream: StreamPorts, beats: int) -> None:
+    """Raises `InputError` for more beats than one input may have."""
     if beats > MAX_BEATS:
         raise InputError(f"stream {stream.name!r}: one input has at most {MAX_BEATS:,} beats. Split the data")
 
 
 def raw_values(stream: StreamPorts, content: Stored) -> CheckedValues:
+    """Checks bytes that are already the beats of a stream."""
     size = byte_count(stream.width)
     check_beats(stream, -(-len(content) // size))
     if stream.width % 8:
@@ -110,6 +112,7 @@ def holds_bytes(shape: tuple[int, ...], coding: PortCoding) -> bool:
 
 
 def store_bytes(numbers: Array, coding: PortCoding) -> Array:
+    """Checks and stores rows of numbers that are the bytes of wide values."""
     rows = PortEncoder("", PortCoding(coding.name, 8, takes_whole_floats=True)).store(numbers)
     if coding.width % 8:
         check_top_bytes(rows[..., -1], coding.width)

@@ -22,6 +22,7 @@ def lane_width(stream: StreamPorts, lanes: int) -> int:
 
 
 def field_names(stream: StreamPorts) -> str:
+    """A stream's fields, listed for a message."""
     return ", ".join(field.name for field in stream.fields)
 
 

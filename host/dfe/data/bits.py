@@ -17,6 +17,7 @@ WORD_BITS = 64
 
 
 def byte_count(width: int) -> int:
+    """The bytes that hold so many bits."""
     return -(-width // 8)
 
 
@@ -58,6 +59,7 @@ def masked(words: Array, width: int) -> Array:
 
 
 def words_of_bytes(rows: Array, width: int) -> Array:
+    """The words of values whose little-endian bytes are on the last axis."""
     word = integer_dtype(width)
     return masked(fitted(rows, -(-width // WORD_BITS) * word.itemsize).view(word), width)
 

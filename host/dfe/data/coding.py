@@ -52,6 +52,7 @@ class PortCoding:
 
     @property
     def takes_floats(self) -> bool:
+        """Whether a float may be given as a number, and not only as its bits."""
         return self.takes_whole_floats or self.format is not None
 
     def float_problem(self, *, is_whole: bool) -> str:
@@ -82,6 +83,7 @@ class PortCoding:
         return dtype.itemsize <= 4 and not self.takes_whole_floats
 
     def always_fits(self, dtype: DType) -> bool:
+        """Whether no value of this dtype can be out of range."""
         if dtype.kind not in "iu":
             return True
         low, high = self.range
@@ -105,6 +107,7 @@ class SaturationCount(NamedTuple):
     format: str
 
     def warning(self, count: int) -> str:
+        """The warning for so many such numbers."""
         values = f"{count:,} value{'s were' if count > 1 else ' was'}"
         return f"{self.subject}: {values} outside the range of {self.format}, and saturated"
 
@@ -120,6 +123,7 @@ class PortEncoder:
 
     @property
     def counts_as(self) -> DType:
+        """The dtype that outputs follow, given the numbers so far."""
         form = self.coding.format
         if form and form.is_float:
             return form.dtype
@@ -127,6 +131,7 @@ class PortEncoder:
 
     @property
     def saturation(self) -> Counter[SaturationCount]:
+        """How many numbers have been saturated. Empty if none has."""
         return Counter(
             {SaturationCount(self.subject, str(self.coding.format)): self.saturated} if self.saturated else {}
         )
@@ -176,6 +181,7 @@ class ReadOptions:
     """Whether the data is already what the ports are to carry, and need only fit them."""
 
     def coding(self, name: str, port: KernelPort, width: int) -> PortCoding:
+        """The rules for a port, of which one element takes `width` bits."""
         form = self.formats.get(port.name)
         if self.is_bits:
             return PortCoding(name, width, form, takes_whole_floats=True, is_bits=True)

@@ -38,6 +38,7 @@ class OutputDecoder:
         self._repeats = array("q")
 
     def add(self, piece: BeatBlock) -> None:
+        """Decodes the next beats."""
         rows, row_bytes = piece.rows.shape
         length = 0
         if rows and row_bytes:

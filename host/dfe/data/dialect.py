@@ -96,6 +96,7 @@ class ExpectedColumns:
 
 
 def line_error(name: str, line_number: int, problem: str) -> InputError:
+    """The error for a problem on one line of a file."""
     return InputError(f"{name}, line {line_number}: {problem}")
 
 

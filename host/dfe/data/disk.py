@@ -56,10 +56,12 @@ class OpenFile:
 
     @property
     def size(self) -> int:
+        """Its bytes now."""
         self.handle.flush()
         return os.fstat(self.handle.fileno()).st_size
 
     def read(self, offset: int, size: int) -> bytes | memoryview:
+        """Exactly those bytes, or else `InputError`."""
         try:
             content = os.pread(self.handle.fileno(), size, offset)
         except OSError as error:
@@ -88,6 +90,7 @@ class InputFile(OpenFile):
             self._checksums = checksums
 
     def check_unchanged(self) -> None:
+        """Raises `InputError` if its size or time has changed since `watch`."""
         if self._stamp and self._stamp != self._stamp_now():
             raise self._changed()
 
@@ -128,10 +131,12 @@ class FileArray:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def nbytes(self) -> int:
+        """The bytes of all its elements."""
         return math.prod(self.shape) * self.dtype.itemsize
 
     def __len__(self) -> int:
@@ -149,6 +154,7 @@ class FileArray:
         return np.ndarray(self.shape, self.dtype, self.file.read(self.offset, self.nbytes))
 
     def reshape(self, *shape: int) -> "FileArray":
+        """The same elements in another shape."""
         return replace(self, shape=shape)
 
 
@@ -170,6 +176,7 @@ class ArraySpool:
         return cls(array.file.name if isinstance(array, FileArray) else None)
 
     def add(self, block: Array) -> None:
+        """Appends a block."""
         self._dtype, self._item_shape = block.dtype, block.shape[2:]
         if self._file:
             self._file.handle.write(block.tobytes())

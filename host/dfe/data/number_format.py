@@ -29,6 +29,7 @@ class NumberFormat:
 
     @classmethod
     def of(cls, given: object) -> "NumberFormat":
+        """Parses `qM.N`, `uqM.N` or a NumPy dtype."""
         if isinstance(given, str) and (match := _FIXED.fullmatch(given.strip())):
             bits, fraction_bits = int(match[2]) + int(match[3]), int(match[3])
             if not 0 < bits <= WORD_BITS:
@@ -49,14 +50,17 @@ class NumberFormat:
 
     @property
     def is_fixed(self) -> bool:
+        """Whether it is fixed point."""
         return self.fraction_bits is not None
 
     @property
     def is_integer(self) -> bool:
+        """Whether it is a NumPy integer or `bool`."""
         return self.dtype.kind in "iub"
 
     @property
     def is_float(self) -> bool:
+        """Whether it is floating point, real or complex."""
         return not (self.is_fixed or self.is_integer)
 
     @property
@@ -109,4 +113,5 @@ class NumberFormat:
 
 
 def integer_range(width: int, *, signed: bool) -> tuple[int, int]:
+    """The lowest and the highest integer of that width."""
     return (-(1 << width - 1), (1 << width - 1) - 1) if signed else (0, (1 << width) - 1)

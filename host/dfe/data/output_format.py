@@ -139,6 +139,7 @@ class OutputFormat:
 
     @cached_property
     def has_fixed_point(self) -> bool:
+        """Whether any field is fixed point."""
         return any(number and number.is_fixed for number in self.numbers)
 
     def codes(self, elements: Array) -> Array:
@@ -172,6 +173,7 @@ class OutputFormat:
 
     @cached_property
     def beat_bytes(self) -> int:
+        """The bytes of a beat on the wire."""
         return self.stream.beat_bytes
 
     @cached_property

@@ -89,12 +89,14 @@ class InputSource:
 
     @property
     def frames(self) -> int:
+        """How many frames it makes. An empty one does not count."""
         if not self._frame_length:
             return 0
         return len(self.values.array) if self.is_2d else 1
 
     @property
     def beats(self) -> int:
+        """How many beats it makes."""
         return self.frames * -(-self._frame_length // self.lanes)
 
     @property

@@ -18,7 +18,8 @@ class GroupWiring(Protocol):
     answer: str
     """The signal with which it answers the register bus."""
 
-    def connections(self) -> Iterator[PortConnection]: ...
+    def connections(self) -> Iterator[PortConnection]:
+        """Each of the group's ports, with the signal that it meets."""
 
 
 def wire_groups(interface: KernelInterface, target: Target) -> Iterator[GroupWiring]:

@@ -34,10 +34,12 @@ class UartPort:
 
     @property
     def bytes_per_s(self) -> float:
+        """The rate each way. A byte takes ten symbols."""
         return self.baud / 10
 
     @property
     def label(self) -> str:
+        """The rate, for a message."""
         return f"{self.baud:,} baud"
 
     @property

@@ -84,6 +84,7 @@ class Image:
 
     @property
     def label(self) -> str:
+        """Its kernels' names, for a message."""
         return " + ".join(kernel.name for kernel in self.kernels) or "the collective unit"
 
     @functools.cached_property
@@ -114,6 +115,7 @@ class Image:
 
     @property
     def top(self) -> str:
+        """The name of its top module."""
         return BOARD_TOP if self.target.hardware else TOP
 
     def emulated_files(self) -> dict[str, str]:

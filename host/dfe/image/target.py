@@ -38,10 +38,12 @@ class TargetHardware:
 
     @property
     def uart(self) -> UartPort:
+        """Its port, which must be a UART."""
         assert isinstance(self.port, UartPort)
         return self.port
 
     def cycles_of(self, baud: int) -> int:
+        """The cycles in a symbol at that baud rate."""
         return round(self.clock_hz / baud)
 
     @property
@@ -85,9 +87,11 @@ class Target:
 
     @property
     def is_pcie(self) -> bool:
+        """Whether its host port is PCIe."""
         return self.hardware is not None and isinstance(self.hardware.port, PciePort)
 
     def check_edges(self) -> None:
+        """Raises `InputError` if it cannot have neighbours."""
         if self.is_pcie:
             raise InputError(
                 f"target {self.name} has no edges, so it cannot be in a ring or have the collective unit. "

@@ -21,6 +21,7 @@ class SlowClock(NamedTuple):
 
     @property
     def hz(self) -> float:
+        """The clock's rate."""
         return _REFERENCE_HZ * self.feedback_divider / self.output_divider
 
 

@@ -37,6 +37,7 @@ class KernelPort:
 
     @property
     def words(self) -> int:
+        """The 32-bit registers that it takes as a scalar."""
         return -(-self.width // 32)
 
 
@@ -70,6 +71,7 @@ class StreamPorts:
 
     @property
     def width(self) -> int:
+        """The bits of data in a beat."""
         return sum(field.port.width for field in self.fields)
 
     @property
@@ -90,6 +92,7 @@ class StreamPorts:
 
     @property
     def ports(self) -> list[KernelPort]:
+        """Its data ports, and then the others."""
         roles = (self.valid, self.ready, self.last, self.keep, self.strb, self.first, self.user)
         return [*(field.port for field in self.fields), *filter(None, roles)]
 
@@ -111,6 +114,7 @@ class ScalarPorts:
 
     @property
     def ports(self) -> list[KernelPort]:
+        """Its inputs, and then its results."""
         return [*(scalar.port for scalar in self.inputs), *self.results]
 
 
@@ -148,6 +152,7 @@ class KernelInterface:
 
     @property
     def streams(self) -> tuple[StreamPorts, ...]:
+        """The inputs and then the outputs, which is the order of a slot's channels."""
         return self.inputs + self.outputs
 
     @property

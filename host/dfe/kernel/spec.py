@@ -104,6 +104,7 @@ class KernelSpec:
 
     @property
     def is_sealed(self) -> bool:
+        """Whether it came as a seal, and so has no source files."""
         return self.code.is_sealed
 
     def wrapper(self, module: str, instance: str, pins: Mapping[KernelPort, str]) -> str:

@@ -25,12 +25,15 @@ class WordLayout:
             self.width += field.width
 
     def shift(self, name: str) -> int:
+        """A field's lowest bit."""
         return self._places[name][0]
 
     def mask(self, *names: str) -> int:
+        """The word with all bits of these fields set."""
         return self.pack(**{name: self._places[name][1] for name in names})
 
     def pack(self, **values: int) -> int:
+        """The word with these values, and 0 in the other fields."""
         word = 0
         for name, value in values.items():
             shift, largest = self._places[name]
@@ -40,5 +43,6 @@ class WordLayout:
         return word
 
     def get(self, word: int, name: str) -> int:
+        """A field's value in a word."""
         shift, largest = self._places[name]
         return word >> shift & largest

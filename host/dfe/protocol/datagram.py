@@ -75,14 +75,17 @@ class NetworkAddress:
 
     @classmethod
     def of(cls, bits: int) -> "NetworkAddress":
+        """The address with these `bits`."""
         return cls(bits >> 48, IPv4Address(bits & 0xFFFF_FFFF), bits >> 32 & 0xFFFF)
 
     @property
     def bits(self) -> int:
+        """The address as one number of 96 bits."""
         return self.mac << 48 | self.port << 32 | int(self.ip)
 
     @property
     def words(self) -> list[int]:
+        """The address as its three words on the wire."""
         return [self.bits >> 32 * index & 0xFFFF_FFFF for index in range(3)]
 
     def __str__(self) -> str:
@@ -108,6 +111,7 @@ class HostLockStatus:
 
     @classmethod
     def of(cls, datagram: bytes) -> "HostLockStatus | None":
+        """Parses a STATUS. None if it has another length."""
         if len(datagram) != _STATUS.size:
             return None
         lock_state, ip, heartbeats, address, *counts = _STATUS.unpack(datagram)

@@ -49,6 +49,7 @@ _NOTICE = "Generated from host/dfe/protocol by `make protocol`. Do not edit."
 
 
 def verilog() -> str:
+    """The text of the package `dfe_protocol`."""
     lines = [
         f"// Packet headers and registers. {_NOTICE}",
         "package dfe_protocol;",
@@ -99,6 +100,7 @@ def verilog() -> str:
 
 
 def markdown() -> str:
+    """The text of the reference page."""
     lines = [
         f"<!-- {_NOTICE} -->",
         f"# Wire protocol, version {packet.VERSION}",

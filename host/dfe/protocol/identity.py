@@ -53,6 +53,7 @@ class BoardIdentity:
 
     @classmethod
     def of(cls, board: str, registers: Sequence[int]) -> "BoardIdentity":
+        """Reads the identity unit's registers. Raises `ForeignImageError` if this host cannot drive it."""
         version, shape = registers[IdentityRegisterMap.VERSION], registers[IdentityRegisterMap.SHAPE]
         if VERSION_WORD.get(version, "magic") != MAGIC:
             raise ForeignImageError(board, "does not hold an OpenDFE image")

@@ -108,6 +108,7 @@ class PcieAddress:
 
     @classmethod
     def of(cls, address: str) -> "PcieAddress":
+        """Parses an address. Raises `InputError` if it is malformed."""
         if not (found := _PCIE.fullmatch(address)):
             raise InputError(f"write {address!r} like pcie://0000:01:00.0, as `lspci -D` lists the board")
         options = _query_options(address, found[3] or "", ["target"])

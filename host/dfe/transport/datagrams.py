@@ -57,6 +57,7 @@ class DatagramFraming:
         self._sent = self._latest = 0
 
     def plain(self, purpose: DatagramPurpose, serial: int = 0) -> bytes:
+        """A datagram with no frame in it."""
         return struct.pack("<II", envelope(purpose, self._session), serial)
 
     def encode(self, header: int, payload: bytes | bytearray = b"") -> bytes:
@@ -90,6 +91,7 @@ class DatagramFraming:
             )
 
     def status(self, data: bytes) -> HostLockStatus | None:
+        """The STATUS in a datagram, if it is one of this session. Raises for another protocol."""
         front = int.from_bytes(data[:4], "little")
         version = ENVELOPE.get(front, "version")
         if ENVELOPE.get(front, "magic") == ENVELOPE_MAGIC and version != packet.VERSION:

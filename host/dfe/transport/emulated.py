@@ -59,6 +59,7 @@ class EmulatedTransport:
 
     @property
     def pid(self) -> int | None:
+        """The id of the model's process, while it runs."""
         return self.model.pid if self.model else None
 
     def build(self, image: Image, wave: WaveFormat | None = None) -> Path:

@@ -66,9 +66,11 @@ class EmulatedNetwork:
         return self._coming.popleft()
 
     def deliver(self, frame: bytes) -> None:
+        """Gives the board an Ethernet frame, in its next slice."""
         self.arrivals.append(phy.to_phy(phy.with_fcs(frame)))
 
     def route(self, frame: bytes) -> None:
+        """Passes a frame from the board to another board or to the host, or else drops it."""
         if other := self.others.get(frame[:6]):
             other.deliver(frame)
         elif (found := udp.unwrapped(frame)) and found[0] == _HOST:

@@ -41,6 +41,7 @@ class NeighbourLink:
 
     @property
     def word_cycles(self) -> int:
+        """The cycles that a word takes."""
         return 32 // self.bits
 
 
@@ -108,7 +109,8 @@ class NetworkedBoard(Protocol):
     """A transport whose board has an address on Ethernet."""
 
     @property
-    def net_address(self) -> "NetworkAddress": ...
+    def net_address(self) -> "NetworkAddress":
+        """The board's MAC address, IP address and port."""
 
 
 @runtime_checkable

@@ -37,6 +37,7 @@ class LinkMedium:
 
     @classmethod
     def uart(cls, baud: int) -> "LinkMedium":
+        """The medium of a UART at that rate."""
         return cls(10 / baud, 0, FRAME_WORDS, 8, probe_s=0.05, ahead_s=FURTHEST_AHEAD_S, slice_s=0.001)
 
 
@@ -45,9 +46,11 @@ class LinkFraming(Protocol):
 
     damaged: int
 
-    def encode(self, header: int, payload: bytes | bytearray = b"") -> bytes: ...
+    def encode(self, header: int, payload: bytes | bytearray = b"") -> bytes:
+        """A frame as it goes on the wire."""
 
-    def frames(self, data: bytes) -> Iterable[tuple[int, bytes]]: ...
+    def frames(self, data: bytes) -> Iterable[tuple[int, bytes]]:
+        """The header and payload of each good frame that this data completes."""
 
 
 class HostLink:
@@ -76,9 +79,11 @@ class HostLink:
 
     @property
     def unsent_words(self) -> int:
+        """The words that are queued, and have not been sent in this attempt."""
         return len(self._kept) // 4 - self._sent_words
 
     def queue(self, words: bytes | memoryview) -> None:
+        """Adds words to those that are to be sent."""
         self._kept += words
 
     def transmit(self, now_s: float) -> list[bytes]:

@@ -19,10 +19,12 @@ class LinkWire(Protocol):
     name: str
 
     @property
-    def medium(self) -> LinkMedium: ...
+    def medium(self) -> LinkMedium:
+        """Its rates and timers."""
 
     @property
-    def now_s(self) -> float: ...
+    def now_s(self) -> float:
+        """Its time, which may be virtual."""
 
     def write(self, frames: Sequence[bytes]) -> None:
         """Starts a slice of time."""

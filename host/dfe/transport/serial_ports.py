@@ -158,6 +158,7 @@ class SerialWire:
             )
 
     def close(self) -> None:
+        """Closes the port, once no read is under way."""
         with self._lock, contextlib.suppress(OSError):
             self._port.close()
 

@@ -90,6 +90,7 @@ class UdpWire:
         threading.Thread(target=_keep_sending, args=work, name="dfe-keep", daemon=True).start()
 
     def why_silent(self) -> str:
+        """The likely cause and cure, for a board that does not answer."""
         if self._errno == errno.ECONNREFUSED:
             return "that port is not open. Check the address, and that `dfe emulate` still runs, if it did"
         with socket.socket(type=socket.SOCK_DGRAM) as probe:
@@ -102,6 +103,7 @@ class UdpWire:
         )
 
     def close(self, final: Sequence[bytes] = ()) -> None:
+        """Sends the `final` datagrams, and closes the socket."""
         self._closed.set()
         for datagram in final:
             with contextlib.suppress(OSError):

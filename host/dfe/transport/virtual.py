@@ -64,6 +64,7 @@ class VirtualBoard:
 
     @property
     def address(self) -> str:
+        """The address at which other programs open it."""
         query = {"target": self._target.key} | ({"xvc": self._cable.port} if self._cable else {})
         is_serial = isinstance(self.backend, PseudoTerminal)
         place = (
@@ -74,6 +75,7 @@ class VirtualBoard:
         return f"{place}?{urlencode(query, safe='/')}"
 
     def erase(self) -> None:
+        """Stops its model, as a load begins."""
         self._changes.put(None)
 
     def is_valid(self, bitstream: bytes) -> bool:
@@ -85,6 +87,7 @@ class VirtualBoard:
             return not tools.find("ecpunpack").run(Path(folder), "given.bit", "layout.txt")
 
     def start(self, bitstream: bytes) -> None:
+        """Builds the model of a bitstream that has been loaded, for `follow_loads` to start."""
         self.loads += 1
         if not (record := emulation_of(bitstream)):
             self._say("was loaded with a design that was not built here, and is silent")
@@ -118,6 +121,7 @@ class VirtualBoard:
         return has_changed
 
     def finish(self) -> None:
+        """Waits for the end of a slice. A model that has failed is removed."""
         try:
             self.backend.finish()
         except (DesignStoppedError, EmulatorError) as error:
@@ -125,6 +129,7 @@ class VirtualBoard:
             self._say(f"is silent until its next load: {error}")
 
     def close(self) -> None:
+        """Closes its JTAG port, and its pty or socket."""
         if self._cable:
             self._cable.shutdown()
             self._cable.server_close()

@@ -29,6 +29,7 @@ class TimingPath(NamedTuple):
 
     @property
     def mhz(self) -> float:
+        """The fastest clock at which it meets timing."""
         return 1e6 * self.cycles / self.needed_ps
 
 

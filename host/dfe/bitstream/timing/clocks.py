@@ -58,6 +58,7 @@ class ClockNetwork:
                 self._changing.add(pin)
 
     def can_change(self, pin: Pin) -> bool:
+        """Whether a pin is not constant."""
         return pin in self._changing
 
     def at(self, pin: Pin) -> TracedClock | None:

@@ -62,6 +62,7 @@ class TimingGraph:
     """By cell."""
 
     def net(self, pin: Pin) -> str | None:
+        """The name of the net at a pin, if it has one."""
         bits = self.cells[pin[0]]["connections"].get(pin[1])
         return self.nets.get(bits[0]) if bits else None
 

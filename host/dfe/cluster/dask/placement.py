@@ -38,6 +38,7 @@ class BoardFunction:
 
     @property
     def resources(self) -> dict[str, float]:
+        """The resources that its task must hold."""
         return {RESOURCE: 1, _name(self.tags): 1}
 
 

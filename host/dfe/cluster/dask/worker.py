@@ -40,6 +40,7 @@ async def dask_setup(worker: Worker, boards: str) -> None:
 
 
 async def dask_teardown(worker: Worker) -> None:
+    """Closes a worker's manager when that worker ends."""
     if manager := _MANAGERS.pop(worker.id, None):
         await asyncio.to_thread(manager.close)
 

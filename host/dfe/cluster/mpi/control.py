@@ -67,14 +67,17 @@ class ControlChannel:
         self._wakeups += [self._comm.Isend(b"", rank) for rank in range(self.size) if rank != self.rank]
 
     def has_wakeup(self) -> bool:
+        """Whether another rank has asked for a round."""
         return self._comm.Iprobe()
 
     def take_wakeups(self, wakers: Iterable[int]) -> None:
+        """Receives the wakeups of these ranks, and completes this rank's own."""
         self._wakeups += [self._comm.Irecv(bytearray(), rank) for rank in wakers if rank != self.rank]
         while self._wakeups:
             _wait(self._wakeups.pop())
 
     def close(self) -> None:
+        """Frees the communicator."""
         self._comm.Free()
 
     def _gather(self, value: object) -> list[Any]:

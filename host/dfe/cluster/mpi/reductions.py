@@ -24,6 +24,7 @@ class MpiReduction:
 
     @classmethod
     def of(cls, op: object, dtype: DType) -> "MpiReduction":
+        """The reduction for an `MPI.Op`. Raises `InputError` if the unit has none."""
         name = next((name for name in _NAMES if op == getattr(MPI, name)), None)
         if name is None:
             raise InputError(f"the unit lacks that op. It has {', '.join(f'MPI.{name}' for name in _NAMES)}")
@@ -34,5 +35,6 @@ class MpiReduction:
         return cls(name, wide, reduction_of(name.removeprefix("L"), wide))
 
     def widened(self, block: Array) -> Array:
+        """A block as the unit takes it."""
         terms: Array = block != 0 if self.name.startswith("L") else block
         return terms.astype(self.wide, copy=False)

@@ -35,6 +35,7 @@ class DiscoveredDevice(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "DiscoveredDevice":
+        """Parses what `str` gives."""
         with contextlib.suppress(ValueError):
             number, address, target = map(unquote, text.split("|"))
             return cls(int(number), address, target)

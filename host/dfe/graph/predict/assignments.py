@@ -68,6 +68,7 @@ class AssignmentGraph:
         return context
 
     def port(self, name: str) -> str:
+        """The hierarchical name of a port of the top module."""
         return f"{self._elaboration.body.hierarchicalPath}.{name}"
 
     def cone(self, names: Iterable[str]) -> set[str]:
@@ -80,6 +81,7 @@ class AssignmentGraph:
         return found
 
     def constant(self, value: Any) -> int | None:
+        """An expression's value, if it reads no signal and has no unknown bit."""
         if isinstance(value, str) or reads(value):
             return None
         number = value.eval(ast.EvalContext(self._elaboration.body)).value
@@ -189,6 +191,7 @@ class AssignmentGraph:
 
 
 def bare(expression: Any) -> Any:
+    """An expression without its conversions of type."""
     while isinstance(expression, ast.ConversionExpression):
         expression = expression.operand
     return expression

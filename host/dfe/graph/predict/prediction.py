@@ -30,6 +30,7 @@ class BoardTime:
 
     @property
     def total_s(self) -> float:
+        """The time from the start of the build to the end of the run."""
         return self.build_s + self.reload_s + self.set_up_s + max(self.kernel_s, self.link_s)
 
 
@@ -44,6 +45,7 @@ class TimePrediction:
 
     @property
     def device(self) -> Literal["board", "cpu"]:
+        """The faster device."""
         return "cpu" if self.cpu_s is not None and self.cpu_s <= self.board.total_s else "board"
 
 

@@ -77,6 +77,7 @@ class TrainedModel:
     """Standard deviations of the natural log of the error, on families left out of training."""
 
     def rates(self, kernel: Features) -> KernelRates:
+        """A kernel's predicted rates."""
         inputs = kernel_inputs(kernel)
         cycles = 1.0 if kernel["pace_is_steady"] else max(math.exp(self.log_cycles(inputs)), 1.0)
         is_one_for_one = kernel["valid_is_steady"] or not kernel["inputs"]
@@ -84,6 +85,7 @@ class TrainedModel:
         return KernelRates(cycles, kernel["input_bytes"], outputs * kernel["output_bytes"])
 
     def cpu_s(self, twin: Features, beats: float) -> float:
+        """A twin's predicted time for so many beats."""
         return float(np.dot(self.cpu_weights_s, cpu_terms(twin, beats)))
 
 
@@ -111,6 +113,7 @@ def cpu_terms(twin: Features, beats: float) -> list[float]:
 
 
 def parse(text: str) -> TrainedModel:
+    """The model in a JSON text."""
     plain = json.loads(text)
     if (version := plain.pop("version", None)) != VERSION:
         raise InputError(f"the predictor's model is of version {version}, not {VERSION}. Run `make train`")

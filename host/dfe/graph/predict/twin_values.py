@@ -61,6 +61,7 @@ Value = KnownValue | SizeValue | ArrayValue | OpaqueValue
 
 
 def length(value: Value) -> int:
+    """How often a loop over a value, or up to it, is taken to run."""
     if isinstance(value, OpaqueValue):
         return value.length
     plain = value.value if isinstance(value, KnownValue) else None
@@ -82,6 +83,7 @@ def joined(values: Sequence[Value]) -> Value:
 
 
 def vector_work(array: ArrayValue) -> dict[str, float]:
+    """The work of one vectorized pass over an array."""
     return {"vector_bytes": array.scale * array.element_bytes, "vector_elements": array.scale}
 
 

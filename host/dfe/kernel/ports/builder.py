@@ -19,6 +19,7 @@ class PortNameStem(NamedTuple):
 
     @property
     def words(self) -> Words:
+        """All of its words, in order."""
         return self.before + self.after
 
 
@@ -37,10 +38,12 @@ class StreamBuilder:
 
     @property
     def ports(self) -> list[KernelPort]:
+        """Its ports so far."""
         return self.data + list(self.roles.values())
 
     @property
     def width(self) -> int:
+        """The bits of its data so far."""
         return sum(port.width for port in self.data)
 
     def faces(self, port: KernelPort, role: str = "data") -> bool:
@@ -68,10 +71,12 @@ class InterfaceBuilder:
     """Scalars and results by the user's word, whatever their names suggest."""
 
     def unclaimed(self, ports: list[KernelPort]) -> list[KernelPort]:
+        """Those of `ports` that have no role yet."""
         claimed = {*self.clocks, *self.sidebands, *self.scalars}
         claimed.update(reset.port for reset in self.resets)
         claimed.update(port for stream in self.streams for port in stream.ports)
         return [port for port in ports if port not in claimed]
 
     def facing(self, is_input: bool) -> list[StreamBuilder]:
+        """Its input streams, or its output streams."""
         return [stream for stream in self.streams if stream.is_input == is_input]

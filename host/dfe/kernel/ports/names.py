@@ -74,6 +74,7 @@ def spelled(name: str) -> Words:
 
 
 def words(name: str) -> Words:
+    """The words of a name, in lower case."""
     return tuple(word.lower() for word in spelled(name))
 
 
@@ -86,6 +87,7 @@ def core(name: str) -> Words:
 
 
 def undirected(found: Words) -> Words:
+    """The words without those that only give a direction."""
     return tuple(word for word in found if word not in DIRECTIONS)
 
 
@@ -103,6 +105,7 @@ def as_written(name: str, part: Words) -> str:
 
 
 def is_clock(port: KernelPort, *, loosely: bool = False) -> bool:
+    """Whether it is named like a clock. Odd names such as `clk_sys` count only `loosely`."""
     return _is(_ODD_CLOCK if loosely else _CLOCK, port) and not is_enable(port) and not is_reset(port)
 
 
@@ -112,6 +115,7 @@ def is_working_clock(port: KernelPort) -> bool:
 
 
 def is_reset(port: KernelPort, *, loosely: bool = False) -> bool:
+    """Whether it is named like a reset. Odd names such as `hresetn` count only `loosely`."""
     return _is(_ODD_RESET if loosely else _RESET, port)
 
 
@@ -121,6 +125,7 @@ def is_active_low(port: KernelPort) -> bool:
 
 
 def is_enable(port: KernelPort) -> bool:
+    """Whether it is named like an enable of the whole kernel."""
     return _is(_ENABLE, port)
 
 
@@ -130,6 +135,7 @@ def is_status(port: KernelPort) -> bool:
 
 
 def describe(port: KernelPort) -> str:
+    """Its direction and range, as Verilog declares them."""
     return ("input" if port.is_input else "output") + (f" [{port.width - 1}:0]" if port.width > 1 else "")
 
 

@@ -19,6 +19,7 @@ _STREAM_KEYS = ("data", *ROLES, "latency")
 
 
 def load(given: PortMap | str | os.PathLike[str] | None) -> PortMap:
+    """The mapping that was given, or the one in a TOML file."""
     if given is None or isinstance(given, Mapping):
         return given or {}
     if not isinstance(given, str | os.PathLike):
@@ -83,11 +84,13 @@ def from_builder(builder: InterfaceBuilder) -> dict[str, object]:
 
 
 def as_python(portmap: PortMap) -> str:
+    """The mapping as a keyword argument."""
     entries = "".join(f"    {json.dumps(key)}: {json.dumps(value)},\n" for key, value in portmap.items())
     return f"ports={{\n{entries}}}"
 
 
 def as_toml(portmap: PortMap) -> str:
+    """The mapping as a file for `--ports`."""
     lines = []
     for key, value in portmap.items():
         if isinstance(value, Mapping):

@@ -15,6 +15,7 @@ from dfe.kernel.verilog.clocks import difference
 
 
 def recognise(top: str, ports: list[KernelPort], given: PortMap) -> KernelInterface:
+    """The interface of these ports. Raises `KernelError`, with a guess, if their roles are in doubt."""
     open_ports = portmap.to_builder(given, ports).unclaimed(ports)
     refuse_buses(top, ports, settled={port.name for port in ports} - {port.name for port in open_ports})
     builder = _read(ports, given)

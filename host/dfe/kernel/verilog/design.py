@@ -40,14 +40,17 @@ class DesignUnit:
 
     @property
     def is_package(self) -> bool:
+        """Whether it is a package."""
         return bool(self.syntax.kind == SyntaxKind.PackageDeclaration)
 
     @property
     def is_module(self) -> bool:
+        """Whether it is a module."""
         return bool(self.syntax.kind == SyntaxKind.ModuleDeclaration)
 
     @property
     def has_ports(self) -> bool:
+        """Whether it is a module with ports, as a test bench is not."""
         ports = self.syntax.header.ports if self.is_module else None
         return ports is not None and (ports.kind == SyntaxKind.WildcardPortList or len(ports.ports) > 0)
 

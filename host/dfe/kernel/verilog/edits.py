@@ -37,6 +37,7 @@ class InstanceVariant(NamedTuple):
 
 
 def tokens_of(*nodes: Any) -> list[Token]:
+    """The tokens of these syntax nodes, in order, without empty ones."""
     found: list[Any] = []
     for node in nodes:
         if isinstance(node, Token):

@@ -77,6 +77,7 @@ class Elaboration:
         self.body = root.topInstances[0].body.find(f"{_PARENT}_top").body
 
     def check(self) -> None:
+        """Raises `KernelError` for what no tool could accept."""
         problems = self._errors()
         for problem in problems:
             if problem.code == Diags.ParamHasNoValue and problem.args[0] == self._design.top.name:
@@ -86,6 +87,7 @@ class Elaboration:
         report(self._design.tree.sourceManager, (problem for problem in problems if problem.code in _FATAL))
 
     def ports(self) -> list[KernelPort]:
+        """The top module's ports. Raises `KernelError` for one that the shell cannot connect to."""
         symbols = [symbol for symbol in self.body.portList if symbol.name]
         obstacles = {symbol.name: obstacle for symbol in symbols if (obstacle := self._obstacle(symbol))}
         edges = find_edges(self.body)
@@ -112,6 +114,7 @@ class Elaboration:
         return f"{path}:{line}"
 
     def global_names(self) -> frozenset[str]:
+        """The names that could clash with another kernel's in one build."""
         units = self._design.units
         scopes: list[Any] = list(self._compilation.getCompilationUnits())
         scopes += [self._compilation.getPackage(unit.name) for unit in units if unit.is_package]

@@ -26,6 +26,7 @@ class _ScannedFile(NamedTuple):
 
 
 def sources_in(folder: Path) -> list[Path]:
+    """The .v and .sv files in a folder, by name."""
     visible = folder.glob("[!.]*")  # Editors leave hidden copies about.
     return sorted(path for path in visible if path.suffix.lower() in (".v", ".sv") and path.is_file())
 

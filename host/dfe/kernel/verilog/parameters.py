@@ -73,6 +73,7 @@ def elaborated(elaboration: Elaboration, texts: Mapping[str, str]) -> dict[str, 
 
 
 def as_text(constant: Any) -> str:
+    """One of slang's constants as a string."""
     try:
         return str(constant.convertToStr().value or "")
     except UnicodeDecodeError as error:

@@ -86,11 +86,13 @@ class VerilogParser:
         self._plain: frozenset[Path] = frozenset()
 
     def snapshot(self, files: Sequence[Path]) -> SourceSnapshot:
+        """All that is needed to parse these files again."""
         return SourceSnapshot(
             tuple(files), dict(self.texts), self._included_as, self._includes, self._defines, self._plain
         )
 
     def parse(self, files: Sequence[Path]) -> SyntaxTree:
+        """The tree of these files. Raises `KernelError` for a syntax error."""
         tree = self._parse_with_includes(files)
         # Many a .v file holds SystemVerilog, so it counts as plain Verilog only if that takes it further.
         while errors := _errors(tree):

@@ -24,6 +24,7 @@ class InstanceInputs:
                 self._outer[port.internalSymbol.hierarchicalPath] = path
 
     def outermost(self, path: str) -> str:
+        """The signal at the outer end of the wires that lead to this one."""
         while path in self._outer:
             path = self._outer[path]
         return path

@@ -54,6 +54,7 @@ def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str
 
 
 def as_paths(given: Paths, what: str) -> list[Path]:
+    """A path or several as a list. An error calls them `what`."""
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     paths = []
     for item in items:

@@ -29,6 +29,7 @@ Key = tuple[str, object]
 
 
 def key_of(symbol: Any) -> Key:
+    """The key of a variable or net."""
     return symbol.hierarchicalPath, symbol.location
 
 
@@ -42,6 +43,7 @@ def visit(node: Any, handlers: dict[Any, Callable[[Any], object]]) -> None:
 
 
 def find(node: Any, *kinds: Any) -> list[Any]:
+    """The nodes of these kinds, in the order in which `visit` meets them."""
     found: list[Any] = []
     visit(node, dict.fromkeys(kinds, found.append))
     return found
@@ -113,6 +115,7 @@ def written(target: Any) -> list[Any]:
 
 
 def index_of(select: Any) -> Any:
+    """The index of a selection, or the left end of its range."""
     return bare(select.selector if select.kind == ExpressionKind.ElementSelect else select.left)
 
 
@@ -136,6 +139,8 @@ def dimensions_of(kind: Any) -> tuple[range, ...]:
 
 
 def real_variables(scope: Any) -> list[Any]:
+    """The variables and arguments that are real numbers, or arrays of them."""
+
     def is_real(kind: Any) -> bool:
         return is_real(kind.arrayElementType) if kind.isUnpackedArray else bool(kind.isFloating)
 

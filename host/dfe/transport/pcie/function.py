@@ -27,10 +27,12 @@ class PciFunction:
 
     @property
     def removal(self) -> str:
+        """The command that makes the kernel forget it."""
         return f"echo 1 | sudo tee /sys/bus/pci/devices/{self.name}/remove"
 
     @property
     def cure(self) -> str:
+        """What to tell a user when it has gone from the bus."""
         return f"Check `sudo dmesg`, and have the kernel find it again:{listed([self.removal, RESCAN])}"
 
     @property

@@ -33,16 +33,20 @@ class PcieDevice(Protocol):
     memory_bytes: int
 
     @property
-    def now_cycles(self) -> int: ...
+    def now_cycles(self) -> int:
+        """The time, in the board's cycles."""
 
     def read(self, register: int) -> int:
         """All ones if the board does not answer."""
 
-    def write(self, register: int, value: int) -> None: ...
+    def write(self, register: int, value: int) -> None:
+        """Sets a register."""
 
-    def load(self, offset: int, size: int) -> bytes: ...
+    def load(self, offset: int, size: int) -> bytes:
+        """Reads the memory."""
 
-    def store(self, offset: int, data: Buffer) -> None: ...
+    def store(self, offset: int, data: Buffer) -> None:
+        """Writes the memory."""
 
     def pause(self, cycles: int) -> None:
         """Puts off the next `read` by that long. Does not wait."""

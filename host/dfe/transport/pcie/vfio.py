@@ -78,17 +78,20 @@ class IovaRange(ctypes.Structure):
 
 
 def has_iommu(container: int) -> bool:
+    """Whether the container has the interface and the IOMMU driver that we use."""
     is_known = ioctl(container, GET_API_VERSION) == API_VERSION
     return is_known and ioctl(container, CHECK_EXTENSION, TYPE1v2_IOMMU) > 0
 
 
 def is_viable(group: int) -> bool:
+    """Whether no driver of the kernel holds a device of the group."""
     status = GroupStatus(ctypes.sizeof(GroupStatus))
     ioctl(group, GROUP_GET_STATUS, status)
     return bool(status.flags & GROUP_FLAGS_VIABLE)
 
 
 def attach(container: int, group: int) -> None:
+    """Puts the group in the container, behind the IOMMU."""
     ioctl(group, GROUP_SET_CONTAINER, ctypes.c_int(container))
     ioctl(container, SET_IOMMU, TYPE1v2_IOMMU)
 
@@ -119,6 +122,7 @@ def map_memory(container: int, memory: mmap.mmap, bus_address: int) -> None:
 
 
 def open_device(group: int, function: str) -> int:
+    """The descriptor of a device in the group."""
     # Only with a buffer that can be changed does Python return the call's own result.
     return int(ioctl(group, GROUP_GET_DEVICE_FD, bytearray(f"{function}\0".encode())))
 

@@ -62,6 +62,7 @@ class RequestStream:
 
     @classmethod
     def of(cls, value: object) -> "RequestStream":
+        """A JSON body, from a value or from its encoded bytes."""
         content = value if isinstance(value, bytes) else json.dumps(value).encode()
         return cls([content], len(content), "application/json")
 
@@ -150,6 +151,7 @@ class DaemonConnection:
         return attempt()
 
     def close(self) -> None:
+        """Closes the idle connections."""
         with self._lock:
             _close_all(self._idle)
 

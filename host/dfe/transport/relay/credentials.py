@@ -29,10 +29,12 @@ class DaemonCredentials:
 
     @property
     def place(self) -> str:
+        """The host and port, as in a URL."""
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     @property
     def url(self) -> str:
+        """The daemon's URL."""
         return f"http{'s' * self.is_tls}://{self.place}"
 
     @classmethod

@@ -28,6 +28,7 @@ def around_reset(flag: str, *, is_active_low: bool) -> tuple[str, str]:
 
 
 def give_early_resets_an_edge(body: Any, edits: SourceEdits) -> None:
+    """Gives an edge at time 0 to each inner reset of a block whose clock is derived."""
     blocks = [block for block in walk.procedures(body, is_initial=False) if len(walk.edges_of(block)) > 1]
     if not blocks:
         return

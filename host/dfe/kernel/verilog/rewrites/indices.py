@@ -71,6 +71,7 @@ class _IndexSelection:
 
 
 def bound_indices(body: Any, edits: SourceEdits, is_for_synthesis: bool) -> None:
+    """Masks each index of a read that can be out of range, and guards each such write."""
     survey = _IndexSurvey(body, is_for_synthesis)
     for selection in survey.reads.values():
         if selection.can_stray:

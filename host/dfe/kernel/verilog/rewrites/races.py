@@ -32,6 +32,7 @@ class _ClockedWriter:
 
 
 def defer_blocking_writes(body: Any, edits: SourceEdits) -> None:
+    """Makes other blocks see a register's old value until the clock edge is over."""
     clocked = [block for block in walk.procedures(body, is_initial=False) if walk.edges_of(block)]
     writers: dict[walk.Key, list[_ClockedWriter]] = defaultdict(list)
     for block in clocked:

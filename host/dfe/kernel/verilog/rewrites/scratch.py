@@ -20,6 +20,7 @@ class _CarriesValueError(Exception):
 
 
 def make_scratch_variables_local(body: Any, edits: SourceEdits) -> None:
+    """Declares each such variable again in every block that uses it."""
     for symbol, user in _scratch_uses(body):
         _declare(symbol, user, edits)
 
