@@ -191,6 +191,34 @@ def test_a_cancel_succeeds_only_if_the_file_stays_as_it_was(clock, chunk, is_rep
     assert path.read_text().split() == (["0", "2", "4", "6"] if is_replaced else ["old"])
 
 
+@pytest.mark.parametrize("clock", ["virtual", "wall"])
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_closing_cancels_a_job_only_if_its_file_stays_as_it_was(clock, is_replaced, tmp_path, monkeypatch):
+    def then_pause(*arguments):
+        step(*arguments)
+        has_paused.set()
+        assert is_closing.wait(60)
+
+    def cancel(gate):
+        was_cancelled = real_cancel(gate)
+        is_closing.set()
+        return was_cancelled
+
+    has_paused, is_closing, path = threading.Event(), threading.Event(), tmp_path / "out.csv"
+    owner, name = (output_file._AtomicWriter, "commit") if is_replaced else (output_file, "write_text")
+    step, real_cancel = getattr(owner, name), output_file.CommitGate.cancel
+    monkeypatch.setattr(owner, name, then_pause)
+    monkeypatch.setattr(output_file.CommitGate, "cancel", cancel)
+    path.write_text("old")
+    with dfe.Manager(1, clock=clock) as manager, ThreadPoolExecutor(1) as thread:
+        job = manager.submit("scale", range(4), scalars={"gain": 2}, chunk=2, output=path)
+        thread.submit(manager.wait)
+        assert has_paused.wait(120)
+        manager.close()
+    expected = ("done", ["0", "2", "4", "6"]) if is_replaced else ("cancelled", ["old"])
+    assert (job.state, path.read_text().split()) == expected
+
+
 @pytest.mark.parametrize("chunk", [None, 2, 8])
 @pytest.mark.parametrize("suffix", ["csv", "npy"])
 def test_a_strict_job_that_is_refused_at_its_end_leaves_no_file(chunk, suffix, tmp_path):

@@ -9,7 +9,6 @@ from dfe.board import Result
 from dfe.errors import InputError, RunError
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval, State
 from dfe.manager.core.scheduler import Scheduler
-from dfe.manager.work.chunks import KernelChunks
 from dfe.schedule import Goal
 
 if TYPE_CHECKING:
@@ -150,10 +149,7 @@ class LocalJob(Job[R]):
         return cast(R, record.result._warned() if self.warnings else record.result)
 
     def cancel(self) -> bool:
-        work = self._record.order.work
-        gate = work.request.commit_gate if isinstance(work, KernelChunks) else None
-        with self._loop.clock.paused():
-            return (not gate or gate.cancel()) and self._loop.cancel(self._held)
+        return self._loop.cancel(self._record)
 
 
 def patience_s(timeout: object) -> float:

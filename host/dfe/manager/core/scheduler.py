@@ -16,6 +16,7 @@ from dfe.manager.core.job_table import JobTable
 from dfe.manager.core.lease_deadlock import LeaseDeadlockDetector
 from dfe.manager.core.live_state import BoardStatus, GraphParent, LiveJob, LiveLease
 from dfe.manager.policies import may_promise
+from dfe.manager.work.chunks import KernelChunks
 from dfe.manager.work.interface import ChunkWorker, JobRequest, LeaseRequest
 from dfe.schedule import Move, Policy, Snapshot, Verdict, consult
 
@@ -127,7 +128,7 @@ class Scheduler:
 
     def cancel(self, record: JobRecord) -> bool:
         with self.clock.paused():
-            if job := self._table.jobs.get(record.id):
+            if (job := self._table.jobs.get(record.id)) and _leaves_files(record):
                 self._dispatcher.end(job, "cancelled")
                 self._reconsider()
             return record.state == "cancelled"
@@ -207,6 +208,7 @@ class Scheduler:
     def close(self) -> None:
         if not self.clock.owner.is_here:
             return
+        self._finish_committed()
         # Boards go first and without the pause, which a thread that is blocked on one of them may hold.
         self._dispatcher.is_closed = True
         for board in self._dispatcher.boards:
@@ -215,6 +217,16 @@ class Scheduler:
             for job in list(self._table.jobs.values()):
                 self._dispatcher.end(job, "cancelled")
         self.clock.close()
+
+    def _finish_committed(self) -> None:
+        """A job that has begun to replace its output files is past cancelling, so it is waited for."""
+        records = [job.record for job in list(self._table.jobs.values())]
+        if (
+            committed := [record for record in records if not _leaves_files(record)]
+        ) and not self.clock.failure:
+            for record in records:
+                self.cancel(record)
+            self.clock.wait(lambda: all(record.is_over for record in committed), math.inf)
 
     def _add(self, order: JobRequest, arrival_s: float, graph: GraphParent | None = None) -> LiveJob:
         return self._table.add(self._live_job(self.store.add(order, arrival_s), graph))
@@ -335,6 +347,13 @@ class Scheduler:
         while self._table.has_arrived:
             for number in self._table.views():
                 self._dispatcher.end(self._table.jobs[number], "failed", error)
+
+
+def _leaves_files(record: JobRecord) -> bool:
+    """Forbids a job to replace its output files. Returns False if it has already begun to."""
+    work = record.order.work
+    gate = work.request.commit_gate if isinstance(work, KernelChunks) else None
+    return not gate or gate.cancel()
 
 
 def _as_told(job: LiveJob, hearer: LiveJob) -> str:
