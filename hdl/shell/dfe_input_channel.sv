@@ -14,6 +14,7 @@ module dfe_input_channel
     parameter  bit HAS_READY    = 1,    // whether the kernel's stream has `ready`
     parameter  int WINDOW_WORDS = 512,  // words that an input can hold, and so gives credit for
     parameter  bit LEAN         = 0,    // whether it counts only beats, and takes no limit or demand
+    parameter  bit [WIDTH-1:0] SIGN_BITS = '0,  // the top bit of each signed port
     localparam int KEEP_BITS    = (WIDTH + 7) / 8
 ) (
     input  wire                  clk,
@@ -99,7 +100,7 @@ module dfe_input_channel
   line_t line, stored;
   logic [BITS:0] level;
   /* verilator lint_on UNUSEDSIGNAL */
-  logic has_stored, has_line, is_final, offering, stops, is_paced;
+  logic has_stored, has_line, is_final, offering, stops, is_paced, was_negative;
   // Outlasts `stops` until the FIFO is empty, so the words that came before that setting still count.
   logic expects_more;
 
@@ -111,6 +112,7 @@ module dfe_input_channel
       ready: ready,
       overflow: overflow,
       waits: waits,
+      negative: was_negative,
       default: 1'b0
   };
 
@@ -166,12 +168,14 @@ module dfe_input_channel
     if (advancing) offering <= m_axis_tvalid && !ready && !held;
     expects_more <= !LEAN && (stops || (expects_more && (level != 0 || has_stored)));
     if (beat) m_axis_tfirst <= m_axis_tlast;
+    if (beat && |(m_axis_tdata & SIGN_BITS)) was_negative <= 1'b1;
     if (write && !has_room) overflow <= 1'b1;
     freed_lines <= freed_lines + (BITS + 1)'(read) - (credit_tvalid && credit_tready ? BATCH_LINES : '0);
     if (flush) begin
       offering <= 1'b0;
       m_axis_tfirst <= 1'b1;
       overflow <= 1'b0;
+      was_negative <= 1'b0;
       freed_lines <= '0;
     end
   end

@@ -77,6 +77,7 @@ module dfe_output_channel
       spare: 1'b0
   };
   wire status_t status = '{
+      negative: 1'b0,
       valid: offered && !slot.paused,
       ready: s_axis_tready,
       busy: holding || level != 0 || has_line || slot.sending,

@@ -195,6 +195,7 @@ package dfe_protocol;
   } stall_t;
 
   typedef struct packed {
+    logic negative;
     logic last;
     logic changed;
     logic dropped;

@@ -191,6 +191,24 @@ def test_floats_do_not_pass_to_a_library_kernel_as_bits(kernels):
         graph.task("scale", graph.task(kernels["fneg"], np.float32([1])), **GAIN)
 
 
+def joined(route, writer, x, options):
+    if route == "ring":
+        with dfe.Ring(size=2) as ring:
+            return ring.pipeline([(writer, options), "fir"], x).data
+    graph = dfe.Graph()
+    last = graph.task("fir", graph.task(writer, x, **options), device=route)
+    with dfe.Manager(1) as manager:
+        return manager.submit(graph).result()[last].data
+
+
+@pytest.mark.parametrize("route", ["ring", "cpu", "board"])
+def test_a_signed_input_takes_only_its_range_from_another_kernel(kernels, route):
+    assert joined(route, kernels["offset"], [1, 32_767], {}).tolist() == [1, 32_768]
+    with pytest.raises(dfe.Error, match="is signed, and the unsigned output that feeds it"):
+        joined(route, kernels["offset"], [1, 40_000, 2], {})
+    assert joined(route, kernels["offset"], [0, 40_000], {"dtype": "int16"}).tolist() == [0, -25_536]
+
+
 def test_a_pipelines_formats_are_for_its_ends():
     with dfe.Ring(size=2) as ring, pytest.warns(dfe.RunWarning, match="1 value was outside"):
         result = ring.pipeline(["scale", "scale"], [0.5, -40_000], formats="q16.16", **GAIN)

@@ -37,6 +37,8 @@ class CheckedValues:
     """Whether the array is the flat bytes of beats."""
     is_link: bool = False
     """Whether it is another kernel's output, whose values may not be known before the run."""
+    needs_sign_check: bool = False
+    """Whether that output is unsigned and its reader signed, so that a high top bit would be misread."""
     media: MediaInfo | None = None
     warnings: tuple[str, ...] = ()
     saturation: tuple[tuple[SaturationCount, int], ...] = ()

@@ -22,6 +22,14 @@ from dfe.kernel.interface import StreamPorts
 _NO_MEDIA = MediaInfo()
 
 
+def sign_problem(reader: StreamPorts, gives: str) -> str:
+    """What is wrong where a signed input reads another kernel's unsigned output, and the cure."""
+    return (
+        f"input {reader.name} is signed, and the unsigned output that feeds it {gives} a value beyond its "
+        "range. Scale that output or, if its bits are signed, say so with its dtype or format"
+    )
+
+
 @dataclass(frozen=True)
 class OutputFormat:
     """The elements that an output's beats are cut into."""
@@ -98,7 +106,7 @@ class OutputFormat:
     ) -> CheckedValues:
         """These elements, as the input of another kernel. That gets their bits, and must not misread them."""
         own, wanted = self.field_formats(), [reading.formats.get(field.port.name) for field in reader.fields]
-        like = self.code
+        like, unsigned = self.code, []
         if [field.port.width for field in self.stream.fields] == [
             field.port.width for field in reader.fields
         ]:
@@ -115,9 +123,20 @@ class OutputFormat:
                         f"output {self.stream.name} gives {given}, and input {reader.name} would read those "
                         f"bits as {asked or 'integers'}. Give both one format, or convert between them"
                     )
+                if field.port.signed and not (asked or is_raw) and kinds[place].kind == "u":
+                    unsigned.append(field)
                 kinds[place] = asked.code if asked else kinds[place]
             like = np.dtype(list(zip(like.names or (), kinds, strict=True))) if self.by_field else kinds[0]
-        return CheckedValues(array, like, is_2d, is_raw, is_link=True, media=self.media)
+        # A slot watches the top bits of all of its signed ports together.
+        if unsigned and (self.lanes > 1 or unsigned != [one for one in reader.fields if one.port.signed]):
+            raise InputError(sign_problem(reader, "may give"))
+        for field in unsigned if array.size else ():
+            column = array[(array.dtype.names or ())[reader.fields.index(field)]] if self.by_field else array
+            if int(column.max()) >> field.port.width - 1:
+                raise InputError(sign_problem(reader, f"gives {column.max()},"))
+        return CheckedValues(
+            array, like, is_2d, is_raw, is_link=True, needs_sign_check=bool(unsigned), media=self.media
+        )
 
     def field_formats(self) -> list[NumberFormat | None]:
         """For each part of an element, its format if it is fixed or floating point."""

@@ -1,5 +1,6 @@
 """How each type of port group is joined to its slot: a class here, and a template in `templates/groups`."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
@@ -43,6 +44,8 @@ class _StreamWiring:
         words = 4 * target.packet_words if target.hardware else target.window_words
         self.depth = 4 * words // max(stream.beat_bytes, 4)
         """Lines in an output's FIFO. On hardware, where RAM is scarce, four packets do."""
+        ends = itertools.accumulate(field.port.width for field in stream.fields)
+        self.sign_bits = sum(f.port.signed << end - 1 for f, end in zip(stream.fields, ends, strict=True))
 
     def connections(self) -> Iterator[PortConnection]:
         stream, stem = self.stream, self.stem

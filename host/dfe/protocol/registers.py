@@ -153,6 +153,7 @@ STATUS = WordLayout(
     BitField("dropped", 1, "Violation: `valid` fell before its beat was taken"),
     BitField("changed", 1, "Violation: a beat changed before it was taken"),
     BitField("last", 1, "An output's latest beat, if there has been one, ended a frame"),
+    BitField("negative", 1, "An input has taken a beat with a negative value on a port declared `signed`"),
 )
 
 

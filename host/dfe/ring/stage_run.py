@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from dfe.data.output_format import sign_problem
 from dfe.errors import RunError
 from dfe.protocol import packet
 from dfe.protocol.registers import SCALARS_ADDRESS
@@ -174,6 +175,9 @@ class StageRun(RunSession):
         for output in joined:
             output.words = output.stats.beats * output.stream.beat_bytes // 4
         self._output_limit.check(self)
+        for channel, source in zip(self.in_channels, self.request.sources, strict=False):
+            if source.values.needs_sign_check and channel.flag("negative"):
+                raise RunError(f"{self.stage}: {sign_problem(channel.stream, 'gave')}")
         status = self.status
         assert status
         # A port of the collective unit has no work of its own. A library kernel has none after its frames.
