@@ -51,6 +51,7 @@ class ModelProcess:
     ) -> None:
         """The `arguments` are for `$value$plusargs`. What a quiet or sandboxed design prints is dropped."""
         self._is_quiet = is_quiet or sandbox is not None
+        locks = [_locked(wave)] if wave and (wave.is_file() or not wave.exists()) else []
         self._socket, theirs = socket.socketpair()
         numbers = map(str, (start_seed, wave_from_cycle, theirs.fileno()))
         command: list[str | Path] = [executable, wave or "", *numbers, *arguments]
@@ -59,7 +60,7 @@ class ModelProcess:
             sandbox.for_model(command) if sandbox else command,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if self._is_quiet else None,
-            pass_fds=[theirs.fileno()],
+            pass_fds=[theirs.fileno(), *locks],
         )
         try:
             self._process: subprocess.Popen[bytes] = in_lasting_thread(start) if sandbox else start()
@@ -70,6 +71,8 @@ class ModelProcess:
             ) from error
         finally:
             theirs.close()
+            for lock in locks:
+                os.close(lock)
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
@@ -202,6 +205,22 @@ def _end_if_suspended(process: subprocess.Popen[bytes], was_suspended: threading
             if os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT | os.WNOHANG):
                 was_suspended.set()
                 process.kill()
+
+
+def _locked(wave: Path) -> int:
+    """A descriptor that keeps other programs' models from a waveform for as long as it is open."""
+    try:
+        descriptor = os.open(wave, os.O_WRONLY | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise EmulatorError(f"cannot write the waveform {wave}: {error.strerror}") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise EmulatorError(f"another run is writing {wave}. Give each run its own file") from None
+    except OSError:
+        pass  # Some network file systems have no locks.
+    return descriptor
 
 
 def _kill(process: subprocess.Popen[bytes], cable_socket: socket.socket) -> None:

@@ -50,6 +50,28 @@ def test_a_file_has_one_unfinished_writer(pool, tmp_path, monkeypatch, spelling)
     assert np.load("y.npy").tolist() == (X + 1).tolist()
 
 
+@pytest.mark.parametrize("was_there", [False, True])
+def test_another_programs_result_is_not_replaced_and_neither_is_lost(pool, tmp_path, was_there):
+    path = tmp_path / "y.npy"
+    if was_there:
+        np.save(path, X + 2)
+    np.save(tmp_path / "x.npy", X + 1)
+    job = pool.submit("loopback", X, output=path)
+    subprocess.run([*DFE, "run", "loopback", tmp_path / "x.npy", "-o", path], check=True)
+    with pytest.raises(dfe.RunError, match=r"another program wrote .*y\.npy"):
+        job.result()
+    (kept,) = set(tmp_path.iterdir()) - {path, tmp_path / "x.npy"}
+    assert (np.load(path).tolist(), np.load(kept).tolist()) == ((X + 1).tolist(), X.tolist())
+
+
+def test_a_waveform_has_one_writer_among_programs(tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    command = [*DFE, "run", "loopback", tmp_path / "x.npy", "--wave", tmp_path / "w.vcd"]
+    with dfe.Board() as board, board.stream("loopback", wave=tmp_path / "w.vcd"):
+        assert "another run is writing" in subprocess.run(command, capture_output=True, text=True).stderr
+    subprocess.run(command, check=True)
+
+
 def test_a_cancelled_job_frees_its_file_and_a_device_is_never_taken(pool, tmp_path):
     later = {} if isinstance(pool, dfe.Board) else {"at": pool.now + 1000}
     assert pool.submit("loopback", X, output=tmp_path / "y.npy", **later).cancel()

@@ -10,13 +10,13 @@ from typing import Self, Unpack
 from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
 from dfe.board.stream import Stream, StreamSession
+from dfe.data.output_claims import OutputFileClaim
 from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import RunOptions
-from dfe.runtime.output_claims import OutputFileClaim, written_by
 from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare, prepare_run
 from dfe.runtime.result import Result
 from dfe.runtime.run_session import RunSession
@@ -122,7 +122,7 @@ class Board:
         self.close()
 
     def _enqueue(self, request: RunRequest) -> _QueuedRun:
-        with self._lock, OutputFileClaim(written_by(request)) as claim:
+        with self._lock, OutputFileClaim(request.files) as claim:
             self._check_open()
             run = _QueuedRun(next(self._numbers), request, RunFuture(self._wait, self._in_background))
             claim.keep_while(run, lambda run: run.is_wanted and not run.future.is_settled())

@@ -22,7 +22,8 @@ from dfe.data.disk import BLOCK_BYTES, FileArray, OpenFile, Stored, blocks
 from dfe.data.file_kinds import SEPARATORS, UNREAD_SUFFIXES
 from dfe.data.media import MediaFormatError, MediaInfo
 from dfe.data.npy import npy_header
-from dfe.errors import Error, InputError
+from dfe.data.output_claims import version_of
+from dfe.errors import Error, InputError, RunError
 
 _TEXT_BLOCK_LENGTH = 1 << 14
 _STANDARD_OUTPUTS = (1, 2)
@@ -32,6 +33,10 @@ _OTHER_FORMATS = re.compile(
     r"|tar|toml|vcd|xml|ya?ml)"
 )
 """With `UNREAD_SUFFIXES`, the names under which raw bytes would be a damaged file."""
+
+
+class OutputConflictError(RunError):
+    """Another program wrote an output's file first. The output has been kept under another name."""
 
 
 def write(path: str | os.PathLike[str], array: Array) -> None:
@@ -180,6 +185,7 @@ class _AtomicWriter:
         self._path = Path(os.path.realpath(path))
         if not self._path.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {self._path.parent}. Create it first")
+        self._version = version_of(self._path)
         self._temporary_path = self._path.with_name(f".dfe-{os.urandom(8).hex()}.part")
         self.temporary = OpenFile(self._temporary_path.open("x+b"), str(path))
         self._remove_temporary = weakref.finalize(self, self._temporary_path.unlink, missing_ok=True)
@@ -191,8 +197,13 @@ class _AtomicWriter:
         return self._path.open("wb") if descriptor is None else os.fdopen(os.dup(descriptor), "wb")
 
     def commit(self) -> None:
-        if self.temporary:
-            self._temporary_path.replace(self._path)
+        if self.temporary and not self._version.replace_with(self._temporary_path):
+            kept = self._path.with_stem(f"{self._path.stem[:100]}.conflict-{os.urandom(4).hex()}")
+            self._temporary_path.rename(kept)
+            raise OutputConflictError(
+                f"another program wrote {self._path} during this run, so that was left as it is. "
+                f"This run's output is in {kept}. Give each run its own file"
+            )
 
     def abandon(self) -> None:
         if self.temporary:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, cast
 
+from dfe.data.output_claims import OutputFileClaim
 from dfe.data.output_file import OutputFile
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import library_kernel
@@ -14,7 +15,6 @@ from dfe.manager.work.interface import ChunkedWork, JobRequest, LeaseRequest
 from dfe.manager.work.lease_work import LeaseWork
 from dfe.protocol.packet import MAX_CHAIN
 from dfe.runtime.options import JobOptions, KernelOptions, RunOptions
-from dfe.runtime.output_claims import OutputFileClaim, written_by
 from dfe.runtime.request import KernelLike, prepare
 from dfe.runtime.value_checks import positive, whole
 from dfe.schedule import Goal, Resources
@@ -88,7 +88,7 @@ def prepare_lease(
 
 def claim_outputs(work: object) -> OutputFileClaim:
     """Claims the files that a job's work will write, if any."""
-    return OutputFileClaim(written_by(work.request) if isinstance(work, KernelChunks) else ())
+    return OutputFileClaim(work.request.files if isinstance(work, KernelChunks) else ())
 
 
 def seconds(option: str, value: object) -> float:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dfe.data.output_claims import OutputFileClaim
 from dfe.errors import InputError
 from dfe.image import Image
 from dfe.image.image import Collective
@@ -19,7 +20,6 @@ from dfe.ring.lockstep import LockstepRun
 from dfe.ring.process_group import ProcessGroup
 from dfe.ring.stage import StagePlan, with_writers
 from dfe.runtime.connection import BoardConnection
-from dfe.runtime.output_claims import OutputFileClaim
 from dfe.runtime.result import Result
 from dfe.transport import LeasedTransport, NeighbourLink, Transport
 

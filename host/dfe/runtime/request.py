@@ -67,6 +67,11 @@ class RunRequest:
         return self.end.counts
 
     @property
+    def files(self) -> list[Path]:
+        """Those that it will write."""
+        return [*self.outputs.values(), *filter(None, [self.wave])]
+
+    @property
     def library(self) -> LibraryEntry | None:
         return LIBRARY.get(self.kernel.spec.library_name or "")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from dfe.board import Result
+from dfe.data.output_file import OutputConflictError
 from dfe.graph import GraphResult
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.job import Job, R, patience_s
@@ -63,7 +64,13 @@ class RemoteJob(Job[R]):
     def result(self, timeout: float | None = None) -> R:
         download = ResultDownload(self._connection, self._status, self._output)
         for wait_s in waits(timeout):
-            self._result = self._result or persisting(functools.partial(download.go_on, wait_s), timeout)
+            try:
+                self._result = self._result or persisting(functools.partial(download.go_on, wait_s), timeout)
+            except OutputConflictError:
+                # It has been written and reported. A later call gives the result without a file.
+                self._output = None
+                self._on_fetched()
+                raise
             if self._result:
                 self._on_fetched()
                 return cast(R, self._result._warned())

@@ -1,16 +1,22 @@
-"""Keeps two unfinished runs of one process from writing the same file, where the later would win."""
+"""Keeps two runs from writing the same file, where the later would replace the other's result.
 
+Within a process, the second claim of a file is refused. Other programs cannot be asked, so a claim notes
+each file's version, and the file is replaced only if it still has that.
+"""
+
+import contextlib
+import fcntl
 import gc
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from dfe.errors import InputError
 from dfe.fork_safety import reset_in_child
-from dfe.runtime.request import RunRequest
 
 T = TypeVar("T")
 
@@ -27,16 +33,55 @@ _claims = _ClaimedFiles()
 reset_in_child(_claims, _ClaimedFiles.__init__)
 
 
-def written_by(request: RunRequest) -> list[Path]:
-    """The files that a run will write."""
-    return [*request.outputs.values(), *filter(None, [request.wave])]
+class FileVersion:
+    """What a file was when it was noted, so that another program's write can be told."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._noted = self._read()
+
+    def replace_with(self, new: Path) -> bool:
+        """Renames `new` over the file, unless that has been written since it was noted."""
+        with self._locked():
+            if self._read() not in (None, self._noted):
+                return False
+            new.replace(self._path)
+            self._noted = self._read()
+        return True
+
+    def _read(self) -> tuple[int, ...] | None:
+        with contextlib.suppress(OSError):
+            status = self._path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """By a file beside it, which its holder deletes. So one who has waited tries again."""
+        path = self._path.with_name(f".dfe-{zlib.crc32(os.fsencode(self._path.name)):08x}.lock")
+        while True:
+            with path.open("ab") as lock:
+                with contextlib.suppress(OSError):  # Some network file systems have no locks.
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                if os.fstat(lock.fileno()).st_nlink:
+                    try:
+                        yield
+                    finally:
+                        path.unlink(missing_ok=True)
+                    return
+
+
+def version_of(real_path: Path) -> FileVersion:
+    """As it was when an unfinished run claimed it, or else as it is now."""
+    claim = _claims.by_file.get(str(real_path))
+    return claim._files[str(real_path)] if claim and claim._is_active() else FileVersion(real_path)
 
 
 class OutputFileClaim:
     """The right to write some files. It lasts for a `with` block, or for longer after `keep_while`."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._files: list[str] = []
+        self._files: dict[str, FileVersion] = {}
         self._is_active: Callable[[], bool] = lambda: True
         self._is_kept = False
         for path in paths:
@@ -46,7 +91,7 @@ class OutputFileClaim:
                 raise InputError(
                     f"two outputs of this run would be written to {file}. Give each its own file"
                 )
-            self._files.append(file)
+            self._files[file] = FileVersion(Path(file))
 
     def keep_while(self, owner: T, is_unfinished: Callable[[T], bool]) -> None:
         """The claim also ends with its `owner`, to which `is_unfinished` must hold no reference."""
