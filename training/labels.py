@@ -1,8 +1,6 @@
 """What the emulator and the CPU show of each kernel, kept in `labels.csv`."""
 
 import csv
-import hashlib
-import inspect
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from dfe.board import Board
+from training.digest import digest
 from training.specimen import Specimen
 
 FILE = Path(__file__).with_name("labels.csv")
@@ -32,12 +31,6 @@ class Label:
     outputs_per_beat: float
     cpu_s: tuple[float, ...]
     """For each of `TIMED_BEATS`."""
-
-
-def digest(specimen: Specimen) -> str:
-    """A digest of a specimen's Verilog and its twin's file, wherever they lie."""
-    files = [*specimen.kernel.spec.files, Path(inspect.getfile(specimen.twin))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def read(path: Path = FILE) -> dict[str, Label]:
@@ -91,7 +84,12 @@ def _run(board: Board, specimen: Specimen, beats: int) -> tuple[int, int]:
     inputs, (output,) = specimen.inputs(beats), specimen.kernel.interface.outputs
     expected = specimen.twin(*inputs, **specimen.settings(beats))
     count = expected.nbytes // output.beat_bytes
-    result = board.run(specimen.kernel, *inputs, scalars=specimen.scalars, lanes=specimen.lanes, count=count)
+    # A signed port takes only its signed range, so it gets the same bits as signed numbers.
+    sent = [
+        data.view(f"i{data.itemsize}") if stream.fields[0].port.signed else data
+        for stream, data in zip(specimen.kernel.interface.inputs, inputs, strict=True)
+    ]
+    result = board.run(specimen.kernel, *sent, scalars=specimen.scalars, lanes=specimen.lanes, count=count)
     if result.data.tobytes() != expected.tobytes():
         raise AssertionError(f"{specimen.name} and its twin differ")
     return result.cycles, count

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from dfe.cli.check import check
-from training import families, labels
+from training import families, labels, specimen
 
 
 def test_kernels_equal_their_twins_and_their_labels(tmp_path):
@@ -20,6 +20,13 @@ def test_kernels_equal_their_twins_and_their_labels(tmp_path):
     first, *others = specimens
     with pytest.raises(AssertionError, match="rounds_0 and its twin differ"):
         labels.emulate([replace(first, twin=lambda x: first.twin(x) + 1), *others])
+
+
+def test_the_library_equals_its_twins_and_its_labels():
+    library, known = specimen.library(), labels.read()
+    for image in (library[start : start + 4] for start in range(0, len(library), 4)):
+        rates = [(known[one.name].cycles_per_beat, known[one.name].outputs_per_beat) for one in image]
+        assert labels.emulate(image) == [pytest.approx(pair, rel=1e-3) for pair in rates]
 
 
 def test_check_shows_the_prediction(tmp_path):
