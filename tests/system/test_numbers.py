@@ -31,6 +31,14 @@ SOURCES = {
         "output [7:0] out_re, output [11:0] out_im",
         "assign out_re = in_re + k; assign out_im = in_im;",
     ),
+    "difference": (
+        "input signed [7:0] in_im, input signed [7:0] in_re, output signed [15:0] out_data",
+        "assign out_data = in_re - in_im;",
+    ),
+    "copy": (
+        "input [7:0] in_re, in_im, output [7:0] out_re, out_im",
+        "assign out_re = in_re; assign out_im = in_im;",
+    ),
 }
 Q15 = {"in": "q1.15", "out": "q1.15", "k": "q1.15", "echo": "q1.15"}
 GAIN = {"scalars": {"gain": 3}}
@@ -73,16 +81,20 @@ TWINS = {
 }
 
 
+def written(folder, name, **options):
+    ports, body = SOURCES[name]
+    wires = "assign {out_valid, out_last, in_ready} = {in_valid, in_last, out_ready};"
+    (folder / f"{name}.sv").write_text(f"module {name} ({HANDSHAKE}, {ports});\n{wires} {body}\nendmodule\n")
+    return dfe.Kernel(folder / f"{name}.sv", **options)
+
+
 @pytest.fixture(scope="module")
 def kernels(tmp_path_factory):
-    folder, made = tmp_path_factory.mktemp("kernels"), {name: dfe.Kernel(name) for name in ("scale", "fir")}
-    for name, (ports, body) in SOURCES.items():
-        wires = "assign {out_valid, out_last, in_ready} = {in_valid, in_last, out_ready};"
-        (folder / f"{name}.sv").write_text(
-            f"module {name} ({HANDSHAKE}, {ports});\n{wires} {body}\nendmodule\n"
-        )
-        made[name] = dfe.Kernel(folder / f"{name}.sv")
-    return made
+    folder, library = (
+        tmp_path_factory.mktemp("kernels"),
+        {name: dfe.Kernel(name) for name in ("scale", "fir")},
+    )
+    return library | {name: written(folder, name) for name in SOURCES}
 
 
 @pytest.fixture(scope="module")
@@ -191,12 +203,12 @@ def test_floats_do_not_pass_to_a_library_kernel_as_bits(kernels):
         graph.task("scale", graph.task(kernels["fneg"], np.float32([1])), **GAIN)
 
 
-def joined(route, writer, x, options):
+def joined(route, writer, x, options, reader="fir"):
     if route == "ring":
         with dfe.Ring(size=2) as ring:
-            return ring.pipeline([(writer, options), "fir"], x).data
+            return ring.pipeline([(writer, options), reader], x).data
     graph = dfe.Graph()
-    last = graph.task("fir", graph.task(writer, x, **options), device=route)
+    last = graph.task(reader, graph.task(writer, x, **options), device=route)
     with dfe.Manager(1) as manager:
         return manager.submit(graph).result()[last].data
 
@@ -207,6 +219,46 @@ def test_a_signed_input_takes_only_its_range_from_another_kernel(kernels, route)
     with pytest.raises(dfe.Error, match="is signed, and the unsigned output that feeds it"):
         joined(route, kernels["offset"], [1, 40_000, 2], {})
     assert joined(route, kernels["offset"], [0, 40_000], {"dtype": "int16"}).tolist() == [0, -25_536]
+
+
+@pytest.mark.parametrize("formats", [{}, {"s_axis": "int16"}])
+def test_a_daemon_checks_the_sign_of_an_output_that_it_has_stored(served, formats):
+    def filtered(x):
+        graph = dfe.Graph()
+        first = graph.task(dfe.Kernel("loopback", parameters={"WIDTH": 16}), x)
+        last = graph.task("fir", first, formats=formats)
+        with served.connect() as client:
+            return client.submit(graph, policy="rank").result()[last].data
+
+    x = np.zeros(140_000, np.uint16)
+    x[-2:] = 1, 32_767
+    assert filtered(x)[-3:].tolist() == [0, 1, 32_768]
+    with pytest.raises(dfe.RunError, match="feeds it gives 32768, a value beyond its range"):
+        filtered(x + 1)
+
+
+@pytest.mark.parametrize("route", ["ring", "board"])
+def test_signed_fields_take_only_their_range_from_lanes(kernels, route):
+    def difference(x, **options):
+        return joined(route, kernels["offset"], x, {"lanes": 2, **options}, kernels["difference"]).tolist()
+
+    assert difference([1, 127, 5, 2]) == [126, -3]
+    assert difference([1, -100]) == [-101]
+    for x in ([1, 2, 3, 200], [200, 2, 3, 4]):
+        with pytest.raises(dfe.Error, match="is signed, and the unsigned output that feeds it"):
+            difference(x)
+    with pytest.raises(dfe.InputError, match=r"gives uq4\.4, and input in is signed"):
+        difference([1.0, 2.0], formats="uq4.4")
+
+
+@pytest.mark.parametrize("route", ["ring", "board"])
+def test_fields_are_not_swapped_between_kernels(kernels, route, tmp_path):
+    x = {"re": [10, 20], "im": [3, 4]}
+    with pytest.raises(dfe.InputError, match="fields re, im, and input in has them in the order im, re"):
+        joined(route, kernels["copy"], x, {}, kernels["difference"])
+    ports = {"in": {"data": ["in_re", "in_im"], "valid": "in_valid", "ready": "in_ready", "last": "in_last"}}
+    reordered = written(tmp_path, "difference", ports=ports)
+    assert joined(route, kernels["copy"], x, {}, reordered).tolist() == [7, 16]
 
 
 def test_a_pipelines_formats_are_for_its_ends():

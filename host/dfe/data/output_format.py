@@ -10,9 +10,10 @@ from numpy.typing import DTypeLike
 
 from dfe.data import bits
 from dfe.data.arrays import CheckedValues, is_plain_bits
-from dfe.data.beat_layout import field_index, field_order, lane_width
+from dfe.data.beat_layout import field_index, field_names, field_order, lane_width
 from dfe.data.bits import Array, DType
 from dfe.data.coding import ReadOptions
+from dfe.data.disk import BLOCK_BYTES, Stored, blocks
 from dfe.data.media import MediaInfo
 from dfe.data.number_format import NumberFormat
 from dfe.data.source import InputSource
@@ -102,15 +103,17 @@ class OutputFormat:
         return replace(media, interleaved=interleaved, bits=max(widths), is_fraction=is_fraction)
 
     def values_for(
-        self, reader: StreamPorts, reading: ReadOptions, array: Array, *, is_2d: bool, is_raw: bool
+        self, reader: StreamPorts, reading: ReadOptions, array: Stored, *, is_2d: bool, is_raw: bool
     ) -> CheckedValues:
         """These elements, as the input of another kernel. That gets their bits, and must not misread them."""
+        _check_field_order(self.stream, reader)
         own, wanted = self.field_formats(), [reading.formats.get(field.port.name) for field in reader.fields]
-        like, unsigned = self.code, []
-        if [field.port.width for field in self.stream.fields] == [
-            field.port.width for field in reader.fields
-        ]:
-            kinds = [like[name] for name in like.names or ()] if self.by_field else [like]
+        like, unsigned, widths = self.code, [], [field.port.width for field in reader.fields]
+        # Each lane may go to a field of its own.
+        step = self.lanes if widths == [self.width] * self.lanes else 1
+        if step > 1 or widths == [field.port.width for field in self.stream.fields]:
+            kinds = [like[name] for name in like.names or ()] if self.by_field else [like] * step
+            own *= step
             for place, (field, given, asked) in enumerate(zip(reader.fields, own, wanted, strict=False)):
                 takes_integers = reading.is_library or field.port.signed
                 if given and not (asked or given.is_float or given.signed) and field.port.signed:
@@ -123,17 +126,20 @@ class OutputFormat:
                         f"output {self.stream.name} gives {given}, and input {reader.name} would read those "
                         f"bits as {asked or 'integers'}. Give both one format, or convert between them"
                     )
-                if field.port.signed and not (asked or is_raw) and kinds[place].kind == "u":
+                is_signed = field.port.signed and (not asked or asked.dtype.kind == "i")
+                if is_signed and not is_raw and kinds[place].kind == "u":
                     unsigned.append(field)
                 kinds[place] = asked.code if asked else kinds[place]
             like = np.dtype(list(zip(like.names or (), kinds, strict=True))) if self.by_field else kinds[0]
         # A slot watches the top bits of all of its signed ports together.
-        if unsigned and (self.lanes > 1 or unsigned != [one for one in reader.fields if one.port.signed]):
+        if unsigned and (self.lanes > step or unsigned != [one for one in reader.fields if one.port.signed]):
             raise InputError(sign_problem(reader, "may give"))
-        for field in unsigned if array.size else ():
-            column = array[(array.dtype.names or ())[reader.fields.index(field)]] if self.by_field else array
-            if int(column.max()) >> field.port.width - 1:
-                raise InputError(sign_problem(reader, f"gives {column.max()},"))
+        for block, _, _ in blocks(array, BLOCK_BYTES // 8 * step, framed=False) if unsigned else ():
+            for field in unsigned:
+                place = reader.fields.index(field)
+                column = block[(block.dtype.names or ())[place]] if self.by_field else block[0, place::step]
+                if int(column.max(initial=0)) >> field.port.width - 1:
+                    raise InputError(sign_problem(reader, f"gives {column.max()},"))
         return CheckedValues(
             array, like, is_2d, is_raw, is_link=True, needs_sign_check=bool(unsigned), media=self.media
         )
@@ -238,6 +244,17 @@ class OutputFormat:
             used = beats[..., : self.lanes * self.width // 8]
             words = bits.words_of_bytes(used.reshape(*beats.shape[:2], self.lanes, -1), self.width)
         return bits.values_of_words(words, self.width, self.code)
+
+
+def _check_field_order(output: StreamPorts, reader: StreamPorts) -> None:
+    """Refuses a reader that has the output's fields in another order, since bits go by position."""
+    given, taken = ([field.name.lower() for field in stream.fields] for stream in (output, reader))
+    if given != taken and sorted(given) == sorted(taken):
+        raise InputError(
+            f"output {output.name} has the fields {field_names(output)}, and input {reader.name} has them in "
+            f"the order {field_names(reader)}, so they would be swapped. Declare the ports in one order, or "
+            "list them in that order under `data` in ports="
+        )
 
 
 class _InputField(NamedTuple):
