@@ -50,6 +50,16 @@ def test_a_file_has_one_unfinished_writer(pool, tmp_path, monkeypatch, spelling)
     assert np.load("y.npy").tolist() == (X + 1).tolist()
 
 
+def test_a_file_is_not_read_before_its_writer_has_finished(pool, tmp_path):
+    path = tmp_path / "y.npy"
+    np.save(path, X + 2)
+    writer = pool.submit("loopback", X, output=path)
+    with pytest.raises(dfe.InputError, match=r"y\.npy, so it does not hold that job's result yet"):
+        pool.submit("loopback", path)
+    writer.result()
+    assert pool.submit("loopback", path, output=path).result().data.tolist() == X.tolist()
+
+
 @pytest.mark.parametrize("was_there", [False, True])
 def test_another_programs_result_is_not_replaced_and_neither_is_lost(pool, tmp_path, was_there):
     path = tmp_path / "y.npy"

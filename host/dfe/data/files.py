@@ -13,6 +13,7 @@ from dfe.data.disk import BLOCK_BYTES, FileArray, InputFile, OpenFile, Stored, t
 from dfe.data.file_kinds import kind_of
 from dfe.data.media import MediaInfo
 from dfe.data.npy import read_npy
+from dfe.data.output_claims import check_not_claimed
 from dfe.data.png import in_colour_order, read_png
 from dfe.data.wav import read_wav
 from dfe.errors import InputError
@@ -29,6 +30,7 @@ def file_values(
 ) -> CheckedValues:
     """`is_for_later` says that the caller goes on before the data is sent, and may write to the file."""
     try:
+        check_not_claimed(path)
         file = InputFile.open(path)
         file.watch()
         if not file.size and path.suffix.lower() != ".npy":

@@ -11,7 +11,7 @@ import os
 import threading
 import weakref
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -77,6 +77,26 @@ def version_of(real_path: Path) -> FileVersion:
     return claim._files[str(real_path)] if claim and claim._is_active() else FileVersion(real_path)
 
 
+def check_not_claimed(path: Path) -> None:
+    """Refuses an input that an unfinished run will write, since it still has its old content."""
+    if file := _first_claimed([os.path.realpath(path)]):
+        raise InputError(
+            f"an unfinished job writes {file}, so it does not hold that job's result yet. "
+            "Wait for the result first"
+        )
+
+
+def _first_claimed(files: Collection[str]) -> str | None:
+    def find() -> str | None:
+        holders = ((file, _claims.by_file.get(file)) for file in files)
+        return next((file for file, holder in holders if holder and holder._is_active()), None)
+
+    if not find():
+        return None
+    gc.collect()  # The holder may be on a board or manager that was dropped without a close.
+    return find()
+
+
 class OutputFileClaim:
     """The right to write some files. It lasts for a `with` block, or for longer after `keep_while`."""
 
@@ -104,9 +124,7 @@ class OutputFileClaim:
         if not self._files:
             return self
         with _claims.lock:
-            if self._taken():
-                gc.collect()  # The other may be on a board or manager that was dropped without a close.
-            if file := self._taken():
+            if file := _first_claimed(self._files):
                 raise InputError(
                     f"an unfinished job writes {file}, and one result would replace the other. "
                     "Wait for that job's result first, or use another file"
@@ -117,10 +135,6 @@ class OutputFileClaim:
     def __exit__(self, *_: object) -> None:
         if not self._is_kept:
             self._release()
-
-    def _taken(self) -> str | None:
-        holders = ((file, _claims.by_file.get(file)) for file in self._files)
-        return next((file for file, holder in holders if holder and holder._is_active()), None)
 
     def _release(self) -> None:
         """Without the lock, since the collector may call it in a thread that has that."""
