@@ -42,7 +42,8 @@ def without_input():
     expected = twins.montecarlo(count=DART_BEATS)
     cpu_mb_s = expected.nbytes / min_s(lambda: twins.montecarlo(count=DART_BEATS)) / 1e6
     yield Figure("montecarlo: one core, MB/s of output, measured", cpu_mb_s)
-    for tasks, taken_s in emulated_s("montecarlo", [], expected, count=DART_BEATS).items():
+    times_s = emulated_s("montecarlo", [], expected, count=DART_BEATS, scalars={"seed": 0})
+    for tasks, taken_s in times_s.items():
         board_mb_s = tasks * expected.nbytes / taken_s / 1e6
         yield Figure(f"montecarlo: {tasks} of a board's slots, MB/s, emulated", board_mb_s)
         yield Figure(f"montecarlo: speed-up, tasks: {tasks}, modelled", board_mb_s / (tasks * cpu_mb_s))
