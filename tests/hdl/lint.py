@@ -22,7 +22,7 @@ def warnings(top, sources):
 def module_warnings():
     """Each module as a top, with its default parameters."""
     shell = shell_sources()
-    sources = shell + sorted([*HDL.glob("kernels/*.sv"), *HDL.glob("graph/*.sv")])
+    sources = shell + sorted([*HDL.glob("kernels/*.sv"), *HDL.glob("graph/*.sv"), *HDL.glob("adapters/*.sv")])
     for path in sources:
         if f"module {path.stem}" in path.read_text():
             yield path.name, warnings(path.stem, sources)

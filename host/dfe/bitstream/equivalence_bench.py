@@ -102,8 +102,8 @@ class EquivalenceBench:
         bench = template.render(
             interface=interface,
             sides=[
-                ("emulated", identifier(kernel.top), overrides(kernel.spec.parameters)),
-                ("netlist", self._netlist.top, ""),
+                ("emulated", identifier(kernel.spec.top), overrides(kernel.spec.parameters)),
+                ("netlist", self._netlist.spec.top, ""),
             ],
             inputs=dict(connections(interface, wire_groups(interface, TARGETS["emu"]))),
             sof=kernel.spec.sof,

@@ -22,6 +22,7 @@ _HAZARDS = {
 }
 _UNDRIVEN_OUTPUT = "nothing assigns this output. Look for a misspelt name"
 
+_WRAPPER_FILE = "dfe_wrapper.sv"
 _FLAGS = (
     *("--lint-only", "-Wall", "--no-timing", "--relative-includes", "--timescale", "1ns/1ns"),
     *("-Wno-DECLFILENAME", "-Wno-EOFNEWLINE", "-Wno-TIMESCALEMOD"),
@@ -80,6 +81,8 @@ def _lint(kernel: Kernel, *flags: str) -> list[LintMessage]:
     }
     warnings: dict[object, LintMessage] = {}
     for code, file, line, message, details in _MESSAGE.findall(_output(kernel, *flags)):
+        if file == _WRAPPER_FILE and code:
+            continue
         signal = next(iter(re.findall(r"'(?:[^']*\.)?([^'.]*)'", message)), message)
         hazard = _HAZARDS.get(code)
         if code == "UNDRIVEN" and signal in outputs and f"'{kernel.top}'" in details:
@@ -99,6 +102,9 @@ def _output(kernel: Kernel, *flags: str) -> str:
             # One file's `default_nettype none must not break the next.
             files += [path, f"after{index}.sv"]
             Path(scratch, files[-1]).write_text("`default_nettype wire\n")
+        if kernel.spec.wrapper_text:
+            files.append(_WRAPPER_FILE)
+            Path(scratch, _WRAPPER_FILE).write_text(kernel.spec.wrapper_text, encoding="utf-8")
         command = toolchain.find().verilate(
             *_FLAGS,
             *flags,
@@ -110,7 +116,7 @@ def _output(kernel: Kernel, *flags: str) -> str:
                 for name, text in kernel.spec.parameters.items()
                 if not text.startswith("'{")
             ),
-            *("--top-module", kernel.top),
+            *("--top-module", kernel.spec.top),
             *files,
         )
         return run_all([command], Path(scratch), threading.Event()) or ""

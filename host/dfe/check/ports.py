@@ -29,6 +29,7 @@ def roles(interface: KernelInterface) -> list[PortRole]:
         found += _stream_roles(stream)
     found += [PortRole(scalar.port, f"scalar, {scalar.default} if unset") for scalar in interface.scalars]
     found += [PortRole(port, "scalar result") for port in interface.results]
+    found += [PortRole(fault.port, "fails the run if high at its end") for fault in interface.faults]
     return found + [
         PortRole(port, "held at 0" if port.is_input else "ignored") for port in interface.sidebands
     ]

@@ -235,6 +235,20 @@ def _words(block: Array, width: int) -> Array:
     return bits.words_of_bytes(block, width) if block.ndim == 3 else bits.words_of_values(block, width)
 
 
+def columns(stream: StreamPorts, inputs: Sequence[object], reading: ReadOptions) -> dict[str, object]:
+    """An array or a file for each of a stream's fields, as one input."""
+    found = dict(zip((field.name for field in stream.fields), inputs, strict=True))
+    for field in stream.fields:
+        if isinstance(path := found[field.name], str | os.PathLike):
+            source = InputSource.of(StreamPorts(field.name, True, (field,)), path, reading=reading)
+            if source.values.is_raw or source.values.saturation or source.values.warnings:
+                raise InputError(
+                    f"{path} cannot be taken as it is for {field.name}. Load it, and pass the array"
+                )
+            found[field.name] = source.numbers(np.asarray(source.values.array), reading.formats)
+    return found
+
+
 def _values(stream: StreamPorts, data: object, encoders: Sequence[PortEncoder]) -> CheckedValues:
     if isinstance(data, bytes | bytearray) or (isinstance(data, memoryview) and data.format in "Bc"):
         view = memoryview(data)

@@ -61,7 +61,7 @@ def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, m
         monitors=monitors,
         interface=interface,
         groups=groups,
-        module=escaped(kernel.top),
+        module=escaped(kernel.spec.top),
         parameters=[(escaped(name), value) for name, value in kernel.spec.parameters.items()],
         connections=list(connections(interface, groups)),
         escaped=escaped,

@@ -75,7 +75,7 @@ def _survey(kernel: Kernel, rename: Mapping[str, str]) -> StateSurvey:
     with tempfile.TemporaryDirectory() as folder:
         source, answer = Path(folder, "kernel.sv"), Path(folder, "survey.json")
         source.write_text(kernel.spec.code.verilog(rename), encoding="utf-8", errors="backslashreplace")
-        top = rename.get(kernel.top, kernel.top)
+        top = rename.get(kernel.spec.top, kernel.spec.top)
         work = functools.partial(_write_survey, source, top, dict(kernel.spec.parameters), answer)
         if kernel.spec.sandbox:
             try_in_sandbox(kernel.name, work, kernel.spec.sandbox, source.parent)

@@ -131,6 +131,17 @@ class ResetPort:
 
 
 @dataclass(frozen=True)
+class FaultFlag:
+    """A one-bit output of a wrapper, which fails the run if it is high at the end."""
+
+    port: KernelPort
+    problem: str
+    """What follows the kernel's name in the error."""
+    is_at_rest: bool
+    """Whether it speaks of unfinished work, which is no fault in a run that the caller has cut short."""
+
+
+@dataclass(frozen=True)
 class KernelInterface:
     """The role of every port. Streams are in the order of their ports in the source.
 
@@ -149,6 +160,16 @@ class KernelInterface:
     """AXI sidebands that carry nothing: inputs are 0 and outputs are left open."""
     are_clocks_named: bool = False
     """Whether the user has said that they may be one, by naming them all."""
+    faults: tuple[FaultFlag, ...] = ()
+    until: str | None = None
+    """The result whose rise ends a run, unless the caller says how it ends."""
+    notes: tuple[str, ...] = ()
+    """The roles that were taken from the usual meaning of names, and not from a standard."""
+
+    @property
+    def polled(self) -> tuple[KernelPort, ...]:
+        """The outputs that are registers to the host: the results, and then the flags of faults."""
+        return (*self.results, *(fault.port for fault in self.faults))
 
     @property
     def streams(self) -> tuple[StreamPorts, ...]:
@@ -158,7 +179,7 @@ class KernelInterface:
     @property
     def groups(self) -> tuple[PortGroup, ...]:
         """Every port but the clocks, resets and sidebands. Streams come first, in their channels' order."""
-        return (*self.streams, ScalarPorts(self.scalars, self.results))
+        return (*self.streams, ScalarPorts(self.scalars, self.polled))
 
     @property
     def ports(self) -> list[KernelPort]:

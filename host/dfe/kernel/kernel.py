@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dfe.kernel.interface import KernelInterface
 from dfe.kernel.ports.portmap import PortMap
-from dfe.kernel.spec import KernelSpec
+from dfe.kernel.spec import WRAPPER_SUFFIX, KernelSpec
 from dfe.kernel.verilog.frontend import read_kernel
 from dfe.kernel.verilog.sources import PathName, Paths
 
@@ -55,7 +55,7 @@ class Kernel:
     @property
     def top(self) -> str:
         """The name of its top module."""
-        return self.spec.top
+        return self.spec.top.removesuffix(WRAPPER_SUFFIX)
 
     @property
     def interface(self) -> KernelInterface:
@@ -91,6 +91,13 @@ class Kernel:
 def library_kernel(name: str) -> Kernel:
     """The library kernel of that name. It is read once, since that takes longer than a small job."""
     return Kernel(name)
+
+
+@functools.lru_cache(64)
+def with_scalars(kernel: Kernel, names: frozenset[str]) -> Kernel:
+    """The kernel with these of its core's arguments as scalars, and so the same in every call."""
+    assert kernel.spec.origin
+    return Kernel(kernel.spec.origin.with_scalars(kernel.spec, names))
 
 
 def is_stock(kernel: Kernel) -> bool:

@@ -57,7 +57,7 @@ class _SealDocument(BaseModel):
     @field_validator("interface")
     @classmethod
     def _is_within_limits(cls, given: KernelInterface) -> KernelInterface:
-        sides = [[scalar.port for scalar in given.scalars], given.results]
+        sides = [[scalar.port for scalar in given.scalars], given.polled]
         ports = [*sides[0], *sides[1], *(field.port for stream in given.streams for field in stream.fields)]
         if not (
             (given.streams or (given.clocks and given.results))

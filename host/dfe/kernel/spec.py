@@ -2,11 +2,11 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from dfe.errors import KernelError
 from dfe.kernel import literals
@@ -15,6 +15,8 @@ from dfe.kernel.interface import KernelInterface, KernelPort
 if TYPE_CHECKING:
     from dfe_emu.sandbox import Sandbox
 
+WRAPPER_SUFFIX = "_dfe_wrapper"
+"""Ends the name of the module that adapts a core's ports."""
 _OWN_NAMES: Mapping[str, str] = MappingProxyType({})
 
 
@@ -75,12 +77,20 @@ class KernelCode:
         return []
 
 
+class KernelOrigin(Protocol):
+    """What a front end read, from which it can make the kernel again without its files."""
+
+    def with_scalars(self, spec: "KernelSpec", names: Collection[str]) -> "KernelSpec":
+        """The kernel with these of its `arguments` as scalars."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelSpec:
     """All that is known of a kernel: its names, its ports and its code."""
 
     name: str
     top: str
+    """The module that a slot holds, which may be a wrapper."""
     digest: str
     """Equal for two kernels only if they are the same."""
     interface: KernelInterface
@@ -99,6 +109,11 @@ class KernelSpec:
     """In compile order. A sealed kernel has none, and no `includes` or `defines`."""
     includes: tuple[Path, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)
+    wrapper_text: str = ""
+    """The Verilog that `top` needs beside those files."""
+    arguments: frozenset[str] = frozenset()
+    """The inputs that are no scalars only because nobody has set them as such. A sealed kernel has none."""
+    origin: KernelOrigin | None = None
     sandbox: "Sandbox | None" = None
     """Where it is parsed, built and emulated, if it is not trusted."""
 

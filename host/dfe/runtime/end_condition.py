@@ -28,6 +28,8 @@ class EndCondition:
         until, cycles, idle = given.get("until"), given.get("cycles"), given.get("idle")
         if cycles is not None and idle is not None:
             raise InputError("cycles and idle both say when the run ends. Leave one out")
+        if (until, cycles, idle, counts) == (None, None, None, {}):
+            until = kernel.interface.until
         return cls(
             counts={name: whole("count", count, 0, MAX_COUNT) for name, count in counts.items()},
             until=None if until is None else _one_bit_result(kernel, until),

@@ -13,9 +13,11 @@ from dfe.data import InputSource, OutputFormat, ReadOptions
 from dfe.data.coding import PortEncoder, SaturationCount
 from dfe.data.commit_gate import CommitGate
 from dfe.data.number_format import NumberFormat
+from dfe.data.source import columns
 from dfe.errors import InputError, KernelError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
+from dfe.kernel.kernel import with_scalars
 from dfe.library import LIBRARY, LibraryEntry
 from dfe.runtime.end_condition import EndCondition
 from dfe.runtime.format_options import port_formats, readings
@@ -149,12 +151,15 @@ class RunRequest:
         streams = self.kernel.interface.inputs
         if inputs and not self.kernel.interface.streams:
             raise KernelError(self.kernel.spec.no_stream_hint)
+        if len(streams) == 1 < len(inputs) == len(streams[0].fields):
+            inputs = [columns(streams[0], inputs, self.reading(streams[0]))]
         if len(inputs) != len(streams):
             names = f" ({', '.join(stream.name for stream in streams)})" if streams else ""
             cure = "Pass one array or file for each, in that order"
             if bundle := next((stream for stream in streams if len(stream.fields) > 1), None):
                 fields = ", ".join(part.name for part in bundle.fields)
                 cure += f". The fields of {bundle.name} ({fields}) go together, as a dict or a table"
+                cure += ", or as an array each" * (len(streams) == 1)
             raise InputError(
                 f"{self.kernel.name} has {len(streams)} input stream{'s' * (len(streams) != 1)}{names} "
                 f"but was given {len(inputs)}. {cure}"
@@ -240,10 +245,12 @@ def as_kernel(kernel: KernelLike, given: Mapping[str, Any] | None = None) -> Ker
     """The `Kernel` that a caller means, made with the options of a kernel among those `given`."""
     settings = {name: value for name, value in (given or {}).items() if name in KernelOptions.__annotations__}
     if not isinstance(kernel, Kernel):
-        return Kernel(kernel, **settings)
-    if any(settings.values()):
+        kernel = Kernel(kernel, **settings)
+    elif any(settings.values()):
         raise InputError(f"this Kernel is already made: give {', '.join(settings)} to Kernel() instead")
-    return kernel
+    scalars = (given or {}).get("scalars")
+    names = kernel.spec.arguments.intersection(scalars) if isinstance(scalars, Mapping) else None
+    return with_scalars(kernel, names) if names else kernel
 
 
 def prepare_run(kernel: KernelLike, inputs: Sequence[object], given: RunOptions, *, copy: bool) -> RunRequest:

@@ -254,6 +254,8 @@ class SlotSession(ABC):
         library = self.request.library
         if library and library.error and scalars.get("error"):
             raise RunError(f"{library.name}: {library.error}")
+        if problem := self.scalars.fault(is_at_rest=ended in ("frames", "idle")):
+            raise RunError(f"{self.request.kernel.name} {problem}")
         decoders = {
             channel.stream.name: decoder
             for channel, decoder in zip(self.out_channels, self.decoders, strict=True)

@@ -278,7 +278,10 @@ def test_doubtful_ports_get_a_guess_that_loads(ports, cause, expected):
     assert re.search(cause, message)
     python, toml = re.search(r"ports=(\{.*\})\n\n.*?\n\n(.*)", message, re.DOTALL).groups()
     assert ast.literal_eval(python) == tomllib.loads(toml)
-    assert summary(read(ports, tomllib.loads(toml))) == expected
+    if '"?"' in toml:
+        with pytest.raises(KernelError, match="latency is not known"):
+            read(ports, tomllib.loads(toml))
+    assert summary(read(ports, tomllib.loads(toml.replace('"?"', "1")))) == expected
 
 
 @pytest.mark.parametrize(
@@ -343,7 +346,7 @@ def test_ports_that_were_perhaps_meant_otherwise_get_a_caveat():
 
 def test_a_pipeline_on_an_enable_is_told_its_latency():
     ports = "clk i_ce i_x:8 >o_y:8"
-    assert "only on i_ce, keep latency 1" in refusal(ports)
+    assert "the cycles with i_ce high that a result takes" in refusal(ports)
     for latency, warnings in ((1, 0), (2, 1)):
         given = {"x": {"data": "i_x", "valid": "i_ce"}, "y": {"data": "o_y", "latency": latency}}
         assert len(list(caveats(read(ports, given)))) == warnings

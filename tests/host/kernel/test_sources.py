@@ -159,8 +159,8 @@ def test_ports_are_read_from_toml(write):
         ("k.f", "$DFE_UNSET/k.v", "DFE_UNSET is not set"),
         ("k.f", "// nothing", "names no Verilog"),
         ("k.v", "module k(input clk, inout sda); endmodule", r"(?s)sda is an inout.*module k_wrapper"),
-        ("k.sv", "module k(input [7:0] x [4]); endmodule", "x is an unpacked array"),
-        ("k.sv", "interface bus; endinterface module k(bus s); endmodule", "s is an interface"),
+        ("k.sv", "module k(input real x [4]); endmodule", "x is not a vector of bits"),
+        ("k.sv", "module k(interface s); endmodule", "s is an interface of any type"),
     ],
 )
 def test_bad_source_is_explained(write, name, content, message):

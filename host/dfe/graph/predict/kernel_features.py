@@ -8,10 +8,10 @@ from pyslang import ast
 from pyslang.ast import BinaryOperator as Op
 
 from dfe.errors import KernelError
-from dfe.graph.predict.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
 from dfe.graph.predict.steady_state import stay_high
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface, KernelPort
+from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
 from dfe.kernel.verilog.code import VerilogCode
 
 _COMPARISONS = {

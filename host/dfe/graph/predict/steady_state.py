@@ -9,7 +9,7 @@ from typing import Any
 
 from pyslang import ConstantValue, SVInt, ast
 
-from dfe.graph.predict.assignments import AssignmentGraph, CaseItem, SignalAssignment, reads, signal
+from dfe.kernel.verilog.assignments import AssignmentGraph, CaseItem, SignalAssignment, reads, signal
 
 _MAX_STEPS = 50_000
 """Cycles times assignments."""

@@ -33,6 +33,8 @@ class StreamBuilder:
     roles: dict[str, KernelPort] = field(default_factory=dict)
     latency: int | None = None
     stem: PortNameStem | None = None
+    has_enable: bool = False
+    """Whether its `valid` is what moves the whole pipeline."""
     is_given: bool = False
     """By the user, so its name and data stand."""
 

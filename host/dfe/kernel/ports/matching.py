@@ -11,6 +11,8 @@ Vocabulary = Mapping[str, str]
 """The role that a word, or several joined by underscores, stands for."""
 
 _MARKS = {(marker,) for marker in MARKERS}
+_BYTE_ENABLES = {"be", "byte_en", "byte_enable", "byteenable"}
+_LEVELS = {"level", "fill_level"}
 _AVALON_SIDEBANDS = {"empty", "error", "channel"}
 _AVALON_PREFIXES = {"asi", "aso", "ast", "avst"}
 
@@ -20,9 +22,9 @@ def match(ports: list[KernelPort], builder: InterfaceBuilder, vocabulary: Vocabu
     _match_clocks_and_resets(ports, builder)
     for stream in builder.streams:
         if "valid" in stream.roles:
-            stream.stem = _stem(stream.roles["valid"], vocabulary)
+            stream.stem = stem_of(stream.roles["valid"], vocabulary)
     flags = [port for port in builder.unclaimed(ports) if port.width == 1 and not names.is_enable(port)]
-    stems = {port: stem for port in flags if (stem := _stem(port, vocabulary))}
+    stems = {port: stem for port in flags if (stem := stem_of(port, vocabulary))}
     outer = {stem.before for stem in [*stems.values(), *(stream.stem for stream in builder.streams)] if stem}
     for port, stem in stems.items():
         # In `io_in_bits_valid`, beside `io_in_valid`, the `valid` is a field.
@@ -32,6 +34,7 @@ def match(ports: list[KernelPort], builder: InterfaceBuilder, vocabulary: Vocabu
         _match_by_stem(port, builder, vocabulary)
     for stream in builder.streams:
         _set_avalon_sidebands_aside(stream, builder)
+        _sort_out_extras(stream, builder)
     _match_by_edges(ports, builder)
     for is_input in (True, False):
         _match_by_direction(ports, builder, is_input, vocabulary)
@@ -59,7 +62,7 @@ def field_names(stream: StreamBuilder) -> list[str]:
     """What follows the stem in each data port, or the whole names if that does not tell them apart."""
     found = []
     for port in stream.data:
-        rest = _rest(port, stream.stem or PortNameStem())
+        rest = rest_of(port, stream.stem or PortNameStem())
         if rest is None:
             found.append(port.name)
             continue
@@ -96,7 +99,7 @@ def _match_by_edges(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
             builder.resets.append(ResetPort(port, names.is_active_low(port)))
 
 
-def _stem(port: KernelPort, vocabulary: Vocabulary) -> PortNameStem | None:
+def stem_of(port: KernelPort, vocabulary: Vocabulary) -> PortNameStem | None:
     """The stem of a `valid`. Other ports have none."""
     words = names.core(port.name)
     for end in range(len(words), 0, -1):
@@ -117,7 +120,7 @@ def _stem_as_written(stream: StreamBuilder) -> str:
     return "_".join(names.as_written(stream.roles["valid"].name, part) for part in parts if part)
 
 
-def _rest(port: KernelPort, stem: PortNameStem) -> Words | None:
+def rest_of(port: KernelPort, stem: PortNameStem) -> Words | None:
     """What a port's name has beside the stem, if it has the stem."""
     whole = names.words(port.name)
     for words in (names.core(port.name), whole[1:] if whole[:1] in _MARKS else whole, whole):
@@ -139,7 +142,7 @@ def _match_by_stem(port: KernelPort, builder: InterfaceBuilder, vocabulary: Voca
     offers = [
         (len(stream.stem.words), stream, rest)
         for stream in builder.streams
-        if stream.stem and (rest := _rest(port, stream.stem)) is not None
+        if stream.stem and (rest := rest_of(port, stream.stem)) is not None
     ]
     longest = max((length for length, _, _ in offers), default=0)
     for length, stream, rest in offers:
@@ -179,10 +182,24 @@ def _set_avalon_sidebands_aside(stream: StreamBuilder, builder: InterfaceBuilder
         return
     if {"first", "last"} <= stream.roles.keys() or _AVALON_PREFIXES.intersection(stream.stem.before[:1]):
         sidebands = [
-            port for port in stream.data if "_".join(_rest(port, stream.stem) or ()) in _AVALON_SIDEBANDS
+            port for port in stream.data if "_".join(rest_of(port, stream.stem) or ()) in _AVALON_SIDEBANDS
         ]
         builder.sidebands += sidebands
         stream.data = [port for port in stream.data if port not in sidebands]
+
+
+def _sort_out_extras(stream: StreamBuilder, builder: InterfaceBuilder) -> None:
+    """Beside a port that is named data, a byte enable is a `keep`, and a FIFO's level is a result."""
+    rests = {port: "_".join(rest_of(port, stream.stem) or ()) for port in stream.data if stream.stem}
+    if stream.is_given or len(data := [port for port in rests if rests[port] in DATA]) != 1:
+        return
+    for port, rest in rests.items():
+        if rest in _BYTE_ENABLES and 8 * port.width == data[0].width and "keep" not in stream.roles:
+            stream.roles["keep"] = port
+            stream.data.remove(port)
+        elif rest in _LEVELS and not port.is_input:
+            builder.scalars.append(port)
+            stream.data.remove(port)
 
 
 def _match_by_direction(

@@ -97,6 +97,12 @@ def last_word(port: KernelPort) -> str:
     return "_".join(found[-2:]) if "_".join(found[-2:]) in LIKELY_ROLES else "".join(found[-1:])
 
 
+def numbered(name: str, number: int) -> str:
+    """The name of one element of a port. The number goes last, or before a direction that stands there."""
+    stem, _, last = name.rpartition("_")
+    return f"{stem}_{number}_{last}" if stem and last.lower() in DIRECTIONS else f"{name}_{number}"
+
+
 def as_written(name: str, part: Words) -> str:
     """The stretch of `name` that these words came from."""
     found = re.search("[^a-z0-9]*".join(part) + "(?![a-z])", name, re.IGNORECASE) if part else None
@@ -127,6 +133,11 @@ def is_active_low(port: KernelPort) -> bool:
 def is_enable(port: KernelPort) -> bool:
     """Whether it is named like an enable of the whole kernel."""
     return _is(_ENABLE, port)
+
+
+def is_high_if_unset(port: KernelPort) -> bool:
+    """An enable is, and so is the `tready` of a stream that the kernel only watches."""
+    return is_enable(port) or (port.width == 1 and last_word(port) == "tready")
 
 
 def is_status(port: KernelPort) -> bool:

@@ -15,7 +15,9 @@ from dfe.kernel.ports.builder import ROLES, TOP_KEYS, InterfaceBuilder, StreamBu
 
 PortMap = Mapping[str, object]
 
-_STREAM_KEYS = ("data", *ROLES, "latency")
+UNKNOWN = "?"
+"""In a guess, a value that the user must fill in."""
+_STREAM_KEYS = ("data", *ROLES, "enable", "latency")
 
 
 def load(given: PortMap | str | os.PathLike[str] | None) -> PortMap:
@@ -76,11 +78,14 @@ def from_builder(builder: InterfaceBuilder) -> dict[str, object]:
         "scalars": builder.scalars,
     }
     portmap: dict[str, object] = {key: [port.name for port in found] for key, found in lists.items() if found}
-    for stream in builder.streams:
-        entry: dict[str, object] = {"data": [port.name for port in stream.data]}
-        entry |= {role: stream.roles[role].name for role in ROLES if role in stream.roles}
-        portmap[stream.name] = entry if stream.latency is None else entry | {"latency": stream.latency}
-    return portmap
+    return portmap | {stream.name: stream_entry(stream) for stream in builder.streams}
+
+
+def stream_entry(stream: StreamBuilder) -> dict[str, object]:
+    """One stream's part of a `ports=` mapping."""
+    entry: dict[str, object] = {"data": [port.name for port in stream.data]}
+    entry |= {role: stream.roles[role].name for role in ROLES if role in stream.roles}
+    return entry if stream.latency is None else entry | {"latency": stream.latency}
 
 
 def as_python(portmap: PortMap) -> str:
@@ -133,6 +138,12 @@ def _stream(name: str, entry: Mapping[str, object], pool: _UnassignedPorts) -> S
     if len({port.is_input for port in data}) > 1:
         raise KernelError(f"ports: {name}.data mixes inputs and outputs. Make them two streams")
     stream = StreamBuilder(name, data[0].is_input, data, is_given=True)
+    if "enable" in entry:
+        if entry.keys() != {"data", "enable"} or not stream.is_input:
+            raise KernelError(
+                f"ports: {name} has an enable, so it must be an input with nothing else but data"
+            )
+        entry, stream.has_enable = {"valid": entry["enable"]}, True
     for role in ROLES:
         if entry.get(role) is None:
             continue
@@ -157,6 +168,10 @@ def _latency(stream: StreamBuilder, given: object) -> int | None:
     if given is None:
         raise KernelError(
             f"ports: output {stream.name} needs a valid, or latency=N, the cycles that a result takes"
+        )
+    if given == UNKNOWN:
+        raise KernelError(
+            f"ports: {stream.name}.latency is not known. Replace the ? by the core's own number"
         )
     if "ready" in stream.roles:
         raise KernelError(

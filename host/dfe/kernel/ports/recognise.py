@@ -4,24 +4,27 @@ import json
 
 from dfe.errors import KernelError
 from dfe.kernel.interface import KernelInterface, KernelPort, ScalarPort, StreamField, StreamPorts
+from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
-from dfe.kernel.ports.matching import field_names, match, name_streams
+from dfe.kernel.ports.matching import Vocabulary, field_names, match, name_streams
 from dfe.kernel.ports.portmap import PortMap
-from dfe.kernel.ports.suggest import guess
+from dfe.kernel.ports.suggest import guess, settle_timing
 from dfe.kernel.ports.validate import NO_STREAM, is_mere_flag, problems
 from dfe.kernel.ports.wrapper import refuse_buses
 from dfe.kernel.verilog.clocks import difference
 
 
-def recognise(top: str, ports: list[KernelPort], given: PortMap) -> KernelInterface:
+def recognise(
+    top: str, ports: list[KernelPort], given: PortMap, logic: CoreLogic | None = None
+) -> KernelInterface:
     """The interface of these ports. Raises `KernelError`, with a guess, if their roles are in doubt."""
     open_ports = portmap.to_builder(given, ports).unclaimed(ports)
     refuse_buses(top, ports, settled={port.name for port in ports} - {port.name for port in open_ports})
-    builder = _read(ports, given)
+    builder = read_roles(ports, given)
     _refuse_different_clocks(top, builder)
     if problem := next(problems(ports, builder), None):
-        raise KernelError(f"{top}: {problem}.{_advice(ports, given)}")
+        raise KernelError(f"{top}: {problem}.{_advice(ports, given, logic)}")
     plain = {*builder.unclaimed(ports), *builder.scalars}
     return KernelInterface(
         clocks=tuple(builder.clocks),
@@ -29,7 +32,9 @@ def recognise(top: str, ports: list[KernelPort], given: PortMap) -> KernelInterf
         inputs=tuple(map(_finish, builder.facing(True))),
         outputs=tuple(map(_finish, builder.facing(False))),
         scalars=tuple(
-            ScalarPort(port, int(names.is_enable(port))) for port in ports if port in plain and port.is_input
+            ScalarPort(port, int(names.is_high_if_unset(port)))
+            for port in ports
+            if port in plain and port.is_input
         ),
         results=tuple(port for port in ports if port in plain and not port.is_input),
         sidebands=tuple(builder.sidebands),
@@ -37,14 +42,17 @@ def recognise(top: str, ports: list[KernelPort], given: PortMap) -> KernelInterf
     )
 
 
-def no_stream_hint(top: str, ports: list[KernelPort], given: PortMap) -> str:
+def no_stream_hint(top: str, ports: list[KernelPort], given: PortMap, logic: CoreLogic | None = None) -> str:
     """The refusal, with a guess at its streams, for a kernel without any that is run as if it had some."""
-    return f"{top}: {NO_STREAM}.{_advice(ports, given)}"
+    return f"{top}: {NO_STREAM}.{_advice(ports, given, logic)}"
 
 
-def _read(ports: list[KernelPort], given: PortMap) -> InterfaceBuilder:
+def read_roles(
+    ports: list[KernelPort], given: PortMap, vocabulary: Vocabulary = names.ROLES
+) -> InterfaceBuilder:
+    """What `ports=` and the names say, whether or not that could run."""
     builder = portmap.to_builder(given, ports)
-    match(ports, builder)
+    match(ports, builder, vocabulary)
     loose = builder.unclaimed(ports)
     builder.streams = [stream for stream in builder.streams if not is_mere_flag(stream, loose, builder)]
     name_streams(builder)
@@ -69,7 +77,7 @@ def _finish(stream: StreamBuilder) -> StreamPorts:
     return StreamPorts(stream.name, stream.is_input, fields, **roles, latency=stream.latency)
 
 
-def _advice(ports: list[KernelPort], given: PortMap) -> str:
+def _advice(ports: list[KernelPort], given: PortMap, logic: CoreLogic | None) -> str:
     """The best guess, if there is one that loads."""
     builder = portmap.to_builder(given, ports)
     guess(ports, builder)
@@ -77,16 +85,10 @@ def _advice(ports: list[KernelPort], given: PortMap) -> str:
     if not builder.streams:
         listed = ", ".join(f"{names.describe(port)} {port.name}" for port in ports) or "none"
         return f" Say which ports form streams with ports= or --ports. Its ports are: {listed}"
-    if any(problems(ports, _read(ports, guessed))):
+    if any(problems(ports, read_roles(ports, guessed))):
         return " Change its parameters, or wrap it"
-    has_latency = any(stream.latency is not None for stream in builder.streams)
-    valids = [stream.roles["valid"] for stream in builder.facing(True)[:1] if "valid" in stream.roles]
-    gated = "".join(
-        f" If its pipeline moves only on {port.name}, keep latency 1 however deep it is."
-        for port in valids
-        if has_latency and names.is_enable(port)
-    )
+    doubts = "".join(f" {doubt}." for doubt in settle_timing(builder, given, guessed, logic))
     return (
-        f"{gated}\nCheck this guess{', above all the latency,' * has_latency} and pass it to Kernel:\n\n"
+        f"{doubts}\nCheck this guess and pass it to Kernel:\n\n"
         f"{portmap.as_python(guessed)}\n\nor save it in a file for --ports:\n\n{portmap.as_toml(guessed)}"
     )

@@ -1,9 +1,13 @@
 """Makes the best of ports that the rules do not cover, for the user to check."""
 
+from collections.abc import Iterator
+
 from dfe.kernel.interface import MAX_STREAM_BITS, MAX_STREAMS, KernelPort
+from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.matching import match, name_streams
+from dfe.kernel.ports.portmap import UNKNOWN, PortMap, stream_entry
 from dfe.kernel.ports.validate import scalar_problem
 
 _PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "en", "ready", "rdy"}}
@@ -32,6 +36,30 @@ def guess(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
     _trim(builder)
     name_streams(builder)
     _settle_scalars(ports, builder)
+
+
+def settle_timing(
+    builder: InterfaceBuilder, given: PortMap, guessed: dict[str, object], logic: CoreLogic | None
+) -> Iterator[str]:
+    """Puts in the guess each latency that the logic shows, or else a `?`. Yields what it does not know."""
+    inputs = builder.facing(True)
+    for stream in builder.streams:
+        if stream.latency is None or stream.name in given:
+            continue
+        first, valid = inputs[0], inputs[0].roles.get("valid")
+        enable = valid if valid and names.is_enable(valid) and len(first.roles) == 1 else None
+        if enable:
+            guessed[first.name] = {"data": [port.name for port in first.data], "enable": enable.name}
+        latency = 0 if not builder.clocks else logic.depth(first.data, stream.data, enable) if logic else None
+        guessed[stream.name] = stream_entry(stream) | {"latency": UNKNOWN if latency is None else latency}
+        if latency is None:
+            unit = f"cycles with {enable.name} high" if enable else "cycles"
+            yield f"The latency of {stream.name} is not known: put for the ? the {unit} that a result takes"
+    if len(unready := [stream.name for stream in inputs if "ready" not in stream.roles]) > 1:
+        yield (
+            f"Whether one of {' and '.join(unready)} must come first is not known. A run feeds them at once: "
+            "to load one first, write each in turn to a Board.stream"
+        )
 
 
 def _has_clocked_samples(ports: list[KernelPort], builder: InterfaceBuilder) -> bool:

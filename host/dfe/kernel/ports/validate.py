@@ -42,6 +42,7 @@ def problems(ports: list[KernelPort], builder: InterfaceBuilder) -> Iterator[str
 
 def caveats(interface: KernelInterface) -> Iterator[str]:
     """What is sound enough to run, but may not be what the kernel's author meant."""
+    yield from interface.notes
     if len(interface.clocks) > 1 and not interface.are_clocks_named:
         listed = " and ".join(port.name for port in interface.clocks)
         yield f"one clock drives {listed}. If that is meant, name them under `clock` in ports= or --ports"
@@ -50,12 +51,14 @@ def caveats(interface: KernelInterface) -> Iterator[str]:
             yield f"logic waits for edges of {scalar.port.name}, which is a scalar and so has none"
     valid = interface.inputs[0].valid if interface.inputs else None
     if valid and names.is_enable(valid) and any((stream.latency or 0) > 1 for stream in interface.outputs):
-        yield f"latency counts cycles, so if the pipeline moves only on {valid.name}, it must be 1"
+        yield f"latency counts cycles. If the pipeline moves only on {valid.name}, make that its enable"
     unready = [stream.name for stream in interface.inputs if not stream.ready]
     for port in interface.results:
         words = names.words(port.name)
         if unready and port.width == 1 and {"busy", "full", "stall"}.intersection(words):
             yield f"{unready[0]} has no ready, so its beats do not wait for {port.name}"
+        if words[-1:] == ("level",) and any(names.words(s.name) == words[:-1] for s in interface.outputs):
+            yield f"{port.name} is read only at the end. To have it with each beat, list it as data in ports="
         if interface.inputs and not interface.outputs and names.DATA.intersection(words):
             yield f"{port.name} has no valid, so only its last value is read. --ports can make it a stream"
 
@@ -74,7 +77,7 @@ def scalar_problem(port: KernelPort, loose: list[KernelPort], builder: Interface
     ):
         return f"{port.name} has {port.width} bits, as if for several streams. Split them in a wrapper"
     if last == "n" and _is_ready(port) and port.width == 1 and unready:
-        return f"{port.name} looks like an inverted ready. Invert it in a wrapper, or name it as a scalar"
+        return f'{port.name} looks like an inverted ready. Write it as "!{port.name}", or as a scalar'
     is_answer = any(names.undirected(names.words(other.name)) == (*words[:-1], "req") for other in loose)
     is_ack = last == "ack" and not (is_answer and len(words) > 1)
     if (role == "ready" or is_ack) and port.width == 1 and unready and words[0] != "ap":

@@ -15,7 +15,7 @@ from pyslang.ast import SymbolKind
 from dfe.errors import KernelError
 from dfe.kernel.spec import KernelCode, MarkedVerilog
 from dfe.kernel.verilog.design import parse_again
-from dfe.kernel.verilog.elaborate import Elaboration
+from dfe.kernel.verilog.elaborate import Elaboration, PortConnections
 from dfe.kernel.verilog.memories import MemoryFiles
 from dfe.kernel.verilog.parse import SourceSnapshot
 
@@ -26,6 +26,13 @@ class ToolSources:
 
     snapshot: SourceSnapshot
     memories: MemoryFiles
+
+    def with_files(self, texts: Mapping[Path, str]) -> ToolSources:
+        """The same, followed by these files."""
+        files, own = self.snapshot.files, self.snapshot.texts
+        return ToolSources(
+            self.snapshot._replace(files=(*files, *texts), texts={**own, **texts}), self.memories
+        )
 
     def content(self) -> object:
         """All that tells it from another, with each memory file as its hash."""
@@ -43,6 +50,7 @@ class VerilogCode(KernelCode):
     simulated: ToolSources
     synthesized: ToolSources | str
     """Or why synthesis cannot read them."""
+    connected: PortConnections = field(default_factory=dict)
     _rewritten: dict[bool, MarkedVerilog] = field(default_factory=dict, init=False)
     """By whether it is for synthesis. To rewrite and print a large core is slow."""
 
@@ -55,7 +63,7 @@ class VerilogCode(KernelCode):
 
     def elaborate(self) -> Elaboration:
         """The top module as the emulator reads it."""
-        return Elaboration(parse_again(self.simulated.snapshot, self.top), self.parameters)
+        return Elaboration(parse_again(self.simulated.snapshot, self.top), self.parameters, self.connected)
 
     def declaration(self, signal: str) -> str:
         if not re.fullmatch(r"[A-Za-z_]\w*(\[\d+\]|\.[A-Za-z_]\w*)*", signal):

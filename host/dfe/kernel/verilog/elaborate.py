@@ -1,21 +1,20 @@
-"""Elaborates the top module under its parameters, and reads its ports."""
+"""Elaborates the top module under its parameters."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from pyslang import Bag, Diagnostic, Diags, TimeScale
-from pyslang.ast import ArgumentDirection, Compilation, CompilationFlags, CompilationOptions, SymbolKind
+from pyslang.ast import Compilation, CompilationFlags, CompilationOptions, SymbolKind
 from pyslang.syntax import SyntaxTree
 
 from dfe.errors import KernelError
-from dfe.kernel.interface import KernelPort
 from dfe.kernel.literals import identifier, overrides
-from dfe.kernel.ports.wrapper import wrapper_error
-from dfe.kernel.verilog.clocks import with_samplers
 from dfe.kernel.verilog.design import ParsedDesign
 from dfe.kernel.verilog.diagnostics import place, report
-from dfe.kernel.verilog.reset_level import with_reset_levels
-from dfe.kernel.verilog.sensitivity import find_edges
+
+PortConnections = Mapping[str, tuple[str, str]]
+"""By interface port: the name of an instance, and its declaration."""
 
 _PARENT = "dfe$parent"
 _TABLE_STEPS = 1 << 24
@@ -58,7 +57,12 @@ class Elaboration:
     """The top module as an instance with these parameters. slang works out only what is asked of it."""
 
     def __init__(
-        self, design: ParsedDesign, parameters: Mapping[str, str], *, is_for_tables: bool = False
+        self,
+        design: ParsedDesign,
+        parameters: Mapping[str, str],
+        connected: PortConnections = MappingProxyType({}),
+        *,
+        is_for_tables: bool = False,
     ) -> None:
         self._design = design
         options = CompilationOptions()
@@ -68,8 +72,10 @@ class Elaboration:
             options.maxConstexprSteps = _TABLE_STEPS
         options.defaultTimeScale = TimeScale.fromString("1ns/1ps")
         options.topModules = {_PARENT}
-        instance = f"{identifier(design.top.name)} #({overrides(parameters)}) {_PARENT}_top ()"
-        parent = f"module {_PARENT}; {instance}; endmodule"
+        instance = f"{identifier(design.top.name)} #({overrides(parameters)}) {_PARENT}_top"
+        pins = ", ".join(f".{identifier(port)}({name})" for port, (name, _) in connected.items())
+        declarations = " ".join(text for _, text in connected.values())
+        parent = f"module {_PARENT}; {declarations} {instance} ({pins}); endmodule"
         self._compilation = Compilation(Bag([options]))
         self._compilation.addSyntaxTree(design.tree)
         self._compilation.addSyntaxTree(SyntaxTree.fromText(parent, design.tree.sourceManager))
@@ -86,28 +92,6 @@ class Elaboration:
                 )
         report(self._design.tree.sourceManager, (problem for problem in problems if problem.code in _FATAL))
 
-    def ports(self) -> list[KernelPort]:
-        """The top module's ports. Raises `KernelError` for one that the shell cannot connect to."""
-        symbols = [symbol for symbol in self.body.portList if symbol.name]
-        obstacles = {symbol.name: obstacle for symbol in symbols if (obstacle := self._obstacle(symbol))}
-        edges = find_edges(self.body)
-        ports = [
-            KernelPort(
-                symbol.name,
-                symbol.direction == ArgumentDirection.In,
-                symbol.type.bitWidth,
-                symbol.type.isSigned,
-                edges[symbol.hierarchicalPath],
-            )
-            for symbol in symbols
-            if symbol.name not in obstacles
-        ]
-        ports = with_samplers(with_reset_levels(ports, self.body), self.body)
-        if obstacles:
-            name, obstacle = next(iter(obstacles.items()))
-            raise wrapper_error(self._design.top.name, f"port {name} is {obstacle}", ports, obstacles)
-        return ports
-
     def place_of(self, symbol: Any) -> str:
         """Where a symbol is declared, as `file:line`."""
         path, line = place(self._design.tree.sourceManager, symbol.location)
@@ -121,25 +105,13 @@ class Elaboration:
         members = {member.name for scope in scopes for member in scope if member.kind != SymbolKind.Package}
         return frozenset(members.union(unit.name for unit in units) - {""})
 
-    def _obstacle(self, symbol: Any) -> str | None:
-        """Why the shell cannot connect to this port, if it cannot."""
-        if symbol.kind == SymbolKind.InterfacePort:
-            return "an interface"
-        if symbol.type.isError:
-            manager = self._design.tree.sourceManager
-            here = place(manager, symbol.location)
-            errors = [
-                problem for problem in self._errors() if place(manager, problem.location)[0].is_absolute()
-            ]
-            report(
-                manager, [problem for problem in errors if place(manager, problem.location) == here] or errors
-            )
-            raise KernelError(f"{self.place_of(symbol)}: cannot work out the type of port {symbol.name}")
-        if symbol.direction not in (ArgumentDirection.In, ArgumentDirection.Out):
-            return "an inout" if symbol.direction == ArgumentDirection.InOut else "a ref"
-        if symbol.type.isUnpackedArray:
-            return "an unpacked array"
-        return None if symbol.type.isIntegral else "not a vector of bits"
+    def report_type_of(self, port: Any) -> None:
+        """Raises `KernelError`, with the reason why a port's type is unknown."""
+        manager = self._design.tree.sourceManager
+        here = place(manager, port.location)
+        errors = [problem for problem in self._errors() if place(manager, problem.location)[0].is_absolute()]
+        report(manager, [problem for problem in errors if place(manager, problem.location) == here] or errors)
+        raise KernelError(f"{self.place_of(port)}: cannot work out the type of port {port.name}")
 
     def _errors(self) -> list[Diagnostic]:
         """Those outside the modules and packages that the top does not need, such as test benches."""

@@ -7,18 +7,21 @@ from pathlib import Path
 
 from dfe.errors import KernelError
 from dfe.kernel import library_parameters
+from dfe.kernel.interface import KernelInterface
 from dfe.kernel.ports import portmap
-from dfe.kernel.ports.recognise import no_stream_hint, recognise
 from dfe.kernel.spec import KernelSpec
 from dfe.kernel.verilog import sources
 from dfe.kernel.verilog.code import ToolSources, VerilogCode
+from dfe.kernel.verilog.core import VerilogCore
 from dfe.kernel.verilog.design import read_design
-from dfe.kernel.verilog.elaborate import Elaboration
+from dfe.kernel.verilog.elaborate import Elaboration, PortConnections
 from dfe.kernel.verilog.filelist import SourceListing, top_parameters
+from dfe.kernel.verilog.interface_ports import apply_parameters, connections
 from dfe.kernel.verilog.memories import read_memories
-from dfe.kernel.verilog.parameters import elaborated, override
+from dfe.kernel.verilog.parameters import elaborated
 from dfe.kernel.verilog.parse import may_differ_for_synthesis
 from dfe.kernel.verilog.screening import screened
+from dfe.kernel.verilog.top_ports import read_pins
 from dfe.resources import HDL
 
 
@@ -60,47 +63,49 @@ def _read(
     paths = sources.as_paths(source, "a kernel's source")
     design = read_design(listing, (path.absolute().stem for path in paths))
     top = design.top.name
-    parameters = override(design, {**top_parameters(listing, top), **given_parameters})
+    parameters, interfaces = apply_parameters(design, {**top_parameters(listing, top), **given_parameters})
+    connected = connections(interfaces)
 
-    elaboration = Elaboration(design, parameters)
+    elaboration = Elaboration(design, parameters, connected)
     elaboration.check()
     parameter_values = elaborated(elaboration, parameters)
-    ports = elaboration.ports()
-    interface = recognise(top, ports, given_ports)
-    if sof and not any(stream.user for stream in interface.inputs):
-        raise KernelError(f"sof marks frames on tuser, but no input stream of {top} has one")
+    pins = read_pins(elaboration, interfaces)
 
     simulated = ToolSources(design.snapshot, read_memories(design, elaboration, listing.includes))
     synthesized: ToolSources | str = simulated
     if may_differ_for_synthesis(design.snapshot.texts.values()):
-        synthesized = _read_for_synthesis(replace(listing, top=top), parameters)
+        synthesized = _read_for_synthesis(replace(listing, top=top), parameters, connected)
     both = [one for one in dict.fromkeys([simulated, synthesized]) if isinstance(one, ToolSources)]
-    settings = (top, parameters, sorted(listing.defines.items()), interface, bool(sof))
-    content = ascii([settings, *(one.content() for one in both)])
+    settings = (top, parameters, sorted(listing.defines.items()), bool(sof))
+    digest = hashlib.sha256(ascii([settings, *(one.content() for one in both)]).encode()).hexdigest()
+    code = VerilogCode(library_name or top, top, parameters, simulated, synthesized, connected)
+    core = VerilogCore(code, digest, design.top.path, pins, dict(given_ports), elaboration.global_names())
     spec = KernelSpec(
-        name=library_name or top,
+        name=code.name,
         top=top,
-        digest=hashlib.sha256(content.encode()).hexdigest(),
-        interface=interface,
-        code=VerilogCode(library_name or top, top, parameters, simulated, synthesized),
+        digest=digest,
+        interface=KernelInterface(),
         library_name=library_name,
         sof=bool(sof),
-        parameters=parameters,
         parameter_values=parameter_values,
-        global_names=elaboration.global_names(),
-        no_stream_hint="" if interface.streams else no_stream_hint(top, ports, given_ports),
         files=design.snapshot.files,
         includes=tuple(dict.fromkeys(listing.includes)),
         defines=listing.defines,
     )
-    return spec, [*paths, *listing.lists, *(path for one in both for path in one.snapshot.texts)]
+    return core.complete(spec), [
+        *paths,
+        *listing.lists,
+        *(path for one in both for path in one.snapshot.texts),
+    ]
 
 
-def _read_for_synthesis(listing: SourceListing, parameters: Mapping[str, str]) -> ToolSources | str:
+def _read_for_synthesis(
+    listing: SourceListing, parameters: Mapping[str, str], connected: PortConnections
+) -> ToolSources | str:
     """The sources as synthesis sees them, or why it cannot. That is no bar to emulation."""
     try:
         design = read_design(listing, (), is_for_synthesis=True)
-        elaboration = Elaboration(design, parameters)
+        elaboration = Elaboration(design, parameters, connected)
         elaboration.check()
         return ToolSources(design.snapshot, read_memories(design, elaboration, listing.includes))
     except KernelError as error:

@@ -13,7 +13,7 @@ class ScalarRegisters:
 
     def __init__(self, interface: KernelInterface) -> None:
         self._interface = interface
-        words = sum(port.words for port in interface.results)
+        words = sum(port.words for port in interface.polled)
         self.polled_words = {RESULTS_ADDRESS: words} if words else {}
         """How many registers to read, by address."""
         self.result_words: Sequence[int] = ()
@@ -29,7 +29,7 @@ class ScalarRegisters:
             for scalar in self._interface.scalars
             for word in range(scalar.port.words)
         ]
-        end, ports = request.end, self._interface.results
+        end, ports = request.end, self._interface.polled
         before = itertools.takewhile(lambda port: port.name != end.until, ports) if end.until else ()
         # When a run ends at a time that the caller chose, its results are those of that time.
         follows = bool(ports and (end.cycles or (end.idle_cycles and pauses_at_idle)))
@@ -43,6 +43,12 @@ class ScalarRegisters:
         """Takes the replies to a poll, by address."""
         self.result_words, cycle = replies.get(RESULTS_ADDRESS, ()), replies[0][SlotRegisterMap.CAPTURE]
         self.has_changed, self.result_cycle = cycle != self.result_cycle, cycle
+
+    def fault(self, *, is_at_rest: bool) -> str | None:
+        """What is wrong, if the flag of a fault is high."""
+        faults = self._interface.faults
+        flags = zip(faults, self.result_words[len(self.result_words) - len(faults) :], strict=False)
+        return next((one.problem for one, flag in flags if flag and (is_at_rest or not one.is_at_rest)), None)
 
     @property
     def results(self) -> dict[str, int]:

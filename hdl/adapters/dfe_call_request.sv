@@ -1,0 +1,28 @@
+// Asks an HLS block for a call while one of its streams offers a beat, or has given more beats than there were calls.
+// A block may take beats into a register slice before a call starts, and a pipeline empties only while no call is asked for.
+// So one that takes a beat in each call gets just that many. One that takes more is always asked.
+`default_nettype none
+
+module dfe_call_request (
+    input  wire  clk,
+    input  wire  rst,
+    input  wire  valid,
+    input  wire  ready,
+    input  wire  call_taken,
+    output logic request
+);
+  // It stays at its highest value, which no register slice explains.
+  logic [7:0] surplus;
+
+  wire beat = valid && ready;
+
+  assign request = valid || surplus != 0;
+
+  always_ff @(posedge clk) begin
+    if (beat && !call_taken && !(&surplus)) surplus <= surplus + 1'b1;
+    if (call_taken && !beat && surplus != 0 && !(&surplus)) surplus <= surplus - 1'b1;
+    if (rst) surplus <= '0;
+  end
+endmodule
+
+`default_nettype wire

@@ -1,0 +1,67 @@
+"""Handshakes under other names, such as `stb` and `ack`, where those leave one reading."""
+
+from dfe.kernel.adapters.wrapper import KernelWrapper
+from dfe.kernel.ports import names, portmap
+from dfe.kernel.ports.builder import InterfaceBuilder
+from dfe.kernel.ports.matching import Vocabulary
+from dfe.kernel.ports.recognise import read_roles
+from dfe.kernel.ports.validate import problems
+
+_SPELLINGS = (
+    ("stb strobe", "ack"),
+    ("val", ""),
+    ("v", "r ready_and yumi"),
+    ("dv dval", ""),
+    ("wr_en wren wr we write push put", ""),
+    ("en wr_en", ""),
+)
+"""Other words for `valid`, each with those for `ready` that go with them."""
+_HEADERS = ("hdr", "header")
+
+
+def name_headers(wrapper: KernelWrapper) -> None:
+    """The fields of `s_eth_hdr_valid` are the ports that start with `s_eth`, and are in no other stream."""
+    roles = wrapper.roles()
+    for stream in roles.streams:
+        stem = stream.stem.words if stream.stem else ()
+        if not stream.data and len(stem) > 1 and stem[-1] in _HEADERS:
+            loose = (port for port in roles.unclaimed(wrapper.ports) if stream.faces(port))
+            stream.data = [port for port in loose if names.core(port.name)[: len(stem) - 1] == stem[:-1]]
+            if stream.data:
+                wrapper.given[stream.name] = portmap.stream_entry(stream)
+
+
+def name_handshakes(wrapper: KernelWrapper) -> None:
+    """Tries each other spelling, if the usual one finds no stream or is in doubt."""
+    usual = wrapper.roles()
+    if usual.streams and not any(problems(wrapper.ports, usual)):
+        return
+    for valids, readies in _SPELLINGS:
+        words = dict.fromkeys(valids.split(), "valid") | dict.fromkeys(readies.split(), "ready")
+        roles = read_roles(wrapper.ports, wrapper.given, names.ROLES | words)
+        if _is_certain(wrapper, roles, words):
+            _accept(wrapper, roles, words)
+            return
+
+
+def _is_certain(wrapper: KernelWrapper, roles: InterfaceBuilder, words: Vocabulary) -> bool:
+    """Whether there is a stream each way, and no port is left that may be part of a handshake."""
+    doubtful = {*names.LIKELY_ROLES, *words} - {"valid"}
+    flags = (port for port in roles.unclaimed(wrapper.ports) if port.width == 1)
+    if any(names.last_word(port) in doubtful and not names.is_enable(port) for port in flags):
+        return False
+    has_address = any({"addr", "adr", "address"} & {*names.words(port.name)} for port in wrapper.ports)
+    is_whole = roles.facing(True) and roles.facing(False) and not any(problems(wrapper.ports, roles))
+    return bool(is_whole) and not has_address
+
+
+def _accept(wrapper: KernelWrapper, roles: InterfaceBuilder, words: Vocabulary) -> None:
+    read = []
+    for stream in (stream for stream in roles.streams if not stream.is_given):
+        read += [f"{p.name} as {role}" for role, p in stream.roles.items() if names.last_word(p) in words]
+        if (ready := stream.roles.get("ready")) and ready.is_input and names.last_word(ready) == "yumi":
+            # It says that a beat is taken, so it may be high only with `valid`.
+            inner, outer = wrapper.intercept([ready])
+            wrapper.assign(inner, f"{outer} && {wrapper.wire(stream.roles['valid'])}")
+        wrapper.given[stream.name] = portmap.stream_entry(stream)
+    wrapper.notes.append(f"by their names, these are read as handshakes: {', '.join(read)}")

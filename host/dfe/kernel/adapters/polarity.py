@@ -1,0 +1,78 @@
+"""Signals that are inverted: those that `ports=` writes as `"!busy"`, and a `busy` in place of a ready."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from dfe.errors import KernelError
+from dfe.kernel.adapters.wrapper import KernelWrapper
+from dfe.kernel.interface import EdgeSensitivity, KernelPort
+from dfe.kernel.ports import names, portmap
+from dfe.kernel.ports.builder import StreamBuilder
+
+_REFUSALS = ("busy", "full", "stall")
+_FORBIDS_VALID = ("busy", "full")
+"""A core that says one of these may not expect a `valid` meanwhile."""
+
+
+def invert_given(wrapper: KernelWrapper) -> None:
+    """Replaces each port that `ports=` writes with a `!` by its inverse, under just that name."""
+    ports = {port.name: port for port in wrapper.ports}
+    for name in dict.fromkeys(_names_in(wrapper.given)):
+        if name.startswith("!") and name not in ports and name[1:] in ports:
+            port = ports[name[1:]]
+            inverse = wrapper.expose(replace(port, name=name, edges=EdgeSensitivity.NONE), before=port)
+            sides = [wrapper.hide(port), wrapper.wire(inverse)]
+            target, source = sides if port.is_input else reversed(sides)
+            wrapper.assign(target, f"~{source}")
+
+
+def hold_back_valids(wrapper: KernelWrapper) -> None:
+    """Keeps `valid` low while an input's core is busy or full."""
+    ports = {port.name: port for port in wrapper.pins.ports}
+    for stream in wrapper.roles().facing(True):
+        valid, ready = stream.roles.get("valid"), stream.roles.get("ready")
+        own = ports.get(ready.name[1:]) if ready and ready.name.startswith("!") else None
+        if not (valid and ready and own and names.last_word(own) in _FORBIDS_VALID):
+            continue
+        if not wrapper.logic.is_combinational(ports.get(valid.name.removeprefix("!"), valid), own):
+            inner, outer = wrapper.intercept([valid])
+            wrapper.assign(inner, f"{outer} && {wrapper.wire(ready)}")
+
+
+def name_inverted_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> None:
+    """Gives a stream without a ready the one port that can only be its inverse, unless the user wrote it."""
+    roles = wrapper.roles()
+    loose = [port for port in roles.unclaimed(wrapper.ports) if port.width == 1]
+    unready = [s for s in roles.streams if s.data and s.roles.keys() & {"valid", "ready"} == {"valid"}]
+    for stream in (stream for stream in unready if stream.name not in own_streams):
+        is_alone = len(roles.facing(stream.is_input)) == 1
+        found = [port for port in loose if stream.faces(port, "ready") and _refuses(port, stream, is_alone)]
+        if len(found) != 1:
+            continue
+        (port,), valid = found, stream.roles["valid"]
+        if names.last_word(port) in _FORBIDS_VALID and wrapper.logic.is_combinational(valid, port):
+            raise KernelError(
+                f"{wrapper.top}: {port.name} may follow {valid.name} within a cycle, so whether a beat is "
+                f"taken while it is high cannot be told. If none is, give stream {stream.name} the ready "
+                f'"!{port.name}" in ports=. If one is taken in any cycle, list {port.name} under scalars'
+            )
+        wrapper.given[stream.name] = portmap.stream_entry(stream) | {"ready": f"!{port.name}"}
+        cure = "If it need not, list that under scalars in ports="
+        wrapper.notes.append(f"stream {stream.name} waits while {port.name} is high. {cure}")
+
+
+def _refuses(port: KernelPort, stream: StreamBuilder, is_alone: bool) -> bool:
+    words = names.undirected(names.words(port.name))
+    is_negated_ready = words[-1:] == ("n",) and names.ROLES.get("".join(words[-2:-1])) == "ready"
+    if not (is_negated_ready or (stream.is_input and words[-1:] and words[-1] in _REFUSALS)):
+        return False
+    stem = words[: -2 if is_negated_ready else -1]
+    return stem == names.undirected(stream.stem.words if stream.stem else ()) if stem else is_alone
+
+
+def _names_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _names_in(item)

@@ -1,0 +1,55 @@
+"""Offers a core's ports to the adapter of each style in turn, and reads the roles of those that are left."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from dfe.kernel.adapters import enables, handshakes, hls, locallink, packed, polarity, start_done
+from dfe.kernel.adapters.wrapper import KernelWrapper
+from dfe.kernel.interface import KernelInterface, StreamPorts
+from dfe.kernel.pins import CoreLogic, CorePins
+from dfe.kernel.ports.portmap import PortMap
+from dfe.kernel.ports.recognise import recognise
+
+
+def adapt(
+    top: str, pins: CorePins, given: PortMap, logic: CoreLogic
+) -> tuple[KernelWrapper, KernelInterface]:
+    """A core's wrapper, which may not be needed, and the roles of that one's ports."""
+    call = {key: value for key, value in given.items() if key in start_done.KEYS and isinstance(value, str)}
+    own_streams = [name for name, entry in given.items() if isinstance(entry, Mapping)]
+    wrapper = KernelWrapper(top, pins, {key: given[key] for key in given if key not in call}, logic)
+    polarity.invert_given(wrapper)
+    locallink.name_streams(wrapper)
+    polarity.invert_given(wrapper)
+    enables.adapt_given(wrapper)
+    packed.adapt(wrapper)
+    hls.adapt_fifos(wrapper)
+    hls.adapt_rows(wrapper)
+    hls.adapt_block(wrapper)
+    handshakes.name_headers(wrapper)
+    start_done.adapt(wrapper, dict(call))
+    handshakes.name_handshakes(wrapper)
+    enables.adapt(wrapper)
+    polarity.name_inverted_readies(wrapper, frozenset(own_streams))
+    polarity.invert_given(wrapper)
+    polarity.hold_back_valids(wrapper)
+
+    found = recognise(top, wrapper.ports, wrapper.given, logic)
+    places = {port: place for place, port in enumerate(wrapper.ports)}
+
+    def order(stream: StreamPorts) -> int:
+        """The user's streams come first, and the others as their ports do."""
+        if stream.name in own_streams:
+            return own_streams.index(stream.name) - len(own_streams)
+        return min(places[port] for port in stream.ports)
+
+    flags = [fault.port for fault in wrapper.faults]
+    return wrapper, replace(
+        found,
+        inputs=tuple(sorted(found.inputs, key=order)),
+        outputs=tuple(sorted(found.outputs, key=order)),
+        results=tuple(port for port in found.results if port not in flags),
+        faults=tuple(wrapper.faults),
+        until=wrapper.until,
+        notes=tuple(wrapper.notes),
+    )

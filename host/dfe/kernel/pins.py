@@ -1,0 +1,35 @@
+"""What a front end tells the adapters about a core."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from dfe.kernel.interface import KernelPort
+
+
+@dataclass(frozen=True)
+class CorePins:
+    """A top module's ports, with each interface and unpacked array taken apart into vectors."""
+
+    ports: tuple[KernelPort, ...]
+    members: Mapping[str, str] = field(default_factory=dict)
+    """For each of those parts, by its name as a port: how a wrapper names it."""
+    aggregates: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For each port that was taken apart: what a wrapper connects to it, and the declaration of that."""
+    repeated: frozenset[str] = frozenset()
+    """The ports that are declared as several elements, as by `[N*W-1:0]` or `[N-1:0][W-1:0]`."""
+
+
+class CoreLogic(Protocol):
+    """Answers about a core's logic. They take time, so they are asked only where names do not tell."""
+
+    def is_combinational(self, source: KernelPort, sink: KernelPort) -> bool:
+        """Whether an input may affect an output within a cycle."""
+
+    def depth(
+        self, sources: Sequence[KernelPort], sinks: Sequence[KernelPort], enable: KernelPort | None
+    ) -> int | None:
+        """The number of registers on every path from these inputs to these outputs, if that is one number.
+
+        With an `enable`, each of them must stand still while that is low.
+        """

@@ -1,0 +1,83 @@
+"""What depends on what in a core, for the ports whose names do not tell."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort
+from dfe.kernel.pins import CorePins
+from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, reads
+from dfe.kernel.verilog.elaborate import Elaboration
+
+
+class VerilogLogic:
+    """The `CoreLogic` of a Verilog design. It follows whole variables, and not their bits."""
+
+    def __init__(self, elaborate: Callable[[], Elaboration], pins: CorePins) -> None:
+        self._elaborate = elaborate
+        self._own = {port.name for port in pins.ports} - pins.members.keys()
+
+    @cached_property
+    def _graph(self) -> AssignmentGraph:
+        return AssignmentGraph(self._elaborate())
+
+    def is_combinational(self, source: KernelPort, sink: KernelPort) -> bool:
+        if not self._own >= {source.name, sink.name}:
+            return True
+        graph = self._graph
+        found, waiting = set(), [graph.port(sink.name)]
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                waiting += (read for one, read in self._reads(name) if not one.is_clocked)
+        return graph.port(source.name) in found
+
+    def depth(
+        self, sources: Sequence[KernelPort], sinks: Sequence[KernelPort], enable: KernelPort | None
+    ) -> int | None:
+        if not self._own.issuperset(port.name for port in (*sources, *sinks)):
+            return None
+        graph = self._graph
+        starts = {graph.port(port.name) for port in sources}
+        reached = self._reached_from(starts)
+        disabled = {graph.port(enable.name): False} if enable else {}
+        # Each signal on a path must be the same number of registers before every output.
+        distances = {graph.port(port.name): 0 for port in sinks}
+        waiting = list(distances)
+        while waiting:
+            name = waiting.pop()
+            for one, read in self._reads(name):
+                if read not in reached:
+                    continue
+                if one.is_clocked and not getattr(one.node, "isNonBlocking", False):
+                    return None
+                if one.is_clocked and disabled and not graph.is_barred(one, disabled):
+                    return None
+                if read not in distances:
+                    waiting.append(read)
+                if (
+                    distances.setdefault(read, distances[name] + one.is_clocked)
+                    != distances[name] + one.is_clocked
+                ):
+                    return None
+        depths = {distances.get(name) for name in starts}
+        is_whole = len(depths) == 1 and reached.issuperset(graph.port(port.name) for port in sinks)
+        depth = depths.pop() if is_whole else None
+        return depth if depth is not None and depth <= MAX_LATENCY_CYCLES else None
+
+    def _reads(self, name: str) -> Iterator[tuple[SignalAssignment, str]]:
+        for one in self._graph.drivers.get(name, ()):
+            target = [one.node.left] if getattr(one.node, "isCompound", False) else []
+            for value in (one.value, *target, *(test for test, _ in one.guards)):
+                yield from ((one, read) for read in reads(value))
+
+    def _reached_from(self, starts: set[str]) -> set[str]:
+        readers: dict[str, set[str]] = {}
+        for name in list(self._graph.drivers):
+            for _, read in self._reads(name):
+                readers.setdefault(read, set()).add(name)
+        found, waiting = set(), list(starts)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                waiting += readers.get(name, ())
+        return found
