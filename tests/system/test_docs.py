@@ -69,6 +69,8 @@ FILES = {
 }
 COPIES = {
     "my_kernel.v": "hdl/kernels/dfe_scale.sv",
+    "subtract.v": "tests/system/cores/hls_sum.v",
+    "pair_sum.v": "tests/system/cores/pair_sum.v",
     "lab.toml": "examples/lab.toml",
     "samples.txt": "examples/samples.txt",
 }

@@ -37,7 +37,7 @@ def test_axi_in_capitals_with_sidebands(run, stall):
 
 def test_fields_passed_as_streams_get_a_hint(run):
     with pytest.raises(dfe.InputError, match=r"fields of io_in \(re, im\) go together"):
-        run("chisel", [1], [2])
+        run("chisel", [1], [2], [3])
 
 
 def test_sof_marks_the_first_beat_of_each_frame(run):
