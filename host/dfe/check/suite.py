@@ -185,6 +185,7 @@ class _CheckSuite:
         """Ways in which a pass means less than it seems to."""
         baseline, interface = self._baseline, self._interface
         frames_in = min((source.frames for source in self._stimulus.request.sources), default=0)
+        yield from self._stimulus.request.kernel.spec.notes
         yield from caveats(interface)
         for channel in baseline.in_channels:
             if channel.stats.beats < channel.beats:

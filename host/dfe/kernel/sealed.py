@@ -29,9 +29,11 @@ _SHARED = (
     "parameter_values",
     "interface",
     "no_stream_hint",
+    "notes",
     "sof",
 )
 """The fields that a seal and a `KernelSpec` have alike."""
+_OPTIONAL = ("no_stream_hint", "notes")
 
 
 class _SealDocument(BaseModel):
@@ -48,6 +50,7 @@ class _SealDocument(BaseModel):
     global_names: list[str]
     interface: KernelInterface
     no_stream_hint: str = Field("", max_length=1 << 16)
+    notes: tuple[Annotated[str, Field(max_length=1 << 14)], ...] = Field((), max_length=1024)
     sof: bool
     simulated: str
     synthesized: str | None
@@ -117,7 +120,7 @@ def write_seal(spec: KernelSpec) -> bytes:
         memories={name: path.read_bytes() for name, path in memories.items()},
         **{key: getattr(spec, key) for key in _SHARED},
     )
-    return document.model_dump_json(exclude=None if spec.no_stream_hint else {"no_stream_hint"}).encode()
+    return document.model_dump_json(exclude={key for key in _OPTIONAL if not getattr(spec, key)}).encode()
 
 
 def read_seal(seal: bytes, sandbox: Sandbox | None) -> KernelSpec:

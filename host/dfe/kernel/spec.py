@@ -105,6 +105,8 @@ class KernelSpec:
     """All that could clash with, or leak into, another kernel in the same build."""
     no_stream_hint: str = ""
     """Why it has no stream, with a guess at `ports=`. Empty if it has one."""
+    notes: tuple[str, ...] = ()
+    """Warnings about the choice of its files."""
     files: tuple[Path, ...] = ()
     """In compile order. A sealed kernel has none, and no `includes` or `defines`."""
     includes: tuple[Path, ...] = ()

@@ -71,6 +71,7 @@ def with_warnings(request: RunRequest, result: Result, received: Mapping[str, Re
         *result.warnings,
         *request_warnings(request),
         *_about_outputs(request, result, received),
+        *request.kernel.spec.notes,
         *caveats(interface),
     ]
     for name, path in request.outputs.items():

@@ -1,6 +1,6 @@
 """Finds the top module, and the modules and packages that it needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +10,11 @@ from pyslang.syntax import SyntaxKind, SyntaxTree
 
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel.verilog.diagnostics import place
+from dfe.kernel.verilog.file_set import SourceFileSet
 from dfe.kernel.verilog.filelist import SourceListing
-from dfe.kernel.verilog.parse import SourceSnapshot, VerilogParser
+from dfe.kernel.verilog.parse import SourceSnapshot
+from dfe.kernel.verilog.scan import scan
+from dfe.kernel.verilog.search import SourceSearch
 
 _WITH_HEADER = {
     SyntaxKind.ModuleDeclaration,
@@ -19,6 +22,7 @@ _WITH_HEADER = {
     SyntaxKind.PackageDeclaration,
     SyntaxKind.ProgramDeclaration,
 }
+_PACKAGE = ("package",)
 _DROPPED = {SyntaxKind.EmptyMember, SyntaxKind.TimeUnitsDeclaration, SyntaxKind.ConfigDeclaration}
 
 
@@ -37,6 +41,10 @@ class DesignUnit:
     packages: set[str] = field(default_factory=set)
     types: set[str] = field(default_factory=set)
     """Names used as types, which may be interfaces."""
+    port_types: set[str] = field(default_factory=set)
+    """Those of `types` that ports have."""
+    own_types: set[str] = field(default_factory=set)
+    """The types and classes that it declares."""
 
     @property
     def is_package(self) -> bool:
@@ -63,6 +71,10 @@ class ParsedDesign(NamedTuple):
     units: tuple[DesignUnit, ...]
     """Only what the top needs, each package before its users."""
     snapshot: SourceSnapshot
+    cures: Mapping[str, str] = {}
+    """Why a name was not found. That is an error only if elaboration reaches its use."""
+    notes: tuple[str, ...] = ()
+    """Warnings about the choice of files."""
 
 
 def read_design(
@@ -72,23 +84,30 @@ def read_design(
 
     `given_names` are those of the files and folders that the user named, which can settle the top.
     """
-    files = list(dict.fromkeys(listing.files + listing.libraries))
-    folders = list(dict.fromkeys([path.parent for path in files] + listing.folders + listing.includes))
-    places = [(folder, suffix) for folder in folders for suffix in (*listing.suffixes, ".v", ".sv")]
-    parser = VerilogParser([*listing.includes, *folders, Path.cwd()], listing.defines, is_for_synthesis)
-    tree = parser.parse(files)
+    search, names = SourceSearch(listing), set(given_names)
+    files = SourceFileSet(listing, search, is_for_synthesis)
+    tree = files.parse()
     units = _units(tree)
-    top = _top(units, listing, set(given_names))
+    try:
+        top = _top(units, listing, names)
+    except KernelError as error:
+        raise KernelError(files.fault_of(listing.top or "") or files.first_fault() or str(error)) from None
     while True:
+        if not any(unit.name == top for unit in units):
+            raise KernelError(files.fault_of(top) or files.first_fault())
         needed = _needed(units, top)
-        known = {unit.name for unit in units}
-        packages = _find({name for unit in needed for name in unit.packages} - known, places, parser)
-        modules = _find({name for unit in needed for name in unit.modules} - known, places, parser)
-        if not packages and not modules:
-            return _design(tree, needed, top, parser.snapshot(files))
-        files = list(dict.fromkeys(packages + files + modules))
-        tree = parser.parse(files)
+        missing = _missing(needed, units)
+        found = {name: _find(name, kinds, search) for name, kinds in missing.items()}
+        packages = [path for name, path in found.items() if path and missing[name] == _PACKAGE]
+        if not files.add(packages, filter(None, found.values())):
+            break
+        tree = files.parse()
         units = _units(tree)
+    files.check_unneeded({unit.name for unit in needed}, top, None if listing.top else names)
+    faults = {name: f"Its file cannot be read:\n{text}" for name in missing if (text := files.fault_of(name))}
+    unlisted = (unit for unit in needed if listing.is_open and unit.name and unit.path not in listing.named)
+    notes = tuple(filter(None, (search.rival_note(unit.name, unit.path) for unit in unlisted)))
+    return _design(tree, needed, top, files.snapshot())._replace(cures=search.cures | faults, notes=notes)
 
 
 def parse_again(snapshot: SourceSnapshot, top: str) -> ParsedDesign:
@@ -130,7 +149,14 @@ def _note_uses(unit: DesignUnit) -> None:
             unit.packages.add(node.getFirstToken().valueText)
 
     def named_type(node: Any) -> None:
-        unit.types.add(node.getFirstToken().valueText)
+        unit.types.add(name := node.getFirstToken().valueText)
+        holders = (SyntaxKind.VariablePortHeader, SyntaxKind.PortDeclaration)
+        is_port = node.kind == SyntaxKind.InterfacePortHeader or node.parent.kind in holders
+        if is_port and not getattr(node.parent, "direction", None) and "::" not in str(node):
+            unit.port_types.add(name)
+
+    def own_type(node: Any) -> None:
+        unit.own_types.add(node.name.valueText)
 
     unit.syntax.visit(
         lookup_table={
@@ -141,6 +167,9 @@ def _note_uses(unit: DesignUnit) -> None:
             SyntaxKind.ScopedName: scoped_name,
             SyntaxKind.InterfacePortHeader: named_type,
             SyntaxKind.NamedType: named_type,
+            SyntaxKind.TypedefDeclaration: own_type,
+            SyntaxKind.TypeAssignment: own_type,
+            SyntaxKind.ClassDeclaration: own_type,
         }
     )
 
@@ -209,12 +238,24 @@ def _only(same_name: list[DesignUnit]) -> DesignUnit:
     return first
 
 
-def _find(names: set[str], places: Sequence[tuple[Path, str]], parser: VerilogParser) -> list[Path]:
-    """Files named after missing modules or packages, that have not been read yet, by folder and suffix."""
-    found = []
-    for name in sorted(names):
-        paths = (folder / f"{name}{suffix}" for folder, suffix in places)
-        path = next((path.resolve() for path in paths if path.is_file()), None)
-        if path and path not in parser.texts:
-            found.append(path)
-    return found
+def _missing(needed: list[DesignUnit], units: list[DesignUnit]) -> dict[str, tuple[str, ...]]:
+    """The names that are used and not declared, with the kinds of unit that each could be."""
+    known = {unit.name for unit in units}.union(["std"], *(unit.own_types for unit in needed))
+    missing: dict[str, tuple[str, ...]] = {}
+    for unit in needed:
+        missing |= dict.fromkeys(unit.packages - known, _PACKAGE)
+    # A port's type may come from a package that is yet to be read, which is harmless: no interface has it.
+    for unit in needed:
+        missing |= dict.fromkeys(unit.port_types - known, ("interface",))
+    declared = {unit.name for unit in units}
+    for unit in needed:
+        missing |= dict.fromkeys(unit.modules - declared, ("module", "interface", "primitive"))
+    return dict(sorted(missing.items()))
+
+
+def _find(name: str, kinds: tuple[str, ...], search: SourceSearch) -> Path | None:
+    by_name = search.by_name(name)
+    if by_name and name in scan(by_name).units:
+        return by_name
+    # A macro or an included file may declare it, which a scan does not see.
+    return search.by_declaration(name, kinds) or (None if kinds == ("interface",) else by_name)

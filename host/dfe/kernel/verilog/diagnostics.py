@@ -1,6 +1,6 @@
 """Words slang's complaints as errors that point into the user's source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pyslang import Diagnostic, DiagnosticEngine, Diags, SourceLocation, SourceManager
@@ -30,25 +30,33 @@ def as_typed(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def report(manager: SourceManager, problems: Iterable[Diagnostic]) -> None:
-    """Raises the first few of `problems`, if there are any. Later ones mostly follow from those."""
+def report(
+    manager: SourceManager, problems: Iterable[Diagnostic], cures: Mapping[str, str] | None = None
+) -> None:
+    """Raises `KernelError` for `problems`, if there are any. `cures` are by the name that is unknown."""
+    if text := described(manager, problems, cures):
+        raise KernelError(text)
+
+
+def described(
+    manager: SourceManager, problems: Iterable[Diagnostic], cures: Mapping[str, str] | None = None
+) -> str:
+    """The first few of `problems`. Later ones mostly follow from those."""
     by_line: dict[tuple[Path, int], Diagnostic] = {}
     for problem in problems:
         by_line.setdefault(place(manager, problem.location), problem)
-    if not by_line:
-        return
     shown = list(by_line.values())[:_MAX_SHOWN]
     # Without its include file, the rest of a source is bound to be wrong.
     shown = [problem for problem in by_line.values() if problem.code == Diags.CouldNotOpenIncludeFile][
         :1
     ] or shown
-    raise KernelError("\n".join(_describe(manager, problem) for problem in shown))
+    return "\n".join(_describe(manager, problem, cures or {}) for problem in shown)
 
 
-def _describe(manager: SourceManager, problem: Diagnostic) -> str:
+def _describe(manager: SourceManager, problem: Diagnostic, cures: Mapping[str, str]) -> str:
     message = " ".join(DiagnosticEngine(manager).formatMessage(problem).split())
     if cure := _CURES.get(problem.code):
-        message += f". {cure}"
+        message += f". {cures.get(str(problem.args[0]), cure)}"
     location = manager.getFullyExpandedLoc(problem.location)
     path, line = place(manager, location)
     if not path.is_absolute():  # It is in text of ours, such as the defines.

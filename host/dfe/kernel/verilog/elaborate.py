@@ -90,7 +90,8 @@ class Elaboration:
                 raise KernelError(
                     f"parameter {problem.args[1]} has no default. Give it with parameters= or --param"
                 )
-        report(self._design.tree.sourceManager, (problem for problem in problems if problem.code in _FATAL))
+        fatal = (problem for problem in problems if problem.code in _FATAL)
+        report(self._design.tree.sourceManager, fatal, self._design.cures)
 
     def place_of(self, symbol: Any) -> str:
         """Where a symbol is declared, as `file:line`."""

@@ -56,6 +56,17 @@ class SourceListing:
     """All that the lists name."""
     top: str | None = None
     lists: list[Path] = field(default_factory=list)
+    """File lists and manifests."""
+    named: list[Path] = field(default_factory=list)
+    """The sources that were named one by one, not through their folder."""
+    trees: list[Path] = field(default_factory=list)
+    """The folders that were named as sources."""
+    is_open: bool = False
+    """Whether what is missing may be searched for in the folders around."""
+    gaps: list[str] = field(default_factory=list)
+    """What a manifest names and is not there, with the cure. It matters only if something is missing."""
+    vhdl_libraries: dict[Path, str] = field(default_factory=dict)
+    """The library of each VHDL file, where a manifest gives it."""
 
 
 def is_list(path: Path) -> bool:

@@ -1,91 +1,117 @@
-"""Chooses and orders the sources in a folder, from a scan of their text, which need not parse."""
+"""Chooses and orders the sources in a folder or its tree."""
 
-import re
+from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
-from dfe.errors import KernelError
-from dfe.kernel.verilog.source_text import check_size, read_text
+from dfe.errors import KernelError, unknown_name
+from dfe.kernel import source_tree
+from dfe.kernel.verilog.diagnostics import as_typed
+from dfe.kernel.verilog.filelist import SourceListing
+from dfe.kernel.verilog.scan import ScannedFile, is_among_benches, ordered, scan
+from dfe.kernel.verilog.source_text import MAX_FILES, check_size, lenient_text
 
-_NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|(?<!`include )"(?:\\.|[^"\\\n])*"', re.DOTALL)
-_UNIT = re.compile(r"\b(module|interface|package|primitive|program)\s+(?:automatic\s+|static\s+)?(\w+)")
-_PORTLESS = re.compile(r"\b(?:module|program)\s+(\w+)\s*(?:\(\s*\)\s*)?;")
-
-
-class _ScannedFile(NamedTuple):
-    """The names that a source declares and uses."""
-
-    path: Path
-    units: frozenset[str]
-    """Its modules, packages and the like."""
-    provides: frozenset[str]
-    """Packages and macros, which must be read before their use."""
-    words: frozenset[str]
-    includes: frozenset[str]
-    is_bench: bool
+VERILOG_SUFFIXES = (".v", ".sv")
+_TOPS_SHOWN = 12
 
 
 def sources_in(folder: Path) -> list[Path]:
     """The .v and .sv files in a folder, by name."""
     visible = folder.glob("[!.]*")  # Editors leave hidden copies about.
-    return sorted(path for path in visible if path.suffix.lower() in (".v", ".sv") and path.is_file())
+    return sorted(path for path in visible if path.suffix.lower() in VERILOG_SUFFIXES and path.is_file())
 
 
-def read_folder(folder: Path, top: str | None) -> list[Path]:
-    """The sources in compile order, without test benches or, if `top` is known, what it cannot need."""
-    paths = sources_in(folder)
-    if not paths:
-        inner = [str(child) for child in sorted(folder.glob("*/")) if sources_in(child)]
-        cure = f"Did you mean {' or '.join(inner[:3])}?" if inner else "Name the kernel's file or folder"
-        raise KernelError(f"{folder} has no .v or .sv files. {cure}")
-    check_size(len(paths), sum(path.stat().st_size for path in paths), str(folder))
-    files = [_scan(path) for path in paths]
+def read_folder(folder: Path, top: str | None, listing: SourceListing, *, is_alone: bool) -> None:
+    """Adds a folder's own sources. If it `is_alone` and they lack the top, adds those beside the top."""
+    listing.trees.append(folder)
+    files = _scanned(folder, top)
+    has_top = any(top in file.units if top else file.modules and not file.is_bench for file in files)
+    if is_alone and not has_top and (found := _top_below(folder, top, files)):
+        listing.top, path = found
+        top, files = listing.top, _scanned(path.parent, listing.top)
+    if not files and is_alone:
+        raise KernelError(f"{folder} has no .v, .sv or .vhd files. Name the kernel's file or folder")
     included = {name for file in files if not file.is_bench for name in file.includes}
     files = [file for file in files if file.path.name not in included or top in file.units] or files
     files = [file for file in files if not file.is_bench or top in file.units] or files
     if any(top in file.units for file in files):
         files = _needed(files, top)
-    return _ordered(files)
+    check_size(len(files), 0, str(folder))
+    listing.files += ordered(files)
 
 
-def _scan(path: Path) -> _ScannedFile:
-    code = _NOT_CODE.sub(" ", read_text(path))
-    units = _UNIT.findall(code)
-    names = frozenset(name for _, name in units)
-    packages = [name for kind, name in units if kind == "package"]
-    return _ScannedFile(
-        path,
-        units=names,
-        provides=frozenset(packages + re.findall(r"`define\s+(\w+)", code)),
-        words=frozenset(re.findall(r"\w+", code)),
-        includes=frozenset(Path(name).name for name in re.findall(r'`include "([^"]+)"', code)),
-        is_bench=_is_bench(path, code, names),
+def too_large(folder: Path) -> str:
+    """Why a folder's tree was not searched."""
+    return (
+        f"{folder} was not searched, as it has over {source_tree.MAX_ENTRIES:,} entries or "
+        f"{source_tree.MAX_TREE_BYTES >> 20} MiB of source"
     )
 
 
-def _is_bench(path: Path, code: str, units: frozenset[str]) -> bool:
-    words = set(path.stem.lower().split("_"))
-    if words & {"tb", "testbench"} or ("test" in words and "output" not in code):
-        return True
-    return bool(units) and units == set(_PORTLESS.findall(code))
+def choose_top(candidates: list[str], folder: Path) -> str:
+    """The only candidate, or the one that is named like the folder."""
+    if len(candidates) == 1 or folder.name in candidates:
+        return candidates[0] if len(candidates) == 1 else folder.name
+    more = f" or {len(candidates) - _TOPS_SHOWN} more" * (len(candidates) > _TOPS_SHOWN)
+    raise KernelError(
+        f"the top module could be {', '.join(candidates[:_TOPS_SHOWN])}{more}. Choose one with top= or --top"
+    )
 
 
-def _needed(files: list[_ScannedFile], top: str | None) -> list[_ScannedFile]:
+def declared_twice(name: str, paths: list[Path]) -> str:
+    """The start of an error about declarations that differ."""
+    shown = " and ".join(str(as_typed(path)) for path in paths[:4])
+    return f"{name} is declared differently in {shown}{' and more' * (len(paths) > 4)}"
+
+
+def _scanned(folder: Path, top: str | None) -> list[ScannedFile]:
+    paths = sources_in(folder)
+    size_bytes = sum(path.stat().st_size for path in paths)
+    if not top or len(paths) > 10 * MAX_FILES or size_bytes > source_tree.MAX_TREE_BYTES:
+        check_size(len(paths), size_bytes, str(folder))
+    return [scan(path) for path in paths]
+
+
+def _top_below(folder: Path, top: str | None, own: list[ScannedFile]) -> tuple[str, Path] | None:
+    """The top module in a folder's tree, and its file. None if the tree adds nothing to `own`."""
+    tree = source_tree.walk([folder], VERILOG_SUFFIXES)
+    if tree.too_large:
+        raise KernelError(f"{too_large(folder)}. Name the top module's file, or a folder nearer to it")
+    if len(tree.files) <= len(own):
+        return None
+    texts = ((path, lenient_text(path)) for path in tree.files)
+    files = [scan(path, text) for path, text in texts if not top or top in text]
+    if not top:
+        files = [file for file in files if not file.is_bench and not is_among_benches(file.path, folder)]
+        uses = Counter(word for file in files for word in file.words.difference(file.units))
+        outer = [name for file in files for name in _outermost(file) if not uses[name]]
+        if not outer:
+            return None
+        top = choose_top(sorted(set(outer)), folder)
+    declaring = [file for file in files if top in file.modules]
+    if not declaring:
+        names = [name for path in tree.files[:MAX_FILES] for name in scan(path).modules]
+        raise KernelError(unknown_name("top module", top, names))
+    if any(file.declaration(top) != declaring[0].declaration(top) for file in declaring):
+        paths = [file.path for file in declaring]
+        raise KernelError(f"{declared_twice(top, paths)}. Name the file that you want")
+    return top, declaring[0].path
+
+
+def _outermost(file: ScannedFile) -> list[str]:
+    """A file's modules that none of its others uses."""
+    if len(file.modules) == 1:
+        return file.modules
+    inner = {word for name in file.modules for word in file.declaration(name) if word != name}
+    return [name for name in file.modules if name not in inner]
+
+
+def _needed(files: list[ScannedFile], top: str | None) -> list[ScannedFile]:
     needed = [file for file in files if top in file.units or not file.units]
+    rest = {file.path: file.provides.union(file.units) for file in files if file not in needed}
     for user in needed:
-        wanted = user.words - user.provides - user.units
-        needed += [file for file in files if file not in needed and wanted & (file.units | file.provides)]
-    return [file for file in files if file in needed]
-
-
-def _ordered(files: list[_ScannedFile]) -> list[Path]:
-    """Files of macros and declarations first, and every file after those whose packages or macros it uses."""
-    waiting = sorted(files, key=lambda file: bool(file.units))
-    order = []
-    while waiting:
-        unread = frozenset().union(*(file.provides for file in waiting))
-        ready = (file for file in waiting if (unread & file.words) <= file.provides)
-        file = next(ready, waiting[0])
-        waiting.remove(file)
-        order.append(file.path)
-    return order
+        wanted = user.words.difference(user.provides, user.units)
+        for file in files:
+            if not wanted.isdisjoint(rest.get(file.path, ())):
+                del rest[file.path]
+                needed.append(file)
+    return [file for file in files if file.path not in rest]

@@ -88,8 +88,9 @@ def _read(
         library_name=library_name,
         sof=bool(sof),
         parameter_values=parameter_values,
+        notes=design.notes,
         files=design.snapshot.files,
-        includes=tuple(dict.fromkeys(listing.includes)),
+        includes=tuple(dict.fromkeys(design.snapshot.includes)),
         defines=listing.defines,
     )
     return core.complete(spec), [

@@ -13,7 +13,8 @@ from pyslang import Bag, Diagnostic, DiagnosticEngine, Diags, SourceManager
 from pyslang.parsing import PreprocessorOptions
 from pyslang.syntax import SyntaxTree
 
-from dfe.kernel.verilog.diagnostics import place, report
+from dfe.errors import KernelError
+from dfe.kernel.verilog.diagnostics import described, place
 from dfe.kernel.verilog.limited_process import allow_for
 from dfe.kernel.verilog.source_text import check_size, read_text
 
@@ -26,6 +27,14 @@ _PREDEFINED = dict.fromkeys(_HINTS.split(), "")
 """Cell libraries still carry those directives of Verilog-XL. As empty macros they do nothing."""
 _PRAGMA = r"(?://|/\*)\s*(?:synthesis|synopsys|pragma)\s+translate_"
 _SIMULATION_ONLY = re.compile(rf"{_PRAGMA}off\b.*?{_PRAGMA}on\b(?:[ \t]*\*/|[^\n]*)", re.DOTALL)
+
+
+class UnreadableSourceError(KernelError):
+    """A listed file that cannot be read or parsed, with what it lacks if that is why."""
+
+    path = Path()
+    missing_include: str | None = None
+    unknown_macro: str | None = None
 
 
 class SourceSnapshot(NamedTuple):
@@ -91,18 +100,25 @@ class VerilogParser:
             tuple(files), dict(self.texts), self._included_as, self._includes, self._defines, self._plain
         )
 
+    def add_include_folder(self, folder: Path) -> bool:
+        """Whether the folder is new. It is searched last."""
+        is_new = folder not in self._includes
+        self._includes += (folder,) * is_new
+        return is_new
+
     def parse(self, files: Sequence[Path]) -> SyntaxTree:
-        """The tree of these files. Raises `KernelError` for a syntax error."""
+        """The tree of these files. Raises `UnreadableSourceError` for a syntax error."""
         tree = self._parse_with_includes(files)
         # Many a .v file holds SystemVerilog, so it counts as plain Verilog only if that takes it further.
         while errors := _errors(tree):
             path = _source_of(tree.sourceManager, errors[0])
             if path.suffix.lower() != ".v" or path in self._plain:
-                report(tree.sourceManager, errors)
+                raise _unreadable(tree.sourceManager, errors)
             self._plain |= {path}
             retry = self._parse_with_includes(files)
             if _first_error_line(retry, path) <= _first_error_line(tree, path):
-                report(tree.sourceManager, errors)
+                self._plain -= {path}
+                raise _unreadable(tree.sourceManager, errors)
             tree = retry
         return tree
 
@@ -121,7 +137,7 @@ class VerilogParser:
         size_bytes = sum(map(len, self.texts.values()))
         for path in files:
             if path not in self.texts:
-                text = _LINT_WAIVERS.sub(_blank, read_text(path))
+                text = _LINT_WAIVERS.sub(_blank, _text_of(path))
                 self.texts[path] = _SIMULATION_ONLY.sub(_blank, text) if self._is_for_synthesis else text
                 size_bytes += len(self.texts[path])
                 check_size(len(self.texts), size_bytes)
@@ -131,6 +147,29 @@ class VerilogParser:
 def may_differ_for_synthesis(texts: Iterable[str]) -> bool:
     """Whether synthesis could see other code in these sources than the emulator does."""
     return any(word in text for text in texts for word in ("SYNTHESIS", "VERILATOR", "translate_"))
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return read_text(path)
+    except KernelError as error:
+        unreadable = UnreadableSourceError(str(error))
+    unreadable.path = path
+    raise unreadable
+
+
+def _unreadable(manager: SourceManager, errors: list[Diagnostic]) -> UnreadableSourceError:
+    """The errors of the first file that has any."""
+    path = _source_of(manager, errors[0])
+    own = [error for error in errors if _source_of(manager, error) == path]
+    unreadable = UnreadableSourceError(described(manager, own))
+    unreadable.path = path
+    for error in reversed(own):
+        if error.code == Diags.CouldNotOpenIncludeFile:
+            unreadable.missing_include = str(error.args[0])
+        elif error.code == Diags.UnknownDirective:
+            unreadable.unknown_macro = str(error.args[0]).lstrip("`")
+    return unreadable
 
 
 def _included(tree: SyntaxTree) -> list[tuple[str, str]]:

@@ -23,6 +23,15 @@ def read_text(path: Path) -> str:
     return content.decode("utf-8-sig", "backslashreplace")
 
 
+def lenient_text(path: Path) -> str:
+    """The ASCII in a file, even one in UTF-16, for a scan. It is empty if the file cannot be read."""
+    try:
+        is_readable = path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES
+        return path.read_bytes().replace(b"\0", b"").decode("ascii", "ignore") if is_readable else ""
+    except OSError:
+        return ""
+
+
 def check_size(files: int, size_bytes: int, what: str = "the kernel") -> None:
     """Raises `KernelError` for more source than a kernel may have."""
     if files > MAX_FILES:

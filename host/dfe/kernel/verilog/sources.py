@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel.literals import SIMPLE_NAME
+from dfe.kernel.manifests import is_manifest, read_manifest
 from dfe.kernel.verilog.filelist import SourceListing, is_list, read_list
 from dfe.kernel.verilog.folder import read_folder, sources_in
 from dfe.kernel.verilog.source_text import check_size
@@ -28,12 +29,17 @@ def library_name(source: Paths) -> str | None:
 def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str, object]) -> SourceListing:
     """The arguments win over what a file list says."""
     listing = SourceListing(includes=[_include_folder(path) for path in as_paths(includes, "includes")])
+    if not isinstance(defines, Mapping):
+        raise KernelError('defines must map names to values, as in {"WIDTH": 8, "FAST": None}')
     if name := library_name(source):
         listing.files = [_LIBRARY / f"dfe_{name}.sv"]
         listing.top = f"dfe_{name}"
     else:
-        for path in as_paths(source, "a kernel's source"):
-            _add(path, top, listing)
+        paths = as_paths(source, "a kernel's source")
+        listing.is_open = not all(path.is_relative_to(HDL) or is_manifest(path) for path in paths)
+        listing.defines = dict.fromkeys(map(str, defines), "1")  # A manifest may choose its files by them.
+        for path in paths:
+            _add(path, top, listing, is_alone=len(paths) == 1)
     tops = [name for name in dict.fromkeys(listing.tops) if name != "glbl"]  # Vivado adds that to any design
     if len(tops) > 1 and not top:
         raise KernelError(f"the lists name several top modules: {', '.join(tops)}. Choose with top= or --top")
@@ -47,8 +53,6 @@ def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str
             raise KernelError(f"{path} is VHDL. Convert it to Verilog first: ghdl --synth --out=verilog")
         if path.suffix.lower() in (".npy", ".csv", ".tsv", ".bin"):
             raise KernelError(f"{path} is data, not Verilog. Name the kernel first, then its inputs")
-    if not isinstance(defines, Mapping):
-        raise KernelError('defines must map names to values, as in {"WIDTH": 8, "FAST": None}')
     listing.defines = {key: _macro_text(key, value) for key, value in (listing.defines | {**defines}).items()}
     return listing
 
@@ -71,18 +75,23 @@ def _library() -> list[str]:
     return sorted(path.stem.removeprefix("dfe_") for path in _LIBRARY.glob("dfe_*.sv"))
 
 
-def _add(path: Path, top: str | None, listing: SourceListing) -> None:
+def _add(path: Path, top: str | None, listing: SourceListing, *, is_alone: bool) -> None:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for an overlong name)
         if SIMPLE_NAME.fullmatch(str(path)):
             nearby = [file.name for file in sources_in(Path())[:10]]
             raise KernelError(unknown_name("kernel", str(path), _library() + nearby))
         raise KernelError(f"cannot find {path}: there is no such file or folder")
     if path.is_dir():
-        listing.files += read_folder(path.resolve(), top)
+        read_folder(path.resolve(), top, listing, is_alone=is_alone)
+        return
+    known = len(listing.files)
+    if is_manifest(path):
+        read_manifest(path.resolve(), listing)
     elif is_list(path):
         read_list(path.resolve(), listing)
     else:
         listing.files.append(path.resolve())
+    listing.named += listing.files[known:] + listing.libraries
 
 
 def _include_folder(path: Path) -> Path:

@@ -1,0 +1,40 @@
+"""Kernels whose files are found for them, run and checked."""
+
+import numpy as np
+import pytest
+
+import dfe
+from dfe.check.lint import lint
+from dfe.errors import RunWarning
+
+FILES = {
+    "top/outer.sv": """`include "cells/width.svh"
+module outer (input s_valid, input [`WIDTH-1:0] s_data, output m_valid, output [`WIDTH-1:0] m_data);
+  flip one (s_data ^ masks::LOW, m_data);
+  assign m_valid = s_valid;
+endmodule""",
+    "include/cells/width.svh": "`define WIDTH 8",
+    "lib/cells.v": "module flip (input [7:0] a, output [7:0] b); assign b = ~a; endmodule",
+    "lib/all.sv": "package masks; localparam [7:0] LOW = 15; endpackage",
+    "lib/draft.v": "module draft (input a",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    return tmp_path
+
+
+def test_a_top_file_alone_runs_and_lints(project):
+    kernel, x = dfe.Kernel(project / "top/outer.sv"), np.arange(256, dtype=np.uint8)
+    assert np.array_equal(dfe.run(kernel, x).data, x ^ 0xF0)
+    assert [message for message in lint(kernel) if message.code == "ERROR"] == []
+
+
+def test_a_run_warns_of_a_declaration_that_was_passed_over(project):
+    (project / "top/flip.v").write_text(FILES["lib/cells.v"].replace("~a", "a"))
+    with pytest.warns(RunWarning, match="lib/cells.v declares it differently"):
+        assert dfe.run(project, np.uint8([1]), top="outer").data.tolist() == [14]
