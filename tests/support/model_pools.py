@@ -101,14 +101,14 @@ def order(
 class Pool:
     """One chain of boards. With `clock="wall"` time is still virtual, but builds count."""
 
-    def __init__(self, boards, policy="fair", *, store=None, is_standing=False, clock="virtual"):
+    def __init__(self, boards, policy="fair", *, store=None, is_long_running=False, clock="virtual"):
         specs = [board()] * boards if isinstance(boards, int) else boards
         specs = [replace(spec, east=n + 1 if n + 1 < len(specs) else None) for n, spec in enumerate(specs)]
         name, clock = clock, VirtualClock()
         clock.name = name
         self.workers = [FaultyWorker(s, clock, hub) for s, hub in zip(specs, hub_models(specs), strict=True)]
         self.loop = Scheduler(
-            self.workers, find_policy(policy), clock, store or JobStore(), is_standing=is_standing
+            self.workers, find_policy(policy), clock, store or JobStore(), is_long_running=is_long_running
         )
 
     def submit(self, *orders):

@@ -261,6 +261,19 @@ def test_fields_are_not_swapped_between_kernels(kernels, route, tmp_path):
     assert joined(route, kernels["copy"], x, {}, reordered).tolist() == [7, 16]
 
 
+@pytest.mark.parametrize("route", ["ring", "board"])
+def test_records_keep_their_fields_through_one_port(kernels, route):
+    def through(names, values):
+        x = np.array([values], [(name, np.uint8) for name in names])
+        return joined(route, kernels["offset"], x, {}, kernels["difference"]).tolist()
+
+    assert through(["im", "re"], (2, 9)) == [7]
+    with pytest.raises(dfe.InputError, match="would be swapped"):
+        through(["re", "im"], (9, 2))
+    with pytest.raises(dfe.Error, match="is signed, and the unsigned output"):
+        through(["im", "re"], (2, 200))
+
+
 def test_a_pipelines_formats_are_for_its_ends():
     with dfe.Ring(size=2) as ring, pytest.warns(dfe.RunWarning, match="1 value was outside"):
         result = ring.pipeline(["scale", "scale"], [0.5, -40_000], formats="q16.16", **GAIN)

@@ -89,6 +89,13 @@ def test_a_cancelled_job_frees_its_file_and_a_device_is_never_taken(pool, tmp_pa
     assert [job.result().data.tolist() for job in jobs] == [(X + 1).tolist()] * 3
 
 
+def test_a_boards_block_waits_for_a_run_that_writes_a_file(tmp_path):
+    with dfe.Board() as board:
+        board.submit("loopback", X, output=tmp_path / "y.npy")
+        assert board.submit("loopback", X, output=tmp_path / "cancelled.npy").cancel()
+    assert [np.load(path).tolist() for path in tmp_path.iterdir()] == [X.tolist()]
+
+
 def test_a_dropped_board_frees_its_files(tmp_path):
     dfe.Board().submit("loopback", X, output=tmp_path / "y.npy")
     assert dfe.run("loopback", X, output=tmp_path / "y.npy").data.tolist() == X.tolist()

@@ -1,9 +1,10 @@
 """One board, the runs that wait for its slots, and the images that they need."""
 
+import contextlib
 import itertools
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
 from typing import Self, Unpack
 
@@ -118,8 +119,17 @@ class Board:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            # Nobody need take the result of a run that writes a file.
+            if error_type is None and self._lock.owner.is_here and not self._is_closed:
+                with self._lock:
+                    writers = [run for run in self._runs.values() if run.request.files and run.is_wanted]
+                for run in writers:
+                    with contextlib.suppress(CancelledError):
+                        run.future.result()
+        finally:
+            self.close()
 
     def _enqueue(self, request: RunRequest) -> _QueuedRun:
         with self._lock, OutputFileClaim(request.files) as claim:

@@ -18,7 +18,7 @@ from dfe.data.media import MediaInfo
 from dfe.data.number_format import NumberFormat
 from dfe.data.source import InputSource
 from dfe.errors import InputError
-from dfe.kernel.interface import StreamPorts
+from dfe.kernel.interface import KernelPort, StreamField, StreamPorts
 
 _NO_MEDIA = MediaInfo()
 
@@ -101,6 +101,14 @@ class OutputFormat:
         is_fraction = len(set(self.numbers)) == 1 and str(number).startswith("q1.")
         interleaved = 1 if self.lanes % media.interleaved else media.interleaved
         return replace(media, interleaved=interleaved, bits=max(widths), is_fraction=is_fraction)
+
+    def seen_by(self, reader: StreamPorts) -> "OutputFormat":
+        """Records that have come through one port still have their fields, for a reader that has several."""
+        if not (names := self.element.names) or self.by_field or not self.lanes == 1 < len(reader.fields):
+            return self
+        ports = (KernelPort(name, False, _width(self.element[name].base)) for name in names)
+        stream = replace(self.stream, fields=tuple(StreamField(port.name, port) for port in ports))
+        return replace(self, stream=stream, by_field=True) if stream.width == self.width else self
 
     def values_for(
         self, reader: StreamPorts, reading: ReadOptions, array: Stored, *, is_2d: bool, is_raw: bool
@@ -283,7 +291,7 @@ def _models(first: InputSource | None) -> dict[str, _InputField]:
 def _following(models: list[_InputField], width: int, port_is_signed: bool, has_negatives: bool) -> DType:
     """The dtype for `width` bits of output, given the first input's: one, or one for each field."""
     like = models[0].dtype
-    is_integer = like.kind in "iu" or (like.kind == "b" and port_is_signed)
+    is_integer = like.kind in "iu" or ((like.kind == "b" or like.names) and port_is_signed)
     if not is_integer and len({model.dtype for model in models}) == 1 and _width(like) == width:
         return like
     signed = port_is_signed or has_negatives or any(model.is_signed for model in models)

@@ -86,7 +86,10 @@ def hand_over(
     reading: ReadOptions = BITS,
 ) -> TaskOutputSource:
     """Without a result it has no data, but is of the right kind for the reader's outputs to follow."""
-    form, is_raw = writer.format(output), bool(writer.sources and writer.sources[0].values.is_raw)
+    form, is_raw = (
+        writer.format(output).seen_by(reader),
+        bool(writer.sources and writer.sources[0].values.is_raw),
+    )
     if any(number and number.is_fixed and number.bits > EXACT_FLOAT_BITS for number in form.numbers):
         raise InputError(
             f"output {output.name} goes to another task, and floats would lose some bits of its format. "
@@ -100,7 +103,7 @@ def hand_over(
         flat = form.codes(data.reshape(count, *form.element.shape))
     is_raw = is_raw and bool(output.keep) and form.width == 8 and not form.numbers
     values = form.values_for(reader, reading, flat, is_2d=writer.is_2d, is_raw=is_raw)
-    layout = replace(output, name=reader.name, keep=reader.keep)
+    layout = replace(form.stream, name=reader.name, keep=reader.keep)
     handover = TaskOutputSource(layout, values, form.lanes, runs, ends_tail=not output.has_frames)
     handover.check()
     return handover

@@ -91,7 +91,7 @@ class StageOutput(NamedTuple):
         request = self.stage.request
         is_raw = bool(request.sources and request.sources[0].values.is_raw and self.stream.keep)
         nothing = np.empty((0, 0) if request.is_2d else 0, np.uint8)
-        form = self.stage.format(self.stream)
+        form = self.stage.format(self.stream).seen_by(reader)
         return InputSource(
             reader, form.values_for(reader, reading, nothing, is_2d=request.is_2d, is_raw=is_raw), 1
         )

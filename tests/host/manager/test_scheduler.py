@@ -71,7 +71,7 @@ def test_every_job_ends_with_each_chunk_once_on_boards_that_suit_it(policy, boar
 )
 def test_every_job_ends_among_users_with_quotas_while_images_are_built(policy, boards, failures, specs):
     boards = [*[board(tags="ab", resources=Resources(10, 0, 0, 4))] * 2, *boards]
-    pool = Pool(boards, policy, is_standing=True, clock="wall")
+    pool = Pool(boards, policy, is_long_running=True, clock="wall")
     pool.workers[0].build_s, pool.workers[-1].bad_runs = 20, failures
     jobs = pool.play(*(order(**spec, user=user, quota=quota) for spec, (user, quota) in specs))
     assert [job.result() for job in jobs] == [list(range(spec["chunks"])) for spec, _ in specs]
@@ -223,7 +223,7 @@ def test_a_history_names_another_user_and_not_that_users_job():
 
 
 def test_a_job_that_no_turn_can_serve_does_not_keep_waking_the_policy():
-    pool = Pool(2, policy := Counted(), is_standing=True)
+    pool = Pool(2, policy := Counted(), is_long_running=True)
     pool.loop.drain(1)
     pool.submit(order("wide", neighbours=2))
     pool.loop.advance(10_000, 60)

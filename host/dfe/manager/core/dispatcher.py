@@ -32,7 +32,7 @@ class ChunkDispatcher:
         on_news: Callable[[], None],
         on_first_speed: Callable[[], None],
         *,
-        is_standing: bool,
+        is_long_running: bool,
     ) -> None:
         self.boards = [LiveBoard(number, worker) for number, worker in enumerate(workers)]
         self.reloads = 0
@@ -42,7 +42,7 @@ class ChunkDispatcher:
         self._builds = builds
         self._on_news = on_news
         self._on_first_speed = on_first_speed
-        self._recovery = BoardRecovery(clock, on_news, is_standing=is_standing)
+        self._recovery = BoardRecovery(clock, on_news, is_long_running=is_long_running)
         self._last_failure = ""
 
     def begin(self, board: LiveBoard) -> None:

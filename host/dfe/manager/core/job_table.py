@@ -30,7 +30,7 @@ class JobTable:
         on_end: Callable[[LiveJob], None],
         fail: Callable[[LiveJob, Exception], None],
         *,
-        is_standing: bool,
+        is_long_running: bool,
     ) -> None:
         self.jobs: dict[int, LiveJob] = {}
         self.store = store
@@ -40,7 +40,7 @@ class JobTable:
         self._fail = fail
         self._kinds = {spec.kind: spec for spec in specs}
         self._top_clock_hz = max(spec.clock_hz for spec in specs)
-        self._window = QueueWindow(len(specs), is_standing=is_standing)
+        self._window = QueueWindow(len(specs), is_long_running=is_long_running)
         self._history = RuntimeHistory()
         self._views: dict[int, JobView] = {}
         self._stale: set[LiveJob] = set()

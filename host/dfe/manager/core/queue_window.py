@@ -14,7 +14,7 @@ DEPTH_PER_BOARD = 4
 OWN_DEPTH_PER_BOARD = 2
 """Each user has so many of those shown, whatever the others have."""
 MIN_GOAL_DEPTH = 64
-"""In a standing loop, of each user's jobs with a goal. The one that is due first comes in next."""
+"""In a long-running scheduler, of each user's jobs with a goal. The one that is due first comes in next."""
 
 
 @dataclass
@@ -30,11 +30,11 @@ class _WaitingJobs:
 class QueueWindow:
     """Limits how many waiting jobs a policy sees."""
 
-    def __init__(self, boards: int, *, is_standing: bool) -> None:
+    def __init__(self, boards: int, *, is_long_running: bool) -> None:
         self.goal_depth = max(MIN_GOAL_DEPTH, DEPTH_PER_BOARD * boards)
         self._depth = max(MIN_DEPTH, DEPTH_PER_BOARD * boards)
         self._own_depth = OWN_DEPTH_PER_BOARD * boards
-        self._is_standing = is_standing
+        self._is_long_running = is_long_running
         self._queues: dict[tuple[str, object], _WaitingJobs] = {}
         self._shown: Counter[object] = Counter()
         self._numbers = itertools.count()
@@ -71,7 +71,7 @@ class QueueWindow:
 
     def _take_place(self, queue: _WaitingJobs, order: JobRequest) -> bool:
         if order.goal:
-            has_room = not self._is_standing or queue.shown < self.goal_depth
+            has_room = not self._is_long_running or queue.shown < self.goal_depth
         else:
             has_room = queue.shown < self._own_depth or self._shown[_sort(order)] < self._depth
         if has_room:

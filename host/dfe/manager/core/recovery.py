@@ -8,24 +8,24 @@ from dfe.manager.core.live_state import LiveBoard
 
 RESTS_S = (1.0, 2.0, 4.0)
 """How long a board is left alone after each failure in a row. One more, and it is out for good."""
-STANDING_RESTS_S = (*RESTS_S, 8.0, 16.0, 30.0)
-"""The same in a standing loop, where the last repeats and a probe follows each."""
+LONG_RUNNING_RESTS_S = (*RESTS_S, 8.0, 16.0, 30.0)
+"""The same in a long-running scheduler, where the last repeats and a probe follows each."""
 
 
 class BoardRecovery:
     """Takes a failed board out of service, and puts it back after a back-off."""
 
-    def __init__(self, clock: EventClock, on_news: Callable[[], None], *, is_standing: bool) -> None:
+    def __init__(self, clock: EventClock, on_news: Callable[[], None], *, is_long_running: bool) -> None:
         self._clock = clock
         self._on_news = on_news
-        self._is_standing = is_standing
+        self._is_long_running = is_long_running
 
     def rest(self, board: LiveBoard, error: Exception) -> None:
         board.failure = str(error) or type(error).__name__
         board.failures += 1
         now_s = self._clock.now_s
-        if self._is_standing:
-            rest_s = STANDING_RESTS_S[min(board.failures, len(STANDING_RESTS_S)) - 1]
+        if self._is_long_running:
+            rest_s = LONG_RUNNING_RESTS_S[min(board.failures, len(LONG_RUNNING_RESTS_S)) - 1]
             self._clock.call_at(now_s + rest_s, partial(self._probe, board))
         elif board.failures <= len(RESTS_S):
             self._clock.call_at(now_s + RESTS_S[board.failures - 1], partial(self._put_back, board))

@@ -37,16 +37,16 @@ class Scheduler:
         clock: EventClock,
         store: JobStore,
         *,
-        is_standing: bool = False,
+        is_long_running: bool = False,
     ) -> None:
-        """A standing loop gives up no board for good, so its jobs wait for as long as boards are out."""
+        """A long-running scheduler gives up no board for good, so its jobs wait while boards are out."""
         self.clock, self.store = clock, store
         self.pending: set[object] = set()
         """What the runners of graphs wait for, other than boards."""
         self._policy = policy
         specs = [worker.spec for worker in workers]
         self._table = JobTable(
-            specs, clock, store, self._reconsider, self._forget, self._fail, is_standing=is_standing
+            specs, clock, store, self._reconsider, self._forget, self._fail, is_long_running=is_long_running
         )
         self.builds = ImageBuildQueue(workers, clock, self._table, self._reconsider, self._fail)
         self._dispatcher = ChunkDispatcher(
@@ -56,7 +56,7 @@ class Scheduler:
             self.builds,
             self._reconsider,
             self._consult,
-            is_standing=is_standing,
+            is_long_running=is_long_running,
         )
         self._policy_state: object = None
         self._wake_s: float | None = None

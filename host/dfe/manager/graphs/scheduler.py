@@ -25,9 +25,9 @@ class GraphScheduler(Scheduler):
         cpus: int,
         new_executor: ExecutorFactory,
         *,
-        is_standing: bool = False,
+        is_long_running: bool = False,
     ) -> None:
-        super().__init__(workers, policy, clock, store, is_standing=is_standing)
+        super().__init__(workers, policy, clock, store, is_long_running=is_long_running)
         self._context = GraphContext(self, workers, cpus, new_executor)
 
     def _live_job(self, record: JobRecord, graph: GraphParent | None) -> LiveJob:

@@ -114,10 +114,10 @@ class _FrontierSearch:
         if len(self._view.unstarted) <= LONG:
             thrifts = self._rng.sample(THRIFTS, 1) if is_later else THRIFTS
             yield from (self._listed(frontier, shares=True, thrift=thrift) for thrift in thrifts)
-        standing = {number: device for device, queue in enumerate(self._view.queues) for number in queue}
-        if standing.keys() == set(frontier) and all(itertools.starmap(self._can_run, standing.items())):
+        kept = {number: device for device, queue in enumerate(self._view.queues) for number in queue}
+        if kept.keys() == set(frontier) and all(itertools.starmap(self._can_run, kept.items())):
             yield self._mapped(
-                _merged(self._view.queues, [tasks[n].parents for n in frontier], frontier), standing
+                _merged(self._view.queues, [tasks[n].parents for n in frontier], frontier), kept
             )
 
     def changed(self, plan: _EpochPlan) -> _EpochPlan | None:

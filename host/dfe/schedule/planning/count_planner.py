@@ -41,11 +41,11 @@ class CountPlanner:
     def review(self, plans: Plans[CountReservation]) -> tuple[Plans[CountReservation], dict[int, bool]]:
         """When a job ends, the others move up, and those that are ahead give back what they do not need."""
         jobs = self._allocation.snapshot.jobs
-        standing = {number: plan for number, plan in plans.items() if number in jobs}
-        if len(standing) == len(plans) or len(standing) > MAX_MOVED:
-            return standing, {}
-        in_order = sorted((jobs[number] for number in standing), key=lambda job: job.due_s)
-        return self.extend({}, in_order) or standing, {}
+        kept = {number: plan for number, plan in plans.items() if number in jobs}
+        if len(kept) == len(plans) or len(kept) > MAX_MOVED:
+            return kept, {}
+        in_order = sorted((jobs[number] for number in kept), key=lambda job: job.due_s)
+        return self.extend({}, in_order) or kept, {}
 
     def can_judge(self, plans: Plans[CountReservation], job: JobView) -> bool:
         return True

@@ -186,13 +186,13 @@ class _GoalStateUpdate:
 
     def _room_for(self, job: JobView, *, margins: bool = True) -> Plans[Any] | None:
         """Fits it between the plans that stand, or else moves the least urgent of those in its way."""
-        standing = _without(self.plans, job) if job.id in self.plans else self.plans
-        if plans := self.planner.extend(standing, [job], margins=margins):
+        kept = _without(self.plans, job) if job.id in self.plans else self.plans
+        if plans := self.planner.extend(kept, [job], margins=margins):
             return plans
-        in_the_way = (self._jobs[n] for n, plan in standing.items() if plan and plan[0].start_s < job.due_s)
+        in_the_way = (self._jobs[n] for n, plan in kept.items() if plan and plan[0].start_s < job.due_s)
         moved = heapq.nlargest(MAX_MOVED, in_the_way, key=lambda other: other.due_s)
         in_order = sorted([*moved, job], key=lambda one: (not (one.goal and one.goal.throughput), one.due_s))
-        return self.planner.extend(_without(standing, *moved), in_order, margins=margins) if moved else None
+        return self.planner.extend(_without(kept, *moved), in_order, margins=margins) if moved else None
 
     def _refit(self, jobs: list[JobView]) -> list[JobView]:
         """Returns those for which there is no room, even without margins."""

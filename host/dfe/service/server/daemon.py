@@ -72,7 +72,7 @@ class Daemon:
             self.store = DaemonJobStore(lambda: self.loop.is_closed)
             new_executor = partial(JournalingTaskExecutor, self._workers)
             self.loop: Scheduler = GraphScheduler(
-                self._workers, chosen, WallClock(), self.store, cpus, new_executor, is_standing=True
+                self._workers, chosen, WallClock(), self.store, cpus, new_executor, is_long_running=True
             )
             parts.callback(self.loop.close)
             self.leases = LeaseService(self.loop, self.store, self._workers, self.kernels)

@@ -26,7 +26,7 @@ def states(pool, at_s):
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_jobs_wait_for_a_dead_board_which_is_probed_ever_more_rarely(policy):
-    pool = Pool(1, policy, is_standing=True)
+    pool = Pool(1, policy, is_long_running=True)
     pool.workers[0].dead_from_s = 0
     jobs = pool.submit(order("x"), order("y", 3, goal=Goal(5)))
     pool.loop.advance(130, 60)
@@ -40,7 +40,7 @@ def test_jobs_wait_for_a_dead_board_which_is_probed_ever_more_rarely(policy):
 
 
 def test_work_moves_off_a_board_that_dies():
-    pool = Pool(2, is_standing=True)
+    pool = Pool(2, is_long_running=True)
     pool.workers[0].dead_from_s = 3.5
     (job,) = pool.play(order("x", 50))
     assert job.result() == list(range(50))
@@ -48,7 +48,7 @@ def test_work_moves_off_a_board_that_dies():
 
 
 def test_a_kernel_that_sound_boards_cannot_load_fails_its_job():
-    pool = Pool(1, is_standing=True)
+    pool = Pool(1, is_long_running=True)
     bad, good = pool.play(order("unloadable"), order("x", at_s=100))
     assert "failed 3 times to load its kernel" in str(bad.error)
     assert good.state == "done"
@@ -56,7 +56,7 @@ def test_a_kernel_that_sound_boards_cannot_load_fails_its_job():
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_a_drained_board_ends_its_chunk_and_takes_no_more_until_it_is_back(policy):
-    pool = Pool(1, policy, is_standing=True)
+    pool = Pool(1, policy, is_long_running=True)
     (job,) = pool.submit(order("x", 3, 2.0))
     assert states(pool, 0.5) == ["loading"]
     assert states(pool, 1.5) == ["working"]
@@ -69,7 +69,7 @@ def test_a_drained_board_ends_its_chunk_and_takes_no_more_until_it_is_back(polic
 
 
 def test_a_board_that_is_drained_first_or_in_a_load_runs_nothing():
-    pool = Pool(3, is_standing=True)
+    pool = Pool(3, is_long_running=True)
     pool.loop.drain(0)
     (job,) = pool.submit(order("x", 10))
     pool.loop.advance(0.5, 60)
@@ -80,7 +80,7 @@ def test_a_board_that_is_drained_first_or_in_a_load_runs_nothing():
 
 
 def test_a_drained_board_ends_its_lease():
-    pool = Pool(1, is_standing=True)
+    pool = Pool(1, is_long_running=True)
     pool.play(prepare_lease([board()], 1, None, None))
     (job,) = pool.submit(order("x"))
     assert states(pool, 5) == ["leased"]
@@ -92,7 +92,7 @@ def test_a_drained_board_ends_its_lease():
 
 @pytest.mark.parametrize(("drained", "is_kept"), [([0], True), ([0, 1, 2], False)])
 def test_draining_mends_a_promise_or_breaks_it(drained, is_kept):
-    pool = Pool(4, "goal", is_standing=True)
+    pool = Pool(4, "goal", is_long_running=True)
     (job,) = pool.submit(order("x", 100, goal=Goal(60)))
     pool.loop.advance(5.5, 60)
     assert job.promised
@@ -156,7 +156,9 @@ def test_a_fault_that_keeps_jobs_from_ending_stops_the_scheduler_and_can_be_seen
                 raise error
 
     clock = WallClock()
-    loop = Scheduler([SimulatedWorker(board(), clock)], FairSharePolicy(), clock, Full(), is_standing=True)
+    loop = Scheduler(
+        [SimulatedWorker(board(), clock)], FairSharePolicy(), clock, Full(), is_long_running=True
+    )
     assert loop.clock.failure is None
     loop.submit([order("x")])
     with pytest.raises(OSError, match="disk full") as caught:
@@ -174,7 +176,7 @@ def test_a_policy_sees_few_of_a_users_goals_and_the_most_urgent_next():
 
     policy = Counting()
     lax = (order("x", goal=Goal(1e4), alike=True) for _ in range(200))
-    *jobs, urgent, other = Pool(1, policy, is_standing=True).play(
+    *jobs, urgent, other = Pool(1, policy, is_long_running=True).play(
         *lax, order("x", goal=Goal(30), alike=True), order("x", goal=Goal(30), alike=True, user="vision")
     )
     assert all(job.met for job in [*jobs, urgent, other])
@@ -202,7 +204,7 @@ def test_nothing_grows_with_the_jobs_kernels_and_users_that_have_been(monkeypatc
         monkeypatch.setattr(module, name, 4)
     monkeypatch.setattr("dfe.manager.core.clock._STALE_EVENTS", 0)
     monkeypatch.setattr("dfe.schedule.policies.goal.HISTORY_JOBS", 4)
-    pool, sizes = Pool(2, "goal", is_standing=True, clock="wall"), []
+    pool, sizes = Pool(2, "goal", is_long_running=True, clock="wall"), []
     for n in range(300):
         own = {"user": f"u{n}", "needs": Resources(luts=n)}
         (never,) = pool.submit(order("x", at_s=1e7, **own))
