@@ -168,6 +168,14 @@ def test_a_handshake_with_two_readings_is_refused(ports, body, message, tmp_path
         dfe.Kernel(written(tmp_path, f"input clk, {ports}", body))
 
 
+def test_a_guess_reads_a_ready_that_points_with_its_data_and_names_what_it_cannot_place(tmp_path):
+    ports = "input clk, in_ready, is_last, input [7:0] in, output buffer_full, out_ready, output [7:0] out"
+    with pytest.raises(dfe.KernelError, match="no role for is_last,") as refusal:
+        dfe.run(written(tmp_path, ports), X)
+    assert '"in": {"data": ["in"], "valid": "in_ready", "ready": "!buffer_full"}' in str(refusal.value)
+    assert '"out": {"data": ["out"], "valid": "out_ready"}' in str(refusal.value)
+
+
 def test_a_ram_port_is_named():
     with pytest.raises(dfe.KernelError, match="a_address0 belongs to a RAM port"):
         dfe.Kernel(core("hls_array.v"))

@@ -9,7 +9,6 @@ from dfe.kernel.interface import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import StreamBuilder
 
-_REFUSALS = ("busy", "full", "stall")
 _FORBIDS_VALID = ("busy", "full")
 """A core that says one of these may not expect a `valid` meanwhile."""
 
@@ -64,7 +63,7 @@ def name_inverted_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -
 def _refuses(port: KernelPort, stream: StreamBuilder, is_alone: bool) -> bool:
     words = names.undirected(names.words(port.name))
     is_negated_ready = words[-1:] == ("n",) and names.ROLES.get("".join(words[-2:-1])) == "ready"
-    if not (is_negated_ready or (stream.is_input and words[-1:] and words[-1] in _REFUSALS)):
+    if not (is_negated_ready or (stream.is_input and words[-1:] and words[-1] in names.REFUSALS)):
         return False
     stem = words[: -2 if is_negated_ready else -1]
     return stem == names.undirected(stream.stem.words if stream.stem else ()) if stem else is_alone

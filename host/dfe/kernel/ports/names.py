@@ -12,6 +12,8 @@ DIRECTIONS = MARKERS | {"in", "out", "input", "output"}
 BUNDLES = {"bits", "payload"}
 """What Chisel and SpinalHDL put between a stream's stem and its fields."""
 DATA = {"data", "tdata", "din", "dout", "dat"}
+REFUSALS = ("busy", "full", "stall")
+"""Words for the inverse of a ready."""
 
 _SPELLINGS = {
     "valid": "valid tvalid vld",

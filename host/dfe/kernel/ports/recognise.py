@@ -9,7 +9,7 @@ from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.matching import Vocabulary, field_names, match, name_streams
 from dfe.kernel.ports.portmap import PortMap
-from dfe.kernel.ports.suggest import guess, settle_timing
+from dfe.kernel.ports.suggest import guess, settle_doubts
 from dfe.kernel.ports.validate import NO_STREAM, is_mere_flag, problems
 from dfe.kernel.ports.wrapper import refuse_buses
 from dfe.kernel.verilog.clocks import difference
@@ -87,7 +87,7 @@ def _advice(ports: list[KernelPort], given: PortMap, logic: CoreLogic | None) ->
         return f" Say which ports form streams with ports= or --ports. Its ports are: {listed}"
     if any(problems(ports, read_roles(ports, guessed))):
         return " Change its parameters, or wrap it"
-    doubts = "".join(f" {doubt}." for doubt in settle_timing(builder, given, guessed, logic))
+    doubts = "".join(f" {doubt}." for doubt in settle_doubts(ports, builder, given, guessed, logic))
     return (
         f"{doubts}\nCheck this guess and pass it to Kernel:\n\n"
         f"{portmap.as_python(guessed)}\n\nor save it in a file for --ports:\n\n{portmap.as_toml(guessed)}"

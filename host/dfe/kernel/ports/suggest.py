@@ -7,7 +7,7 @@ from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.matching import match, name_streams
-from dfe.kernel.ports.portmap import UNKNOWN, PortMap, stream_entry
+from dfe.kernel.ports.portmap import UNKNOWN, PortMap, stream_entry, to_builder
 from dfe.kernel.ports.validate import scalar_problem
 
 _PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "en", "ready", "rdy"}}
@@ -16,6 +16,7 @@ _PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", 
 
 def guess(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
     """Completes `builder`, which holds what the user has settled."""
+    _add_streams_marked_ready(ports, builder)
     match(ports, builder, names.LIKELY_ROLES)
     for stream in builder.streams:
         stream.data = stream.data or _likely_data(ports, builder, stream.is_input)
@@ -38,11 +39,27 @@ def guess(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
     _settle_scalars(ports, builder)
 
 
-def settle_timing(
-    builder: InterfaceBuilder, given: PortMap, guessed: dict[str, object], logic: CoreLogic | None
+def settle_doubts(
+    ports: list[KernelPort],
+    builder: InterfaceBuilder,
+    given: PortMap,
+    guessed: dict[str, object],
+    logic: CoreLogic | None,
 ) -> Iterator[str]:
-    """Puts in the guess each latency that the logic shows, or else a `?`. Yields what it does not know."""
+    """Completes the guess with what `builder` cannot hold, and yields what it does not know."""
     inputs = builder.facing(True)
+    flags = [
+        p for p in (*builder.unclaimed(ports), *builder.scalars) if p.width == 1 and not names.is_enable(p)
+    ]
+    refusals = [port for port in flags if not port.is_input and names.last_word(port) in names.REFUSALS]
+    for stream in inputs if len(inputs) == len(refusals) == 1 else ():
+        if stream.roles.keys() & {"valid", "ready"} == {"valid"} and stream.name not in given:
+            guessed[stream.name] = stream_entry(stream) | {"ready": f"!{refusals[0].name}"}
+            flags.remove(refusals[0])
+    if unplaced := [port.name for port in flags if port not in to_builder(given, ports).scalars]:
+        yield f"The guess knows no role for {', '.join(unplaced[:8])}, and leaves each a scalar or a result"
+    for stream in (stream for stream in inputs if "valid" not in stream.roles and stream.name not in given):
+        yield f"No valid is known for {stream.name}, so it would get a beat in every cycle"
     for stream in builder.streams:
         if stream.latency is None or stream.name in given:
             continue
@@ -60,6 +77,17 @@ def settle_timing(
             f"Whether one of {' and '.join(unready)} must come first is not known. A run feeds them at once: "
             "to load one first, write each in turn to a Board.stream"
         )
+
+
+def _add_streams_marked_ready(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
+    """An `out_ready` that points the same way as `out` says that this is ready, and so is its valid."""
+    free = {names.words(port.name): port for port in builder.unclaimed(ports)}
+    for words, port in free.items():
+        data = free.get(words[:-1]) or free.get((*words[:-1], "data"))
+        has_valid = any((*words[:-1], word) in free for word, role in names.ROLES.items() if role == "valid")
+        is_mark = port.width == 1 and names.ROLES.get("".join(words[-1:])) == "ready" and not has_valid
+        if is_mark and words[:-1] and data and data.is_input == port.is_input:
+            builder.streams.append(StreamBuilder("", port.is_input, [data], {"valid": port}))
 
 
 def _has_clocked_samples(ports: list[KernelPort], builder: InterfaceBuilder) -> bool:

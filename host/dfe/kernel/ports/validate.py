@@ -55,7 +55,7 @@ def caveats(interface: KernelInterface) -> Iterator[str]:
     unready = [stream.name for stream in interface.inputs if not stream.ready]
     for port in interface.results:
         words = names.words(port.name)
-        if unready and port.width == 1 and {"busy", "full", "stall"}.intersection(words):
+        if unready and port.width == 1 and set(names.REFUSALS).intersection(words):
             yield f"{unready[0]} has no ready, so its beats do not wait for {port.name}"
         if words[-1:] == ("level",) and any(names.words(s.name) == words[:-1] for s in interface.outputs):
             yield f"{port.name} is read only at the end. To have it with each beat, list it as data in ports="
