@@ -231,7 +231,7 @@ def test_width_of_a_packed_parameter_follows_other_overrides(with_parameters):
     [
         ("taps", 1, "Did you mean 'TAPS'"),
         ("L", 1, "localparam"),
-        ("T", "int", "is a type"),
+        ("T", 1.5, "takes a type"),
         ("N", "1), .I(2", "takes a number"),
         ("N", None, "takes a number"),
         ("N", [1, 2], "not a sequence"),

@@ -17,6 +17,7 @@ from dfe.kernel.spec import WRAPPER_SUFFIX, KernelSpec
 from dfe.kernel.verilog.code import ToolSources, VerilogCode
 from dfe.kernel.verilog.logic import VerilogLogic
 from dfe.kernel.verilog.source_text import read_text
+from dfe.kernel.verilog.type_parameters import has_type
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,8 @@ class VerilogCore:
         if spec.sof and not any(stream.user for stream in interface.inputs):
             raise KernelError(f"sof marks frames on tuser, but no input stream of {top} has one")
         texts = {}
-        if wrapper.is_needed:
+        # A type may name a package, so it must be written among the kernel's own sources.
+        if wrapper.is_needed or has_type(code.parameters.values()):
             module, own = top + WRAPPER_SUFFIX, [path.stem for path in wrapper.sources]
             if taken := names.intersection([module, *own]):
                 raise KernelError(f"{top} needs a wrapper, which uses the name {min(taken)}. Rename yours")

@@ -95,6 +95,8 @@ def read_design(
     while True:
         if not any(unit.name == top for unit in units):
             raise KernelError(files.fault_of(top) or files.first_fault())
+        for unit in units:
+            unit.packages |= listing.packages if unit.name == top else set()
         needed = _needed(units, top)
         missing = _missing(needed, units)
         found = {name: _find(name, kinds, search) for name, kinds in missing.items()}

@@ -61,6 +61,8 @@ class SourceListing:
     """The sources that were named one by one, not through their folder."""
     trees: list[Path] = field(default_factory=list)
     """The folders that were named as sources."""
+    packages: set[str] = field(default_factory=set)
+    """Those that the top needs only for the types that its parameters are given."""
     is_open: bool = False
     """Whether what is missing may be searched for in the folders around."""
     gaps: list[str] = field(default_factory=list)

@@ -22,6 +22,7 @@ from dfe.kernel.verilog.parameters import elaborated
 from dfe.kernel.verilog.parse import may_differ_for_synthesis
 from dfe.kernel.verilog.screening import screened
 from dfe.kernel.verilog.top_ports import read_pins
+from dfe.kernel.verilog.type_parameters import packages_in
 from dfe.resources import HDL
 
 
@@ -61,6 +62,7 @@ def _read(
     if library_name:
         given_parameters = library_parameters.completed(library_name, given_parameters)
     paths = sources.as_paths(source, "a kernel's source")
+    listing.packages = packages_in(given_parameters.values())
     design = read_design(listing, (path.absolute().stem for path in paths))
     top = design.top.name
     parameters, interfaces = apply_parameters(design, {**top_parameters(listing, top), **given_parameters})

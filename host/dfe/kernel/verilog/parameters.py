@@ -14,6 +14,8 @@ from dfe.kernel import literals
 from dfe.kernel.verilog.design import ParsedDesign
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.packed_parameters import meant_counts
+from dfe.kernel.verilog.text_parameters import is_meant_as_text
+from dfe.kernel.verilog.type_parameters import type_text
 
 MAX_PARAMETER_BITS = 1 << 16
 """The widest literal that Verilator reads."""
@@ -37,15 +39,21 @@ def override(design: ParsedDesign, values: Mapping[str, object]) -> dict[str, st
     declared = {symbol.name: symbol for symbol in defaults.body.parameters}
     for name in values:
         _check_settable(name, declared, defaults.body)
-    texts: dict[str, str] = {}
+    texts = {
+        name: type_text(f"parameter {name}", _plain(values[name]), design)
+        for name in values
+        if declared[name].kind == SymbolKind.TypeParameter
+    }
     # A parameter's width may depend on others, so those with no dimensions are settled first.
     for name in sorted(
-        (name for name in declared if name in values), key=lambda name: _is_sized(declared[name])
+        (name for name in declared if name in values and name not in texts),
+        key=lambda name: _is_sized(declared[name]),
     ):
         current = Elaboration(design, texts) if texts and _is_sized(declared[name]) else defaults
         symbol = declared[name]
         kind = None if _is_untyped(symbol) else current.body.find(name).type
-        texts[name] = _literal(f"parameter {name}", values[name], kind, _is_text(symbol))
+        is_text = _is_text(symbol) or is_meant_as_text(symbol, values[name], design)
+        texts[name] = _literal(f"parameter {name}", values[name], kind, is_text)
         if kind is not None and kind.isIntegral and not texts[name].startswith('"'):
             _check_count(values[name], current.body.find(name), current.body)
     return {name: texts[name] for name in declared if name in texts}
@@ -120,8 +128,6 @@ def _check_settable(name: str, declared: Mapping[str, Any], body: Any) -> None:
         raise KernelError(
             f"{name} is a localparam of {body.name}, so it cannot be set. Declare it as a parameter in #( )"
         )
-    if declared[name].kind == SymbolKind.TypeParameter:
-        raise KernelError(f"parameter {name} is a type, which cannot be set from here. Set it in a wrapper")
 
 
 def _is_untyped(symbol: Any) -> bool:
@@ -135,7 +141,9 @@ def _is_untyped(symbol: Any) -> bool:
 
 
 def _is_sized(symbol: Any) -> bool:
-    return not (_is_untyped(symbol) or symbol.type.isPredefinedInteger)
+    """Whether its type may depend on other parameters."""
+    is_named = symbol.declaredType.typeSyntax.kind == SyntaxKind.NamedType
+    return is_named or not (_is_untyped(symbol) or symbol.type.isPredefinedInteger)
 
 
 def _is_text(symbol: Any) -> bool:

@@ -189,7 +189,7 @@ def _errors(tree: SyntaxTree) -> list[Diagnostic]:
         found
         for found in tree.diagnostics
         if found.isError() and not engine.getOptionName(found.code)
-        if found.code != Diags.DirectiveInsideDesignElement
+        if found.code not in (Diags.DirectiveInsideDesignElement, Diags.TypeRefDeclVar)
     ]
 
 

@@ -12,6 +12,7 @@ def rewrite(body: Any, edits: SourceEdits, *, is_for_synthesis: bool) -> None:
     if is_for_synthesis:
         blocks.make_initial_assignments_blocking(body, edits)
         blocks.drop_reports(body, edits)
+        blocks.add_missing_var(body, edits)
         blocks.make_subroutines_automatic(body, edits)
         scratch.make_scratch_variables_local(body, edits)
         blocks.flatten_long_chains(body, edits)

@@ -41,6 +41,17 @@ def make_initial_assignments_blocking(body: Any, edits: SourceEdits) -> None:
                 edits.replace(assignment.syntax.operatorToken, ["="])
 
 
+def add_missing_var(body: Any, edits: SourceEdits) -> None:
+    """Simulators take `type(x) y`, where the standard and Yosys ask for `var type(x) y`."""
+    for variable in walk.find(body, SymbolKind.Variable):
+        declaration = variable.syntax and variable.syntax.parent
+        is_data = declaration and declaration.kind == SyntaxKind.DataDeclaration
+        is_reference = is_data and declaration.type.kind == SyntaxKind.TypeReference
+        if is_reference and all(word.rawText != "var" for word in declaration.modifiers):
+            is_constant = any(word.rawText == "const" for word in declaration.modifiers)
+            edits.wrap(declaration.type if is_constant else declaration, "var", ["var "], [])
+
+
 def drop_reports(body: Any, edits: SourceEdits) -> None:
     """Calls that only tell a user something go, as assertions do. Yosys refuses most of them."""
     for statement in walk.find(body, StatementKind.ExpressionStatement):
