@@ -111,9 +111,16 @@ def test_a_call_that_never_returns_fails_the_run(tmp_path):
     assert dfe.run(source, [7, 8], ports={"start": "next"}).data.tolist() == [7, 8]
 
 
-def test_each_frame_of_an_enabled_pipeline_is_flushed():
-    rows = X.reshape(2, 4)
-    assert dfe.run(core("ce_pipeline.v"), rows).data.tolist() == (rows + 1).tolist()
+@pytest.mark.parametrize("name", ["ce_pipeline.v", "start_done.v"])
+def test_frames_come_back_as_frames(name):
+    result = dfe.run(core(name), X.reshape(2, 4))
+    assert (result.data.tolist(), result.ended) == (STYLES[name][1].reshape(2, 4).tolist(), "frames")
+
+
+def test_a_command_takes_an_argument_as_a_scalar(tmp_path, capsys):
+    np.savetxt(tmp_path / "a.txt", X, "%d")
+    app.main(["run", str(core("hls_sum.v")), str(tmp_path / "a.txt"), "--set", "b=1"], standalone_mode=False)
+    assert capsys.readouterr().out.split() == [str(x - 1) for x in X]
 
 
 def test_packed_streams_and_arrays_of_interfaces_are_taken_apart():
@@ -174,6 +181,13 @@ def test_a_guess_reads_a_ready_that_points_with_its_data_and_names_what_it_canno
         dfe.run(written(tmp_path, ports), X)
     assert '"in": {"data": ["in"], "valid": "in_ready", "ready": "!buffer_full"}' in str(refusal.value)
     assert '"out": {"data": ["out"], "valid": "out_ready"}' in str(refusal.value)
+
+
+def test_a_graph_takes_an_array_for_each_argument():
+    graph = dfe.Graph()
+    last = graph.task(core("hls_plain.v"), graph.task(core("hls_sum.v"), 9 * X, X))
+    with dfe.Manager(1) as manager:
+        assert manager.submit(graph).result()[last].data.tolist() == (16 * X).tolist()
 
 
 def test_a_ram_port_is_named():

@@ -61,9 +61,10 @@ def kernel(command: Command) -> Command:
     @_reading
     @functools.wraps(command)
     def reading(source: str, settings: dict[str, Any], **given: Any) -> Any:
-        from dfe.kernel import Kernel
+        from dfe.runtime.request import as_kernel
 
-        return command(Kernel(_take_sources(source, given), **settings), **given)
+        settings["scalars"] = given.get("scalars")
+        return command(as_kernel(_take_sources(source, given), settings), **given)
 
     return reading
 

@@ -162,6 +162,7 @@ class Graph:
         kernel, streams = request.kernel, request.kernel.interface.inputs
         if request.wave or request.outputs or any(request.stall):
             raise InputError("wave, output and stall are for dfe.run. Leave them out of a task")
+        task = replace(task, inputs=tuple(request.by_stream(task.inputs)))
         if len(task.inputs) != len(streams):
             request.with_inputs(task.inputs, copy=False)
         request.check_can_end()

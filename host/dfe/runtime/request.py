@@ -147,12 +147,18 @@ class RunRequest:
             )
         return source
 
+    def by_stream(self, inputs: Sequence[object]) -> Sequence[object]:
+        """The inputs, with those for the fields of a lone stream made into one."""
+        streams = self.kernel.interface.inputs
+        if len(streams) == 1 < len(inputs) == len(streams[0].fields):
+            return [columns(streams[0], inputs, self.reading(streams[0]))]
+        return inputs
+
     def with_inputs(self, inputs: Sequence[object], *, copy: bool) -> "RunRequest":
         streams = self.kernel.interface.inputs
         if inputs and not self.kernel.interface.streams:
             raise KernelError(self.kernel.spec.no_stream_hint)
-        if len(streams) == 1 < len(inputs) == len(streams[0].fields):
-            inputs = [columns(streams[0], inputs, self.reading(streams[0]))]
+        inputs = self.by_stream(inputs)
         if len(inputs) != len(streams):
             names = f" ({', '.join(stream.name for stream in streams)})" if streams else ""
             cure = "Pass one array or file for each, in that order"

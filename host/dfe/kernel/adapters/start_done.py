@@ -70,9 +70,10 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
     if not arguments:
         wrapper.assign(request, calls.call_once(wrapper, pulse, returns))
         return
-    offered = calls.take_arguments(wrapper, arguments, returns)
+    last = wrapper.signal("ends_frame")
+    offered = calls.take_arguments(wrapper, arguments, returns, last)
     wrapper.assign(request, offered)
-    calls.give_results(wrapper, results, returns)
+    calls.give_results(wrapper, results, returns, last)
     cure = "If other ports begin and end a call, name them as start and done in ports="
     wrapper.fault(offered, f"did not finish a call, which ends when {end}. {cure}", is_at_rest=True)
     if done == valid and results and "done" not in named:

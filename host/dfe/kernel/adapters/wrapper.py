@@ -13,6 +13,8 @@ from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.recognise import read_roles
 from dfe.resources import HDL
 
+_ROLE_WORDS = {"valid": "offered", "ready": "wanted", "last": "final"}
+"""Not the usual words, which would draw other ports into the stream."""
 _WIRE = re.compile("\0([0-9]+)\0")
 """Stands for a wire until it is known whether that is a port."""
 
@@ -100,8 +102,7 @@ class KernelWrapper:
         entry: dict[str, object] = {"data": [port.name for port in data]}
         wires = []
         for role in roles:
-            # The name has no word of a role, so that it draws no other port into the stream.
-            port = KernelPort(f"dfe_{name}_{role[0] * 2}", data[0].is_input != (role == "ready"), 1)
+            port = KernelPort(f"dfe_{name}_{_ROLE_WORDS[role]}", data[0].is_input != (role == "ready"), 1)
             port = self.expose(port)
             entry[role] = port.name
             wires.append(self.wire(port))

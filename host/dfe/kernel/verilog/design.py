@@ -192,10 +192,20 @@ def _top(units: list[DesignUnit], listing: SourceListing, given_names: set[str])
     users = ported + [unit for unit in units if not unit.name]  # a `bind` has no name
     inner = {name for unit in users for name in unit.modules - {unit.name}}
     candidates = [name for name in names if name not in inner] or names
-    for choice in (candidates, given_names.intersection(candidates), given_names.intersection(names)):
+    generated = {unit.name for unit in ported if unit.name in candidates and _is_hls_top(unit)}
+    named = given_names.intersection(candidates) or given_names.intersection(names)
+    # Among several files, one that is not needed is named like its module too.
+    if len(given_names) > 1 and any(u.modules for u in ported if u.name in {*candidates} - named):
+        named = set()
+    for choice in (candidates, named, generated):
         if len(choice) == 1:
             return next(iter(choice))
     raise KernelError(f"the top module could be {', '.join(candidates)}. Choose one with top= or --top")
+
+
+def _is_hls_top(unit: DesignUnit) -> bool:
+    """Vivado and Vitis HLS give the top module this attribute, and write unused modules beside it."""
+    return any("CORE_GENERATION_INFO" in str(attribute) for attribute in unit.syntax.attributes)
 
 
 def _needed(units: list[DesignUnit], top: str) -> list[DesignUnit]:
