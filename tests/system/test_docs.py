@@ -48,6 +48,7 @@ SAVED_AS = {
     ("kernels", "toml"): ("ports.toml", lambda path: dfe.Kernel("divider.v", ports=path)),
     ("manager", "toml"): ("jobs.toml", lambda path: read_jobs(path, board_specs(1))),
     ("pools", "toml"): ("pool.toml", board_specs),
+    ("sources", "vhdl"): ("halve.vhd", None),
     ("targets", "toml"): ("my_board.toml", find_target),
     ("targets", "verilog"): ("my_top.sv", None),
     ("tutorial", "systemverilog"): ("rle.sv", None),

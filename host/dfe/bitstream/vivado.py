@@ -70,7 +70,7 @@ def copy_project(image: Image, folder: Path) -> None:
         is_project = script.is_file() and script.read_bytes().startswith(_MARK.encode())
         if folder.exists() and not is_project and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"-o {folder} has other contents. Name a new folder for the Vivado project")
-        if any(folder.resolve() == file.parent for kernel in image.kernels for file in kernel.spec.files):
+        if any(folder.resolve() == file.parent for kernel in image.kernels for file in kernel.spec.sources):
             raise InputError(f"-o {folder} could overwrite a kernel's source. Name another folder")
         for name in filter(None, (kernel.spec.library_name for kernel in image.kernels)):
             if folder.resolve() == Path(name).resolve():

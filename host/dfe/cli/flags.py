@@ -16,7 +16,7 @@ from dfe.errors import InputError, unknown_name
 from dfe.runtime.option_types import specs_of
 from dfe.runtime.options import KernelOptions
 
-_VERILOG = (".v", ".sv", ".vh", ".svh")
+_HDL = (".v", ".sv", ".vh", ".svh", ".vhd", ".vhdl")
 
 PATH = click.Path(path_type=Path, readable=False)
 as_json = click.option("--json", "as_json", is_flag=True, help="Report as JSON, on standard output.")
@@ -98,10 +98,10 @@ def _read_all(sources: Sequence[str], parameters: dict[str, str], **settings: An
 
 
 def _take_sources(source: str, given: dict[str, Any]) -> str | list[Path]:
-    """Moves the Verilog files that follow a first, as in `*.v`, from the inputs to the kernel."""
-    if Path(source).suffix.lower() not in _VERILOG:
+    """Moves the sources that follow a first, as in `*.v`, from the inputs to the kernel."""
+    if Path(source).suffix.lower() not in _HDL:
         return source
-    more = [path for path in given.get("inputs", ()) if path.suffix.lower() in _VERILOG]
+    more = [path for path in given.get("inputs", ()) if path.suffix.lower() in _HDL]
     if more:
         given["inputs"] = [path for path in given["inputs"] if path not in more]
     return [Path(source), *more]

@@ -61,7 +61,7 @@ def build(sources: Sequence[str], image: Any, target: str, output: Path | None, 
         return
     if output and (output.is_dir() or not output.absolute().parent.is_dir()):
         raise InputError(f"cannot write {output}. Name a file in a folder that exists")
-    if output and any(output.resolve() in kernel.spec.files for kernel in made.kernels):
+    if output and any(output.resolve() in kernel.spec.sources for kernel in made.kernels):
         raise InputError(f"-o {output} would overwrite a kernel's source. Name another file")
     built = build(made)
     if output:

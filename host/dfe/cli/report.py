@@ -25,7 +25,7 @@ _PADDING = re.compile(r" +(\x1b\[0m)?$", re.MULTILINE)
 
 def check_not_source(kernel: "Kernel", output: str | None) -> None:
     """Raises `InputError` if the output would overwrite one of the kernel's files."""
-    if output and Path(os.path.realpath(output)) in kernel.spec.files:
+    if output and Path(os.path.realpath(output)) in kernel.spec.sources:
         raise InputError(f"-o {output} would overwrite the kernel's source. Name another file")
 
 

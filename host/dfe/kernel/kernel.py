@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dfe.kernel.interface import KernelInterface
+from dfe.kernel.languages import AmaranthDesign, read_source
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.spec import WRAPPER_SUFFIX, KernelSpec
-from dfe.kernel.verilog.frontend import read_kernel
 from dfe.kernel.verilog.sources import PathName, Paths
 
 if TYPE_CHECKING:
@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 
 class Kernel:
-    """An ordinary Verilog or SystemVerilog module that streams data, as its sources were when it was made.
+    """An ordinary Verilog, VHDL or Amaranth design that streams data, as its sources were when it was made.
 
     Args:
-        source: A file, a list of files, a folder, a file list such as `.f`, or the name of a library kernel.
+        source: A file, a list of files, a folder, a file list such as `.f`, a FuseSoC or Bender manifest,
+            an Amaranth object, or the name of a library kernel.
             Inside OpenDFE it may be a `KernelSpec`, which takes no other argument.
         top: The top module, if the sources leave it in doubt.
-        parameters: Values for the top module's parameters.
+        parameters: Values for the top module's parameters or generics.
         includes: Folders to search for included files, missing modules and `$readmemh` files.
         defines: Macros. A value of `None` defines the macro as 1.
         ports: The roles of ports whose names do not tell, as a mapping or a TOML file.
@@ -33,7 +34,7 @@ class Kernel:
 
     def __init__(
         self,
-        source: Paths | KernelSpec,
+        source: Paths | AmaranthDesign | KernelSpec,
         *,
         top: str | None = None,
         parameters: Mapping[str, object] | None = None,
@@ -43,7 +44,7 @@ class Kernel:
         sof: bool = False,
     ) -> None:
         if not isinstance(source, KernelSpec):
-            source = read_kernel(source, top, parameters, includes, defines, ports, sof)
+            source = read_source(source, top, parameters, includes, defines, ports, sof)
         self.spec = source
         """Its data, for OpenDFE's own use."""
 

@@ -109,6 +109,8 @@ class KernelSpec:
     """Warnings about the choice of its files."""
     files: tuple[Path, ...] = ()
     """In compile order. A sealed kernel has none, and no `includes` or `defines`."""
+    originals: tuple[Path, ...] = ()
+    """The user's files in another language, from which some of those were generated."""
     includes: tuple[Path, ...] = ()
     defines: Mapping[str, str] = field(default_factory=dict)
     wrapper_text: str = ""
@@ -118,6 +120,11 @@ class KernelSpec:
     origin: KernelOrigin | None = None
     sandbox: "Sandbox | None" = None
     """Where it is parsed, built and emulated, if it is not trusted."""
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        """The files that no output may overwrite."""
+        return (*self.files, *self.originals)
 
     @property
     def is_sealed(self) -> bool:

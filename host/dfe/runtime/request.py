@@ -18,6 +18,7 @@ from dfe.errors import InputError, KernelError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
 from dfe.kernel.kernel import with_scalars
+from dfe.kernel.languages import AmaranthDesign
 from dfe.library import LIBRARY, LibraryEntry
 from dfe.runtime.end_condition import EndCondition
 from dfe.runtime.format_options import port_formats, readings
@@ -26,7 +27,7 @@ from dfe.runtime.options import KernelOptions, PathName, RunOptions
 from dfe.runtime.scalar_values import scalar_code
 from dfe.runtime.value_checks import by_stream
 
-KernelLike = Kernel | PathName | Sequence[PathName]
+KernelLike = Kernel | AmaranthDesign | PathName | Sequence[PathName]
 
 _SPECS = specs_of(RunOptions)
 

@@ -154,7 +154,7 @@ def test_ports_are_read_from_toml(write):
         ("k.v", "module bench; endmodule", "no ports"),
         ("k.v", "", "no module"),
         ("k.v", b"\x93NUMPY\x01\x00", "binary"),
-        ("k.vhd", "entity k is end;", "VHDL"),
+        ("k.py", "import amaranth", "is Python"),
         ("k.f", "\ngone.v", r"k\.f:2: cannot find 'gone\.v'"),
         ("k.f", "$DFE_UNSET/k.v", "DFE_UNSET is not set"),
         ("k.f", "// nothing", "names no Verilog"),

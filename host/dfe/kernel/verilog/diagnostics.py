@@ -61,6 +61,8 @@ def _describe(manager: SourceManager, problem: Diagnostic, cures: Mapping[str, s
     path, line = place(manager, location)
     if not path.is_absolute():  # It is in text of ours, such as the defines.
         return message
+    if (named := Path(manager.getFileName(location))) != path and named.suffix.lower() in (".vhd", ".vhdl"):
+        return f"{as_typed(named)}:{line}: {message}"  # The Verilog was generated from that.
     source = manager.getSourceText(location.buffer).rstrip("\0").encode()
     start = source.rfind(b"\n", 0, location.offset) + 1
     before = source[start : location.offset].decode(errors="replace")

@@ -21,6 +21,7 @@ class SourceFileSet:
     def __init__(self, listing: SourceListing, search: SourceSearch, is_for_synthesis: bool) -> None:
         self._search = search
         self._listed = list(dict.fromkeys(listing.files + listing.libraries))
+        self._listed = [path for path in self._listed if path not in listing.vhdl]
         self._before: list[Path] = []
         """Found files of packages and macros."""
         self._after: list[Path] = []

@@ -17,6 +17,7 @@ _WORD = re.compile(
 )
 _QUOTING = re.compile(r"""\\([ "'])|["]""")
 _VERILOG = {".v", ".sv", ".vh", ".svh"}
+VHDL_SUFFIXES = (".vhd", ".vhdl")
 _LISTS = {".vf", ".vc", ".flist", ".filelist", ".fl", ".files", ".lst", ".list", ".cf", ".cmd", ".scr",
           ".args", ".prj", ".txt"}  # fmt: skip
 _FOR_OTHER_TOOLS = {".c", ".cc", ".cpp", ".o", ".a", ".so", ".vlt", ".xdc", ".sdc", ".pcf", ".lpf", ".tcl"}
@@ -67,6 +68,8 @@ class SourceListing:
     """Whether what is missing may be searched for in the folders around."""
     gaps: list[str] = field(default_factory=list)
     """What a manifest names and is not there, with the cure. It matters only if something is missing."""
+    vhdl: list[Path] = field(default_factory=list)
+    """The VHDL files, which are not among `files`."""
     vhdl_libraries: dict[Path, str] = field(default_factory=dict)
     """The library of each VHDL file, where a manifest gives it."""
 
@@ -76,7 +79,7 @@ def is_list(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix == ".f":
         return True
-    if suffix in _VERILOG:
+    if suffix in (*_VERILOG, *VHDL_SUFFIXES):
         return False
     is_named_so = suffix in _LISTS or path.stem.lower() in ("flist", "filelist")
     try:
@@ -85,7 +88,7 @@ def is_list(path: Path) -> bool:
         if is_named_so:
             raise
         return False
-    names_sources = any(word.lower().endswith((*_VERILOG, ".f")) for word in words)
+    names_sources = any(word.lower().endswith((*_VERILOG, *VHDL_SUFFIXES, ".f")) for word in words)
     return (is_named_so or names_sources) and not any(";" in word or "`" in word for word in words)
 
 

@@ -1,13 +1,14 @@
 """Chooses and orders the sources in a folder or its tree."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel import source_tree
 from dfe.kernel.verilog.diagnostics import as_typed
-from dfe.kernel.verilog.filelist import SourceListing
-from dfe.kernel.verilog.scan import ScannedFile, is_among_benches, ordered, scan
+from dfe.kernel.verilog.filelist import VHDL_SUFFIXES, SourceListing
+from dfe.kernel.verilog.scan import ScannedFile, is_among_benches, is_named_as_bench, ordered, scan
 from dfe.kernel.verilog.source_text import MAX_FILES, check_size, lenient_text
 
 VERILOG_SUFFIXES = (".v", ".sv")
@@ -25,6 +26,9 @@ def read_folder(folder: Path, top: str | None, listing: SourceListing, *, is_alo
     listing.trees.append(folder)
     files = _scanned(folder, top)
     has_top = any(top in file.units if top else file.modules and not file.is_bench for file in files)
+    if vhdl := _vhdl_in(folder, top, files, has_top=has_top):
+        listing.vhdl += vhdl
+        return
     if is_alone and not has_top and (found := _top_below(folder, top, files)):
         listing.top, path = found
         top, files = listing.top, _scanned(path.parent, listing.top)
@@ -47,10 +51,10 @@ def too_large(folder: Path) -> str:
     )
 
 
-def choose_top(candidates: list[str], folder: Path) -> str:
-    """The only candidate, or the one that is named like the folder."""
-    if len(candidates) == 1 or folder.name in candidates:
-        return candidates[0] if len(candidates) == 1 else folder.name
+def choose_top(candidates: list[str], given: str) -> str:
+    """The only candidate, or the one that is named like the file or folder that was given."""
+    if len(candidates) == 1 or given in candidates:
+        return candidates[0] if len(candidates) == 1 else given
     more = f" or {len(candidates) - _TOPS_SHOWN} more" * (len(candidates) > _TOPS_SHOWN)
     raise KernelError(
         f"the top module could be {', '.join(candidates[:_TOPS_SHOWN])}{more}. Choose one with top= or --top"
@@ -71,6 +75,37 @@ def _scanned(folder: Path, top: str | None) -> list[ScannedFile]:
     return [scan(path) for path in paths]
 
 
+def _vhdl_in(folder: Path, top: str | None, verilog: list[ScannedFile], *, has_top: bool) -> list[Path]:
+    """The folder's VHDL files, if the top is among them."""
+    own = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in VHDL_SUFFIXES)
+    if has_top:
+        names = "|".join(re.escape(name) for file in verilog for name in file.modules)
+        users = (path for path in own if not is_named_as_bench(path, has_outputs=False))
+        is_used = not top and any(
+            re.search(rf"(?i)\bcomponent\s+({names})\b", lenient_text(one)) for one in users
+        )
+        return own * is_used
+    if own and not top:
+        return own
+    below = source_tree.walk([folder], (*VHDL_SUFFIXES, *VERILOG_SUFFIXES)).files
+    vhdl = [path for path in below if path.suffix.lower() in VHDL_SUFFIXES]
+    others = [scan(path) for path in below if vhdl and path not in vhdl]
+    others = [file for file in others if not file.is_bench and not is_among_benches(file.path, folder)]
+    if not top:
+        if any(file.modules for file in others):
+            raise KernelError(f"{folder} has both Verilog and VHDL. Choose the top with top= or --top")
+        return vhdl
+    entities = [path for path in vhdl if has_entity(path, top)]
+    if entities and (modules := [file.path for file in others if top in file.modules]):
+        raise KernelError(f"{declared_twice(top, entities + modules)}. Name the file that you want")
+    return entities
+
+
+def has_entity(path: Path, name: str) -> bool:
+    """Whether a VHDL file seems to declare that entity."""
+    return bool(re.search(rf"(?im)^(?:(?!--).)*\bentity\s+{re.escape(name)}\s+is\b", lenient_text(path)))
+
+
 def _top_below(folder: Path, top: str | None, own: list[ScannedFile]) -> tuple[str, Path] | None:
     """The top module in a folder's tree, and its file. None if the tree adds nothing to `own`."""
     tree = source_tree.walk([folder], VERILOG_SUFFIXES)
@@ -86,7 +121,7 @@ def _top_below(folder: Path, top: str | None, own: list[ScannedFile]) -> tuple[s
         outer = [name for file in files for name in _outermost(file) if not uses[name]]
         if not outer:
             return None
-        top = choose_top(sorted(set(outer)), folder)
+        top = choose_top(sorted(set(outer)), folder.name)
     declaring = [file for file in files if top in file.modules]
     if not declaring:
         names = [name for path in tree.files[:MAX_FILES] for name in scan(path).modules]

@@ -7,7 +7,7 @@ from pathlib import Path
 from dfe.kernel import source_tree
 from dfe.kernel.verilog.diagnostics import as_typed
 from dfe.kernel.verilog.filelist import SourceListing
-from dfe.kernel.verilog.folder import VERILOG_SUFFIXES, declared_twice, too_large
+from dfe.kernel.verilog.folder import VERILOG_SUFFIXES, declared_twice, has_entity, too_large
 from dfe.kernel.verilog.scan import ScannedFile, scan, tokens
 from dfe.kernel.verilog.source_text import lenient_text
 
@@ -104,6 +104,8 @@ class SourceSearch:
         skipped = next((tree.too_large for tree in self._trees.values() if tree.too_large), None)
         if not first and skipped:
             self.cures[name] = f"{too_large(skipped)}. List the file, or name its folder in includes= or -I"
+        elif not first and any(has_entity(path, name) for path in self._listing.vhdl):
+            self.cures[name] = "It is VHDL, which cannot lie under Verilog. Write the top as an entity"
         elif not first and self._listing.gaps:
             self.cures[name] = ". ".join(self._listing.gaps[:3])
         return first

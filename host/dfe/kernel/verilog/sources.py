@@ -8,7 +8,7 @@ from pathlib import Path
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel.literals import SIMPLE_NAME
 from dfe.kernel.manifests import is_manifest, read_manifest
-from dfe.kernel.verilog.filelist import SourceListing, is_list, read_list
+from dfe.kernel.verilog.filelist import VHDL_SUFFIXES, SourceListing, is_list, read_list
 from dfe.kernel.verilog.folder import read_folder, sources_in
 from dfe.kernel.verilog.source_text import check_size
 from dfe.resources import HDL
@@ -29,6 +29,8 @@ def library_name(source: Paths) -> str | None:
 def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str, object]) -> SourceListing:
     """The arguments win over what a file list says."""
     listing = SourceListing(includes=[_include_folder(path) for path in as_paths(includes, "includes")])
+    if not isinstance(top, str | None):
+        raise KernelError(f"top must be a module's name, not {top!r:.40}")
     if not isinstance(defines, Mapping):
         raise KernelError('defines must map names to values, as in {"WIDTH": 8, "FAST": None}')
     if name := library_name(source):
@@ -44,13 +46,15 @@ def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str
     if len(tops) > 1 and not top:
         raise KernelError(f"the lists name several top modules: {', '.join(tops)}. Choose with top= or --top")
     listing.top = top or listing.top or next(iter(tops), None)
-    listing.files = list(dict.fromkeys(listing.files))
-    if not listing.files:
-        raise KernelError(f"{listing.lists[0] if listing.lists else 'the list'} names no Verilog files")
+    listing.vhdl += [path for path in dict.fromkeys(listing.files) if path.suffix.lower() in VHDL_SUFFIXES]
+    listing.files = [path for path in dict.fromkeys(listing.files) if path not in listing.vhdl]
+    if not listing.files and not listing.vhdl:
+        what = listing.lists[0] if listing.lists else listing.trees[0] if listing.trees else "the list"
+        raise KernelError(". ".join([f"{what} names no Verilog or VHDL files", *listing.gaps[:1]]))
     check_size(len(listing.files) + len(listing.libraries), 0)
     for path in listing.files:
-        if path.suffix.lower() in (".vhd", ".vhdl"):
-            raise KernelError(f"{path} is VHDL. Convert it to Verilog first: ghdl --synth --out=verilog")
+        if path.suffix.lower() == ".py":
+            raise KernelError(f"{path} is Python. For Amaranth, import it and pass the object to dfe.run")
         if path.suffix.lower() in (".npy", ".csv", ".tsv", ".bin"):
             raise KernelError(f"{path} is data, not Verilog. Name the kernel first, then its inputs")
     listing.defines = {key: _macro_text(key, value) for key, value in (listing.defines | {**defines}).items()}

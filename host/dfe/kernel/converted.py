@@ -1,0 +1,122 @@
+"""Makes a kernel of the Verilog that another language's tool wrote."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from dfe.digests import cached_folder
+from dfe.errors import KernelError
+from dfe.kernel.literals import identifier
+from dfe.kernel.ports.portmap import PortMap
+from dfe.kernel.spec import KernelOrigin, KernelSpec
+from dfe.kernel.verilog.frontend import read_kernel
+
+# A generator's habits are not the user's to mend. Unrelated bits in one vector even look like a loop.
+_WAIVED = """ALWCOMBORDER ASCRANGE BLKSEQ CASEINCOMPLETE CASEOVERLAP CASEX CMPCONST PINCONNECTEMPTY
+PROCASSINIT SYMRSVDWORD SYNCASYNCNET UNOPTFLAT UNSIGNED UNUSED VARHIDDEN WIDTH"""
+
+
+class FlatPort(NamedTuple):
+    """A port of the kernel: a whole port of the converted module, or one member of its record or array."""
+
+    name: str
+    inner: str
+    """The converted module's port."""
+    is_input: bool
+    width: int
+    signed: bool = False
+    offset: int = 0
+    """Of its lowest bit in the inner port."""
+    default: int = 0
+    """The bits that an input has if nothing drives it."""
+
+
+@dataclass(frozen=True)
+class ConvertedDesign:
+    """Generated Verilog, with what its own language knows of the ports."""
+
+    name: str
+    verilog: str
+    inner: str
+    """Its top module, which is not `name`."""
+    ports: Sequence[FlatPort]
+    roles: PortMap = field(default_factory=dict)
+    """As for `ports=`. An entry gives way if the user's names any of its ports."""
+    originals: tuple[Path, ...] = ()
+    more_sources: tuple[Path, ...] = ()
+    """Verilog that it may instantiate."""
+
+
+def read_converted(
+    design: ConvertedDesign,
+    includes: Sequence[Path],
+    defines: Mapping[str, object],
+    ports: PortMap,
+    sof: bool,
+) -> KernelSpec:
+    """The kernel of a converted design. Its Verilog is kept in the cache."""
+    waivers = "".join(f"// verilator lint_off {code}\n" for code in _WAIVED.split())
+    text = f"// verilator lint_save\n{waivers}{_top(design)}{design.verilog}// verilator lint_restore\n"
+    name = "converted.sv"
+
+    def fill(folder: Path) -> None:
+        (folder / name).write_text(text, encoding="utf-8")
+
+    sources = [cached_folder("converted", [text], fill) / name, *design.more_sources]
+    taken = _names_in(ports)
+    roles = {key: role for key, role in design.roles.items() if taken.isdisjoint(_names_in(role))}
+    spec = read_kernel(sources, design.name, None, includes, defines, {**roles, **ports}, sof)
+    assert spec.origin
+    defaults = {port.name: port.default for port in design.ports if port.default}
+    return _DefaultedOrigin(spec.origin, defaults).applied(replace(spec, originals=design.originals))
+
+
+@dataclass(frozen=True, eq=False)
+class _DefaultedOrigin:
+    """A `KernelOrigin` whose scalars keep the defaults that their own language gave them."""
+
+    inner: KernelOrigin
+    defaults: Mapping[str, int]
+
+    def with_scalars(self, spec: KernelSpec, names: Collection[str]) -> KernelSpec:
+        return self.applied(self.inner.with_scalars(spec, names))
+
+    def applied(self, spec: KernelSpec) -> KernelSpec:
+        scalars = tuple(
+            replace(one, default=self.defaults.get(one.port.name, one.default))
+            for one in spec.interface.scalars
+        )
+        assert spec.origin
+        origin = replace(self, inner=spec.origin)
+        return replace(spec, interface=replace(spec.interface, scalars=scalars), origin=origin)
+
+
+def _top(design: ConvertedDesign) -> str:
+    """A module with the flat ports, around the converted one."""
+    members: dict[str, list[str]] = {}
+    declarations: dict[str, str] = {}
+    for port in design.ports:
+        if port.name in declarations:
+            raise KernelError(f"{design.name} has two ports that would be named {port.name}. Rename one")
+        kind = f"{'input' if port.is_input else 'output'} wire {'signed ' * port.signed}"
+        size = f"[{port.width - 1}:0] " * (port.width > 1)
+        # The comment makes the default a part of the kernel's digest.
+        declarations[port.name] = f"  {kind}{size}{identifier(port.name)} /* {port.default:x} */"
+    for port in sorted(design.ports, key=lambda port: -port.offset):
+        members.setdefault(port.inner, []).append(identifier(port.name))
+    connections = (
+        f"    .{identifier(inner)}({names[0] if len(names) == 1 else '{' + ', '.join(names) + '}'})"
+        for inner, names in members.items()
+    )
+    header, body = ",\n".join(declarations.values()), ",\n".join(connections)
+    instance = f"  {identifier(design.inner)} dfe_converted (\n{body}\n  );"
+    return f"module {identifier(design.name)} (\n{header}\n);\n{instance}\nendmodule\n"
+
+
+def _names_in(value: object) -> set[str]:
+    """The ports that a part of `ports=` names."""
+    if isinstance(value, Mapping | list | tuple):
+        items = value.values() if isinstance(value, Mapping) else value
+        return {name for item in items for name in _names_in(item)}
+    return {value.lstrip("!")} if isinstance(value, str) else set()

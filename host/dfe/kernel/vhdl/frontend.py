@@ -1,0 +1,169 @@
+"""Makes a `KernelSpec` from VHDL sources."""
+
+import functools
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from dfe.errors import KernelError
+from dfe.kernel.converted import ConvertedDesign, FlatPort, read_converted
+from dfe.kernel.interface import KernelPort
+from dfe.kernel.ports import names
+from dfe.kernel.ports.portmap import PortMap
+from dfe.kernel.spec import KernelSpec
+from dfe.kernel.verilog.diagnostics import as_typed
+from dfe.kernel.verilog.filelist import SourceListing, top_parameters
+from dfe.kernel.verilog.scan import scan
+from dfe.kernel.vhdl import ghdl, wrappers
+from dfe.kernel.vhdl.constants import constant_signals
+from dfe.kernel.vhdl.files import VhdlProject
+from dfe.kernel.vhdl.generics import GenericValues
+from dfe.kernel.vhdl.ports import flat_ports
+from dfe.kernel.vhdl.repairs import NAME, repaired
+from dfe.kernel.vhdl.scan import VhdlFile, scan_vhdl
+
+_ZERO = r"""(?i)[\s(]*(?:others\s*=>[\s(]*)*('[0ZUX-]'|[box]?"0*"|0|false)[\s)]*"""
+_SELF_TEST = """library ieee; use ieee.std_logic_1164.all; use ieee.numeric_std.all;
+entity self_test is port (a, b : in signed(39 downto 0); p, q, r, s, t : out signed(39 downto 0)); end;
+architecture rtl of self_test is begin
+  p <= shift_right(a, 1); q <= a mod b; r <= a rem b; s <= a + (-5); t <= minimum(a, b);
+end;
+"""
+_SELF_TEST_INPUTS = {"a": -8, "b": 3}
+_SELF_TEST_OUTPUTS = {"p": -4, "q": 1, "r": -2, "s": -13, "t": -8}
+
+
+def is_vhdl_top(listing: SourceListing) -> bool:
+    """Whether the top is an entity, where the sources may have both languages."""
+    if not listing.files:
+        return True
+    vhdl, verilog = list(map(scan_vhdl, listing.vhdl)), list(map(scan, listing.files))
+    modules = {name.lower() for file in verilog if not file.is_bench for name in file.modules}
+    if listing.top:
+        top = str(listing.top).lower()
+        return top not in modules and any(top in file.declared("entity") for file in vhdl)
+    if not modules or any(modules.intersection(file.components) for file in vhdl if not file.is_bench):
+        return True
+    if any(file.declared("entity") and not file.is_bench for file in vhdl):
+        raise KernelError("the sources have both modules and entities. Choose the top with top= or --top")
+    return False
+
+
+def read_vhdl(
+    listing: SourceListing, parameters: Mapping[str, object], ports: PortMap, sof: bool
+) -> KernelSpec:
+    """The kernel whose top is an entity of the listing."""
+    _test_once(ghdl.find())
+    project = VhdlProject(listing)
+    needed = project.needed()
+    given = {**top_parameters(listing, listing.top or project.top), **parameters}
+    try:
+        design, values = _convert(project, needed, given)
+    except KernelError as error:
+        cures = (project.cures + listing.gaps)[:3] * ("List the file" in str(error))
+        raise KernelError("\n".join([str(error), *cures])) from None
+    entities = {name for _, file in needed for name in file.declared("entity")}
+    has_foreign = any(name not in entities for _, file in needed for name in file.components)
+    design = replace(design, more_sources=tuple(listing.files) * has_foreign)
+    folders = [*listing.includes, *project.folders[-1:]] * has_foreign
+    return replace(
+        read_converted(design, folders, listing.defines, ports, sof), parameter_values=values.values
+    )
+
+
+def _convert(
+    project: VhdlProject, needed: list[tuple[str, VhdlFile]], given: Mapping[str, object]
+) -> tuple[ConvertedDesign, GenericValues]:
+    file, top, files = project.top_file, project.top, [file for _, file in needed]
+    generics, ports = file.header(top)
+    values = GenericValues(generics, given, files)
+    name = re.findall(rf"(?i)\bentity\s+({top})\s+is\b", file.text)[0]
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        outer, probe = scratch / "outer.vhd", scratch / "probe.vhd"
+        libraries = [(library, one.path) for library, one in needed]
+        session = ghdl.GhdlSession(libraries, scratch, {outer: file.path, probe: file.path})
+        if not ports or any(not port.subtype for port in ports):
+            probe.write_text("package dfe_empty is end;")
+            session.synthesize(probe, top, "none")  # A syntax error is the likelier cause.
+            raise KernelError(f"entity {name} has no ports. Name the kernel, not its test bench")
+        for port in ports:
+            if port.mode in ("inout", "linkage") or "\\" in port.name:
+                why = "has an extended name" if "\\" in port.name else f"is an {port.mode}"
+                where = f"{as_typed(file.path)}:{file.line_at(port.offset)}"
+                raise KernelError(f"{where}: port {port.name} {why}. Wrap {name} in an entity of your own")
+        outer.write_text(wrappers.with_generics(file, top, values), encoding="latin-1")
+        probe.write_text(wrappers.with_ports_as_outputs(file, top, values), encoding="latin-1")
+        verilog = session.synthesize(outer, wrappers.TOP, "verilog")
+        _refuse_lost_defaults(session, files)
+        verilog = repaired(verilog, functools.partial(session.synthesize, outer, wrappers.TOP), files)
+        defaults = {}
+        if any(
+            port.mode == "in" and port.default and not re.fullmatch(_ZERO, port.default) for port in ports
+        ):
+            other_form = functools.partial(session.synthesize, probe, wrappers.TOP)
+            defaults = constant_signals(repaired(other_form("verilog"), other_form, files), {})
+        conversions = session.synthesize(probe, wrappers.TOP, "vhdl")
+    header = verilog.rpartition(f"module {wrappers.TOP}\n")[2].partition(";\n")[0]
+    declared = re.findall(rf"put +(?:\[(\d+):0\] )?({NAME})", header)
+    widths = {port.strip("\\ "): int(high or 0) + 1 for high, port in declared}
+    flat = flat_ports(ports, conversions, widths, defaults, files)
+    # An entity without generics keeps its own name in the Verilog, and the kernel's top needs that.
+    verilog = re.sub(
+        rf"(?m)^(module |  )(?:{name}|\\{name} )(?=\n| dfe_entity)", rf"\1{name}_entity", verilog
+    )
+    verilog = verilog.replace(f"module {wrappers.TOP}\n", f"module {name}_generics\n")
+    originals = tuple(one.path for one in files)
+    return ConvertedDesign(
+        name, verilog, f"{name}_generics", flat, _low_resets(file, flat), originals
+    ), values
+
+
+def _refuse_lost_defaults(session: ghdl.GhdlSession, files: list[VhdlFile]) -> None:
+    """An output that nothing assigns has its default in VHDL, and no value in GHDL's netlist."""
+    for path, line, message in session.warnings:
+        unassigned = re.match(r'no assignment for .*port "(\w+)"', message)
+        for file in (file for file in files if unassigned and file.path == path):
+            for port in (port for name in file.declared("entity") for port in file.header(name)[1]):
+                is_it = unassigned and unassigned[1].lower() == port.name.lower()
+                is_here = is_it and file.line_at(port.offset) == line
+                if is_here and port.default and not re.fullmatch(_ZERO, port.default):
+                    raise KernelError(
+                        f"{as_typed(path)}:{line}: nothing assigns {port.name}, and GHDL drops its default. "
+                        "Assign it that value in the architecture"
+                    )
+
+
+def _low_resets(file: VhdlFile, ports: list[FlatPort]) -> PortMap:
+    """Resets whose low level selects constants, which the Verilog no longer shows."""
+    constant = r"""\s*[\w.]+\s*[<:]=\s*(?:'.'|\w*"\w*"|\d+|false|true|\(\s*others\s*=>[^;]*|\w+)\s*;"""
+    low = []
+    for port in ports:
+        test = (
+            rf"(?i)\bif[\s(]*{re.escape(port.name)}\s*=\s*'(.)'[\s)]*then(?:{constant})+\s*(?:els|end\s+if)"
+        )
+        is_reset = port.is_input and port.width == 1 and names.is_reset(KernelPort(port.name, True, 1, False))
+        if is_reset and {
+            one[1] for one in re.finditer(test, file.text) if "'" in one[0].partition("then")[2]
+        } == {"0"}:
+            low.append(port.name)
+    return {"reset_n": low} if low else {}
+
+
+@functools.cache
+def _test_once(program: str) -> None:
+    """Raises `KernelError` unless this GHDL's Verilog, as we repair it, computes a known case."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, empty = Path(folder, "self_test.vhd"), Path(folder, "empty.vhd")
+        source.write_text(_SELF_TEST)
+        empty.write_text("package dfe_empty is end;\n")
+        session = ghdl.GhdlSession([("work", source)], Path(folder), {})
+        convert = functools.partial(session.synthesize, empty, "self_test")
+        try:
+            found = constant_signals(repaired(convert("verilog"), convert, []), _SELF_TEST_INPUTS)
+        except KernelError as error:
+            raise KernelError(f"{program} cannot convert a small test:\n{error}\n{ghdl.GET_NEWER}") from None
+    if any(found.get(name) != value % (1 << 40) for name, value in _SELF_TEST_OUTPUTS.items()):
+        raise KernelError(f"{ghdl.version(program)} miscompiles signed arithmetic. {ghdl.GET_NEWER}")

@@ -1,0 +1,152 @@
+"""Runs GHDL's synthesis, and words its errors."""
+
+import functools
+import re
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dfe.errors import KernelError, translate_emulator_errors
+from dfe.kernel.verilog.diagnostics import as_typed
+from dfe_emu.tools import run_all
+
+OLDEST = 5
+TIMEOUT_S = 300
+MEMORY_KIB = 8 << 20
+GET_NEWER = (
+    f"Install GHDL {OLDEST} or newer: `apt install ghdl` on Debian 13, or one of its own releases. "
+    "On Debian 12, OpenDFE's script .ci/ghdl installs Debian 13's"
+)
+_VERSION_TIMEOUT_S = 20
+_IN_FOLDER = (
+    "/bin/sh",
+    "-c",
+    f'ulimit -v {MEMORY_KIB} 2>/dev/null; out=$1; cd "$2" && shift 2 && exec "$@" >"$out" 2>"$out.log"',
+    "sh",
+)
+_MESSAGE = re.compile(
+    r"^(.+?):(\d+):(\d+):(?:(error|warning|note):|\((?:assert|report) (\w+)\):)? *(.*)", re.MULTILINE
+)
+_ERRORS_SHOWN = 3
+_CURES = {
+    r"unit \S+ not found|cannot find resource library|no architecture": "List the file that declares it",
+    r'(?i)library "(unisim|unimacro|xpm|altera\w*|lpm|sb_ice\w*|ecp5\w*|machxo\w*|gw\w+)"': (
+        "That is a vendor's library. Declare its cells as components instead, or write plain VHDL"
+    ),
+    "latch infered|latch inferred": "Assign the signal on every path through its process",
+    "unhandled|not handled|unsupported|not supported": "GHDL cannot synthesize that. Write it another way",
+}
+
+
+@functools.cache
+def version(program: str) -> str:
+    """The first line of its version. Raises `KernelError` for one that is too old."""
+    try:
+        done = subprocess.run([program, "--version"], capture_output=True, timeout=_VERSION_TIMEOUT_S)
+        said = done.stdout.decode(errors="replace")
+    except (OSError, subprocess.TimeoutExpired):
+        said = ""
+    if not (found := re.match(r"GHDL (\d+)\.\S+.*", said)):
+        raise KernelError(f"{program} does not give a version of GHDL. {GET_NEWER}")
+    if int(found[1]) < OLDEST:
+        raise KernelError(
+            f"{program} is {' '.join(found[0].split()[:2])}, which is too old: such versions write Verilog "
+            f"that computes something else than the VHDL. {GET_NEWER}"
+        )
+    return found[0]
+
+
+def find() -> str:
+    """The GHDL on PATH. Raises `KernelError` if there is none that is new enough."""
+    if not (program := shutil.which("ghdl")):
+        raise KernelError(f"VHDL needs GHDL, and none is on PATH. {GET_NEWER}")
+    version(program)
+    return program
+
+
+class GhdlSession:
+    """Runs of GHDL on one set of files. The first settles the standard, and the folder for `textio`."""
+
+    def __init__(
+        self, files: Sequence[tuple[str, Path]], scratch: Path, stand_ins: Mapping[Path, Path]
+    ) -> None:
+        """`stand_ins` are the user's files that messages name in place of those that we wrote."""
+        self._program, self._files, self._scratch, self._stand_ins = find(), files, scratch, stand_ins
+        self._standards = ["08", "93c"]
+        self._folders = list(dict.fromkeys([files[-1][1].parent, Path.cwd()]))
+        self.warnings: list[tuple[Path, int, str]] = []
+
+    def synthesize(self, own: Path, top: str, form: str) -> str:
+        """The design in that form of output. `own` joins the last file's library."""
+        failures = []
+        for standard in self._standards:
+            for folder in self._folders:
+                has_failed, output, log = self._run(standard, folder, own, top, form)
+                if not has_failed:
+                    self._standards = [standard, *(one for one in self._standards if one != standard)]
+                    found = (one for one in _MESSAGE.finditer(log) if one[4] == "warning")
+                    self.warnings = [(Path(one[1]), int(one[2]), one[6]) for one in found]
+                    return self._as_users(output)
+                if "cannot open file" not in log:
+                    break
+            failures.append(self._as_users(log))
+        # Under the wrong standard, an error comes early in the same file.
+        first, second = (next(iter(_errors(log)), None) for log in failures)
+        is_further = first and second and first[1] == second[1] and int(second[2]) > int(first[2])
+        raise KernelError(_described(failures[bool(is_further)], self._files[-1][1]))
+
+    def _run(self, standard: str, folder: Path, own: Path, top: str, form: str) -> tuple[bool, str, str]:
+        output = self._scratch / "output"
+        flags = [
+            f"--std={standard}",
+            "-frelaxed",
+            "-fsynopsys",
+            "-C",
+            "-fno-color-diagnostics",
+            f"--out={form}",
+        ]
+        files = [word for library, path in self._files for word in (f"--work={library}", str(path))]
+        command = [
+            self._program,
+            "--synth",
+            f"--workdir={self._scratch}",
+            *flags,
+            *files,
+            str(own),
+            "-e",
+            top,
+        ]
+        with translate_emulator_errors():
+            failure = run_all(
+                [[*_IN_FOLDER, output, folder, *command]],
+                self._scratch,
+                threading.Event(),
+                timeout_s=TIMEOUT_S,
+            )
+        text, log = (
+            path.read_text(errors="replace") if path.exists() else ""
+            for path in (output, output.with_suffix(".log"))
+        )
+        return bool(failure), text, log + text[-2000:] * bool(failure)
+
+    def _as_users(self, text: str) -> str:
+        for ours, theirs in self._stand_ins.items():
+            text = text.replace(str(ours), str(theirs))
+        return text
+
+
+def _errors(log: str) -> list[re.Match[str]]:
+    return [one for one in _MESSAGE.finditer(log) if (one[4] or one[5]) not in ("warning", "note")]
+
+
+def _described(log: str, top: Path) -> str:
+    lines = [f"{as_typed(Path(one[1]))}:{one[2]}: {one[6]}" for one in _errors(log)]
+    if not lines and "GHDL Bug occurred" in log:
+        return f"GHDL crashed on {as_typed(top)}. That is a fault of the tool: try a newer one\n{log[-600:]}"
+    if not lines:
+        lines = [f"{as_typed(top)}: {text}" for text in re.findall(r"error: *(.*)", log) or [log[-600:]]]
+    text = "\n".join(list(dict.fromkeys(lines))[:_ERRORS_SHOWN])
+    cures = [cure for sign, cure in _CURES.items() if re.search(sign, text)]
+    return "\n".join([text, *cures[-1:]])
