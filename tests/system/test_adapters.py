@@ -200,6 +200,7 @@ def test_a_ram_port_is_named():
     [
         ("reg [7:0] a; always @(posedge clk) begin a <= x; y <= a; end", "2"),
         ("reg [7:0] a; always @(posedge clk) begin a <= x; y <= a + x; end", '"?"'),
+        ("reg [7:0] a [2]; reg n; always @(posedge clk) begin a[n] <= x; n <= !n; y <= a[n]; end", '"?"'),
         ("reg [7:0] a; always @(posedge clk) begin a = x; y <= a; end", '"?"'),
         ("reg [7:0] a [3]; always @(posedge clk) begin a[0] <= x; a[1] <= a[0]; y <= a[1]; end", '"?"'),
     ],

@@ -98,7 +98,7 @@ def adapt_block(wrapper: KernelWrapper) -> None:
         for port in wrapper.ports
         if port.name == "ap_return"
         or port.name.startswith("ap_return_")
-        or (port in plain and not roles.streams)
+        or (port in plain and arguments and not roles.facing(False))
         if not port.is_input and port not in roles.scalars and not port.name.endswith("_ap_ack")
     ]
     calls.give_results(wrapper, results, returns)

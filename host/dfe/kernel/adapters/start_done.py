@@ -100,7 +100,7 @@ def _check_one_result(
     )
     problem = (
         f"gave more than one result on {valid.name} after a pulse of {start.name}. To take them all, "
-        "list that output as a stream in ports="
+        f"list that output as a stream in ports=. If only the first counts, name {valid.name} there as done"
     )
     wrapper.fault(found, problem, is_at_rest=False)
 

@@ -48,6 +48,8 @@ class VerilogLogic:
             for one, read in self._reads(name):
                 if read not in reached:
                     continue
+                if read in graph.types and graph.types[read].isUnpackedArray:
+                    return None  # A RAM delays by its addresses.
                 if one.is_clocked and not getattr(one.node, "isNonBlocking", False):
                     return None
                 if one.is_clocked and disabled and not graph.is_barred(one, disabled):
