@@ -83,11 +83,13 @@ def twin_scalars(request: RunRequest, given: Mapping[str, Any]) -> dict[str, obj
 
 
 def call(routine: CpuRoutine, arguments: Sequence[object]) -> Result:
+    """Runs a function's task. The result has one output, which is what it returned."""
     returned = _called(routine, arguments)
     return Result({RETURNED: returned}, {}, 0, {}, "frames", {RETURNED: np.empty((0, 2), np.int64)})
 
 
 def run_twin(routine: CpuRoutine, request: RunRequest) -> Result:
+    """Runs a kernel's twin, and returns what a run of the kernel would."""
     interface = request.kernel.interface
     arrays = [
         _argument(routine, request, *pair) for pair in zip(interface.inputs, request.sources, strict=True)

@@ -23,6 +23,7 @@ _DARTS_AT_ONCE = 1 << 15
 
 
 def loopback(x: ArrayLike, *, WIDTH: int = 32) -> NDArray[Any]:
+    """The input, unchanged."""
     if isinstance(x, bytes | bytearray):
         return _array(x, 8)
     values = _array(x, WIDTH)
@@ -39,11 +40,13 @@ def loopback(x: ArrayLike, *, WIDTH: int = 32) -> NDArray[Any]:
 
 
 def scale(x: ArrayLike, *, gain: int = 0) -> NDArray[Any]:
+    """`x * gain`, modulo 2**32."""
     values = _array(x, 32)
     return _like(values, _beats(values, 32) * (int(gain) % 2**32), 32)
 
 
 def add(a: ArrayLike, b: ArrayLike) -> NDArray[Any]:
+    """`a + b`, modulo 2**32."""
     first, second = _array(a, 32), _array(b, 32)
     if first.size != second.size:
         raise InputError(f"add needs inputs of one size, not of {first.size} and {second.size} elements")
@@ -53,6 +56,7 @@ def add(a: ArrayLike, b: ArrayLike) -> NDArray[Any]:
 def fir(
     x: ArrayLike, *, TAPS: int | None = None, COEFFS: int | Sequence[int] | None = None
 ) -> NDArray[np.int32]:
+    """A FIR filter of signed 16-bit samples, with 32-bit sums that wrap."""
     samples = _beats(_array(x, 16), 16).view(np.int16).astype(np.int32)
     filtered = np.zeros_like(samples)
     length = samples.shape[-1]
@@ -62,23 +66,27 @@ def fir(
 
 
 def crc32(x: ArrayLike) -> NDArray[np.uint32]:
+    """The CRC-32 of each frame."""
     data = _beats(_array(x, 8), 8)
     return _by_frame(data, np.array([zlib.crc32(frame) for frame in _frames(data)], np.uint32))
 
 
 def histogram(x: ArrayLike) -> NDArray[np.uint32]:
+    """The count of each of the 256 byte values, for each frame."""
     data = _beats(_array(x, 8), 8)
     counts = np.array([np.bincount(frame, minlength=256) for frame in _frames(data)], np.uint32)
     return _by_frame(data, counts.ravel())
 
 
 def sha256(x: ArrayLike) -> NDArray[np.uint8]:
+    """The SHA-256 digest of each frame, as 32 bytes."""
     data = _beats(_array(x, 8), 8)
     digests = bytearray().join(hashlib.sha256(frame).digest() for frame in _frames(data))
     return _by_frame(data, np.frombuffer(digests, np.uint8).reshape(-1, 32))
 
 
 def sobel(x: ArrayLike, *, MAX_WIDTH: int = 2048) -> NDArray[np.uint8]:
+    """The edge strength of each pixel of a picture."""
     pixels = _beats(_array(x, 8), 8)
     if pixels.shape[-1] > MAX_WIDTH:
         raise RunError(ROW_TOO_LONG)
@@ -92,6 +100,7 @@ def sobel(x: ArrayLike, *, MAX_WIDTH: int = 2048) -> NDArray[np.uint8]:
 
 
 def montecarlo(*, count: int, seed: int = 0, DARTS: int = 16) -> NDArray[np.uint32]:
+    """For each of `count` beats, how many of its darts hit a circle."""
     hits = np.zeros(count, np.uint32)
     darts = count * DARTS
     for start in range(0, darts, _DARTS_AT_ONCE):

@@ -64,6 +64,7 @@ def prepare_order(
 def order_of(
     work: ChunkedWork, default_name: str, boards: Sequence[BoardSpec], given: JobOptions
 ) -> JobRequest:
+    """The request for some work, with the keywords of `submit` that say where and when it runs."""
     name, at = given.get("name"), given.get("at")
     if not isinstance(name, str | None):
         raise InputError(f"name must be text, not {name!r}")

@@ -2,7 +2,7 @@
 
 import atexit
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 
 from dfe.errors import InputError, unknown_name
@@ -123,8 +123,7 @@ class Manager:
             order: JobRequest = prepare_graph(self._specs, self._cpus, kernel, inputs, options)
         else:
             order = prepare_order(self._specs, kernel, inputs, cast(JobOptions, options))
-        with self._loop.clock.paused():
-            (job,) = submit_checked(self, [order])
+        with _submitting(self, [order]) as (job,):
             if order.is_strict and job.error:
                 raise job.error
             if options.get("output"):
@@ -186,12 +185,20 @@ class Manager:
 
 def submit_checked(manager: Manager, orders: Sequence[JobRequest]) -> list[Job]:
     """Submits jobs that are already checked, as one step."""
+    with _submitting(manager, orders) as jobs:
+        return jobs
+
+
+@contextlib.contextmanager
+def _submitting(manager: Manager, orders: Sequence[JobRequest]) -> Iterator[list[Job]]:
+    """Submits jobs. Their files are claimed first, and then the scheduler is paused until the block ends."""
     for order in orders:
         if refusal := manager._loop.refusal(order):
             raise refusal
     with contextlib.ExitStack() as held:
         claims = [held.enter_context(claim_outputs(order.work)) for order in orders]
+        held.enter_context(manager._loop.clock.paused())
         records = manager._loop.submit(orders)
         for claim, record in zip(claims, records, strict=True):
             claim.keep_while(record, lambda record: not record.is_over)
-    return [LocalJob(manager._loop, record) for record in records]
+        yield [LocalJob(manager._loop, record) for record in records]

@@ -49,10 +49,12 @@ class CollectiveBuffer:
 
 
 def is_whole_words(stream: StreamPorts) -> bool:
+    """Whether each of a stream's beats fills 32-bit words."""
     return stream.width >= 32 and stream.width == 8 * stream.beat_bytes
 
 
 def buffer_of(given: object, owner: object, rank: int) -> CollectiveBuffer:
+    """One rank's part of a collective, from an array or a stage's output."""
     output = as_output(given, owner)
     content = output or _array(given, rank)
     dtype = output.stage.element(output.stream) if output else np.asarray(content).dtype
@@ -90,6 +92,7 @@ def buffers_of(given: Any, owner: object, size: int) -> list[CollectiveBuffer]:
 
 
 def check_size(words: int) -> None:
+    """Raises `InputError` for more words than a collective takes."""
     if words > MAX_COUNT:
         raise InputError(f"a collective takes at most {MAX_COUNT:,} words from all ranks. Split the data")
 
@@ -128,6 +131,7 @@ def parts_of(buffer: CollectiveBuffer, size: int, counts: Any, rank: int) -> lis
 
 
 def reduction_of(op: object, dtype: DType) -> tuple[ReduceOperator, ReduceNumber]:
+    """The unit's operator and type of number, for a caller's `op` and dtype."""
     name = _MPI_NAMES.get(str(op).lower(), str(op).lower())
     if name not in _OPERATORS:
         raise InputError(unknown_name("op", str(op), _OPERATORS))
@@ -139,6 +143,7 @@ def reduction_of(op: object, dtype: DType) -> tuple[ReduceOperator, ReduceNumber
 
 
 def rows_of(counts: Any, size: int) -> Sequence[Any]:
+    """The `counts` of each rank, checked to be one for each."""
     if not _is_list(counts) or len(counts) != size:
         raise InputError(f"counts must have a row for each of the {size} ranks")
     return list(counts)

@@ -35,6 +35,7 @@ class _BlockTransfer(NamedTuple):
 
 
 def send(size: int, source: int, dest: int, words: int) -> Program:
+    """The program that sends words from one rank to another."""
     return _program(size, [_BlockTransfer(source, [dest], words)])
 
 
@@ -44,14 +45,17 @@ def exchange(size: int, messages: Iterable[tuple[int, int, int]]) -> Program:
 
 
 def bcast(size: int, root: int, words: int) -> Program:
+    """The program that copies the root's words to every rank."""
     return _program(size, [_BlockTransfer(root, range(size), words)])
 
 
 def scatter(root: int, words: Sequence[int]) -> Program:
+    """The program that gives each rank its part of the root's words."""
     return _program(len(words), [_BlockTransfer(root, [rank], part) for rank, part in enumerate(words)])
 
 
 def gather(targets: Sequence[int], words: Sequence[int]) -> Program:
+    """The program that sends each rank's words to all of the `targets`."""
     return _program(len(words), [_BlockTransfer(rank, targets, part) for rank, part in enumerate(words)])
 
 
@@ -73,10 +77,12 @@ def reduce(size: int, parts: Sequence[tuple[Sequence[int], int]]) -> Program:
 
 
 def scan(size: int, words: int) -> Program:
+    """The program that gives each rank the reduction of the ranks up to it."""
     return [[PortMove(_folded(r), (LOCAL, EAST) if r < size - 1 else (LOCAL,), words)] for r in range(size)]
 
 
 def words_to(sink: CollectiveSide, moves: Iterable[PortMove]) -> int:
+    """How many words these moves send to one side."""
     return sum(move.words for move in moves if sink in move.sinks)
 
 

@@ -13,6 +13,7 @@ _SHORT_RUN_CYCLES = 100_000
 
 
 def can_block(interface: KernelInterface) -> bool:
+    """Whether an output can be held back."""
     return any(stream.ready for stream in interface.outputs)
 
 

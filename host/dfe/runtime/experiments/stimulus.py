@@ -106,6 +106,7 @@ class KernelStimulus:
 def random_sources(
     interface: KernelInterface, seed: int, *, is_small: bool = False
 ) -> tuple[InputSource, ...]:
+    """Frames of random data for each input."""
     rng = np.random.default_rng(seed)
     return tuple(_random_source(stream, FRAMES, FRAME_BEATS, rng, is_small) for stream in interface.inputs)
 
