@@ -58,7 +58,8 @@ module dfe_collective_port
       .advancing (),
       .clock_enable(),
       .spent     (1'b0),
-      .rose      (1'b0)
+      .rose      (1'b0),
+      .access    ('0)
   );
 
   dfe_input_channel #(
@@ -95,6 +96,7 @@ module dfe_collective_port
       .pause        (pause[OUT]),
       .beat         (beat[OUT]),
       .advancing    (1'b1),
+      .has_demand   (1'b0),
       .waits        (),
       .is_demanded  (),
       .spent        (),

@@ -15,6 +15,7 @@ module dfe_output_channel
     parameter  bit MONITOR      = 0,    // whether the handshake is checked
     parameter  int PACKET_WORDS = 64,   // the most words of payload in a packet
     parameter  int DEPTH        = 512,  // lines in the FIFO, for at least four packets
+    parameter  bit CAN_PACE     = 0,    // whether it can stop a kernel that has no input, while no output has a demand
     parameter  bit LEAN         = 0,    // whether it counts only beats, and takes no limit or demand
     localparam int KEEP_BITS    = (WIDTH + 7) / 8
 ) (
@@ -29,6 +30,7 @@ module dfe_output_channel
     /* verilator lint_on UNUSEDSIGNAL */
     input  wire                  pause,
     input  wire                  advancing,
+    input  wire                  has_demand,
     output logic                 waits,
     output logic                 is_demanded,
     output logic                 beat,
@@ -65,7 +67,7 @@ module dfe_output_channel
   logic [32*WORDS-1:0] words;
   logic [31:0] violation_cycle, latest_cycle;
   logic [$clog2(DEPTH):0] level;
-  logic offered, stops, holes, dropped, changed, set_limit;
+  logic offered, stops, is_paced, lacks_room, holes, dropped, changed, set_limit;
   logic has_room, holding, write, close, has_line, has_packet, affordable, header_taken, line_taken;
 
   wire data_header_t header = '{
@@ -89,6 +91,8 @@ module dfe_output_channel
       last: closed.last
   };
 
+  assign waits = lacks_room || (CAN_PACE && is_paced && slot.feeding && !has_demand);
+
   always_comb begin
     words = '0;
     for (int i = 0; i < BEATS; i++) words[8*beat_bytes(WIDTH)*i+:WIDTH] = line[WIDTH*i+:WIDTH];
@@ -111,7 +115,7 @@ module dfe_output_channel
       .offered,
       .beat,
       .spent,
-      .waits
+      .waits       (lacks_room)
   );
 
   dfe_packer #(
@@ -242,9 +246,7 @@ module dfe_output_channel
       .advancing,
       .route,
       .stops,
-      /* verilator lint_off PINCONNECTEMPTY */
-      .is_paced(),
-      /* verilator lint_on PINCONNECTEMPTY */
+      .is_paced,
       .is_demanded,
       .set_limit
   );

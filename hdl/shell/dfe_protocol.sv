@@ -12,6 +12,10 @@ package dfe_protocol;
   localparam int RESULTS_ADDRESS = 'h180;
   localparam int GRACE_CYCLES = 1048576;
   localparam int DEMAND_BITS = 22;
+  localparam int BUS_STREAM = 15;
+  localparam int BUS_ADDRESS = 'hF8;
+  localparam int BUS_WINDOW_WORDS = 256;
+  localparam int BUS_TIMEOUT_CYCLES = 1048576;
   localparam int COLLECTIVE_UNIT = 4;
   localparam int TABLE_WORDS = 128;
   localparam int PCIE_PROTOCOL_VERSION = 1;
@@ -28,6 +32,11 @@ package dfe_protocol;
   localparam logic [2:0] KIND_DATA = 3'd2;
   localparam logic [2:0] KIND_READ = 3'd4;
   localparam logic [2:0] KIND_WRITE = 3'd6;
+
+  localparam logic [1:0] OP_WRITE = 2'd0;
+  localparam logic [1:0] OP_READ = 2'd1;
+  localparam logic [1:0] OP_WAIT_SET = 2'd2;
+  localparam logic [1:0] OP_WAIT_CLEAR = 2'd3;
 
   localparam logic [1:0] SIDE_LOCAL = 2'd0;
   localparam logic [1:0] SIDE_WEST = 2'd1;
@@ -173,6 +182,7 @@ package dfe_protocol;
   } state_t;
 
   typedef struct packed {
+    logic live;
     logic follows;
     logic awaits;
     logic [6:0] word;
@@ -206,6 +216,23 @@ package dfe_protocol;
     logic ready;
     logic valid;
   } status_t;
+
+  typedef struct packed {
+    logic late;
+    logic more;
+    logic [1:0] op;
+  } bus_command_t;
+
+  typedef struct packed {
+    logic configures;
+    route_t route;
+  } bus_setting_t;
+
+  typedef struct packed {
+    logic timeout;
+    logic error;
+    logic [9:0] done;
+  } bus_status_t;
 
   typedef struct packed {
     logic [7:0] segment;

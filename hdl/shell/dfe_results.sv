@@ -46,6 +46,7 @@ module dfe_results
   wire [WORDS-1:0] stopped = had_changed & ~changed;
   wire is_open = !step.held && (!has_risen || step.beat_in);
   wire is_due = !step.running || step.beat_in || step.beat_out;
+  wire is_live = capture.live && !slot.was_held;
   wire shows_history = has_settled && is_open && !capture.follows;
 
   assign is_awaiting = IS_ONE_BIT != 0 && capture.awaits && !has_risen;
@@ -113,6 +114,7 @@ module dfe_results
       for (int i = 0; i < WORDS; i++) begin
         if (is_own && address == 9'(RESULTS_ADDRESS + i)) begin
           bus_answer <= shows_history ? settled_results[32*i+:32] : captured[32*i+:32];
+          if (is_live) bus_answer <= results[32*i+:32];
         end
       end
     end

@@ -17,7 +17,9 @@ module dfe_slot
     parameter bit TIMED    = 1,  // whether the counts of cycles and of silence can be read
     parameter bit HOLDS    = 1,  // whether a run can be stopped at a limit
     parameter bit RESETS   = 1,  // whether the kernel has a reset. If not, its first run starts at power-up
-    parameter bit PROMPT   = 0   // whether input starts as reset ends, for a kernel that takes it in every cycle
+    parameter bit PROMPT   = 0,  // whether input starts as reset ends, for a kernel that takes it in every cycle
+    parameter bit HAS_BUS  = 0,  // whether a dfe_bus_master drives `access`, and has a port after the channels'
+    localparam int PORTS   = CHANNELS + int'(HAS_BUS)
 ) (
     input  wire                 clk,
     input  wire                 rst,
@@ -44,15 +46,16 @@ module dfe_slot
     output logic                clock_enable,  // and the kernel has a clock edge at its end
     input  wire                 spent,
     input  wire                 rose,
-    input  wire  [        31:0] channel_tdata [CHANNELS],
-    input  wire  [CHANNELS-1:0] channel_tlast,
-    input  wire  [CHANNELS-1:0] channel_tvalid,
-    output logic [CHANNELS-1:0] channel_tready
+    input  wire access_t        access,
+    input  wire  [        31:0] channel_tdata [PORTS],
+    input  wire  [   PORTS-1:0] channel_tlast,
+    input  wire  [   PORTS-1:0] channel_tvalid,
+    output logic [   PORTS-1:0] channel_tready
 );
   localparam logic [CHANNELS-1:0] IS_INPUT = CHANNELS'((1 << INPUTS) - 1);
 
   control_t control;
-  logic flush, feeding, is_waiting;
+  logic flush, is_awake, is_waiting;
   // It takes part in the kernel's clock, and may be its asynchronous reset.
   /* verilator lint_off SYNCASYNCNET */
   logic running;
@@ -71,13 +74,16 @@ module dfe_slot
   wire [2:0] offset = bus.offset;
   wire start = bus.write && bus.unit == 4'(IDENTITY_UNIT) && offset == IDENTITY_START;
   wire control_t order = bus.data[$bits(control_t)-1:0];
+  wire access_t master = HAS_BUS ? access : '0;
+  wire feeding = is_awake && !master.configuring;
+  wire is_waited_for = |waits || master.waits;
   wire held = HOLDS && (was_held || stopped || (spent && running));
   wire beat_in = |(beat & IS_INPUT) && !held;
   wire beat_out = |(beat & ~IS_INPUT);
-  wire progress = beat_in || beat_out || (rose && advancing);
-  wire is_starting = control.run && !is_waiting && !feeding && !was_held;
+  wire progress = beat_in || beat_out || ((rose || master.is_busy) && advancing);
+  wire is_starting = control.run && !is_waiting && !is_awake && !was_held;
   wire is_priming = !is_primed && was_reset && !flush;
-  wire is_free = !(|waits || paused);
+  wire is_free = !(is_waited_for || (paused && !master.is_busy));
 
   assign advancing = is_free || held;
   assign clock_enable = running ? is_free && !held : RESETS ? is_starting || is_priming : is_starting && is_used;
@@ -108,10 +114,10 @@ module dfe_slot
 
     if (is_primed ? is_starting && is_free : is_priming) begin
       wait_cycles <= wait_cycles + 1'b1;
-      if (&wait_cycles) {feeding, running, is_primed} <= {is_primed && (running || PROMPT), is_primed, 1'b1};
+      if (&wait_cycles) {is_awake, running, is_primed} <= {is_primed && (running || PROMPT), is_primed, 1'b1};
     end
     if (flush || rst || held) begin
-      {feeding, running} <= '0;
+      {is_awake, running} <= '0;
       if (is_primed) wait_cycles <= '0;
     end
     was_held <= held && !flush && !rst;
@@ -148,7 +154,7 @@ module dfe_slot
   );
 
   dfe_arbiter #(
-      .PORTS(CHANNELS)
+      .PORTS(PORTS)
   ) arbiter (
       .clk,
       .rst,
@@ -179,11 +185,11 @@ module dfe_slot
       .clk,
       .rst       (flush),
       .advancing,
-      .running,
+      .running   (running && !master.is_early),
       .from_reset(INPUTS == 0 || control.together || control.from_reset),
       .beat_in,
       .beat_out,
-      .moved     (!(feeding || was_held) || (|waits && !held) || arrival.is_data || m_axis_tvalid),
+      .moved     (!(feeding || was_held) || (is_waited_for && !held) || arrival.is_data || m_axis_tvalid),
       .counting,
       .cycle,
       .cycles,

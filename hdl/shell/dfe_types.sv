@@ -36,6 +36,14 @@ package dfe_types;
     logic beat_out;  // an output does
   } activity_t;
 
+  // What the master of a kernel's register bus tells its slot.
+  typedef struct packed {
+    logic configuring;  // the writes that come before the input are not finished
+    logic is_early;     // and the last of them has not begun
+    logic is_busy;      // an access needs the kernel's cycles, even if it is paused
+    logic waits;        // the kernel is to be stopped, as for a channel
+  } access_t;
+
   // A word of a DATA packet, or a CREDIT header, that has arrived for a slot in its epoch.
   typedef struct packed {
     logic is_data;

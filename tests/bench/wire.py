@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dfe.board.stream import StreamSession
+from dfe.board.stream_session import StreamSession
 from dfe.image import Image, find_target
 from dfe.image.image import TOP
 from dfe.kernel import Kernel

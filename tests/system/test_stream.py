@@ -19,7 +19,7 @@ def board(board_with):
 
 @pytest.fixture
 def small_backlog(monkeypatch):
-    monkeypatch.setattr("dfe.board.stream.BACKLOG_BYTES", 1 << 16)
+    monkeypatch.setattr("dfe.board.stream_session.BACKLOG_BYTES", 1 << 16)
 
 
 def test_reads_need_not_match_writes(board):

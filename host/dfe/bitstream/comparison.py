@@ -5,9 +5,10 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dfe.bitstream.bus_stimulus import with_made_accesses
 from dfe.bitstream.equivalence_bench import WAVE, EquivalenceBench, OutputMismatch
 from dfe.bitstream.kernel_netlist import cached, netlist_kernel, optimized_netlist
 from dfe.bitstream.mismatch_source import likely_cause
@@ -56,8 +57,9 @@ def compare(
     kernel: Kernel,
     given: tuple[Sequence[InputSource], Mapping[str, int]] | None = None,
     cancelled: threading.Event | None = None,
+    accesses: str = "",
 ) -> NetlistDifference | None:
-    """The first difference on the `given` inputs and scalars, or else on made-up ones.
+    """The first difference on the `given` inputs and scalars, with those `accesses`, or else on made-up ones.
 
     Raises `KernelError` if the kernel cannot be synthesized.
     """
@@ -88,10 +90,16 @@ def compare(
         return NetlistDifference(text, trial, cycle, cause, folder / WAVE)
 
     if given:
-        own = given_trial(*given, max_beats=_GIVEN_TRIALS * cycles)
-        if found := first_difference([own], _GIVEN_TRIALS * cycles, repr(own.scalars), *own.inputs):
+        own = replace(given_trial(*given, max_beats=_GIVEN_TRIALS * cycles), accesses=accesses)
+        if found := first_difference(
+            [own], _GIVEN_TRIALS * cycles, repr(own.scalars) + accesses, *own.inputs
+        ):
             return found
-    return first_difference(made_trials(kernel.interface, _constants(module), cycles // 2), cycles)
+    constants = _constants(module)
+    made = made_trials(kernel.interface, constants, cycles // 2)
+    if bus := kernel.interface.bus:
+        made = with_made_accesses(made, bus, constants)
+    return first_difference(made, cycles)
 
 
 def _constants(module: Json) -> list[int]:

@@ -10,12 +10,15 @@ import jinja2
 
 from dfe.bitstream.stimulus import ComparisonStimulus
 from dfe.errors import BoardError, translate_emulator_errors
+from dfe.image.bus_wiring import BusWiring
 from dfe.image.group_wiring import wire_groups
 from dfe.image.target import TARGETS
-from dfe.image.wiring import connections
+from dfe.image.wiring import SLOT_TEMPLATES, connections
 from dfe.kernel import Kernel
+from dfe.kernel.bus_signals import SIGNALS
 from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
 from dfe.kernel.literals import identifier, overrides
+from dfe.resources import HDL
 from dfe_emu import cache
 from dfe_emu.build import CppDriver, VerilogDesign, build
 from dfe_emu.tools import run_all
@@ -61,12 +64,13 @@ class EquivalenceBench:
     ) -> OutputMismatch | None:
         """With a cycle as `wave_from`, it leaves `WAVE` in the folder."""
         scalars = 0
-        for scalar in reversed(self._kernel.interface.scalars):
+        for scalar in reversed(self._kernel.interface.wired_scalars):
             value = trial.scalars.get(scalar.port.name, scalar.default) % (1 << scalar.port.width)
             scalars = scalars << 32 * scalar.port.words | value
         report = folder / "difference"
         files = {f"input{n}": beats for n, beats in enumerate(trial.inputs)}
         files |= {"settings": f"{cycles} {trial.stall} {scalars:x}\n".encode(), report.name: b""}
+        files["accesses"] = trial.accesses.encode()
         for name, content in files.items():
             # A stranger's model may have left a link.
             (folder / name).unlink(missing_ok=True)
@@ -93,12 +97,12 @@ class EquivalenceBench:
     def _files(self) -> dict[str, str]:
         kernel, interface = self._kernel, self._kernel.interface
         numbers = {port: number for number, port in enumerate(interface.ports)}
-        template = jinja2.Template(
-            (_TEMPLATES / "bench.sv.j2").read_text(),
+        template = jinja2.Environment(
+            loader=jinja2.FileSystemLoader([_TEMPLATES, SLOT_TEMPLATES]),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
-        )
+        ).get_template("bench.sv.j2")
         bench = template.render(
             interface=interface,
             sides=[
@@ -107,12 +111,15 @@ class EquivalenceBench:
             ],
             inputs=dict(connections(interface, wire_groups(interface, TARGETS["emu"]))),
             sof=kernel.spec.sof,
+            bus=interface.bus and BusWiring(interface.bus),
             checks=self._checks,
             scalar_bits=sum(32 * scalar.port.words for scalar in interface.scalars) + 1,
             identifier=identifier,
             pin=lambda side, port: f"{side}{numbers[port]}" if port else "1'b1",
         )
+        bridges = sorted(HDL.glob("bus/*_bridge.sv")) if interface.bus else []
         return {
+            **{path.name: path.read_text() for path in bridges},
             "bench.sv": bench,
             "netlist.sv": self._netlist.spec.code.verilog(),
             "kernel.sv": kernel.spec.code.verilog(),
@@ -133,4 +140,13 @@ def _checks(interface: KernelInterface) -> Iterator[_ComparedOutput]:
         yield from (
             _ComparedOutput(port, stream, mask, f"{stem}_beats") for port, mask in masks.items() if port
         )
-    yield from (_ComparedOutput(port, None) for port in interface.results)
+    yield from (_ComparedOutput(port, None) for port in interface.wired_results)
+    if bus := interface.bus:
+        is_read = "bridge_done && !bridge_write && !bridge_error && !bridge_retry"
+        for name, port in bus.pins:
+            signal = SIGNALS[bus.protocol][name]
+            if signal.use == "read_data":
+                yield _ComparedOutput(port, None, f"({is_read} ? '1 : '0)")
+            elif signal.use == "handshake" and not port.is_input:
+                is_due = {"bresp": "bridge_bvalid", "rresp": "bridge_rvalid", "pslverr": "bridge_done"}
+                yield _ComparedOutput(port, None, f"({is_due.get(name, 'bridge_request')} ? '1 : '0)")

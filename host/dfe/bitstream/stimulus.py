@@ -31,6 +31,8 @@ class ComparisonStimulus:
     scalars: Mapping[str, int]
     stall: int = 0
     """The chance of a pause, in sixteenths."""
+    accesses: str = ""
+    """To its register bus, as `bus_stimulus` writes them."""
 
 
 def given_trial(

@@ -5,12 +5,13 @@ import itertools
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, Unpack
 
 from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
-from dfe.board.stream import Stream, StreamSession
+from dfe.board.stream import Stream
+from dfe.board.stream_session import StreamSession
 from dfe.data.output_claims import OutputFileClaim
 from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
@@ -55,7 +56,10 @@ class Board:
     """
 
     def __init__(self, address: str = "emu", target: str | None = None) -> None:
-        self._connection = BoardConnection(address, open_transport(address, target))
+        self._attach(BoardConnection(address, open_transport(address, target)))
+
+    def _attach(self, connection: BoardConnection) -> None:
+        self._connection = connection
         self._lock = FairLock("board")
         self._background = BackgroundWorker()
         self._numbers = itertools.count()
@@ -88,16 +92,15 @@ class Board:
 
     def stream(self, kernel: KernelLike, /, **options: Unpack[RunOptions]) -> Stream:
         """Starts a kernel and keeps its slot until the stream is closed."""
-        request = prepare(kernel, options)
-        request.check_scalars()
-        if request.outputs:
-            raise InputError("a stream's output is taken with read(), not written to a file")
+        return self._open_stream(prepare_stream(kernel, options))
+
+    def _open_stream(self, request: RunRequest, on_close: Callable[[], None] = lambda: None) -> Stream:
         with self._lock:
             connection = self._connection
             self._wait(lambda: self._fits(request) or not (self._running or self._queues))
             if not self._fits(request):
                 self._load_when_free(self._image_for(request.kernel), request)
-            return Stream(connection.open(StreamSession, request), self._wait)
+            return Stream(connection.open(StreamSession, request), self._wait, on_close)
 
     def close(self) -> None:
         """Stops the board. Runs that have not ended fail, and those that have not started are cancelled."""
@@ -284,6 +287,22 @@ class Board:
     def _check_open(self) -> None:
         if self._is_closed:
             raise InputError("this board is closed")
+
+
+def prepare_stream(kernel: KernelLike, options: RunOptions) -> RunRequest:
+    """The checked request of an open stream."""
+    request = prepare(kernel, options)
+    request.check_scalars()
+    if request.outputs:
+        raise InputError("a stream's output is taken with read(), not written to a file")
+    return replace(request, is_open=True)
+
+
+def stream_on(connection: BoardConnection, request: RunRequest, give_back: Callable[[], None]) -> Stream:
+    """A stream on a borrowed board, which it gives back when it is closed."""
+    board = Board.__new__(Board)
+    board._attach(connection)
+    return board._open_stream(request, give_back)
 
 
 @documented(RunOptions)

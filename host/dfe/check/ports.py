@@ -27,6 +27,8 @@ def roles(interface: KernelInterface) -> list[PortRole]:
     ]
     for stream in interface.streams:
         found += _stream_roles(stream)
+    if bus := interface.bus:
+        found += [PortRole(port, f"{bus.protocol} slave: {name}") for name, port in bus.pins]
     found += [PortRole(scalar.port, f"scalar, {scalar.default} if unset") for scalar in interface.scalars]
     found += [PortRole(port, "scalar result") for port in interface.results]
     found += [PortRole(fault.port, "fails the run if high at its end") for fault in interface.faults]

@@ -35,7 +35,7 @@ class KernelProbe:
         with translate_emulator_errors(kernel.name):
             self._sim = probe.load(files, _TOP, label=kernel.name, on_stop=self._note_stop)
         self._sim.auto_eval = False
-        for scalar in kernel.interface.scalars:
+        for scalar in kernel.interface.wired_scalars:
             self._drive([scalar.port], scalar.default)
 
     def read(self, name: str) -> int:

@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dfe.bitstream.bus_stimulus import given_accesses
 from dfe.bitstream.comparison import compare
 from dfe.check import experiment_runs, experiments, symptoms
 from dfe.check.symptoms import FaultSymptom, Kind
 from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
+from dfe.kernel.interface import KernelPort
 from dfe.kernel.ports.validate import caveats
 from dfe.runtime.experiments.resets import can_block, power_up_experiments, reset_experiments
 from dfe.runtime.experiments.runner import ExperimentResult, KernelExperiment, NeverBeganError, suited
@@ -154,7 +156,9 @@ class _CheckSuite:
 
     def _cycle_counters(self) -> set[str]:
         """Results that measure time, and so may change with it."""
-        ports = [port for port in self._interface.results if port.name not in self._ignored]
+        request = self._stimulus.request
+        registers = (KernelPort(hex(read.address), False, 32) for read in request.register_reads)
+        ports = [port for port in (*self._interface.results, *registers) if port.name not in self._ignored]
         if not ports:
             return set()
         baseline = self._baseline
@@ -203,6 +207,8 @@ class _CheckSuite:
                 yield f"{name} ended {beats.frames:,} frames of the {frames_in:,} that went in"
         if not interface.outputs and not any(baseline.results.values()):
             yield "every result is 0, so little was tested. Try --set, or other data"
+        if interface.bus and not (self._stimulus.request.first_writes or self._stimulus.request.last_reads):
+            yield "its register bus was left idle. Try --register and --read"
         if interface.inputs and not experiments.can_starve(interface):
             yield "no starvation was tried, as an input has no valid"
         if interface.outputs and not can_block(interface):
@@ -217,6 +223,13 @@ def _baseline_run(stimulus: KernelStimulus) -> tuple[ExperimentResult, _FailedEx
         # Random inputs are all of one length, which the kernel need not want.
         judged = replace(trial, ending="done")
     symptom = symptoms.fault(judged) or symptoms.dead_end(judged)
+    if (
+        symptom
+        and symptom.kind == "silent"
+        and stimulus.request.kernel.interface.bus
+        and not trial.out_channels
+    ):
+        symptom = None  # All that it gives may be in registers that nobody has asked for.
     resets = stimulus.request.kernel.interface.resets
     if (
         symptom
@@ -239,11 +252,13 @@ def _with_cause(failures: list[_FailedExperiment], kind: Kind, cause: str) -> li
 
 def _compare_with_netlist(verdict: CheckResult, waves: Path) -> None:
     request = verdict.stimulus.request
+    writes = ((write.address, write.value) for write in request.first_writes)
+    accesses = given_accesses(writes, [read.address for read in request.last_reads])
     late = threading.Event()
     timer = threading.Timer(_NETLIST_TIMEOUT_S, late.set)
     timer.start()
     try:
-        found = compare(request.kernel, (request.sources, request.scalars), late)
+        found = compare(request.kernel, (request.sources, request.scalars), late, accesses)
     except Error as error:
         why = f"that takes over {_NETLIST_TIMEOUT_S} s. A build does compare" if late.is_set() else str(error)
         verdict.notes.append(f"not compared with its netlist, as {' '.join(why.split())}")

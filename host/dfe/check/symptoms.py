@@ -16,6 +16,7 @@ Kind = Literal[
     "lint",
     "handshake",
     "keep",
+    "bus",
     "timing",
     "hang",
     "flood",
@@ -54,6 +55,9 @@ def fault(trial: ExperimentResult) -> FaultSymptom | None:
         return FaultSymptom(
             "crash", trial.crash, "the message says why, and the waveform shows what led up to it"
         )
+    if trial.ending == "bus":
+        cause = "the address is not in its register map, or its slave breaks the bus's handshake"
+        return FaultSymptom("bus", f"the kernel {trial.crash}", cause, max(trial.cycles, 1))
     if trial.ending == "restless":
         text = "the kernel's state goes on changing, and no beat moves"
         return FaultSymptom(

@@ -57,12 +57,14 @@ def check(
     from dfe.check.suite import examine
     from dfe.check.twin import find_twin, twin_findings
     from dfe.runtime.experiments.stimulus import KernelStimulus
+    from dfe.runtime.register_options import register_reads
 
     def show(lines: Iterable[str]) -> None:
         if not as_json:
             print(*lines, sep="\n", flush=True)
 
     results = [port.name for port in kernel.interface.results]
+    results += map(hex, register_reads("read", options.get("read") or ()))
     for name in ignore:
         if name not in results:
             raise InputError(f"--ignore: {unknown_name('scalar result', name, results)}")

@@ -10,7 +10,12 @@ from dfe.runtime.option_types import FILE, SWITCH, OptionSpec, ValueShape
 
 Command = Callable[..., Any]
 
-_PREFIXES = {ValueShape.BY_STREAM: "[STREAM=]", ValueShape.BY_PORT: "[NAME=]", ValueShape.BY_NAME: "NAME="}
+_PREFIXES = {
+    ValueShape.BY_STREAM: "[STREAM=]",
+    ValueShape.BY_PORT: "[NAME=]",
+    ValueShape.BY_NAME: "NAME=",
+    ValueShape.BY_ADDRESS: "ADDRESS=",
+}
 
 
 def option_flag(name: str, spec: OptionSpec) -> Callable[[Command], Command]:
@@ -33,6 +38,8 @@ def option_flag(name: str, spec: OptionSpec) -> Callable[[Command], Command]:
             return None if given is None else convert(given)
         if shape == ValueShape.LIST:
             return list(map(convert, given))
+        if shape == ValueShape.BY_ADDRESS:
+            return [_assignment(flag, text, convert, may_be_bare=False) for text in given] or None
         if shape == ValueShape.BY_STREAM and len(given) == 1 and "=" not in given[0]:
             return convert(given[0])
         if shape == ValueShape.BY_PORT:

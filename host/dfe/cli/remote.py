@@ -183,6 +183,6 @@ def _show(job: "RemoteJob[Any]", output: str | None, as_json: bool) -> None:
         report.print_data(result)
     goal = {True: "; its goal was met", False: "; its goal was missed", None: ""}[job.met]
     lines = [f"{report.printable(job.name)}: {result.cycles:,} cycles, on boards {list(job.boards)}{goal}"]
-    lines += [f"  {name} = {value}" for name, value in result.scalars.items()]
+    lines += report.number_lines(result)
     print("\n".join(lines), file=sys.stderr)
     report.print_notes(report.result_notes(result, output))

@@ -32,7 +32,8 @@ def _refuse_repeats(command: click.Command, context: click.Context, arguments: l
         flag = max(option.opts, key=len)
         if not option.multiple:
             raise click.UsageError(f"{flag} is given {times} times, and takes one value. Keep one.", context)
-        if "=" in (option.metavar or ""):
+        # Writes to one address are made in turn.
+        if "=" in (option.metavar or "") and not (option.metavar or "").startswith("ADDRESS="):
             names = Counter(text.partition("=")[0].strip() for text in set(values[option.name or ""]))
             for name in sorted(name for name in names if names[name] > 1):
                 raise click.UsageError(f"{flag} gives {name} several values. Keep one.", context)

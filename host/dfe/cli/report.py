@@ -58,6 +58,7 @@ def result_json(result: "Result", *, with_data: bool) -> dict[str, object]:
         "link_is_limit": result.link_is_limit,
         "streams": {name: asdict(stats) for name, stats in result.streams.items()},
         "scalars": {name: _plain(np.asarray(value)) for name, value in result.scalars.items()},
+        "registers": {hex(at): _plain(np.asarray(value)) for at, value in result.registers.items()},
         "warnings": result.warnings,
         "outputs": {
             name: {"dtype": str(data.dtype), "shape": data.shape}
@@ -65,6 +66,14 @@ def result_json(result: "Result", *, with_data: bool) -> dict[str, object]:
             for name, data in result.outputs.items()
         },
     }
+
+
+def number_lines(result: "Result") -> list[str]:
+    """A result's scalars and registers, for its summary."""
+    return [
+        *(f"  {name} = {value}" for name, value in result.scalars.items()),
+        *(f"  register {address:#x} = {value}" for address, value in result.registers.items()),
+    ]
 
 
 def job_json(job: "Job") -> dict[str, object]:

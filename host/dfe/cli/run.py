@@ -84,7 +84,7 @@ def _summary(kernel: "Kernel", result: "Result", transport: "Transport") -> str:
     for stream in kernel.interface.streams:
         counts = "".join(f"{value:>14,}" for value in asdict(result.streams[stream.name]).values())
         lines.append(f"  {'in ' if stream.is_input else 'out'} {stream.name:<{width}}{counts}")
-    lines += [f"  {name} = {value}" for name, value in result.scalars.items()]
+    lines += report.number_lines(result)
     if hardware := transport.target.hardware:
         where = f"on {transport.target.name}, at {hardware.port.label},"
         took = "would take" if transport.is_emulated else "took"

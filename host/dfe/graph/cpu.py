@@ -26,6 +26,8 @@ def obstacle(routine: CpuRoutine, request: RunRequest) -> str | None:
     sources = request.sources
     if (sources and request.counts) or request.end.until or request.end.cycles:
         return "count, until and cycles may cut a kernel short, and a twin runs to its end"
+    if request.register_writes or request.register_reads:
+        return "a twin has no register bus"
     if any(isinstance(source, TaskOutputSource) and source.array is None for source in sources):
         return "a twin takes arrays, and no array has the frames of this input"
     is_packed = any(source.lanes > 1 or source.values.array.dtype.names for source in sources)

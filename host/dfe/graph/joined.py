@@ -23,6 +23,9 @@ def can_stream(link: TaskOutput, writer: RunRequest, reader: RunRequest, place: 
     # Joined tasks count their cycles from a common start.
     if writer.end.cycles or reader.end.cycles:
         return False
+    # A register that counts cycles would tell when its reader or writer had ended.
+    if writer.register_reads or reader.register_reads:
+        return False
     if not output.has_frames and (stream.last or stream.first or reader.sof):
         return False
     # The host pads a part of a beat. A library kernel gives one only if it was given one.

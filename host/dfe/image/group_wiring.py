@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
+from dfe.image.bus_wiring import BusWiring
 from dfe.image.target import Target
-from dfe.kernel.interface import KernelInterface, KernelPort, ScalarPorts, StreamPorts
+from dfe.kernel.interface import KernelInterface, KernelPort, RegisterBus, ScalarPorts, StreamPorts
 
 PortConnection = tuple[KernelPort, str]
 """A port of the kernel and the slot's signal that it meets, which is empty for an output left open."""
@@ -31,6 +32,8 @@ def wire_groups(interface: KernelInterface, target: Target) -> Iterator[GroupWir
                 yield _StreamWiring(group, index, target)
             case ScalarPorts():
                 yield _ScalarWiring(group)
+            case RegisterBus():
+                yield BusWiring(group)
 
 
 class _StreamWiring:

@@ -31,10 +31,12 @@ KernelWriter = Callable[[Kernel, dict[str, str]], str]
 """Gives a kernel's text, with these identifiers renamed."""
 
 
-def shell_sources(*, collective: bool = True, port: str | None = "*") -> list[Path]:
+def shell_sources(*, collective: bool = True, port: str | None = "*", bus: bool = True) -> list[Path]:
     """The shell's Verilog in compile order: packages first."""
     packages = list(_SHELL_PACKAGES)
     modules = sorted([*HDL.glob("lib/*.sv"), *HDL.glob("shell/*.sv")])
+    if bus:
+        modules += sorted(HDL.glob("bus/*.sv"))
     if collective:
         packages.append(HDL / "collective/dfe_float.sv")
         modules += sorted(HDL.glob("collective/*.sv"))
@@ -49,7 +51,7 @@ def _generator_digest() -> str:
     """A digest of all that generates Verilog. While it stays the same, so does each image's hash."""
     here = Path(__file__).parent
     folders = [here, here.with_name("kernel"), here.with_name("protocol"), BOARDS / "models"]
-    folders += [HDL / name for name in ("lib", "shell", "collective", "link", "emulation")]
+    folders += [HDL / name for name in ("lib", "shell", "bus", "collective", "link", "emulation")]
     return digest(*(content for folder in folders for content in _contents(str(folder))))
 
 
@@ -147,7 +149,9 @@ class Image:
 
         target = self._shared_out()
         sources = shell_sources(
-            collective=bool(self.collective), port=target.hardware.port.name if target.hardware else None
+            bus=any(kernel.interface.bus for kernel in self.kernels),
+            collective=bool(self.collective),
+            port=target.hardware.port.name if target.hardware else None,
         )
         taken = {
             TOP,

@@ -16,8 +16,9 @@ from dfe.kernel.literals import speller
 from dfe.protocol.datagram import DEFAULT_ADDRESS
 from dfe.protocol.identity import target_code
 
+SLOT_TEMPLATES = Path(__file__).with_name("templates")
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=jinja2.FileSystemLoader(SLOT_TEMPLATES),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -63,10 +64,18 @@ def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, m
         groups=groups,
         module=escaped(kernel.spec.top),
         parameters=[(escaped(name), value) for name, value in kernel.spec.parameters.items()],
-        connections=list(connections(interface, groups)),
+        connections=list(_quiet_when_held(interface, connections(interface, groups))),
         escaped=escaped,
         wire_of=lambda signal: re.sub(r"\W+", "_", signal),
     )
+
+
+def _quiet_when_held(interface: KernelInterface, pairs: Iterable[PortConnection]) -> Iterator[PortConnection]:
+    """A held kernel has cycles in which its bus is read. It must not see the input that is being dropped."""
+    streams = interface.inputs if interface.bus else ()
+    exposed = {port for stream in streams if not stream.valid for port in stream.ports}
+    for port, signal in pairs:
+        yield port, f"slot.was_held ? '0 : {signal}" if port in exposed else signal
 
 
 def connections(interface: KernelInterface, groups: Iterable[GroupWiring]) -> Iterator[PortConnection]:

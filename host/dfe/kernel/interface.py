@@ -4,11 +4,15 @@ import itertools
 from dataclasses import dataclass
 from enum import Flag
 
+from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
+
 MAX_STREAMS = 4
 """Streams each way."""
 MAX_STREAM_BITS = 512
 MAX_SCALAR_WORDS = 128
 """32-bit words of scalars each way. Each scalar starts a new word."""
+MAX_NAMED_WORDS = 1024
+"""32-bit words of the scalars and results of an HLS control block."""
 MAX_LATENCY_CYCLES = 4096
 
 
@@ -118,7 +122,71 @@ class ScalarPorts:
         return [*(scalar.port for scalar in self.inputs), *self.results]
 
 
-PortGroup = StreamPorts | ScalarPorts
+@dataclass(frozen=True)
+class NamedRegister:
+    """A scalar or result that lies in consecutive 32-bit registers of an HLS control block."""
+
+    port: KernelPort
+    """Its name, width and direction. The kernel has no such port."""
+    address: int
+    valid_address: int | None = None
+    """Of the register whose bit 0 says that an input has been given."""
+
+
+@dataclass(frozen=True)
+class RegisterBus:
+    """The group of ports that is a slave of a register bus."""
+
+    protocol: BusProtocol
+    pins: tuple[tuple[str, KernelPort], ...]
+    """Each port, after its signal's name in `SIGNALS`."""
+    named: tuple[NamedRegister, ...] = ()
+    has_block_control: bool = False
+    """Whether it has the four registers with which HLS starts a call and tells of its end."""
+
+    @property
+    def ports(self) -> list[KernelPort]:
+        """Its ports."""
+        return [port for _, port in self.pins]
+
+    def width_of(self, use: str) -> int:
+        """The bits of the widest port with that use, or 0 if it has none."""
+        signals = SIGNALS[self.protocol]
+        return max((port.width for name, port in self.pins if signals[name].use == use), default=0)
+
+    def address_bits(self, is_write: bool) -> int:
+        """Of the address port of a write, or of a read."""
+        own = dict(self.pins).get("awaddr" if is_write else "araddr")
+        return own.width if own else self.width_of("address")
+
+    @property
+    def data_bits(self) -> int:
+        """Of the wider of its data ports."""
+        return max(self.width_of("write_data"), self.width_of("read_data"))
+
+    @property
+    def words(self) -> int:
+        """The 32-bit words that a value takes on the wire, which is a power of two."""
+        return 1 << (-(-self.data_bits // 32) - 1).bit_length()
+
+    @property
+    def is_valid(self) -> bool:
+        """Whether a slot can be made for it. A seal may say anything."""
+        signals, names = SIGNALS[self.protocol], [name for name, _ in self.pins]
+        return (
+            len(set(names)) == len(names)
+            and all(name in signals and port.is_input == signals[name].is_input for name, port in self.pins)
+            and all(port.width > 0 for port in self.ports)
+            and all(one.port.width > 0 for one in self.named)
+            and sum(one.port.words for one in self.named) <= MAX_NAMED_WORDS
+            and 0 < self.data_bits <= MAX_DATA_BITS
+            and all(
+                0 <= one.address < 1 << 31 and 0 <= (one.valid_address or 0) < 1 << 31 for one in self.named
+            )
+        )
+
+
+PortGroup = StreamPorts | ScalarPorts | RegisterBus
 """Ports that one part of a slot serves. Each type has its wiring and its template in `image`."""
 
 
@@ -165,11 +233,30 @@ class KernelInterface:
     """The result whose rise ends a run, unless the caller says how it ends."""
     notes: tuple[str, ...] = ()
     """The roles that were taken from the usual meaning of names, and not from a standard."""
+    bus: RegisterBus | None = None
+    """Its named registers are among the scalars and results too."""
+
+    @property
+    def named_registers(self) -> dict[KernelPort, NamedRegister]:
+        """The scalars and results that lie behind the bus."""
+        return {one.port: one for one in self.bus.named} if self.bus else {}
+
+    @property
+    def wired_scalars(self) -> tuple[ScalarPort, ...]:
+        """The scalars that are ports of the module."""
+        named = self.named_registers
+        return tuple(scalar for scalar in self.scalars if scalar.port not in named)
+
+    @property
+    def wired_results(self) -> tuple[KernelPort, ...]:
+        """The results that are ports of the module."""
+        named = self.named_registers
+        return tuple(port for port in self.results if port not in named)
 
     @property
     def polled(self) -> tuple[KernelPort, ...]:
         """The outputs that are registers to the host: the results, and then the flags of faults."""
-        return (*self.results, *(fault.port for fault in self.faults))
+        return (*self.wired_results, *(fault.port for fault in self.faults))
 
     @property
     def streams(self) -> tuple[StreamPorts, ...]:
@@ -179,7 +266,7 @@ class KernelInterface:
     @property
     def groups(self) -> tuple[PortGroup, ...]:
         """Every port but the clocks, resets and sidebands. Streams come first, in their channels' order."""
-        return (*self.streams, ScalarPorts(self.scalars, self.polled))
+        return (*self.streams, ScalarPorts(self.wired_scalars, self.polled), *filter(None, [self.bus]))
 
     @property
     def ports(self) -> list[KernelPort]:

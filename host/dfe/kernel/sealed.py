@@ -60,10 +60,11 @@ class _SealDocument(BaseModel):
     @field_validator("interface")
     @classmethod
     def _is_within_limits(cls, given: KernelInterface) -> KernelInterface:
-        sides = [[scalar.port for scalar in given.scalars], given.polled]
+        sides = [[scalar.port for scalar in given.wired_scalars], given.polled]
         ports = [*sides[0], *sides[1], *(field.port for stream in given.streams for field in stream.fields)]
         if not (
-            (given.streams or (given.clocks and given.results))
+            (given.streams or given.bus or (given.clocks and given.results))
+            and (not given.bus or given.bus.is_valid)
             and max(len(given.inputs), len(given.outputs)) <= MAX_STREAMS
             and all(port.width > 0 for port in ports)
             and all(0 < stream.width <= MAX_STREAM_BITS for stream in given.streams)

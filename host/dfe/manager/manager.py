@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 
+from dfe.board import Stream
 from dfe.errors import InputError, unknown_name
 from dfe.graph import Graph, GraphResult
 from dfe.manager.board_spec import MAX_BOARDS
@@ -23,7 +24,8 @@ from dfe.manager.work.board_worker import BoardWorker
 from dfe.manager.work.interface import JobRequest
 from dfe.manager.work.lease import lease
 from dfe.ring import Ring
-from dfe.runtime.options import GraphOptions, JobOptions
+from dfe.ring.ring import leased_stream
+from dfe.runtime.options import GraphOptions, JobOptions, StreamOptions
 from dfe.runtime.request import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.schedule import Policy
@@ -149,6 +151,18 @@ class Manager:
         """
         order = prepare_lease(self._specs, boards, tags, resources)
         return lease(self._loop, self._workers, order, patience_s(timeout))
+
+    def stream(
+        self, kernel: KernelLike, /, *, wait: float | None = None, **options: Unpack[StreamOptions]
+    ) -> Stream:
+        """As `Board.stream`, on a board that is leased until the stream is closed.
+
+        Args:
+            kernel: As for `dfe.run`.
+            wait: How long to wait for a board, in wall seconds, before a `TimeoutError`.
+            options: The keywords of `run`, and the `tags` and `resources` of `lease`.
+        """
+        return leased_stream(self.lease, kernel, wait, options)
 
     def wait(self, timeout: float | None = None, *, until: float | None = None) -> None:
         """Waits for every job to end, well or not, or else `until` a time on the manager's clock.

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from pathlib import Path
 
-from dfe.protocol import collective, datagram, frame, packet, pcie, registers
+from dfe.protocol import collective, datagram, frame, packet, pcie, register_bus, registers
 from dfe.protocol.bit_fields import WordLayout
 
 _LAYOUTS = (
@@ -22,6 +22,9 @@ _LAYOUTS = (
     registers.SETTING,
     registers.STALL,
     registers.STATUS,
+    register_bus.BUS_COMMAND,
+    register_bus.BUS_SETTING,
+    register_bus.BUS_STATUS,
     collective.MODE,
     collective.STEP,
     frame.FRAME_HEADER,
@@ -32,6 +35,7 @@ _LAYOUTS = (
 )
 _CHOICES: tuple[type[IntEnum], ...] = (
     packet.PacketKind,
+    register_bus.BusOp,
     collective.CollectiveSide,
     collective.ReduceOperator,
     collective.ReduceNumber,
@@ -65,6 +69,10 @@ def verilog() -> str:
         f"  localparam int RESULTS_ADDRESS = 'h{registers.RESULTS_ADDRESS:X};",
         f"  localparam int GRACE_CYCLES = {registers.GRACE_CYCLES};",
         f"  localparam int DEMAND_BITS = {registers.DEMAND_BITS};",
+        f"  localparam int BUS_STREAM = {register_bus.BUS_STREAM};",
+        f"  localparam int BUS_ADDRESS = 'h{register_bus.BUS_ADDRESS:X};",
+        f"  localparam int BUS_WINDOW_WORDS = {register_bus.BUS_WINDOW_WORDS};",
+        f"  localparam int BUS_TIMEOUT_CYCLES = {register_bus.BUS_TIMEOUT_CYCLES};",
         f"  localparam int COLLECTIVE_UNIT = {collective.COLLECTIVE_UNIT};",
         f"  localparam int TABLE_WORDS = {collective.TABLE_WORDS};",
         f"  localparam int PCIE_PROTOCOL_VERSION = {pcie.VERSION};",
@@ -117,6 +125,10 @@ def markdown() -> str:
         f"follows: inputs, then outputs. Scalars are written from {registers.SCALARS_ADDRESS:#x} and results",
         f"read from {registers.RESULTS_ADDRESS:#x}, each starting a new word. Counters wrap at 32 bits, and",
         "the driver extends them. Any other address reads as 0.",
+        "",
+        str(register_bus.__doc__),
+        f"They go on stream {register_bus.BUS_STREAM}, with a window of {register_bus.BUS_WINDOW_WORDS}",
+        f"words. Address {register_bus.BUS_ADDRESS:#x} is written as `bus_setting` and read as `bus_status`.",
         "",
         f"The identity unit has block `identity` at address 0 and `capability` at {registers.BLOCK_WORDS}.",
         "",

@@ -123,6 +123,7 @@ CAPTURE = WordLayout(
     BitField("word", 7, "The word of the results that holds the awaited one"),
     BitField("awaits", 1, "A one-bit result is awaited"),
     BitField("follows", 1, "Capture the results in every cycle"),
+    BitField("live", 1, "Until the slot is held, a read gives the results as they are, not as captured"),
 )
 LIMIT = WordLayout(
     "limit",
@@ -134,7 +135,9 @@ SETTING = WordLayout(
     BitField("route", ROUTE.width, "Of an output's DATA, or of an input's CREDIT"),
     BitField("stops", 1, "The kernel is stopped while this input has no beat, or this output has no room"),
     BitField(
-        "paced", 1, "It is stopped while this input has no beat, unless an output is short of its demand"
+        "paced",
+        1,
+        "It is stopped while this input has no beat, or this is an output, unless an output has a demand",
     ),
 )
 STALL = WordLayout(

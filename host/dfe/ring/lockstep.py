@@ -218,7 +218,9 @@ class LockstepRun:
             return None
         if outcome == "stalled":
             raise self._stopped(None)
-        return cast(list[Ending], verdicts) if self._have_results_rested(age_cycles) else None
+        if not self._have_results_rested(age_cycles):
+            return None
+        return cast(list[Ending], verdicts) if all(pool([run.request_reads() for run in runs])) else None
 
     def _have_results_rested(self, age_cycles: int) -> bool:
         """Whether the live results have stayed the same for a second grace. Raises if one changes."""
@@ -258,7 +260,7 @@ class LockstepRun:
         """
         suspects = []
         for run in self._runs:
-            status, verdict = run.status, run.verdict()
+            status, verdict = run.status, run.status and completion.judge(run.status)
             assert status
             if own := stall or (verdict if isinstance(verdict, StallReason) else None):
                 is_finished = verdict is not None and not isinstance(verdict, StallReason)

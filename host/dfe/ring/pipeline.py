@@ -17,6 +17,7 @@ from dfe.runtime.request import KernelLike, as_kernel
 Item = KernelLike | tuple[KernelLike, RunOptions]
 
 _FOR_THE_LAST = ("count", "until", "cycles", "dtype", "output")
+_FOR_THE_BUS = ("registers", "read")
 _FOR_A_SOURCE = ("count", "until", "cycles")
 
 
@@ -45,6 +46,13 @@ def pipeline(
             raise InputError(
                 f"no kernel of the pipeline has that: {unknown_name('scalar', str(name), known)}"
             )
+    with_bus = [kernel.name for kernel, _ in listed if kernel.interface.bus]
+    for name in _FOR_THE_BUS:
+        if shared.get(name) is not None and len(with_bus) != 1:
+            raise InputError(
+                f"{name} is for one kernel's register bus, and the pipeline has {len(with_bus)}. "
+                f"List a kernel that has one as (kernel, {{{name!r}: ...}})"
+            )
     formats = _formats([kernel.interface for kernel, _ in listed], shared)
     is_source = not inputs
     for rank, (kernel, own) in enumerate(listed):
@@ -55,6 +63,8 @@ def pipeline(
         if is_source:
             options = {k: v for k, v in options.items() if k not in _FOR_A_SOURCE}
             options |= {k: v for k, v in shared.items() if k in _FOR_A_SOURCE and not rank}
+        if not kernel.interface.bus:
+            options = {k: v for k, v in options.items() if k not in _FOR_THE_BUS}
         if rank:
             options.pop("read_as", None)
         options["formats"] = formats[rank]

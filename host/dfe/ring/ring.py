@@ -1,10 +1,12 @@
 """The `Ring` that users hold."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self, Unpack, get_args
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self, Unpack, cast, get_args
 
-from dfe.board import Result
+from dfe.board import Result, Stream
+from dfe.board.board import prepare_stream, stream_on
 from dfe.errors import InputError
 from dfe.fork_safety import OwningProcess
 from dfe.image.image import Collective
@@ -19,7 +21,7 @@ from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, StagePlan, make_stage, plan_of
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.option_types import documented
-from dfe.runtime.options import RunOptions
+from dfe.runtime.options import BoardNeedOptions, RunOptions
 from dfe.runtime.request import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.transport import NeighbourLink, check_distinct, open_transport
@@ -135,6 +137,21 @@ class Ring(CollectiveMethods):
             if not isinstance(stage, CollectivePort):
                 result._warned()
         return results
+
+
+def leased_stream(
+    lease: Callable[..., Ring], kernel: KernelLike, timeout_s: float | None, options: Mapping[str, Any]
+) -> Stream:
+    """A stream on one leased board, which is given back when the stream is closed."""
+    needs = {name: options[name] for name in BoardNeedOptions.__annotations__ if name in options}
+    request = prepare_stream(kernel, cast(RunOptions, {k: v for k, v in options.items() if k not in needs}))
+    with contextlib.ExitStack() as on_error:
+        ring = on_error.enter_context(lease(1, timeout=timeout_s, **needs))
+        (member,) = ring._chain.members
+        stream = stream_on(member.connection, request, ring.close)
+        member.loads += 1
+        on_error.pop_all()
+    return stream
 
 
 def _open_chain(

@@ -32,7 +32,7 @@ class StageRun(RunSession):
         self.has_polled = False
         self.frames_in = stage.frames
         self.slack_cycles += transit_cycles
-        self._wants_poll = False
+        self._wants_poll = self._wants_reads = False
         self._writers: dict[InputChannel, int] = {}
         self._joined: set[int] = set()
         self._released: dict[InputChannel, tuple[int, int]] = {}
@@ -100,6 +100,7 @@ class StageRun(RunSession):
             place.reset(),
             *place.settings(request, self._peers, scalars),
             *self._credits(),
+            *self._bus_setup(),
         ]
         if isinstance(self.stage, CollectivePort):
             buffers.append(packet.write(place.route(), SCALARS_ADDRESS, self.stage.table))
@@ -115,6 +116,21 @@ class StageRun(RunSession):
         """Has the slot pause the kernel after a silence, if the latest poll found nothing missing."""
         if self.status and awaits_late_beats(self.status) and not self.status.is_paused:
             self._writes.append(self.place.pausing(True))
+
+    def request_reads(self) -> bool:
+        """Has an ended stage paused, and its registers read. Returns whether they are."""
+        if self.is_unread:
+            self._wants_reads = True
+            self._writes.append(self.place.pausing(True))
+        return not self.is_unread
+
+    def resume(self) -> None:
+        if not self._wants_reads:
+            super().resume()
+
+    def _read_when_due(self, status: SlotStatus) -> None:
+        if self._wants_reads and self.is_unread and (status.is_paused or status.is_held):
+            self._read_registers(status)
 
     @property
     def starved_inputs(self) -> list[InputChannel]:

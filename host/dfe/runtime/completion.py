@@ -54,6 +54,8 @@ class SlotStatus:
     """The kernel can do nothing more unless it is given something."""
     is_changing: bool
     """A scalar result is changing."""
+    is_bus_pending: bool = False
+    """The kernel's register bus has commands to finish."""
 
 
 class StallReason(NamedTuple):
@@ -66,6 +68,8 @@ class StallReason(NamedTuple):
 
 def judge(status: SlotStatus) -> Ending | StallReason | None:
     """How the run has ended, why it cannot end, or None if it goes on."""
+    if status.is_bus_pending:
+        return None
     end = status.end
     is_silent = end.idle_cycles is not None and status.silence_cycles >= end.idle_cycles
     if status.is_idle_counted:

@@ -33,6 +33,8 @@ def with_request_fields(table: type, without: Collection[str] = ()) -> Callable[
 
 
 def _shaped(spec: OptionSpec, one: Any, pair: Any) -> Any:
+    if spec.shape == ValueShape.BY_ADDRESS:
+        return list[list[one]] | dict[str, one] | None
     several: dict[ValueShape, Any] = {
         ValueShape.ONE: one,
         ValueShape.PAIR: pair,

@@ -39,6 +39,7 @@ class ValueShape(Enum):
     BY_STREAM = "{}, or a table with one for each stream"
     BY_PORT = "{}, or a table of them by stream, field or scalar"
     BY_NAME = "a table such as {{ NAME = 3 }}"
+    BY_ADDRESS = "a table such as {{ 0x10 = 3 }}, or a list of pairs"
     OR_TABLE = "{}, or a table of streams"
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypedDict
 from dfe.protocol.registers import MAX_COUNT
 from dfe.runtime import option_types as kinds
 from dfe.runtime.option_types import OptionSpec, ValueKind, ValueShape
+from dfe.runtime.register_options import register_reads, register_writes
 from dfe.runtime.value_checks import positive, stall_chances, whole
 
 PathName = str | os.PathLike[str]
@@ -23,6 +24,7 @@ _LIST, _BY_NAME, _BY_STREAM = ValueShape.LIST, ValueShape.BY_NAME, ValueShape.BY
 _DTYPE = ValueKind(str, 'a name such as "int16"', "TYPE")
 _FORMAT = ValueKind(str, 'a format such as "q1.15"', "F")
 _READING = ValueKind(str, 'a word such as "raw"', "HOW")
+_ADDRESS = ValueKind(int, "an address", "ADDRESS")
 _CHANCE = ValueKind(float, "a chance", "CHANCE")
 _SCALAR = ValueKind(int | float | list[int | float], "a number", "V")
 
@@ -86,6 +88,20 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
     scalars: Annotated[
         Mapping[str, Any] | None, OptionSpec("Values of scalar inputs.", _SCALAR, _BY_NAME, ("--set",))
     ]
+    registers: Annotated[
+        Mapping[int, int] | Iterable[Sequence[int]] | None,
+        OptionSpec(
+            "Writes to the kernel's bus, in order, before its input.",
+            kinds.WHOLE,
+            ValueShape.BY_ADDRESS,
+            ("--registers", "--register"),
+            check=register_writes,
+        ),
+    ]
+    read: Annotated[
+        int | Iterable[int] | None,
+        OptionSpec("Addresses on that bus to read at the end.", _ADDRESS, _LIST, check=register_reads),
+    ]
     lanes: Annotated[
         int | Mapping[str, int] | None, OptionSpec("Elements in each beat.", kinds.WHOLE, _BY_STREAM)
     ]
@@ -135,6 +151,10 @@ class BoardNeedOptions(TypedDict, total=False):
         Mapping[str, float] | None,
         OptionSpec("Use only boards with so many luts, ram...", kinds.NUMBER, _BY_NAME, ("--need",)),
     ]
+
+
+class StreamOptions(RunOptions, BoardNeedOptions, total=False):
+    """The keywords of a stream on a leased board."""
 
 
 class SubmitOptions(BoardNeedOptions, total=False):

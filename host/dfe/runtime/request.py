@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from dfe.kernel.interface import StreamPorts
 from dfe.kernel.kernel import with_scalars
 from dfe.kernel.languages import AmaranthDesign
 from dfe.library import LIBRARY, LibraryEntry
+from dfe.runtime.bus_accesses import BusAccess, first_writes, given_accesses, last_reads
 from dfe.runtime.end_condition import EndCondition
 from dfe.runtime.format_options import port_formats, readings
 from dfe.runtime.option_types import specs_of
@@ -64,6 +65,22 @@ class RunRequest:
     """The plain value of each option that was given, and has a `check` in the table."""
     commit_gate: CommitGate | None = None
     """Of a job that writes `outputs`, and may be cancelled from another thread."""
+    register_writes: Sequence[BusAccess] = ()
+    register_reads: Sequence[BusAccess] = ()
+    """These two are the caller's own."""
+    is_open: bool = False
+    """Whether it is of a `Stream`, whose registers may be used at any time."""
+
+    @property
+    def first_writes(self) -> list[BusAccess]:
+        """All that its bus is given before the input."""
+        starts = bool(self.scalars or self.kernel.interface.streams) or not self.is_open
+        return first_writes(self.kernel, self.scalars, self.register_writes, self.end, starts=starts)
+
+    @property
+    def last_reads(self) -> list[BusAccess]:
+        """All that is read from its bus at the end."""
+        return last_reads(self.kernel.interface.bus, self.register_reads)
 
     @property
     def counts(self) -> Mapping[str, int]:
@@ -158,6 +175,10 @@ class RunRequest:
     def with_inputs(self, inputs: Sequence[object], *, copy: bool) -> "RunRequest":
         streams = self.kernel.interface.inputs
         if inputs and not self.kernel.interface.streams:
+            if self.kernel.interface.bus:
+                raise InputError(
+                    f"{self.kernel.name} has a register bus and no stream. Write to it with registers"
+                )
             raise KernelError(self.kernel.spec.no_stream_hint)
         inputs = self.by_stream(inputs)
         if len(inputs) != len(streams):
@@ -179,11 +200,13 @@ class RunRequest:
             return replace(request, has_negative_input=True)
         return request
 
-    def followed_by(self, later: "RunRequest") -> "RunRequest":
+    def followed_by(self, later: "RunRequest", absent: Collection[str] = ()) -> "RunRequest":
         """For a `Stream` that gets more inputs. Its first stay, since the outputs follow them."""
         if not self.sources:
             return later
         for first, source in zip(self.sources, later.sources, strict=True):
+            if source.stream.name in absent:
+                continue
             if [kind.kind in "fc" for kind in first.kinds] != [kind.kind in "fc" for kind in source.kinds]:
                 raise InputError(
                     f"stream {first.stream.name!r} was first given {first.values.counts_as}, and would now "
@@ -196,8 +219,13 @@ class RunRequest:
             saturation=self.saturation + later._input_saturation,
         )
 
+    def with_first_inputs(self, sources: Mapping[int, InputSource]) -> "RunRequest":
+        """For a `Stream`, some of whose inputs have had only empty stand-ins so far."""
+        return replace(self, sources=tuple(sources.get(n, old) for n, old in enumerate(self.sources)))
+
     def check_can_end(self) -> None:
-        self.end.check_suits(self.kernel)
+        if self.kernel.interface.streams or not self.kernel.interface.bus:
+            self.end.check_suits(self.kernel)
 
     def check_scalars(self) -> None:
         """Refuses a library kernel that lacks a scalar which it needs."""
@@ -292,6 +320,7 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
     lanes = by_stream("lanes", values.get("lanes"), interface.streams)
     dtypes = by_stream("dtype", values.get("dtype"), interface.outputs)
     formats, notes = port_formats(interface, values.get("formats"), lanes, dtypes)
+    register_writes, register_reads = given_accesses(kernel, checked)
     request = RunRequest(
         kernel=kernel,
         sources=(),
@@ -309,6 +338,8 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
         read_as=readings(interface.inputs, values.get("read_as")),
         notes=tuple(notes),
         options=checked,
+        register_writes=register_writes,
+        register_reads=register_reads,
     )
     return request.with_scalars(scalars)
 

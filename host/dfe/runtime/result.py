@@ -52,6 +52,8 @@ class Result:
     _frame_runs: Mapping[str, NDArray[np.int64]] = field(repr=False)
     warnings: list[str] = field(default_factory=list)
     """What is right about the run, and may still surprise."""
+    registers: Mapping[int, Any] = field(default_factory=dict, kw_only=True)
+    """The unsigned value at each address of `read`. With chunks, an array with one for each."""
     _media: Mapping[str, MediaInfo] = field(default_factory=dict, repr=False)
     _times: RunTimes = field(default=RunTimes(), repr=False)
     _unissued: list[str] = field(default_factory=list, init=False, repr=False)

@@ -12,11 +12,14 @@ from dfe.errors import BoardError, InputError, RunError
 from dfe.protocol import packet, registers
 from dfe.protocol.bulk import by_pad
 from dfe.protocol.packet import DATA_HEADER, REGISTER_HEADER, ROUTE, PacketKind
+from dfe.protocol.register_bus import BUS_ADDRESS, BUS_STREAM
 from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, MAX_COUNT, STATE, SlotRegisterMap
 from dfe.runtime import completion
 from dfe.runtime.completion import MAX_SILENCE_CYCLES, SlotStatus, StallReason
+from dfe.runtime.endpoints.register_bus import BusChannel
 from dfe.runtime.endpoints.scalars import ScalarRegisters
 from dfe.runtime.endpoints.stream import InputChannel, OutputChannel, WhenEmpty, extended
+from dfe.runtime.final_reads import AFTER_RISE_CYCLES, FinalReads
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result, RunTimes
 from dfe.runtime.result_warnings import presented
@@ -49,6 +52,8 @@ class SlotSession(ABC):
         ]
         self.channels: list[InputChannel | OutputChannel] = [*self.in_channels, *self.out_channels]
         self.scalars = ScalarRegisters(interface)
+        self.bus = interface.bus and BusChannel(interface.bus, place.route(BUS_STREAM), place.packet_words)
+        self._last_reads, self._final_reads = request.last_reads, FinalReads()
         self.decoders: list[OutputDecoder] = []
         self.age_cycles = 0
         self.cycles = 0
@@ -69,7 +74,12 @@ class SlotSession(ABC):
         self.slack_cycles = longest_stall + self._latency_cycles
         """The longest silence that is none of the kernel's doing."""
         own = {0: registers.stream_address(len(self.channels))}
-        self._reply_words = own | self.scalars.polled_words | {SlotRegisterMap.STATE: 1}
+        self._reply_words = (
+            own
+            | self.scalars.polled_words
+            | ({BUS_ADDRESS: 1} if self.bus else {})
+            | {SlotRegisterMap.STATE: 1}
+        )
         """What a poll reads, by address. STATE is read again last, to tell if the rest still holds."""
         self._replies: dict[int, list[int]] = {}
         """Of the poll that is under way, by address."""
@@ -111,7 +121,8 @@ class SlotSession(ABC):
     def _is_poll_due(self) -> bool:
         age_cycles, pace = self.age_cycles, self.place.pace
         is_silent = age_cycles - max(self.last_packet_cycle, self._polled_at) > pace.silence_cycles
-        return is_silent or self._looks_done() or age_cycles - self._polled_at >= pace.poll_cycles
+        is_done = self._looks_done() or bool(self.bus and self.bus.looks_done)
+        return is_silent or is_done or age_cycles - self._polled_at >= pace.poll_cycles
 
     def _has_room(self, output: int) -> bool:
         return True
@@ -147,7 +158,13 @@ class SlotSession(ABC):
 
     def verdict(self) -> Ending | StallReason | None:
         """What follows from the latest poll."""
-        return completion.judge(self.status) if self.status else None
+        verdict = completion.judge(self.status) if self.status else None
+        return None if self.is_unread and not isinstance(verdict, StallReason) else verdict
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether it has registers to read at its end, and has not yet asked for them."""
+        return bool(self._last_reads) and not self._final_reads.is_made
 
     def resume(self) -> None:
         """Has a kernel go on that its slot has paused, unless what is on its way may yet end the run."""
@@ -156,19 +173,29 @@ class SlotSession(ABC):
             and status.is_paused
             and status.silence_cycles >= 0
             and not status.is_idle_counted
+            and not status.is_bus_pending
         ):
             self._writes.append(self.place.pausing(False))
 
     def setup_packets(self) -> list[Buffer]:
         place, request = self.place, self.request
         limit = [place.pause_after(self._pause_cycles)] if self._pause_cycles else []
+        if self._last_reads and request.end.until and not (limit or self.channels or request.end.cycles):
+            limit = [place.pause_after(AFTER_RISE_CYCLES)]
         return [
             place.reset(),
             *place.settings(request, {}, self.scalars.writes(request, pauses_at_idle=True)),
             *limit,
             *self._credits(),
+            *self._bus_setup(),
             place.start(request),
         ]
+
+    def _bus_setup(self) -> list[Buffer]:
+        if not self.bus:
+            return []
+        self.bus.queue(writes := self.request.first_writes)
+        return [self.place.bus_setting(configures=bool(writes))]
 
     def control_packets(self) -> list[Buffer]:
         """What goes ahead of the data: credit, settings, and a request for the counters if one is due."""
@@ -186,6 +213,7 @@ class SlotSession(ABC):
                 channel.when_empty = action
                 buffers.append(self.place.when_empty(index, action, self._peers.get(index)))
         buffers += self._writes
+        buffers += self.bus.emit() if self.bus else []
         self._writes = []
         if buffers:
             self.mark_activity()
@@ -204,6 +232,8 @@ class SlotSession(ABC):
             address = REGISTER_HEADER.get(header, "address")
             return (address, words) == list(self._reply_words.items())[len(self._replies)]
         stream = ROUTE.get(DATA_HEADER.get(header, "route"), "stream")
+        if self.bus and stream == BUS_STREAM:
+            return self.bus.expects(rows) if kind == PacketKind.DATA else kind == PacketKind.CREDIT
         if kind == PacketKind.DATA:
             return stream < len(self.out_channels) and all(
                 pad <= 4 * words for pad, _ in by_pad(header, rows)
@@ -221,7 +251,9 @@ class SlotSession(ABC):
         else:
             self.last_packet_cycle = self.age_cycles
             self.mark_activity()
-            if kind == PacketKind.CREDIT:
+            if self.bus and stream == BUS_STREAM:
+                self.bus.accept(header, rows)
+            elif kind == PacketKind.CREDIT:
                 self.in_channels[stream].credit_words += len(rows) * packet.credited_words(header)
             else:
                 for pad, alike in by_pad(header, rows):
@@ -256,6 +288,10 @@ class SlotSession(ABC):
             raise RunError(f"{library.name}: {library.error}")
         if problem := self.scalars.fault(is_at_rest=ended in ("frames", "idle")):
             raise RunError(f"{self.request.kernel.name} {problem}")
+        if self.bus:
+            if unfinished := self.bus.unfinished_call:
+                raise self.stopped(*unfinished)
+            scalars |= self.bus.named_results
         decoders = {
             channel.stream.name: decoder
             for channel, decoder in zip(self.out_channels, self.decoders, strict=True)
@@ -267,6 +303,7 @@ class SlotSession(ABC):
             cycles=cycles,
             streams={channel.stream.name: channel.stats for channel in self.channels},
             ended=ended,
+            registers=self.bus.values_of(self.request.register_reads) if self.bus else {},
             _times=self._times(cycles),
             _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
         )
@@ -291,11 +328,31 @@ class SlotSession(ABC):
         for index, channel in enumerate(self.channels):
             channel.update(words[registers.stream_address(index) :][:BLOCK_WORDS])
         first, (last,) = words[SlotRegisterMap.STATE], replies[SlotRegisterMap.STATE]
+        if self.bus:
+            self.bus.update(*replies[BUS_ADDRESS])
         self.status = self._status_of(first, last)
         self._check_faults()
-        if self.scalars.result_words:
+        if self._last_reads:
+            self._read_when_due(self.status)
+        if self.scalars.result_words and not self.status.is_bus_pending:
             self._check_results_rest(self.status)
         self._review()
+
+    def _read_when_due(self, status: SlotStatus) -> None:
+        beats = tuple(channel.stats.beats for channel in self.channels)
+        step = self._final_reads.step(status, beats, tuple(self.scalars.result_words))
+        if step == "read":
+            self._read_registers(status)
+        elif step == "early":
+            raise self.stopped(
+                f"was still at work after {GRACE_CYCLES:,} cycles with no beat",
+                f"That is when its registers are read. {completion.WAYS_TO_END}.",
+            )
+
+    def _read_registers(self, status: SlotStatus) -> None:
+        assert self.bus
+        self.bus.queue(self._last_reads, is_late=True)
+        self._final_reads.is_made, self.status = True, replace(status, is_bus_pending=True)
 
     def _check_results_rest(self, status: SlotStatus) -> None:
         step = self._second_grace.step(status, self.scalars.result_words)
@@ -320,6 +377,11 @@ class SlotSession(ABC):
         # Results that `idle` ends are those of its last cycle, and a settled kernel may still count.
         is_timed = self._pause_cycles and self.scalars.result_words and not STATE.get(throughout, "risen")
         is_settled = (STATE.get(throughout, "settled") and not is_timed) or self._is_library_kernel_done
+        # With no output and no result, nothing more can be seen of a kernel once its registers are read.
+        if self.bus and not (self.out_channels or self.scalars.result_words or self._pause_cycles):
+            is_settled = is_settled or all(
+                channel.stats.beats == channel.beats for channel in self.in_channels
+            )
         quiet_cycles = self.quiet_cycles
         if self._is_kept_waiting:
             is_settled, quiet_cycles = True, self.slack_cycles
@@ -346,9 +408,12 @@ class SlotSession(ABC):
             is_observed=bool(STATE.get(throughout, "observed")),
             is_settled=bool(is_settled) and is_steady and quiet_cycles >= self._latency_cycles,
             is_changing=self.scalars.has_changed or bool(STATE.get(first_state | last_state, "changing")),
+            is_bus_pending=bool(self.bus and self.bus.is_pending),
         )
 
     def _check_faults(self) -> None:
+        if self.bus and self.bus.fault:
+            raise self.stopped(*self.bus.fault)
         for channel in self.in_channels:
             if channel.flag("overflow"):
                 raise BoardError(

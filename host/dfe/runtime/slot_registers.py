@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dfe.protocol import packet
 from dfe.protocol.packet import ROUTE
+from dfe.protocol.register_bus import BUS_ADDRESS, BUS_SETTING, BUS_STREAM
 from dfe.protocol.registers import (
     CONTROL,
     DEMAND_BITS,
@@ -60,7 +61,7 @@ class SlotLocation:
             if not stream.is_input and stream.name in request.counts:
                 values.append(request.counts[stream.name] - 1 & 0xFFFF_FFFF)
             packets.append(self._write(stream_address(channel) + StreamRegisterMap.ROUTE, values))
-        packets += [self._write(address, values) for address, values in scalars.items()]
+        packets += self.writes(scalars)
         if (end := request.end).cycles:
             packets.append(self._write(SlotRegisterMap.LIMIT, [LIMIT.pack(cycles=end.cycles - 1)]))
         if any(request.stall):
@@ -68,11 +69,20 @@ class SlotLocation:
             packets.append(self._write(SlotRegisterMap.STALL, [chances, request.stall_state]))
         return packets
 
+    def writes(self, values: Mapping[int, Sequence[int]]) -> list[bytes]:
+        """Sets consecutive registers from each address."""
+        return [self._write(address, words) for address, words in values.items()]
+
     def start(self, request: RunRequest, *, together: bool = False) -> bytes:
         control = CONTROL.pack(
             epoch=self.epoch, run=1, sof=request.sof, together=together, from_reset=counts_from_reset(request)
         )
         return self._write(SlotRegisterMap.CONTROL, [control])
+
+    def bus_setting(self, configures: bool) -> bytes:
+        """Says where the answers of a register bus go, and whether the input waits for its first commands."""
+        setting = BUS_SETTING.pack(route=self.route(BUS_STREAM, host=True), configures=configures)
+        return self._write(BUS_ADDRESS, [setting])
 
     def when_empty(self, channel: int, action: WhenEmpty, peer: int | None) -> bytes:
         """Says what the kernel does once an input has run out of what it has been sent so far."""
@@ -80,6 +90,11 @@ class SlotLocation:
         # `stops` takes a cycle longer to act than `paced`, which covers that cycle.
         setting = SETTING.pack(route=route, stops=action == "stop", paced=action != "go")
         return self._write(stream_address(channel) + StreamRegisterMap.ROUTE, [setting])
+
+    def pacing(self, is_wanted: bool) -> bytes:
+        """Says whether a kernel without inputs goes on only as far as its reader demands."""
+        setting = SETTING.pack(route=self.route(0, host=True), stops=1, paced=is_wanted)
+        return self._write(stream_address(0) + StreamRegisterMap.ROUTE, [setting])
 
     def demand(self, channel: int, beats: int) -> bytes:
         """Lets a kernel whose inputs are paced go on until an output has given so many beats in all."""

@@ -23,13 +23,13 @@ def by_stream(option: str, value: object, streams: "Sequence[StreamPorts | str]"
     return dict(value)
 
 
-def whole(option: str, value: Any, low: int, high: int) -> int:
+def whole(option: str, value: Any, low: int | None, high: int | None) -> int:
     """A whole number in a range. `1e6` will do."""
     try:
         number = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
     except TypeError:
         raise InputError(f"{option} must be a whole number, not {value!r}") from None
-    if not low <= number <= high:
+    if low is not None and high is not None and not low <= number <= high:
         raise InputError(f"{option} must be from {low:,} to {high:,}, not {number:,}")
     return number
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dfe.kernel.interface import KernelPort, ResetPort
+from dfe.kernel.interface import KernelPort, RegisterBus, ResetPort
 from dfe.kernel.ports.names import Words
 
 ROLES = ("valid", "ready", "last", "first", "keep", "strb", "user")
@@ -71,10 +71,12 @@ class InterfaceBuilder:
     sidebands: list[KernelPort] = field(default_factory=list)
     scalars: list[KernelPort] = field(default_factory=list)
     """Scalars and results by the user's word, whatever their names suggest."""
+    buses: list[RegisterBus] = field(default_factory=list)
 
     def unclaimed(self, ports: list[KernelPort]) -> list[KernelPort]:
         """Those of `ports` that have no role yet."""
         claimed = {*self.clocks, *self.sidebands, *self.scalars}
+        claimed.update(port for bus in self.buses for port in bus.ports)
         claimed.update(reset.port for reset in self.resets)
         claimed.update(port for stream in self.streams for port in stream.ports)
         return [port for port in ports if port not in claimed]

@@ -7,6 +7,7 @@ from dfe.kernel.interface import KernelInterface, KernelPort, ScalarPort, Stream
 from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
+from dfe.kernel.ports.buses import bus_problem, find_slaves
 from dfe.kernel.ports.matching import Vocabulary, field_names, match, name_streams
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.suggest import guess, settle_doubts
@@ -19,7 +20,10 @@ def recognise(
     top: str, ports: list[KernelPort], given: PortMap, logic: CoreLogic | None = None
 ) -> KernelInterface:
     """The interface of these ports. Raises `KernelError`, with a guess, if their roles are in doubt."""
-    open_ports = portmap.to_builder(given, ports).unclaimed(ports)
+    settled = _settled(ports, given)
+    if problem := bus_problem(settled.buses):
+        raise KernelError(f"{top}: {problem}")
+    open_ports = settled.unclaimed(ports)
     refuse_buses(top, ports, settled={port.name for port in ports} - {port.name for port in open_ports})
     builder = read_roles(ports, given)
     _refuse_different_clocks(top, builder)
@@ -39,6 +43,7 @@ def recognise(
         results=tuple(port for port in ports if port in plain and not port.is_input),
         sidebands=tuple(builder.sidebands),
         are_clocks_named=builder.named_clocks == builder.clocks,
+        bus=next(iter(builder.buses), None),
     )
 
 
@@ -51,11 +56,18 @@ def read_roles(
     ports: list[KernelPort], given: PortMap, vocabulary: Vocabulary = names.ROLES
 ) -> InterfaceBuilder:
     """What `ports=` and the names say, whether or not that could run."""
-    builder = portmap.to_builder(given, ports)
+    builder = _settled(ports, given)
     match(ports, builder, vocabulary)
     loose = builder.unclaimed(ports)
     builder.streams = [stream for stream in builder.streams if not is_mere_flag(stream, loose, builder)]
     name_streams(builder)
+    return builder
+
+
+def _settled(ports: list[KernelPort], given: PortMap) -> InterfaceBuilder:
+    """The roles that `ports=` gives, and the register buses among the other ports."""
+    builder = portmap.to_builder(given, ports)
+    builder.buses = find_slaves(builder.unclaimed(ports))
     return builder
 
 
@@ -79,7 +91,7 @@ def _finish(stream: StreamBuilder) -> StreamPorts:
 
 def _advice(ports: list[KernelPort], given: PortMap, logic: CoreLogic | None) -> str:
     """The best guess, if there is one that loads."""
-    builder = portmap.to_builder(given, ports)
+    builder = _settled(ports, given)
     guess(ports, builder)
     guessed = portmap.from_builder(builder)
     if not builder.streams:

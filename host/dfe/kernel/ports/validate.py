@@ -18,7 +18,7 @@ NO_STREAM = "no stream found, as no port is named valid, tvalid or vld"
 
 def problems(ports: list[KernelPort], builder: InterfaceBuilder) -> Iterator[str]:
     """The reasons to refuse this reading of the ports."""
-    if not builder.streams and not _needs_no_stream(ports, builder):
+    if not (builder.streams or builder.buses) and not _needs_no_stream(ports, builder):
         yield NO_STREAM
     for stream in builder.streams:
         yield from _stream_problems(stream, builder)

@@ -15,6 +15,7 @@ from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.recognise import no_stream_hint
 from dfe.kernel.spec import WRAPPER_SUFFIX, KernelSpec
 from dfe.kernel.verilog.code import ToolSources, VerilogCode
+from dfe.kernel.verilog.control_block import with_control_block
 from dfe.kernel.verilog.logic import VerilogLogic
 from dfe.kernel.verilog.source_text import read_text
 from dfe.kernel.verilog.type_parameters import has_type
@@ -43,6 +44,8 @@ class VerilogCore:
         code, names, top = self.code, self.global_names, self.code.top
         logic = VerilogLogic(code.elaborate, self.pins)
         wrapper, interface = adapt(top, self.pins, self.given, logic)
+        if interface.bus and interface.bus.protocol == "AXI4-Lite":
+            interface = with_control_block(top, interface, code.elaborate())
         if spec.sof and not any(stream.user for stream in interface.inputs):
             raise KernelError(f"sof marks frames on tuser, but no input stream of {top} has one")
         texts = {}

@@ -90,6 +90,7 @@ class ResultJoiner:
             for name, format in formats.items()
         }
         self._scalars: dict[KernelPort, list[float]] = {port: [] for port in interface.results}
+        self._registers: dict[int, list[int]] = {read.address: [] for read in request.register_reads}
         self._streams = {stream.name: StreamStats(0, 0, 0) for stream in interface.streams}
         self._cycles = 0
         self._times = RunTimes()
@@ -132,13 +133,15 @@ class ResultJoiner:
             raise self._failure
 
     def finish(self, request: RunRequest) -> Result:
-        formats = request.formats
+        formats, bus = request.formats, request.kernel.interface.bus
+        kind = object if bus and bus.data_bits > 64 else np.uint64
         result = Result(
             outputs=self._arrays,
             scalars={
                 port.name: np.array(values, _dtype(port, formats.get(port.name)))
                 for port, values in self._scalars.items()
             },
+            registers={address: np.array(values, kind) for address, values in self._registers.items()},
             cycles=self._cycles,
             _times=self._times,
             streams=self._streams,
@@ -169,6 +172,8 @@ class ResultJoiner:
             output.append(span, result.outputs[name], result._frame_runs[name])
         for port, values in self._scalars.items():
             values.append(result.scalars[port.name])
+        for address, read in self._registers.items():
+            read.append(result.registers[address])
         for name, more in result.streams.items():
             total = self._streams[name]
             self._streams[name] = StreamStats(

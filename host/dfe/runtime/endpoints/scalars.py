@@ -1,9 +1,9 @@
 """The host's end of a kernel's scalar inputs and results, which are registers of its slot."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from dfe.kernel.interface import KernelInterface
+from dfe.kernel.interface import KernelInterface, KernelPort
 from dfe.protocol.registers import CAPTURE, RESULTS_ADDRESS, SCALARS_ADDRESS, SlotRegisterMap
 from dfe.runtime.request import RunRequest
 
@@ -22,11 +22,13 @@ class ScalarRegisters:
         self.has_changed = False
         """Whether that cycle has moved between the last two polls."""
 
-    def writes(self, request: RunRequest, pauses_at_idle: bool) -> dict[int, list[int]]:
-        """The values to write before a run, by address."""
+    def writes(
+        self, request: RunRequest, pauses_at_idle: bool, *, is_live: bool = False
+    ) -> dict[int, list[int]]:
+        """The values to write, by address. With `is_live`, polls give the results as they are."""
         words = [
             request.scalars.get(scalar.port.name, scalar.default) >> 32 * word & 0xFFFF_FFFF
-            for scalar in self._interface.scalars
+            for scalar in self._interface.wired_scalars
             for word in range(scalar.port.words)
         ]
         end, ports = request.end, self._interface.polled
@@ -34,9 +36,12 @@ class ScalarRegisters:
         # When a run ends at a time that the caller chose, its results are those of that time.
         follows = bool(ports and (end.cycles or (end.idle_cycles and pauses_at_idle)))
         capture = CAPTURE.pack(
-            word=sum(port.words for port in before), awaits=bool(end.until), follows=follows
+            word=sum(port.words for port in before), awaits=bool(end.until), follows=follows, live=is_live
         )
-        writes = {SCALARS_ADDRESS: words, SlotRegisterMap.CAPTURE: [capture] if capture else []}
+        writes = {
+            SCALARS_ADDRESS: words,
+            SlotRegisterMap.CAPTURE: [capture] if capture or (ports and request.is_open) else [],
+        }
         return {address: values for address, values in writes.items() if values}
 
     def update(self, replies: Mapping[int, Sequence[int]]) -> None:
@@ -52,9 +57,12 @@ class ScalarRegisters:
 
     @property
     def results(self) -> dict[str, int]:
-        words, values = iter(self.result_words), {}
-        for port in self._interface.results:
-            value = sum(next(words) << 32 * word for word in range(port.words))
-            is_negative = port.signed and value >> port.width - 1
-            values[port.name] = value - (1 << port.width) if is_negative else value
-        return values
+        """Those that are ports."""
+        words = iter(self.result_words)
+        return {port.name: value_of(port, words) for port in self._interface.wired_results}
+
+
+def value_of(port: KernelPort, words: Iterator[int]) -> int:
+    """The number in the next words, which are the port's, lowest first."""
+    value = sum(next(words) << 32 * word for word in range(port.words)) % (1 << port.width)
+    return value - (1 << port.width) if port.signed and value >> port.width - 1 else value

@@ -13,7 +13,7 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.session import SlotSession
 from dfe.runtime.slot_registers import SlotLocation
 
-Ending = Literal["done", "hang", "restless", "unrisen", "flood", "holes", "crash"]
+Ending = Literal["done", "hang", "restless", "unrisen", "flood", "holes", "crash", "bus"]
 
 LAST = 0x80
 """In a beat's mark. The bits below count the bytes that `keep` leaves out."""
@@ -70,7 +70,12 @@ class RecordingSession(SlotSession):
         ]
 
     def results(self) -> dict[str, int]:
-        return self.scalars.results if self.scalars.result_words else {}
+        """With the registers that were read at its end, each under its address."""
+        results = self.scalars.results if self.scalars.result_words else {}
+        if self.bus and not (self.is_unread or self.bus.is_pending):
+            read = self.bus.values_of(self.request.register_reads)
+            results |= self.bus.named_results | {hex(address): value for address, value in read.items()}
+        return results
 
     @property
     def _is_library_kernel_done(self) -> bool:
@@ -98,6 +103,8 @@ class RecordingSession(SlotSession):
     def _check_faults(self) -> None:
         if any(channel.flag("holes") for channel in self.out_channels):
             self.ending, self.is_over = "holes", True
+        if self.bus and self.bus.fault:
+            self.ending, self.is_over = "bus", True
 
     def _review(self) -> None:
         if self.cycles and self.started_by_cycles is None:

@@ -128,7 +128,7 @@ def play(
         ending = _advance(connection, run, stop)
         return ExperimentResult(
             ending,
-            str(run.error or ""),
+            run.bus.fault[0] if run.bus and run.bus.fault else str(run.error or ""),
             run.in_channels,
             run.out_channels,
             run.outputs(),

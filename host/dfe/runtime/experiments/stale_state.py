@@ -50,8 +50,17 @@ def why_unrepeatable(request: RunRequest) -> str:
     """Why the run needs its kernel as it is at power-up. Empty if a reset will do."""
     if request.library:
         return ""
+    if request.is_open and request.kernel.interface.bus:
+        return "a stream may read any of its registers"
     end = request.end
-    case = (request.kernel.digest, tuple(sorted(request.scalars.items())), request.sof, end.until)
+    case: tuple[object, ...] = (
+        request.kernel.digest,
+        tuple(sorted(request.scalars.items())),
+        request.sof,
+        end.until,
+    )
+    if request.kernel.interface.bus:
+        case += (cache.digest(repr((request.register_writes, request.register_reads))),)
     with _verdicts_lock:
         if (known := _verdicts.get(case)) is not None:
             return known

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 from weakref import WeakSet
 
+from dfe.board import Stream
 from dfe.errors import Error, InputError
 from dfe.fork_safety import reset_in_child
 from dfe.graph import Graph, GraphResult
@@ -20,9 +21,9 @@ from dfe.manager.work.chunks import KernelChunks
 from dfe.manager.work.interface import JobRequest
 from dfe.ring import Ring
 from dfe.ring.chain import BoardChain, ChainMember
-from dfe.ring.ring import BorrowedBoards
+from dfe.ring.ring import BorrowedBoards, leased_stream
 from dfe.runtime.connection import BoardConnection
-from dfe.runtime.options import GraphOptions, JobOptions
+from dfe.runtime.options import GraphOptions, JobOptions, StreamOptions
 from dfe.runtime.request import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.schedule import Resources
@@ -154,6 +155,12 @@ class Client:
             chain = BoardChain(members, NeighbourLink(), "float")
             self._rings.add(ring := Ring(BorrowedBoards(chain, closing.pop_all().close)))
         return ring
+
+    def stream(
+        self, kernel: KernelLike, /, *, wait: float | None = None, **options: Unpack[StreamOptions]
+    ) -> Stream:
+        """As `Manager.stream`."""
+        return leased_stream(self.lease, kernel, wait, options)
 
     def wait(self, timeout: float | None = None, *, until: float | None = None) -> None:
         """Waits for the jobs that this client submitted, and writes their `output`; or `until` a time."""

@@ -178,6 +178,7 @@ class ResultHead(FloatJsonModel):
     version: Literal[1] = 1
     outputs: list[str]
     scalars: dict[str, int | float | ScalarArray]
+    registers: dict[int, int | ScalarArray] = Field(default={}, description="By address")
     cycles: int
     streams: dict[str, StreamStats]
     ended: Ending

@@ -3,9 +3,9 @@
 import ast
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -122,16 +122,26 @@ def _result_arrays(result: Result) -> Iterator[Stored]:
     return (array for name, data in result.outputs.items() for array in (data, result._frame_runs[name]))
 
 
-def _result_head(result: Result) -> ResultHead:
-    scalars = {
-        name: ScalarArray(dtype=cast(Any, value.dtype.name), values=value.tolist())
-        if np.ndim(value)
-        else value
-        for name, value in result.scalars.items()
+def _sendable(numbers: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Scalars or registers, each of which may have a value for each chunk."""
+    return {
+        key: ScalarArray(dtype=value.dtype.name, values=value.tolist()) if np.ndim(value) else value
+        for key, value in numbers.items()
     }
+
+
+def _received(numbers: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {
+        key: np.array(value.values, value.dtype) if isinstance(value, ScalarArray) else value
+        for key, value in numbers.items()
+    }
+
+
+def _result_head(result: Result) -> ResultHead:
     return ResultHead(
         outputs=list(result.outputs),
-        scalars=scalars,
+        scalars=_sendable(result.scalars),
+        registers=_sendable(result.registers),
         cycles=result.cycles,
         streams=dict(result.streams),
         ended=result.ended,
@@ -154,15 +164,21 @@ def without_parts(result: Sequence[Segment], count: int) -> list[Segment]:
 
 def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
     """The result in a parcel, whose arrays are each output's data and then its frames."""
-    scalars = {
-        name: np.array(value.values, value.dtype) if isinstance(value, ScalarArray) else value
-        for name, value in head.scalars.items()
-    }
+    scalars, registers = _received(head.scalars), _received(head.registers)
     outputs = dict(zip(head.outputs, arrays[::2], strict=True))
     runs = dict(zip(head.outputs, map(np.asarray, arrays[1::2]), strict=True))
     times = RunTimes(head.seconds, head.link_seconds, head.kernel_seconds)
     return Result(
-        outputs, scalars, head.cycles, head.streams, head.ended, runs, head.warnings, head.media, times
+        outputs,
+        scalars,
+        head.cycles,
+        head.streams,
+        head.ended,
+        runs,
+        head.warnings,
+        head.media,
+        times,
+        registers=registers,
     )
 
 

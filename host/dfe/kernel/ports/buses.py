@@ -1,0 +1,138 @@
+"""Recognises the slaves of register buses by the names of their ports."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
+from dfe.kernel.interface import KernelPort, RegisterBus
+from dfe.kernel.ports import names
+
+Pins = dict[str, KernelPort]
+
+_AXI_WRITE = ("awaddr", "awvalid", "awready", "wdata", "wvalid", "wready", "bvalid")
+_AXI_READ = ("araddr", "arvalid", "arready", "rdata", "rvalid")
+_AXI_BURSTS = "awlen arlen wlast rlast"
+_SPELLINGS = {
+    "wstrb": "wstrb wstrobe",
+    "psel": "psel pselx",
+    "pslverr": "pslverr pslverror perror",
+    "adr": "adr addr address",
+    "dat_i": "dat data datw datwr datmosi wdat wdata",
+    "dat_o": "dat data datr datrd datmiso rdat rdata",
+    "we": "we wen",
+    "err": "err error",
+    "tgd_i": "tgd",
+    "tgd_o": "tgd",
+}
+
+
+@dataclass(frozen=True)
+class _NamePattern:
+    """What the names of one bus's ports have before and after the name of a signal."""
+
+    before: str
+    after: str
+    has_long_marks: bool
+    """Whether they give directions as `in` and `out`, which the ports of a stream beside them may do too."""
+
+    def find(self, spellings: str, ports: Iterable[KernelPort]) -> list[KernelPort]:
+        """The ports with one of these spellings, the likeliest first."""
+        wanted = [self.before + spelling + self.after for spelling in spellings.split()]
+        return sorted(
+            (port for port in ports if _squashed(port) in wanted),
+            key=lambda port: (_has_long_mark(port) != self.has_long_marks, wanted.index(_squashed(port))),
+        )
+
+    def pins(self, protocol: BusProtocol, ports: Sequence[KernelPort]) -> Pins:
+        """The port of each signal that has one, which points the way of a slave's."""
+        found: Pins = {}
+        for name, signal in SIGNALS[protocol].items():
+            for port in self.find(_SPELLINGS.get(name, name), ports):
+                if port.is_input == signal.is_input and port.width == (signal.width or port.width):
+                    found.setdefault(name, port)
+        return found
+
+
+def find_slaves(ports: Sequence[KernelPort]) -> list[RegisterBus]:
+    """Every AXI4-Lite, APB and Wishbone slave among these ports."""
+    recognisers = {"AXI4-Lite": _axi_lite, "APB": _apb, "Wishbone": _wishbone}
+    return [
+        RegisterBus(protocol, tuple(pins.items()))
+        for protocol in SIGNALS
+        for pins in recognisers[protocol](ports)
+    ]
+
+
+def bus_problem(buses: Sequence[RegisterBus]) -> str | None:
+    """Why a slot cannot serve these slaves."""
+    if len(buses) > 1:
+        listed = " and ".join(bus.ports[0].name for bus in buses)
+        return (
+            f"{listed} belong to {len(buses)} register buses, and a kernel may have one. "
+            "Tie off the others in a wrapper"
+        )
+    if buses and buses[0].data_bits > MAX_DATA_BITS:
+        return f"its register bus has {buses[0].data_bits} bits of data, and the limit is {MAX_DATA_BITS}"
+    return None
+
+
+def _axi_lite(ports: Sequence[KernelPort]) -> list[Pins]:
+    """Its two halves may have stems of their own, as `s_axil_wr` and `s_axil_rd` are. One may be missing."""
+    halves: dict[str, Pins] = {}
+    for needed, channels in ((_AXI_WRITE, ("aw", "w", "b")), (_AXI_READ, ("ar", "r"))):
+        for pattern in _patterns(needed[0], ports):
+            pins = {
+                name: port
+                for name, port in pattern.pins("AXI4-Lite", ports).items()
+                if name.startswith(channels)
+            }
+            if _has(pins, needed) and not pattern.find(_AXI_BURSTS, ports):
+                stem = pattern.before.removesuffix("wr").removesuffix("rd") + pattern.after
+                halves.setdefault(stem, {}).update(pins)
+    return list(halves.values())
+
+
+def _apb(ports: Sequence[KernelPort]) -> list[Pins]:
+    found = (pattern.pins("APB", ports) for pattern in _patterns("penable", ports))
+    return [
+        pins
+        for pins in found
+        if _has(pins, ("psel", "penable")) and ("prdata" in pins or "pwdata" in pins)
+        if "pwrite" in pins or "pwdata" not in pins
+    ]
+
+
+def _wishbone(ports: Sequence[KernelPort]) -> list[Pins]:
+    """It takes two of `cyc`, `adr` and `we` to tell a bus from a stream with `stb` and `ack`."""
+    found = (pattern.pins("Wishbone", ports) for pattern in _patterns("stb", ports))
+    return [
+        pins
+        for pins in found
+        if _has(pins, ("stb", "ack")) and ("dat_i" in pins or "dat_o" in pins)
+        if sum(name in pins for name in ("cyc", "adr", "we")) > 1
+    ]
+
+
+def _patterns(signal: str, ports: Sequence[KernelPort]) -> list[_NamePattern]:
+    """One for each input that has this signal in its name."""
+    patterns = {}
+    for port in ports:
+        before, found, after = _squashed(port).rpartition(signal)
+        if found and port.is_input:
+            patterns[before, after] = _NamePattern(before, after, _has_long_mark(port))
+    return list(patterns.values())
+
+
+def _has_long_mark(port: KernelPort) -> bool:
+    return not (names.DIRECTIONS - names.MARKERS).isdisjoint(names.words(port.name))
+
+
+def _has(pins: Mapping[str, KernelPort], needed: Iterable[str]) -> bool:
+    return all(name in pins for name in needed)
+
+
+@functools.lru_cache(maxsize=4096)
+def _squashed(port: KernelPort) -> str:
+    """Its name in lower case, with no underscores and no words for a direction or a bundle."""
+    return "".join(word for word in names.undirected(names.words(port.name)) if word not in names.BUNDLES)

@@ -1,0 +1,25 @@
+// Multiplies x by the sum of the weights so far. It takes both in any cycle, and shifts three cycles later.
+module weighted (input clk, rst, input [3:0] shift, output logic [31:0] total,
+                 input [15:0] x_data, input x_valid, output x_ready, input [15:0] w_data, input w_valid, output w_ready,
+                 output [15:0] y_data, output y_valid);
+  logic [15:0] weight;
+  logic [2:0][15:0] products;
+  logic [2:0] valids;
+  always_ff @(posedge clk) begin
+    if (w_valid) weight <= weight + w_data;
+    products <= {products[1:0], 16'(x_data * weight)};
+    valids <= {valids[1:0], x_valid};
+    if (y_valid) total <= total + 32'(y_data);
+    if (rst) {weight, valids, total} <= '0;
+  end
+  assign {x_ready, w_ready, y_valid, y_data} = {2'b11, valids[2], products[2] >> shift};
+endmodule
+
+// Counts up in steps.
+module ramp (input clk, rst, input [15:0] step, output logic [31:0] given,
+             output logic [15:0] y_data, output y_valid, input y_ready);
+  assign y_valid = 1'b1;
+  always_ff @(posedge clk)
+    if (rst) {y_data, given} <= '0;
+    else if (y_ready) {y_data, given} <= {y_data + step, given + 32'd1};
+endmodule

@@ -1,0 +1,262 @@
+"""Register buses: `registers=` and `read=` on each bus, board and route."""
+
+import functools
+import json
+
+import numpy as np
+import pytest
+
+import dfe
+from dfe.cli import app
+from dfe.manager.jobfile import read_jobs
+from dfe.manager.pool import board_specs
+from tests.system.conftest import KERNELS
+
+SOURCE = KERNELS / "buses.sv"
+X = np.arange(1, 9, dtype=np.uint16)
+GAIN, SUM, CYCLES, WRITES, HASH, COUNTDOWN, BAD, DEAD = range(8)
+STEPS = {"lite": 4, "apb": 4, "classic": 1, "pipelined": 1}
+"""From one register's address to the next."""
+TWO_FACED = """module odd(input clk, psel, penable, input [1:0] paddr, output [7:0] prdata, output pslverr);
+  assign pslverr = paddr == 3;
+`ifdef SYNTHESIS
+  assign prdata = 2;
+`else
+  assign prdata = 1;
+`endif
+endmodule
+"""
+
+
+@functools.cache
+def kernel(top, **parameters):
+    source = KERNELS / "control_block.sv" if top in ("product", "scaled_sum") else SOURCE
+    return dfe.Kernel(source, top=top, parameters=parameters)
+
+
+@pytest.fixture(scope="module")
+def board():
+    with dfe.Board() as board:
+        board.load(*map(kernel, STEPS))
+        yield board
+
+
+@pytest.fixture(scope="module")
+def other_board():
+    with dfe.Board() as board:
+        board.load(
+            kernel("product"), kernel("scaled_sum"), kernel("lite", W=64), kernel("slow", DELAY=1 << 21)
+        )
+        yield board
+
+
+def run(board, top, writes=(), reads=(), **options):
+    """With registers by their index, and with what each kernel needs to end."""
+    inputs = [X] if top in ("lite", "classic") else []
+    options = ({"count": 0} if top == "pipelined" else {}) | options
+    step = STEPS[top]
+    registers, read = [(step * index, value) for index, value in writes], [step * index for index in reads]
+    return board.run(kernel(top), *inputs, registers=registers, read=read, **options)
+
+
+def test_an_unused_bus_is_idle(board):
+    result = board.run(kernel("lite"), X)
+    assert (result.data.tolist(), result.cycles, result.registers) == ((3 * X).tolist(), 8, {})
+
+
+def test_writes_come_before_the_input_and_reads_after_it(board):
+    result = board.run(kernel("lite"), X, registers={0: 5}, read=[4, 0])
+    assert (result.data.tolist(), result.cycles) == ((5 * X).tolist(), 8)
+    assert result.registers == {4: X.sum(), 0: 5}
+
+
+@pytest.mark.parametrize("top", STEPS)
+def test_each_write_is_made_once_and_in_order(board, rng, top):
+    modulus = 1 << (8 if top == "classic" else 32)
+    values = rng.integers(modulus, size=1100).tolist()
+    result = run(board, top, [(HASH, value) for value in values], [HASH, WRITES])
+    expected = functools.reduce(lambda hash, value: (33 * hash + value) % modulus, values, 0)
+    assert list(result.registers.values()) == [expected, len(values) % modulus]
+
+
+@pytest.mark.parametrize("top", STEPS)
+@pytest.mark.parametrize("is_write", [True, False])
+@pytest.mark.parametrize(
+    ("index", "problem"), [(BAD, "answered {} with .*ERR"), (DEAD, "did not complete {} in")]
+)
+def test_a_failed_access_names_its_address_and_leaves_the_slot_usable(board, top, is_write, index, problem):
+    access = f"the {'write to' if is_write else 'read of'} address {STEPS[top] * index:#x}"
+    with pytest.raises(dfe.RunError, match=problem.format(access)):
+        run(board, top, [(HASH, 1)] * 300 + [(index, 1)] * is_write + [(HASH, 1)] * 300, [GAIN, index, SUM])
+    assert run(board, top, reads=[GAIN]).registers == {0: 3}
+
+
+def test_a_slave_that_never_answers_holds_up_no_neighbour(board):
+    stuck = board.submit(kernel("apb"), registers=[(4 * DEAD, 1)] * 1000)
+    neighbour = board.run(kernel("lite"), X, registers={0: 2})
+    assert neighbour.data.tolist() == (2 * X).tolist()
+    assert neighbour.seconds * 60e6 < 1 << 18, "it waited for the other slot's timeout"
+    with pytest.raises(dfe.RunError, match="did not complete"):
+        stuck.result()
+
+
+def test_a_count_leaves_the_registers_as_of_that_beat(board):
+    assert run(board, "lite", reads=[SUM], count=3).registers == {4: 6}
+    result = run(board, "pipelined", [(GAIN, 10)], [SUM], count=100)
+    assert (result.data.tolist(), result.registers) == (
+        list(range(0, 1000, 10)),
+        {1: sum(range(0, 1000, 10))},
+    )
+
+
+def test_cycles_are_counted_from_the_last_write(board):
+    few, many = (
+        run(board, "apb", [(HASH, 1)] * n + [(COUNTDOWN, 500)], [COUNTDOWN], cycles=100) for n in (0, 50)
+    )
+    assert few.registers == many.registers
+    assert 395 < few.registers[4 * COUNTDOWN] < 405
+
+
+def test_until_ends_a_kernel_that_has_no_stream(board):
+    result = run(board, "apb", [(COUNTDOWN, 5000)], [COUNTDOWN, CYCLES], until="irq")
+    assert (result.ended, result.registers[4 * COUNTDOWN]) == ("until", 0)
+    assert 5000 < result.cycles < 5010
+    assert result.registers[4 * CYCLES] < 5200
+
+
+def test_a_wide_bus_carries_all_its_bits_and_a_negative_value(other_board):
+    result = other_board.run(kernel("lite", W=64), X, registers={0: -2, 16: 1 << 60}, read=[0, 16])
+    assert result.registers == {0: (1 << 64) - 2, 16: 1 << 60}
+
+
+def test_registers_are_not_read_in_silence_while_the_kernel_is_at_work(other_board):
+    result = other_board.run(kernel("slow", DELAY=1 << 21), X[:2], read=[4])
+    assert (result.data.tolist(), result.registers) == ([1, 2], {4: 3})
+
+
+ENDINGS = [{}, {"count": 5}, {"cycles": 6}, {"idle": 5000}]
+
+
+def test_a_register_that_counts_cycles_is_the_same_over_a_uart(board):
+    def outcomes(board):
+        writes = [(HASH, n) for n in range(100)]
+        results = [run(board, "lite", writes, [HASH, CYCLES], **end) for end in ENDINGS]
+        return [(result.data.tolist(), result.cycles, result.registers) for result in results]
+
+    with dfe.Board("emu:ulx3s-25f") as far, pytest.warns(dfe.RunWarning, match="not taken all"):
+        assert outcomes(far) == outcomes(board)
+
+
+def test_chunks_are_each_set_up_and_read():
+    with dfe.Manager(boards=2) as manager:
+        result = manager.submit(kernel("lite"), X, chunk=4, registers={0: 2}, read=[4]).result()
+    assert (result.data.tolist(), result.registers[4].tolist()) == ((2 * X).tolist(), [10, 26])
+
+
+def test_the_stages_of_a_ring_have_registers():
+    with dfe.Ring(size=2, collective=None) as ring:
+        first = ring.stage(0, kernel("lite"), X, registers={0: 2}, read=[4])
+        last = ring.stage(1, kernel("lite"), first, registers={0: 5}, read=[4])
+        result = ring.run(last)
+        assert result.data.tolist() == (10 * X).tolist()
+        assert [result[stage].registers for stage in (first, last)] == [{4: 36}, {4: 72}]
+        with pytest.raises(dfe.InputError, match="the pipeline has 2"):
+            ring.pipeline([kernel("lite"), kernel("lite")], X, registers={0: 2})
+
+
+def test_the_tasks_of_a_graph_have_registers():
+    graph = dfe.Graph()
+    first = graph.task(kernel("lite"), X, registers={0: 2})
+    last = graph.task(kernel("lite"), first, registers={0: 5}, read=[4])
+    with dfe.Manager(boards=1) as manager:
+        result = manager.submit(graph).result()[last]
+    assert (result.data.tolist(), result.registers) == ((10 * X).tolist(), {4: 72})
+
+
+@pytest.mark.parametrize("text", ["{ 0x10 = 1, 0 = 5 }", "[[0x10, 1], [0, 5]]"])
+def test_a_job_file_takes_a_table_or_pairs(tmp_path, text):
+    np.save(tmp_path / "x.npy", X)
+    path = tmp_path / "jobs.toml"
+    path.write_text(
+        f'[[job]]\nkernel = "{SOURCE}"\ntop = "lite"\ninput = "x.npy"\nregisters = {text}\nread = [4]'
+    )
+    request = read_jobs(path, board_specs(1))[0].work.request
+    assert request.options == {"registers": [[16, 1], [0, 5]], "read": [4]}
+
+
+@pytest.mark.parametrize(
+    ("top", "options", "problem"),
+    [
+        ("lite", {"registers": {32: 1}}, "address 0x20 does not fit the 5 bits"),
+        ("lite", {"read": [0x4000_0000]}, "no base address"),
+        ("classic", {"registers": {0: 256}}, "does not fit the bus's 8 bits"),
+        ("classic", {"registers": {0: -129}}, "does not fit the bus's 8 bits"),
+        ("lite", {"registers": {0: 1.5}}, "whole number"),
+        ("lite", {"registers": {0: 1 << 100_000}}, "no bus has more"),
+        ("lite", {"registers": {"gain": 1}}, "whole number"),
+        ("lite", {"registers": [0, 1]}, "list of such pairs"),
+        ("lite", {"registers": [(0, 1, 2)]}, "list of such pairs"),
+        ("lite", {"read": [-4]}, "must be from 0"),
+        ("lite", {"read": range(1 << 40)}, "at most 65,536"),
+    ],
+)
+def test_an_access_that_the_bus_cannot_carry_is_refused(top, options, problem):
+    with pytest.raises(dfe.InputError, match=problem):
+        dfe.run(kernel(top), X, **options)
+
+
+def test_the_command_writes_in_order_and_reports_the_registers(tmp_path, capsys):
+    flags = ["--register", "0x10=1", "--register", "0x10=2", "--read", "0x10", "--top", "apb", "--json"]
+    app(["run", str(SOURCE), *flags], standalone_mode=False)
+    assert json.loads(capsys.readouterr().out)["registers"] == {"0x10": 35}
+
+
+def check(capsys, tmp_path, source, *flags):
+    app(["check", str(source), *flags, "--waves", str(tmp_path), "--vcd", "--json"], standalone_mode=False)
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [("buses.sv", "--top lite --register 0=5 --read 4"), ("control_block.sv", "--top product")],
+)
+def test_a_check_uses_the_bus_and_compares_it_with_the_netlist(tmp_path, capsys, source, flags):
+    report = check(capsys, tmp_path, KERNELS / source, *flags.split())
+    assert [finding for finding in report["findings"] if finding["kind"] != "lint"] == []
+    assert report["runs"]["as synthesis reads it"] == "ok"
+
+
+def test_a_check_finds_a_bus_error_and_a_register_that_synthesis_reads_otherwise(tmp_path, capsys):
+    path = tmp_path / "odd.v"
+    path.write_text(TWO_FACED)
+    findings = check(capsys, tmp_path, path, "--read", "3")["findings"]
+    assert [finding["kind"] for finding in findings] == ["bus", "netlist"]
+    assert "address 0x3 with PSLVERR" in findings[0]["text"]
+    assert "prdata is 2 in the netlist, and 1 in the emulator" in findings[1]["text"]
+
+
+def test_the_netlist_has_the_bus_too():
+    result = dfe.run(kernel("lite"), X, registers={0: 5}, read=[4], board="netlist")
+    assert (result.data.tolist(), result.registers) == ((5 * X).tolist(), {4: X.sum()})
+
+
+def test_a_kernel_without_a_bus_has_no_registers():
+    with pytest.raises(dfe.InputError, match="loopback has none"):
+        dfe.run("loopback", X, registers={0: 1})
+
+
+def test_a_control_block_names_the_scalars_starts_the_kernel_and_ends_the_run(other_board):
+    result = other_board.run(kernel("product"), scalars={"a": 1234, "b": 5000, "wide_i": (1 << 36) - 1})
+    assert result.scalars == {"interrupt": 1, "ap_return": 1234 * 5000, "wide_o": 1 << 36}
+    assert result.ended == "until"
+    assert 5000 < result.cycles < 5010
+
+
+def test_a_control_block_is_called_again_for_as_long_as_it_has_input(other_board):
+    result = other_board.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 4, "wide_i": 0})
+    assert (result.data.tolist(), result.scalars["ap_return"]) == ((3 * X).tolist(), X[4:].sum())
+
+
+def test_the_results_of_a_call_that_has_not_finished_are_refused(other_board):
+    with pytest.raises(dfe.RunError, match="has not finished a call"):
+        other_board.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 9, "wide_i": 0})
