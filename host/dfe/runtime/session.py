@@ -52,7 +52,8 @@ class SlotSession(ABC):
         ]
         self.channels: list[InputChannel | OutputChannel] = [*self.in_channels, *self.out_channels]
         self.scalars = ScalarRegisters(interface)
-        self.bus = interface.bus and BusChannel(interface.bus, place.route(BUS_STREAM), place.packet_words)
+        bus = interface.bus
+        self.bus = BusChannel(bus, place.route(BUS_STREAM), place.packet_words) if bus else None
         self._last_reads, self._final_reads = request.last_reads, FinalReads()
         self.decoders: list[OutputDecoder] = []
         self.age_cycles = 0

@@ -23,7 +23,7 @@ STREAMS = "clk in_valid in_data:8 >out_valid >out_data:8"
         (WRITE.format("s_axil_wr_", "") + " " + READ.format("s_axil_rd_", ""), "AXI4-Lite"),
         (WRITE.format("s_", ""), "AXI4-Lite"),
         (READ.format("s_", ""), "AXI4-Lite"),
-        ("PSEL PENABLE PWRITE PADDR:12 PWDATA:32 >PRDATA:32", "APB"),
+        ("PSEL PENABLE PWRITE PADDR:12 PWDATA:32 >PRDATA:32 PWSTRB:4", "APB"),
         (
             "psel_i penable_i pwrite_i paddr_i:8 pwdata_i:8 pstrb_i >prdata_o:8 >pready_o >pslverr_o",
             "APB",
@@ -52,6 +52,7 @@ def turned(ports):
         (turned(LITE.format("m_axi_", "")), "m_axi_awaddr and m_axi_awvalid belong to an AXI"),
         (LITE.format("s_axi_", "") + " " + turned(LITE.format("m_axi_", "")), "m_axi_awaddr and"),
         (turned("wb_cyc wb_stb wb_we wb_adr:4 wb_wdata:8 >wb_rdata:8 >wb_ack"), "Wishbone memory-mapped"),
+        (LITE.format("s_", "") + " s_write_byte_en:4", "may or may not be the byte strobes"),
         (LITE.format("a_", "") + " " + LITE.format("b_", ""), "2 register buses"),
         (LITE.format("s_", "").replace(":32", ":256"), "256 bits of data, and the limit is 128"),
     ],

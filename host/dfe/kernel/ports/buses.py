@@ -1,6 +1,7 @@
 """Recognises the slaves of register buses by the names of their ports."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,8 +14,11 @@ Pins = dict[str, KernelPort]
 _AXI_WRITE = ("awaddr", "awvalid", "awready", "wdata", "wvalid", "wready", "bvalid")
 _AXI_READ = ("araddr", "arvalid", "arready", "rdata", "rvalid")
 _AXI_BURSTS = "awlen arlen wlast rlast"
+_STROBES = re.compile("strb|strobe|byteen|(w|wr|b|byte)(sel|mask)$|be$")
 _SPELLINGS = {
-    "wstrb": "wstrb wstrobe",
+    "wstrb": "wstrb wstrobe strb",
+    "pstrb": "pstrb pwstrb pstrobe",
+    "sel": "sel be",
     "psel": "psel pselx",
     "pslverr": "pslverr pslverror perror",
     "adr": "adr addr address",
@@ -62,6 +66,22 @@ def find_slaves(ports: Sequence[KernelPort]) -> list[RegisterBus]:
         for protocol in SIGNALS
         for pins in recognisers[protocol](ports)
     ]
+
+
+def stray_strobes(bus: RegisterBus, scalars: Iterable[KernelPort]) -> str | None:
+    """Why one of the inputs that are left may be the bus's. As a scalar of 0 it would undo each write."""
+    if not bus.width_of("strobes"):
+        for port in scalars:
+            if (
+                port.is_input
+                and 8 * port.width == bus.width_of("write_data")
+                and _STROBES.search(_squashed(port))
+            ):
+                return (
+                    f"{port.name} may or may not be the byte strobes of its {bus.protocol} bus. "
+                    "List it under `scalars` in ports=, and set it: to all ones if it is"
+                )
+    return None
 
 
 def bus_problem(buses: Sequence[RegisterBus]) -> str | None:
