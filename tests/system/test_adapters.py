@@ -190,6 +190,16 @@ def test_a_graph_takes_an_array_for_each_argument():
         assert manager.submit(graph).result()[last].data.tolist() == (16 * X).tolist()
 
 
+def test_constants_are_loaded_before_the_samples_or_the_run_is_refused():
+    with dfe.Board() as board:
+        with pytest.raises(dfe.InputError, match="k has 2 and x has 8"):
+            board.run(core("load_then_run.v"), [10, 20], X)
+        with board.stream(core("load_then_run.v")) as stream:
+            stream.write(k=[10, 20])
+            stream.write(x=X)
+            assert stream.read(8).tolist() == (X + 30).tolist()
+
+
 def test_a_ram_port_is_named():
     with pytest.raises(dfe.KernelError, match="a_address0 belongs to a RAM port"):
         dfe.Kernel(core("hls_array.v"))

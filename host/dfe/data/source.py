@@ -235,6 +235,18 @@ def _words(block: Array, width: int) -> Array:
     return bits.words_of_bytes(block, width) if block.ndim == 3 else bits.words_of_values(block, width)
 
 
+def check_in_step(kernel: str, streams: Sequence[StreamPorts], sources: Sequence[InputSource]) -> None:
+    """Refuses inputs of different lengths that the kernel cannot hold back, since one may be meant first."""
+    pairs = zip(streams, sources, strict=True)
+    beats = {stream.name: source.beats for stream, source in pairs if source.beats and not stream.ready}
+    if len(set(beats.values())) > 1:
+        listed = " and ".join(f"{name} has {count:,}" for name, count in beats.items())
+        raise InputError(
+            f"{kernel} would get these inputs at once, as they have no ready, but in beats {listed}. To load "
+            "one first, write each by its name to a Board.stream. To feed them together, make them one length"
+        )
+
+
 def columns(stream: StreamPorts, inputs: Sequence[object], reading: ReadOptions) -> dict[str, object]:
     """An array or a file for each of a stream's fields, as one input."""
     found = dict(zip((field.name for field in stream.fields), inputs, strict=True))

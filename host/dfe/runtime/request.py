@@ -13,7 +13,7 @@ from dfe.data import InputSource, OutputFormat, ReadOptions
 from dfe.data.coding import PortEncoder, SaturationCount
 from dfe.data.commit_gate import CommitGate
 from dfe.data.number_format import NumberFormat
-from dfe.data.source import columns
+from dfe.data.source import check_in_step, columns
 from dfe.errors import InputError, KernelError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
@@ -193,6 +193,7 @@ class RunRequest:
                 f"but was given {len(inputs)}. {cure}"
             )
         sources = [self.source(stream, data, copy=copy) for stream, data in zip(streams, inputs, strict=True)]
+        check_in_step(self.kernel.name, streams, sources)
         request = replace(self, sources=tuple(sources), has_negative_input=False)
         # Looking for a negative value may read all of the data, so that is done only where it could matter.
         could_change = any(form.element.kind in "uV" for form in request._output_formats.values())

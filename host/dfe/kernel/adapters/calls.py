@@ -66,4 +66,4 @@ def call_once(wrapper: KernelWrapper, taken: str, returns: str) -> str:
     done = wrapper.expose(KernelPort("returned", False, 1))
     wrapper.assign(wrapper.wire(done), f"{returns} || {wrapper.latch('has_returned', returns)}")
     wrapper.until = done.name
-    return f"!{wrapper.latch('was_called', taken)} && !({wrapper.reset()})"
+    return f"!{wrapper.latch('was_called', taken)} && !({wrapper.reset})"

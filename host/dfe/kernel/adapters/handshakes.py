@@ -1,5 +1,7 @@
 """Handshakes under other names, such as `stb` and `ack`, where those leave one reading."""
 
+from dataclasses import replace
+
 from dfe.kernel.adapters.wrapper import KernelWrapper
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder
@@ -26,9 +28,8 @@ def name_headers(wrapper: KernelWrapper) -> None:
         stem = stream.stem.words if stream.stem else ()
         if not stream.data and len(stem) > 1 and stem[-1] in _HEADERS:
             loose = (port for port in roles.unclaimed(wrapper.ports) if stream.faces(port))
-            stream.data = [port for port in loose if names.core(port.name)[: len(stem) - 1] == stem[:-1]]
-            if stream.data:
-                wrapper.given[stream.name] = portmap.stream_entry(stream)
+            if data := [port for port in loose if names.core(port.name)[: len(stem) - 1] == stem[:-1]]:
+                wrapper.given[stream.name] = portmap.stream_entry(replace(stream, data=data))
 
 
 def name_handshakes(wrapper: KernelWrapper) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from dfe.kernel import literals
@@ -38,6 +39,7 @@ class KernelWrapper:
         self.until: str | None = None
         self.sources: list[Path] = []
         """The files of the modules that it instantiates."""
+        self._roles: tuple[object, InterfaceBuilder] | None = None
         self._wires = list(pins.ports)
         self._numbers = {port.name: number for number, port in enumerate(pins.ports)}
         self._statements = [text for _, text in pins.aggregates.values()]
@@ -51,14 +53,16 @@ class KernelWrapper:
         return bool(self._statements)
 
     def roles(self) -> InterfaceBuilder:
-        """What the usual rules make of its ports so far."""
-        return read_roles(self.ports, self.given)
+        """What the usual rules make of its ports so far. Callers share it, and must not change it."""
+        state = (list(self.ports), dict(self.given))
+        if not self._roles or self._roles[0] != state:
+            self._roles = state, read_roles(self.ports, self.given)
+        return self._roles[1]
 
     def unsettled(self) -> list[KernelPort]:
         """The ports that no clock, reset, bus or entry of `ports=` has."""
         roles = self.roles()
-        roles.streams = [stream for stream in roles.streams if stream.is_given]
-        return roles.unclaimed(self.ports)
+        return replace(roles, streams=[one for one in roles.streams if one.is_given]).unclaimed(self.ports)
 
     def wire(self, port: KernelPort) -> str:
         """How a statement names one of its ports."""
@@ -132,7 +136,7 @@ class KernelWrapper:
 
     def instance(self, source: Path, parameters: Mapping[str, int], **pins: str) -> None:
         """Adds one of our modules, on the core's clock and reset."""
-        pins = {"clk": self._clock(), "rst": self.reset(), **pins}
+        pins = {"clk": self._clock, "rst": self.reset, **pins}
         settings = ", ".join(f".{name}({value})" for name, value in parameters.items())
         connections = ", ".join(f".{name}({signal})" for name, signal in pins.items())
         name = f"{source.stem}{len(self._statements)}"
@@ -171,10 +175,12 @@ class KernelWrapper:
         for name, (local, _) in self.pins.aggregates.items():
             yield f".{literals.identifier(name)}({local})"
 
+    @cached_property
     def _clock(self) -> str:
         clocks = self.roles().clocks
         return self.wire(clocks[0] if clocks else self.expose(KernelPort("dfe_clk", True, 1)))
 
+    @cached_property
     def reset(self) -> str:
         """An expression that is high while the core is in reset."""
         if resets := self.roles().resets:
