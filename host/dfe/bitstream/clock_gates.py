@@ -6,6 +6,7 @@ and nextpnr does not time the enable of an ECP5's own gate.
 
 import re
 
+from dfe.bitstream.kept_cells import enables_of
 from dfe.bitstream.yosys_json import Bit, CellAdder, Json
 
 _GATED = re.compile(r"((?:\w+\.)*?slot\d\.clock_gate)\.gated")
@@ -34,6 +35,8 @@ class _ClockGateConversion:
         for cell in list(self._cells.values()):
             if cell["type"] == "$mem_v2":
                 self._convert_memory(cell)
+            elif not cell["type"].startswith("$"):
+                self._convert_vendor_cell(cell)
             elif cell["connections"].get("CLK") == [self._gated]:
                 self._convert_register(cell)
 
@@ -47,6 +50,13 @@ class _ClockGateConversion:
         else:
             return
         pins["CLK"], parameters["EN_POLARITY"] = [self._clock], _TRUE
+
+    def _convert_vendor_cell(self, cell: Json) -> None:
+        pins = cell["connections"]
+        for clock, enables in enables_of(cell["type"]).items():
+            if pins.get(clock) == [self._gated]:
+                pins[clock] = [self._clock]
+                pins |= {enable: [self._both(pins[enable][0])] for enable in enables if enable in pins}
 
     def _convert_memory(self, cell: Json) -> None:
         pins, width = cell["connections"], int(cell["parameters"]["WIDTH"], 2)

@@ -1,5 +1,6 @@
 """One kernel as Yosys reads it. A build takes that netlist, and `board="netlist"` runs it."""
 
+import functools
 import json
 import re
 import shutil
@@ -9,11 +10,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dfe.bitstream import synthesis_errors, tools
+from dfe.bitstream import kept_cells, synthesis_errors, tools
 from dfe.bitstream.pulls import resolve_pulls
 from dfe.bitstream.undefined_values import define_undefined
 from dfe.bitstream.yosys_json import Json
 from dfe.digests import cached_folder, code_digest
+from dfe.image.target import TargetHardware
 from dfe.kernel import Kernel, literals
 from dfe.kernel.interface import KernelInterface
 from dfe.kernel.spec import KernelCode, MarkedVerilog
@@ -55,6 +57,20 @@ def module_name(kernel: Kernel) -> str:
 def read_netlist(kernel: Kernel, cancelled: threading.Event | None = None) -> Path:
     """A JSON file of one flat module, before any optimization. Raises `KernelError` if there is none."""
     return cached("netlists", kernel, lambda folder: _read(kernel, folder, cancelled), cancelled) / _JSON
+
+
+def netlist_with_cells(kernel: Kernel, hardware: TargetHardware, cancelled: threading.Event | None) -> Path:
+    """As `read_netlist`, with the vendor cells of that part left as cells."""
+    path = read_netlist(kernel, cancelled)
+    cells = kept_cells.cells_to_keep(kernel, kernel.spec.code.for_synthesis()[0], hardware)
+    while cells:
+        fill = functools.partial(_read, kernel, cancelled=cancelled, cells=cells)
+        with_cells = cached("netlists", kernel, fill, cancelled, "cells", *sorted(cells)) / _JSON
+        (module,) = json.loads(with_cells.read_text())["modules"].values()
+        if not (odd := kept_cells.oddly_set(module, cells)):
+            return with_cells
+        cells -= odd
+    return path
 
 
 def black_box(kernel: Kernel) -> Kernel:
@@ -133,8 +149,11 @@ def cached(
     return cached_folder(kind, inputs, fill, cancelled)
 
 
-def _read(kernel: Kernel, folder: Path, cancelled: threading.Event | None) -> None:
+def _read(
+    kernel: Kernel, folder: Path, cancelled: threading.Event | None, cells: frozenset[str] = frozenset()
+) -> None:
     text, memories = kernel.spec.code.for_synthesis()
+    text = kept_cells.with_black_boxes(text, cells)
     for name, path in memories.items():
         shutil.copy(path, folder / name)
     spaceless = re.sub(r'(?m)^(`line \d+ )(".*")', lambda line: line[1] + line[2].replace(" ", _SPACE), text)
@@ -150,7 +169,9 @@ def _read(kernel: Kernel, folder: Path, cancelled: threading.Event | None) -> No
     else:
         raise synthesis_errors.not_synthesizable(kernel.name, outputs[0], kernel.spec.code.unsynthesizable())
     synthesis_errors.check_drivers(kernel, _as_own(folder / "log"))
-    module = json.loads(_as_own(folder / "read.json"), object_pairs_hook=_merged)["modules"][_OUTER]
+    modules = json.loads(_as_own(folder / "read.json"), object_pairs_hook=_merged)["modules"]
+    module = modules[_OUTER]
+    kept_cells.tie_open_inputs(module, {name: modules[name] for name in cells if name in modules})
     for path in folder.iterdir():
         path.unlink()
     define_undefined(module, [reset.port.name for reset in kernel.interface.resets])

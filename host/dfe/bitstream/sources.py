@@ -5,7 +5,8 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from dfe.bitstream.kernel_netlist import READ_SLANG, black_box, read_netlist
+from dfe.bitstream.kept_cells import cells_to_keep, modelled, without_models
+from dfe.bitstream.kernel_netlist import READ_SLANG, black_box, netlist_with_cells
 from dfe.errors import KernelError
 from dfe.image import Image
 from dfe.image.image import BOARD_TOP, SYSTEM
@@ -15,9 +16,16 @@ from dfe.kernel.verilog.rewrites.nets import PULL
 
 def write_sources(image: Image, folder: Path) -> list[str]:
     """Writes an image's Verilog and memory files. Returns the names of the former, in compile order."""
+    hardware = image.target.hardware
+    assert hardware
 
     def verilog(kernel: Kernel, rename: dict[str, str]) -> str:
-        text, memories = kernel.spec.code.for_synthesis(rename)
+        own = kernel.spec.code.for_synthesis()[0]
+        cells = cells_to_keep(kernel, own, hardware)
+        # A model that stays must not hide the cell of that name from the rest of the image.
+        rename = rename | {name: f"{name}_of_{kernel.digest[:8]}" for name in modelled(own)}
+        text, memories = kernel.spec.code.for_synthesis({old: rename[old] for old in rename.keys() - cells})
+        text = without_models(text, cells)
         if PULL in text:
             raise KernelError(
                 f"{kernel.name} has a net with a pull, which Vivado does not synthesize. "
@@ -32,9 +40,12 @@ def write_sources(image: Image, folder: Path) -> list[str]:
 
 def write_for_yosys(image: Image, folder: Path, cancelled: threading.Event | None = None) -> str:
     """Writes the shell's Verilog and each kernel's netlist. Returns the commands that read them."""
+    assert image.target.hardware
     commands = []
     for index, kernel in enumerate(dict.fromkeys(image.kernels)):
-        shutil.copy(read_netlist(kernel, cancelled), folder / f"kernel{index}.json")
+        shutil.copy(
+            netlist_with_cells(kernel, image.target.hardware, cancelled), folder / f"kernel{index}.json"
+        )
         commands.append(f"read_json kernel{index}.json")
     files = _write(image.netlist_files(black_box), folder)
     # Only the older reader takes the parameters of a vendor's primitive.

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from dfe.digests import cached_folder
 from dfe.errors import KernelError
-from dfe.kernel.literals import identifier
+from dfe.kernel.literals import identifier, without_lint
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.spec import KernelOrigin, KernelSpec
 from dfe.kernel.verilog.frontend import read_kernel
 
 # A generator's habits are not the user's to mend. Unrelated bits in one vector even look like a loop.
 _WAIVED = """ALWCOMBORDER ASCRANGE BLKSEQ CASEINCOMPLETE CASEOVERLAP CASEX CMPCONST PINCONNECTEMPTY
-PROCASSINIT SYMRSVDWORD SYNCASYNCNET UNOPTFLAT UNSIGNED UNUSED VARHIDDEN WIDTH"""
+PROCASSINIT SIMILARNAME SYMRSVDWORD SYNCASYNCNET UNOPTFLAT UNSIGNED UNUSED VARHIDDEN WIDTH"""
 
 
 class FlatPort(NamedTuple):
@@ -56,8 +56,7 @@ def read_converted(
     sof: bool,
 ) -> KernelSpec:
     """The kernel of a converted design. Its Verilog is kept in the cache."""
-    waivers = "".join(f"// verilator lint_off {code}\n" for code in _WAIVED.split())
-    text = f"// verilator lint_save\n{waivers}{_top(design)}{design.verilog}// verilator lint_restore\n"
+    text = without_lint(_top(design) + design.verilog, _WAIVED)
     name = "converted.sv"
 
     def fill(folder: Path) -> None:

@@ -50,3 +50,9 @@ def integer(value: int) -> str:
         return str(value)
     width = value.bit_length() + 1
     return f"{width}'sh{value % (1 << width):x}"
+
+
+def without_lint(text: str, codes: str) -> str:
+    """Verilog that is not the user's own, with these of Verilator's warnings turned off."""
+    waivers = "".join(f"// verilator lint_off {code}\n" for code in codes.split())
+    return f"// verilator lint_save\n{waivers}{text}// verilator lint_restore\n"

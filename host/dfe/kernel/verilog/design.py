@@ -99,7 +99,7 @@ def read_design(
             unit.packages |= listing.packages if unit.name == top else set()
         needed = _needed(units, top)
         missing = _missing(needed, units)
-        found = {name: _find(name, kinds, search) for name, kinds in missing.items()}
+        found = {name: _find(name, kinds, search, needed) for name, kinds in missing.items()}
         packages = [path for name, path in found.items() if path and missing[name] == _PACKAGE]
         if not files.add(packages, filter(None, found.values())):
             break
@@ -265,9 +265,31 @@ def _missing(needed: list[DesignUnit], units: list[DesignUnit]) -> dict[str, tup
     return dict(sorted(missing.items()))
 
 
-def _find(name: str, kinds: tuple[str, ...], search: SourceSearch) -> Path | None:
+def _find(name: str, kinds: tuple[str, ...], search: SourceSearch, users: list[DesignUnit]) -> Path | None:
     by_name = search.by_name(name)
     if by_name and name in scan(by_name).units:
         return by_name
+    if not by_name and "module" in kinds and (model := _vendor_model(name, search, users)):
+        return model
     # A macro or an included file may declare it, which a scan does not see.
     return search.by_declaration(name, kinds) or (None if kinds == ("interface",) else by_name)
+
+
+def _vendor_model(name: str, search: SourceSearch, users: list[DesignUnit]) -> Path | None:
+    """Yosys's model of a vendor's cell, unless the project has a module of that name with logic in it."""
+    if not search.may_be_cell(name):
+        return None
+    from dfe.kernel.verilog.vendor_cells import find_model
+
+    ports: set[str] = set()
+
+    def note(node: Any) -> None:
+        if node.parent.parent.type.valueText == name:
+            ports.add(node.name.valueText)
+
+    for unit in (unit for unit in users if name in unit.modules):
+        unit.syntax.visit(lookup_table={SyntaxKind.NamedPortConnection: note})
+    model, cure = find_model(name, ports)
+    if cure:
+        search.cures.setdefault(name, cure)
+    return model

@@ -64,6 +64,8 @@ class SourceListing:
     """The folders that were named as sources."""
     packages: set[str] = field(default_factory=set)
     """Those that the top needs only for the types that its parameters are given."""
+    is_users: bool = False
+    """Whether it is a user's own, and so may lack the models of vendor cells. An upload has them."""
     is_open: bool = False
     """Whether what is missing may be searched for in the folders around."""
     gaps: list[str] = field(default_factory=list)

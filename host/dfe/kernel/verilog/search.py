@@ -41,6 +41,13 @@ class SourceSearch:
         found = [file for file in found if file.path.parent in self._named] or found
         return self._only(name, {file.path: file.declaration(name) for file in found})
 
+    def may_be_cell(self, name: str) -> bool:
+        """Whether the project has no module of that name, or only empty stubs."""
+        own = (
+            file.declaration(name) for file in self._mentioning(name, self._project) if name in file.modules
+        )
+        return self._listing.is_users and not any(_has_logic(tokens) for tokens in own)
+
     def macro_file(self, name: str) -> Path | None:
         """The file of macros, without any module, that defines a macro."""
         files = self._mentioning(name, self._project, _HEADER_SUFFIXES)
@@ -102,6 +109,8 @@ class SourceSearch:
             )
             return None
         skipped = next((tree.too_large for tree in self._trees.values() if tree.too_large), None)
+        if name in self.cures and not first:
+            return None
         if not first and skipped:
             self.cures[name] = f"{too_large(skipped)}. List the file, or name its folder in includes= or -I"
         elif not first and any(has_entity(path, name) for path in self._listing.vhdl):
@@ -109,6 +118,11 @@ class SourceSearch:
         elif not first and self._listing.gaps:
             self.cures[name] = ". ".join(self._listing.gaps[:3])
         return first
+
+
+def _has_logic(declaration: list[str]) -> bool:
+    """An assignment, a process, or an instance with named ports."""
+    return any(word == "." or word.startswith(("assign", "always")) for word in declaration)
 
 
 def _may_declare(text: str, name: str) -> bool:

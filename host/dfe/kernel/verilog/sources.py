@@ -38,6 +38,7 @@ def gather(source: Paths, top: str | None, includes: Paths, defines: Mapping[str
         listing.top = f"dfe_{name}"
     else:
         paths = as_paths(source, "a kernel's source")
+        listing.is_users = True
         listing.is_open = not all(path.is_relative_to(HDL) or is_manifest(path) for path in paths)
         listing.defines = dict.fromkeys(map(str, defines), "1")  # A manifest may choose its files by them.
         for path in paths:
