@@ -94,6 +94,11 @@ def test_an_object_without_a_signature_has_its_signals_as_ports():
     assert dfe.Kernel(Plain(2)) == dfe.Kernel(Plain(2)) != dfe.Kernel(Plain(3))
 
 
+def test_a_fifo_of_the_standard_library_has_its_two_streams():
+    x = np.arange(100, dtype=np.uint8)
+    assert dfe.run(fifo.SyncFIFOBuffered(width=8, depth=4), x, stall=0.5).data.tolist() == x.tolist()
+
+
 def test_a_design_that_cannot_be_a_kernel_is_explained():
     with pytest.raises(KernelError, match=r"Pass an object: Plain\("):
         dfe.Kernel(Plain)

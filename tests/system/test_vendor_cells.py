@@ -11,10 +11,11 @@ from dfe.bitstream.clock_gates import convert_clock_gates
 from dfe.bitstream.comparison import compare
 from dfe.bitstream.kernel_netlist import netlist_with_cells
 from dfe.bitstream.sources import write_sources
-from dfe.bitstream.synthesis import LOWER
+from dfe.bitstream.synthesis import LOWER, NETLIST, synthesize
+from dfe.bitstream.workspace import BuildWorkspace
 from dfe.errors import KernelError
 from dfe.image import Image, find_target
-from dfe.image.image import TOP
+from dfe.image.image import BOARD_TOP, TOP
 from dfe.kernel import unseal
 from dfe_emu.build import VerilogDesign
 from dfe_emu.cache import digest
@@ -88,6 +89,17 @@ def test_kept_cells_stand_still_with_their_slot(top, tmp_path, monkeypatch):
     assert streamed(kernel) == right.tolist()
 
 
+def test_a_kept_multiplier_has_its_own_settings_after_synthesis(tmp_path):
+    image = Image(find_target("icebreaker"), (cells_kernel("ice40_cells"),))
+    synthesize(BuildWorkspace(image, image.target.hardware, tmp_path, None))
+    top = json.loads((tmp_path / NETLIST).read_text())["modules"][BOARD_TOP]
+    (cell,) = (cell for cell in top["cells"].values() if cell["type"] == "SB_MAC16")
+    assert {name: value for name, value in cell["parameters"].items() if "1" in value} == {
+        "BOTOUTPUT_SELECT": "01"
+    }
+    assert all(isinstance(cell["connections"][pin][0], int) for pin in ("CLK", "CE"))
+
+
 def test_an_open_input_has_the_same_value_on_the_cell_as_in_its_model():
     pins = vendor_cells(cells_kernel("ice40_cells"), "icebreaker")["SB_MAC16"]["connections"]
     assert (pins["CE"], pins["OHOLDBOT"], pins["A"]) == (["1"], ["0"], ["0"] * 16)
@@ -110,7 +122,8 @@ def test_a_project_for_vivado_has_the_cells_without_their_models(tmp_path):
 
 def test_a_ram_that_no_load_clears_is_not_built_for_a_daemons_user(kernel_with):
     kernel = kernel_with(
-        "SB_SPRAM256KA u(.CLOCK(clk), .POWEROFF(1'b1), .CHIPSELECT(s_valid), .ADDRESS(s_data[13:0]), .DATAOUT(m_data));"
+        "SB_SPRAM256KA u(.CLOCK(clk), .POWEROFF(1'b1), .CHIPSELECT(s_valid),"
+        " .ADDRESS(s_data[13:0]), .DATAOUT(m_data));"
     )
     assert vendor_cells(kernel, "icebreaker").keys() == {"SB_SPRAM256KA"}
     with pytest.raises(KernelError, match="what another user left"):

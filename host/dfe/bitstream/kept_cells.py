@@ -15,6 +15,7 @@ from dfe.kernel.verilog.vendor_cells import ATTRIBUTE
 
 _MODEL = rf'\(\* *{ATTRIBUTE} *= *"(\w+)" *\*\)(\s*(?:`line .*\s*)?module\s+(\w+)\b(?s:.*?)\bendmodule)'
 _SPRAM = "SB_SPRAM256KA"
+_HIDDEN = "dfe_kept_mac16"
 _DSP48_PINS = """CEA1 CEA2 CEAD CEALUMODE CEB1 CEB2 CEC CECARRYIN CECTRL CED CEINMODE CEM CEP
 RSTA RSTALLCARRYIN RSTALUMODE RSTB RSTC RSTCTRL RSTD RSTINMODE RSTM RSTP"""
 
@@ -103,6 +104,24 @@ def oddly_set(module: Json, cells: Collection[str]) -> set[str]:
         for names, plain in _PLAIN_SETTINGS.items()
         if re.fullmatch(names, name) and not re.fullmatch(plain, value)
     }
+
+
+def hide_multipliers(design: Json) -> tuple[str, str]:
+    """Gives each `SB_MAC16` another type. Returns Yosys's commands for before and after it maps the design.
+
+    Yosys takes any that it finds for a bare multiplier of its own making, and overwrites its settings.
+    """
+    cells = [cell for module in design["modules"].values() for cell in module["cells"].values()]
+    cells = [cell for cell in cells if cell["type"] == "SB_MAC16"]
+    if not cells:
+        return "", ""
+    for cell in cells:
+        cell["type"] = _HIDDEN
+    stub = (
+        f"design -push; read_verilog -lib +/ice40/cells_sim.v; rename SB_MAC16 {_HIDDEN}; design -save cells"
+    )
+    before = f"{stub}; design -pop; design -copy-from cells ={_HIDDEN}; "
+    return before, f"chtype -map {_HIDDEN} SB_MAC16; delete ={_HIDDEN}; "
 
 
 def enables_of(kind: str) -> dict[str, list[str]]:

@@ -5,6 +5,7 @@ import json
 from dfe.bitstream import synthesis_errors
 from dfe.bitstream.clock_gates import convert_clock_gates
 from dfe.bitstream.families import synthesis
+from dfe.bitstream.kept_cells import hide_multipliers
 from dfe.bitstream.slowing import hold_in_luts
 from dfe.bitstream.sources import write_for_yosys
 from dfe.bitstream.workspace import BuildWorkspace
@@ -32,11 +33,11 @@ def synthesize(work: BuildWorkspace) -> None:
     mark_register_arrays(design)
     if work.hardware.slow_clocks(work.image.edges):
         hold_in_luts(design, work.hardware.symbol_cycles)
+    hide, show = hide_multipliers(design)
     path.write_text(json.dumps(design))
     mapping = synthesis(work.hardware, work.folder)
-    run_yosys(
-        work, f"read_json {_ELABORATED}; {_MAP_REGISTER_ARRAYS}; {mapping} -top {BOARD_TOP} -json {NETLIST}"
-    )
+    script = f"read_json {_ELABORATED}; {hide}{_MAP_REGISTER_ARRAYS}; {mapping} -top {BOARD_TOP}"
+    run_yosys(work, f"{script}; {show}write_json {NETLIST}" if show else f"{script} -json {NETLIST}")
     path.unlink()
 
 

@@ -10,7 +10,7 @@ import amaranth
 from amaranth.back import verilog
 from amaranth.hdl import Const, Shape, Signal, Value, ValueCastable
 from amaranth.hdl._ir import PortDirection
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, fifo, stream, wiring
 
 from dfe.errors import KernelError
 from dfe.kernel.converted import ConvertedDesign, FlatPort
@@ -125,6 +125,9 @@ def _fields(name: str, shape: Any, offset: int) -> Iterator[tuple[str, int, Shap
 def _roles(design: Any, flat: list[FlatPort]) -> Iterator[tuple[str, dict[str, object]]]:
     """An entry of `ports=` for each stream."""
     names = {port.name: port for port in flat}
+    if isinstance(design, fifo.FIFOInterface) and {"w_data", "r_data"} <= names.keys():
+        yield "w", {"data": ["w_data"], "valid": "w_en", "ready": "w_rdy"}
+        yield "r", {"data": ["r_data"], "valid": "r_rdy", "ready": "r_en"}
     for prefix, interface in _interfaces(design):
         for path in _streams(interface.signature, prefix):
             payload = _named((*path, "payload"))

@@ -36,7 +36,9 @@ _CURES = {
         "That is a vendor's library. Declare its cells as components instead, or write plain VHDL"
     ),
     "latch infered|latch inferred": "Assign the signal on every path through its process",
-    "unhandled|not handled|unsupported|not supported": "GHDL cannot synthesize that. Write it another way",
+    "unhandled|not handled|unsupported|not supported|dynamic": (
+        "GHDL cannot synthesize that. Write it another way, or try a newer GHDL"
+    ),
 }
 
 
