@@ -124,6 +124,7 @@ def test_a_value_that_a_generic_cannot_take_is_refused(with_generic, subtype, va
         with_generic(subtype, value)
 
 
+UNISIM = "library unisim; use unisim.vcomponents.all;"
 WIDE = 'm_data <= x"01" when signed(resize(s_data, 40) xor x"00fffffffb") < -5 else s_data;'
 
 
@@ -137,7 +138,10 @@ WIDE = 'm_data <= x"01" when signed(resize(s_data, 40) xor x"00fffffffb") < -5 e
         ({"body": "m_data <= s_data when s_valid = '1';"}, r"k\.vhd:\d: .*latch"),
         ({"body": "u : entity work.absent;"}, r"(?s)k\.vhd:6: .*absent.*List the file"),
         ({"declarations": "component far is end component;", "body": "u : far;"}, r"k\.vhd:6: .*'far'"),
-        ({"context": "library unisim; use unisim.vcomponents.all;"}, r"(?s)k\.vhd:1: .*vendor"),
+        ({"context": "library xpm; use xpm.vcomponents.all;"}, r"(?s)k\.vhd:1: .*vendor"),
+        ({"context": UNISIM, "body": "u : FDRE port map (C => clk);"}, r"(?s)k\.vhd:6: .*as a component"),
+        ({"declarations": "signal force : bit;", "body": "m_data <= absent;"}, r"k\.vhd:6: .*absent"),
+        ({"declarations": "signal a : absent;", "body": "process (all) begin end process;"}, r"k\.vhd:5: "),
         ({"generics": "N : natural"}, "generic N has no default"),
         ({"ports": "pin : inout std_logic"}, r"k\.vhd:4: port pin is an inout"),
         ({"ports": "flag : out std_logic := '1'"}, r"k\.vhd:4: nothing assigns flag"),
@@ -148,6 +152,16 @@ WIDE = 'm_data <= x"01" when signed(resize(s_data, 40) xor x"00fffffffb") < -5 e
 def test_an_error_is_at_the_users_own_line(tree, parts, message):
     with pytest.raises(KernelError, match=message):
         Kernel(tree({"k.vhd": entity(**parts)}) / "k.vhd")
+
+
+def test_libraries_that_are_declared_and_not_used_need_no_files(tree):
+    assert Kernel(tree({"k.vhd": entity(context=f"library spare; {UNISIM}")}) / "k.vhd").top == "k"
+
+
+def test_a_component_may_be_a_vendors_cell(tree):
+    component = "component FDRE is port (C, CE, R, D : in std_logic; Q : out std_logic); end component;"
+    text = entity(declarations=component, body="u : fdre port map (clk, '1', '0', s_data(0), m_data(0));")
+    assert Kernel(tree({"k.vhd": text}) / "k.vhd").spec.files[-1].name == "xilinx_FDRE.sv"
 
 
 def test_an_entity_under_a_verilog_top_is_explained(tree):

@@ -63,6 +63,8 @@ def read_vhdl(
         design, values = _convert(project, needed, given)
     except KernelError as error:
         cures = (project.cures + listing.gaps)[:3] * ("List the file" in str(error))
+        if "no declaration" in str(error) and any("unisim" in file.libraries for _, file in needed):
+            cures.append("The library unisim is empty here. Declare a vendor's cell as a component")
         raise KernelError("\n".join([str(error), *cures])) from None
     entities = {name for _, file in needed for name in file.declared("entity")}
     has_foreign = any(name not in entities for _, file in needed for name in file.components)
@@ -83,7 +85,7 @@ def _convert(
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         outer, probe = scratch / "outer.vhd", scratch / "probe.vhd"
-        libraries = [(library, one.path) for library, one in needed]
+        libraries = [*_empty_libraries(needed, scratch), *((library, one.path) for library, one in needed)]
         session = ghdl.GhdlSession(libraries, scratch, {outer: file.path, probe: file.path})
         if not ports or any(not port.subtype for port in ports):
             probe.write_text("package dfe_empty is end;")
@@ -119,6 +121,16 @@ def _convert(
     return ConvertedDesign(
         name, verilog, f"{name}_generics", flat, _low_resets(file, flat), originals
     ), values
+
+
+def _empty_libraries(needed: list[tuple[str, VhdlFile]], scratch: Path) -> list[tuple[str, Path]]:
+    """A file for each library that is declared and has none. Templates declare Xilinx's, used or not."""
+    declared = {name for _, file in needed for name in file.libraries}
+    empty = []
+    for name in sorted(declared - {"work", *(library for library, _ in needed)}):
+        empty.append((name, scratch / f"library_{name}.vhd"))
+        empty[-1][1].write_text(f"package {'vcomponents' if name == 'unisim' else 'dfe_empty'} is end;\n")
+    return empty
 
 
 def _refuse_lost_defaults(session: ghdl.GhdlSession, files: list[VhdlFile]) -> None:

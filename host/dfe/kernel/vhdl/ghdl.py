@@ -29,10 +29,14 @@ _IN_FOLDER = (
 _MESSAGE = re.compile(
     r"^(.+?):(\d+):(\d+):(?:(error|warning|note):|\((?:assert|report) (\w+)\):)? *(.*)", re.MULTILINE
 )
+_RESERVED = re.compile(
+    r"(?i)\b(assume|context|cover|default|fairness|force|parameter|property|protected"
+    r"|release|restrict|sequence|strong)\b.*\n *\^"
+)
 _ERRORS_SHOWN = 3
 _CURES = {
     r"unit \S+ not found|cannot find resource library|no architecture": "List the file that declares it",
-    r'(?i)library "(unisim|unimacro|xpm|altera\w*|lpm|sb_ice\w*|ecp5\w*|machxo\w*|gw\w+)"': (
+    r'(?i)library "(unimacro|xpm|altera\w*|lpm|sb_ice\w*|ecp5\w*|machxo\w*|gw\w+)"': (
         "That is a vendor's library. Declare its cells as components instead, or write plain VHDL"
     ),
     "latch infered|latch inferred": "Assign the signal on every path through its process",
@@ -94,10 +98,12 @@ class GhdlSession:
                 if "cannot open file" not in log:
                     break
             failures.append(self._as_users(log))
-        # Under the wrong standard, an error comes early in the same file.
+        # The older standard's errors count only if it got past a name that the newer one reserves.
         first, second = (next(iter(_errors(log)), None) for log in failures)
         is_further = first and second and first[1] == second[1] and int(second[2]) > int(first[2])
-        raise KernelError(_described(failures[bool(is_further)], self._files[-1][1]))
+        raise KernelError(
+            _described(failures[bool(is_further and _RESERVED.search(failures[0]))], self._files[-1][1])
+        )
 
     def _run(self, standard: str, folder: Path, own: Path, top: str, form: str) -> tuple[bool, str, str]:
         output = self._scratch / "output"

@@ -66,11 +66,16 @@ class VhdlFile:
         """The names of its units of these kinds."""
         return [unit.name for unit in self.units if unit.kind in kinds]
 
+    @property
+    def libraries(self) -> set[str]:
+        """Those that it declares, other than the standard's."""
+        clauses = re.findall(r"\blibrary\s+([\w\s,]+);", self.code)
+        return {"work", *re.findall(r"\w+", " ".join(clauses))} - _BUILT_IN_LIBRARIES
+
     @functools.cached_property
     def uses(self) -> list[tuple[str, str, str]]:
         """Library, unit and architecture of each name such as `work.fifo(rtl)`."""
-        clauses = re.findall(r"\blibrary\s+([\w\s,]+);", self.code)
-        libraries = {"work", *re.findall(r"\w+", " ".join(clauses))} - _BUILT_IN_LIBRARIES
+        libraries = self.libraries
         found = re.findall(r"(\bentity\s+)?(?<![\w.])(\w+)\s*\.\s*(\w+)(?:\s*\(\s*(\w+)\s*\))?", self.code)
         named = ((lib, name, own if entity else "") for entity, lib, name, own in found if lib in libraries)
         return [use for use in dict.fromkeys(named) if use[1] != "all"]
