@@ -144,7 +144,7 @@ WIDE = 'm_data <= x"01" when signed(resize(s_data, 40) xor x"00fffffffb") < -5 e
         ({"declarations": "signal a : absent;", "body": "process (all) begin end process;"}, r"k\.vhd:5: "),
         ({"generics": "N : natural"}, "generic N has no default"),
         ({"ports": "pin : inout std_logic"}, r"k\.vhd:4: port pin is an inout"),
-        ({"ports": "flag : out std_logic := '1'"}, r"k\.vhd:4: nothing assigns flag"),
+        ({"ports": "flag : out natural := 5"}, r"k\.vhd:4: nothing assigns flag"),
         ({"ports": "wide : in unsigned"}, r"k\.vhd:\d: .*(constrain|wide)"),
         ({"body": WIDE}, r"Write the integer as to_signed\(-5, 40\)"),
     ],

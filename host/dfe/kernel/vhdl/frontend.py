@@ -18,13 +18,13 @@ from dfe.kernel.verilog.filelist import SourceListing, top_parameters
 from dfe.kernel.verilog.scan import scan
 from dfe.kernel.vhdl import ghdl, wrappers
 from dfe.kernel.vhdl.constants import constant_signals
+from dfe.kernel.vhdl.defaults import is_zero, with_output_defaults
 from dfe.kernel.vhdl.files import VhdlProject
 from dfe.kernel.vhdl.generics import GenericValues
 from dfe.kernel.vhdl.ports import flat_ports
 from dfe.kernel.vhdl.repairs import NAME, repaired
 from dfe.kernel.vhdl.scan import VhdlFile, scan_vhdl
 
-_ZERO = r"""(?i)[\s(]*(?:others\s*=>[\s(]*)*('[0ZUX-]'|[box]?"0*"|0|false)[\s)]*"""
 _SELF_TEST = """library ieee; use ieee.std_logic_1164.all; use ieee.numeric_std.all;
 entity self_test is port (a, b : in signed(39 downto 0); p, q, r, s, t : out signed(39 downto 0)); end;
 architecture rtl of self_test is begin
@@ -99,12 +99,10 @@ def _convert(
         outer.write_text(wrappers.with_generics(file, top, values), encoding="latin-1")
         probe.write_text(wrappers.with_ports_as_outputs(file, top, values), encoding="latin-1")
         verilog = session.synthesize(outer, wrappers.TOP, "verilog")
-        _refuse_lost_defaults(session, files)
+        verilog = with_output_defaults(verilog, session.warnings, files)
         verilog = repaired(verilog, functools.partial(session.synthesize, outer, wrappers.TOP), files)
         defaults = {}
-        if any(
-            port.mode == "in" and port.default and not re.fullmatch(_ZERO, port.default) for port in ports
-        ):
+        if any(port.mode == "in" and port.default and not is_zero(port.default) for port in ports):
             other_form = functools.partial(session.synthesize, probe, wrappers.TOP)
             defaults = constant_signals(repaired(other_form("verilog"), other_form, files), {})
         conversions = session.synthesize(probe, wrappers.TOP, "vhdl")
@@ -131,21 +129,6 @@ def _empty_libraries(needed: list[tuple[str, VhdlFile]], scratch: Path) -> list[
         empty.append((name, scratch / f"library_{name}.vhd"))
         empty[-1][1].write_text(f"package {'vcomponents' if name == 'unisim' else 'dfe_empty'} is end;\n")
     return empty
-
-
-def _refuse_lost_defaults(session: ghdl.GhdlSession, files: list[VhdlFile]) -> None:
-    """An output that nothing assigns has its default in VHDL, and no value in GHDL's netlist."""
-    for path, line, message in session.warnings:
-        unassigned = re.match(r'no assignment for .*port "(\w+)"', message)
-        for file in (file for file in files if unassigned and file.path == path):
-            for port in (port for name in file.declared("entity") for port in file.header(name)[1]):
-                is_it = unassigned and unassigned[1].lower() == port.name.lower()
-                is_here = is_it and file.line_at(port.offset) == line
-                if is_here and port.default and not re.fullmatch(_ZERO, port.default):
-                    raise KernelError(
-                        f"{as_typed(path)}:{line}: nothing assigns {port.name}, and GHDL drops its default. "
-                        "Assign it that value in the architecture"
-                    )
 
 
 def _low_resets(file: VhdlFile, ports: list[FlatPort]) -> PortMap:
