@@ -1,11 +1,13 @@
 """Boards that several tests share. Kernels go four to an image, because each image is a build."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dfe
+from dfe.transport import emulated
 
 KERNELS = Path(__file__).with_name("kernels")
 
@@ -41,3 +43,14 @@ def board_with():
     yield make
     for board in boards:
         board.close()
+
+
+@pytest.fixture
+def unobserved(monkeypatch):
+    """Emulated boards show no state of their kernels, as on silicon."""
+    design_of = emulated.design_of
+
+    def as_on_silicon(image):
+        return replace(design_of(image), key=f"{image.hash} unobserved", files=image.files)
+
+    monkeypatch.setattr(emulated, "design_of", as_on_silicon)

@@ -50,6 +50,15 @@ def test_a_filter_gives_the_same_however_the_array_is_cut(cluster, chunks):
     np.testing.assert_array_equal(smooth.compute(), moving_sum(SAMPLES), strict=True)
 
 
+def test_each_block_gets_the_writes_to_its_registers(cluster):
+    x, kernel = da.arange(100, chunks=40, dtype=np.uint32), EXAMPLES / "axil_gain.sv"
+    assert map_blocks(kernel, x, registers=zip([0, 0], [9, 3], strict=True)).compute().tolist() == [
+        *range(0, 300, 3)
+    ]
+    with pytest.raises(dfe.InputError, match="no place for read"):
+        map_blocks(kernel, x, read=[4])
+
+
 @pytest.mark.parametrize(("tags", "allowed"), [((), {"both", "apart"}), (["b", "a"], {"both"})])
 def test_blocks_run_only_where_one_board_has_all_of_their_tags(cluster, tags, allowed):
     x = da.arange(3000, chunks=100, dtype=np.int32)

@@ -147,6 +147,31 @@ def test_a_register_that_counts_cycles_is_the_same_over_a_uart(board):
         assert outcomes(far) == outcomes(board)
 
 
+def test_a_board_that_shows_no_state_reads_in_the_same_cycle_or_refuses(board, request, monkeypatch):
+    def outcomes(board):
+        results = [
+            run(board, "lite", reads=[CYCLES]),
+            run(board, "classic", reads=[SUM, CYCLES]),
+            run(board, "apb", [(COUNTDOWN, 500)], [CYCLES], until="irq"),
+            run(board, "apb", [(COUNTDOWN, 500)], [CYCLES]),
+        ]
+        return [(result.cycles, result.ended, result.scalars, result.registers) for result in results]
+
+    expected = outcomes(board)
+    request.getfixturevalue("unobserved")
+    monkeypatch.setattr("dfe.runtime.session.MAX_SILENCE_CYCLES", 3 << 20)
+    with dfe.Board() as blind:
+        blind.load(kernel("lite"), kernel("classic"), kernel("apb"), kernel("slow", DELAY=1 << 21))
+        assert outcomes(blind) == expected
+        with pytest.raises(dfe.RunError, match="still at work"):
+            blind.run(kernel("slow", DELAY=1 << 21), [1], read=[4])
+
+
+def test_a_change_after_the_time_of_the_reads_is_refused(board):
+    with pytest.raises(dfe.RunError, match="still at work"):
+        run(board, "apb", [(COUNTDOWN, 1 << 21)], [CYCLES])
+
+
 def test_chunks_are_each_set_up_and_read():
     with dfe.Manager(boards=2) as manager:
         result = manager.submit(kernel("lite"), X, chunk=4, registers={0: 2}, read=[4]).result()

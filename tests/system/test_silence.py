@@ -2,7 +2,6 @@
 
 import io
 import sys
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -10,7 +9,6 @@ import pytest
 
 import dfe
 from dfe.protocol.registers import GRACE_CYCLES
-from dfe.transport import emulated
 from tests.system.conftest import KERNELS
 
 TILE = np.random.default_rng(0).integers(0, 1000, (32, 32), np.uint16)
@@ -257,16 +255,6 @@ def test_a_terminal_shows_a_long_wait(board, monkeypatch):
     board.run(kernel("sum_regs"), [200_000])
     assert "Waiting for sum_regs" in terminal.getvalue()
     assert terminal.getvalue().endswith("\r\033[K")
-
-
-@pytest.fixture
-def unobserved(monkeypatch):
-    design_of = emulated.design_of
-
-    def as_on_silicon(image):
-        return replace(design_of(image), key=f"{image.hash} unobserved", files=image.files)
-
-    monkeypatch.setattr(emulated, "design_of", as_on_silicon)
 
 
 def test_a_board_that_shows_no_state_refuses_results_that_count_on_after_the_frames(unobserved):

@@ -7,6 +7,7 @@ from typing import Any, cast
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
 from dfe.runtime.options import KernelOptions, RunOptions
+from dfe.runtime.register_options import register_writes
 from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare
 
 
@@ -25,6 +26,8 @@ class PortableRun:
         for name in ("wave", "output"):
             if given.get(name) is not None:
                 raise InputError(f"every task would write the one file of {name}. Leave it out")
+        if given.get("read") is not None:
+            raise InputError("a cluster gives only a stream, and has no place for read. Use a manager's job")
         kernel = as_kernel(kernel, given)
         names = [output.name for output in kernel.interface.outputs]
         if not names:
@@ -32,6 +35,8 @@ class PortableRun:
         if stream not in (*names, None):
             raise InputError(unknown_name("output stream", str(stream), names))
         options = {name: value for name, value in given.items() if name not in KernelOptions.__annotations__}
+        if (writes := options.get("registers")) is not None:
+            options["registers"] = register_writes("registers", writes)  # They may come as an iterator.
         portable = cls(kernel, options, stream or names[0])
         portable.request().check_scalars()
         return portable
