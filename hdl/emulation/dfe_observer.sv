@@ -18,7 +18,7 @@ module dfe_observer
     input  wire activity_t  activity,
     /* verilator lint_on UNUSEDSIGNAL */
     input  wire             advancing,
-    input  wire      [ 3:0] has_data,       // for each input, whether it has a beat to offer
+    input  wire      [ 7:0] has_data,       // for each input, whether it has a beat to offer
     output logic     [31:0] bus_answer,
     output logic            releases_reset  // for a moment, while the kernel has no clock
 );
@@ -30,7 +30,7 @@ module dfe_observer
   /* verilator lint_off PROCASSINIT */
   int age = 0, run_reset_cycles = 0, quiet = 0, wait_cycles = FIRST_WAIT;
   bit is_saved = 0, has_run = 0, is_watching = 0, has_stalls = 0, is_released = 0;
-  bit [3:0] had_data = 0;
+  bit [7:0] had_data = 0;
 
   wire flush = slot.flush, running = slot.running, is_primed = slot.is_primed;
   wire in_run_reset = slot.in_run_reset, held = slot.held;

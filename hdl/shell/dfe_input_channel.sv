@@ -15,6 +15,11 @@ module dfe_input_channel
     parameter  int WINDOW_WORDS = 512,  // words that an input can hold, and so gives credit for
     parameter  bit LEAN         = 0,    // whether it counts only beats, and takes no limit or demand
     parameter  bit [WIDTH-1:0] SIGN_BITS = '0,  // the top bit of each signed port
+    parameter  int SIDE_BITS    = 0,    // of its sidebands
+    parameter  int SIDE_WORDS   = 1,    // this and the next two are as dfe_sideband_input has them
+    parameter  logic [8*SIDE_WORDS-1:0] SIDE_TAGS   = '0,  // of each word
+    parameter  logic [8*SIDE_WORDS-1:0] SIDE_WIDTHS = '0,  // of each word
+    localparam int SIDE_PINS    = SIDE_BITS > 0 ? SIDE_BITS : 1,
     localparam int KEEP_BITS    = (WIDTH + 7) / 8
 ) (
     input  wire                  clk,
@@ -34,6 +39,7 @@ module dfe_input_channel
     input  wire                  credit_tready,
     output logic [    WIDTH-1:0] m_axis_tdata,
     output logic [KEEP_BITS-1:0] m_axis_tkeep,
+    output logic [SIDE_PINS-1:0] m_axis_sidebands,
     output logic                 m_axis_tfirst,
     output logic                 m_axis_tlast,
     output logic                 m_axis_tvalid,
@@ -113,7 +119,7 @@ module dfe_input_channel
       overflow: overflow,
       waits: waits,
       negative: was_negative,
-      default: 1'b0
+      default: '0
   };
 
   assign m_axis_tvalid = has_line && (offering || (slot.feeding && !pause));
@@ -142,6 +148,26 @@ module dfe_input_channel
     always_ff @(posedge clk) begin
       if (loads || flush) {line, has_line} <= has_stored && !flush ? {stored, 1'b1} : '0;
     end
+  end
+
+  if (SIDE_BITS > 0) begin : g_sidebands
+    dfe_sideband_input #(
+        .BITS  (SIDE_BITS),
+        .WORDS (SIDE_WORDS),
+        .TAGS  (SIDE_TAGS),
+        .WIDTHS(SIDE_WIDTHS),
+        .DEPTH (DEPTH)
+    ) sideband_input (
+        .clk,
+        .flush,
+        .arrives  (arrival.is_sideband && arrival.stream == 4'(CHANNEL)),
+        .word     (arrival.word),
+        .write,
+        .loads,
+        .sidebands(m_axis_sidebands)
+    );
+  end else begin : g_no_sidebands
+    assign m_axis_sidebands = '0;
   end
 
   dfe_unpacker #(

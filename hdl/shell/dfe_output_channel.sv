@@ -17,6 +17,11 @@ module dfe_output_channel
     parameter  int DEPTH        = 512,  // lines in the FIFO, for at least four packets
     parameter  bit CAN_PACE     = 0,    // whether it can stop a kernel that has no input, while no output has a demand
     parameter  bit LEAN         = 0,    // whether it counts only beats, and takes no limit or demand
+    parameter  int SIDE_BITS    = 0,    // of its sidebands
+    parameter  int SIDE_WORDS   = 1,    // this and the next two are as dfe_sideband_output has them
+    parameter  logic [8*SIDE_WORDS-1:0] SIDE_TAGS   = '0,  // of each word
+    parameter  logic [8*SIDE_WORDS-1:0] SIDE_WIDTHS = '0,  // of each word
+    localparam int SIDE_PINS    = SIDE_BITS > 0 ? SIDE_BITS : 1,
     localparam int KEEP_BITS    = (WIDTH + 7) / 8
 ) (
     input  wire                  clk,
@@ -37,6 +42,9 @@ module dfe_output_channel
     output logic                 spent,
     input  wire  [    WIDTH-1:0] s_axis_tdata,
     input  wire  [KEEP_BITS-1:0] s_axis_tkeep,
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  wire  [SIDE_PINS-1:0] s_axis_sidebands,
+    /* verilator lint_on UNUSEDSIGNAL */
     input  wire                  s_axis_tlast,
     input  wire                  s_axis_tvalid,
     output logic                 s_axis_tready,
@@ -69,6 +77,9 @@ module dfe_output_channel
   logic [$clog2(DEPTH):0] level;
   logic offered, stops, is_paced, lacks_room, holes, dropped, changed, set_limit;
   logic has_room, holding, write, close, has_line, has_packet, affordable, header_taken, line_taken;
+  logic [SIDEBAND_ROLES-1:0] were_set;
+  logic [31:0] data_word;
+  logic opens, lets_go, data_last, data_valid;
 
   wire data_header_t header = '{
       kind: KIND_DATA,
@@ -79,6 +90,7 @@ module dfe_output_channel
       spare: 1'b0
   };
   wire status_t status = '{
+      sidebands: were_set,
       negative: 1'b0,
       valid: offered && !slot.paused,
       ready: s_axis_tready,
@@ -128,6 +140,7 @@ module dfe_output_channel
       .beat_data   (s_axis_tdata),
       .beat_keep   (s_axis_tkeep),
       .beat_last   (s_axis_tlast),
+      .opens,
       .has_room,
       .close_now   (spent || slot.was_held),
       .link_is_idle(!has_packet),
@@ -193,25 +206,60 @@ module dfe_output_channel
       .flush,
       .header,
       .pad         (packet.pad),
-      .header_valid(affordable),
+      .header_valid(affordable && lets_go),
       .header_taken,
       .line        (words),
       .line_taken,
-      .m_axis_tdata,
-      .m_axis_tlast,
-      .m_axis_tvalid,
+      .m_axis_tdata (data_word),
+      .m_axis_tlast (data_last),
+      .m_axis_tvalid(data_valid),
       .m_axis_tready
   );
 
+  if (SIDE_BITS > 0) begin : g_sidebands
+    logic [31:0] word;
+    logic differs, last, valid, is_sending;
+
+    // An empty beat has a packet to itself, so that the host can count it.
+    assign opens = differs || !s_axis_tkeep[0];
+    assign {m_axis_tdata, m_axis_tlast} = valid ? {word, last} : {data_word, data_last};
+    assign m_axis_tvalid = valid || data_valid;
+
+    always_ff @(posedge clk) begin
+      if (data_valid && m_axis_tready) is_sending <= !data_last;
+      if (rst) is_sending <= 1'b0;
+    end
+
+    dfe_sideband_output #(
+        .BITS  (SIDE_BITS),
+        .WORDS (SIDE_WORDS),
+        .TAGS  (SIDE_TAGS),
+        .WIDTHS(SIDE_WIDTHS),
+        .DEPTH (DEPTH)
+    ) sideband_output (
+        .*,
+        .sidebands    (s_axis_sidebands),
+        .closes       (write && close),
+        .is_due       (affordable && !is_sending),
+        .m_axis_tdata (word),
+        .m_axis_tlast (last),
+        .m_axis_tvalid(valid)
+    );
+  end else begin : g_no_sidebands
+    assign {m_axis_tdata, m_axis_tlast, m_axis_tvalid} = {data_word, data_last, data_valid};
+    assign {opens, were_set} = '0;
+    assign lets_go = 1'b1;
+  end
+
   if (MONITOR && HAS_READY) begin : g_monitor
     dfe_monitor #(
-        .WIDTH(WIDTH + KEEP_BITS + 1)
+        .WIDTH(WIDTH + KEEP_BITS + SIDE_PINS + 1)
     ) monitor (
         .clk,
         .rst    (flush),
         .advancing,
         .cycle,
-        .payload({s_axis_tlast, s_axis_tkeep, s_axis_tdata}),
+        .payload({s_axis_sidebands, s_axis_tlast, s_axis_tkeep, s_axis_tdata}),
         .valid  (offered),
         .ready  (s_axis_tready),
         .dropped,

@@ -20,6 +20,7 @@ module dfe_packer
     input  wire  [      WIDTH-1:0] beat_data,
     input  wire  [  KEEP_BITS-1:0] beat_keep,
     input  wire                    beat_last,
+    input  wire                    opens,   // the beat must be the first of its packet
     input  wire                    has_room,
     input  wire                    close_now,
     input  wire                    link_is_idle,
@@ -41,7 +42,7 @@ module dfe_packer
   logic [TIMEOUT_BITS:0] waited;
   logic must_close;
 
-  wire [index_bits(BEATS)-1:0] lane = BEATS > 1 ? index : '0;
+  wire [index_bits(BEATS)-1:0] lane = BEATS > 1 && !opens ? index : '0;
   wire is_partial = !beat_keep[KEEP_BITS-1];
   wire gives_up = close_now || (link_is_idle && waited[TIMEOUT_BITS]);
 
@@ -53,7 +54,7 @@ module dfe_packer
   endfunction
 
   assign write  = holding && has_room && (must_close || (beat ? lane == 0 : gives_up));
-  assign close  = must_close || !beat || int'(lines) == LINES - 1;
+  assign close  = must_close || !beat || opens || int'(lines) == LINES - 1;
   assign length = 8'(WORDS * int'(lines) + WORDS - 1);
 
   always_ff @(posedge clk) begin
@@ -72,7 +73,7 @@ module dfe_packer
       pad <= unused_bytes();
       last <= beat_last;
       must_close <= beat_last || is_partial;
-      index <= beat_last || is_partial ? '0 : index + 1'b1;
+      index <= beat_last || is_partial ? '0 : (opens ? '0 : index) + 1'b1;
       if ((beat_keep >> 1 & ~beat_keep) != 0) holes <= 1'b1;
     end
     if (rst) begin

@@ -3,6 +3,8 @@ package dfe_protocol;
   /* verilator lint_off UNUSEDPARAM */
   localparam int PROTOCOL_VERSION = 2;
   localparam int MAGIC = 'hDFE;
+  localparam int SIDEBAND_BITS = 24;
+  localparam int SIDEBAND_ROLES = 7;
   localparam int MAX_SLOTS = 4;
   localparam int MAX_PACKET_WORDS = 256;
   localparam int IDENTITY_UNIT = 14;
@@ -30,6 +32,7 @@ package dfe_protocol;
 
   localparam logic [2:0] KIND_CREDIT = 3'd0;
   localparam logic [2:0] KIND_DATA = 3'd2;
+  localparam logic [2:0] KIND_SIDEBAND = 3'd3;
   localparam logic [2:0] KIND_READ = 3'd4;
   localparam logic [2:0] KIND_WRITE = 3'd6;
 
@@ -205,6 +208,7 @@ package dfe_protocol;
   } stall_t;
 
   typedef struct packed {
+    logic [6:0] sidebands;
     logic negative;
     logic last;
     logic changed;
@@ -233,6 +237,12 @@ package dfe_protocol;
     logic error;
     logic [9:0] done;
   } bus_status_t;
+
+  typedef struct packed {
+    logic [2:0] role;
+    logic [4:0] part;
+    logic [23:0] bits;
+  } sideband_word_t;
 
   typedef struct packed {
     logic [7:0] segment;

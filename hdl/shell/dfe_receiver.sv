@@ -20,12 +20,13 @@ module dfe_receiver
   /* verilator lint_on UNUSEDSIGNAL */
   wire is_current = header.route.epoch == epoch;
 
-  logic in_payload, accepting, is_data, is_credit, is_final, last;
+  logic in_payload, accepting, takes_sideband, is_data, is_sideband, is_credit, is_final, last;
   logic [3:0] stream;
   logic [2:0] pad;
   logic [31:0] word;
 
   assign arrival = '{
+          is_sideband: is_sideband,
           is_data: is_data,
           is_credit: is_credit,
           stream: stream,
@@ -38,15 +39,17 @@ module dfe_receiver
     word <= s_axis_tdata;
     is_final <= s_axis_tlast;
     is_data <= s_axis_tvalid && in_payload && accepting;
+    is_sideband <= s_axis_tvalid && in_payload && takes_sideband;
     is_credit <= s_axis_tvalid && !in_payload && is_current && header.kind == KIND_CREDIT;
     if (s_axis_tvalid) in_payload <= !s_axis_tlast;
     if (s_axis_tvalid && !in_payload) begin
       accepting <= is_current && header.kind == KIND_DATA;
+      takes_sideband <= is_current && header.kind == KIND_SIDEBAND;
       stream <= header.route.stream;
       last <= header.last;
       pad <= header.pad;
     end
-    if (flush) {accepting, is_data, is_credit} <= '0;
+    if (flush) {accepting, takes_sideband, is_data, is_sideband, is_credit} <= '0;
     if (rst) in_payload <= 1'b0;
   end
 endmodule

@@ -1,6 +1,7 @@
 // Captures a kernel's scalar results for the host to read, and watches for the one that ends the run.
 // They are captured after each beat, when one of them stops changing, and when the awaited one rises. So a
 // result that counts for ever is read as it was in the run's last cycle, whenever the host looks.
+// The word of a result that COUNTS has, above its one bit, the cycles since reset in which that was high.
 // Nothing is captured while the slot is held, or between that rise and the next beat in.
 `default_nettype none
 
@@ -11,6 +12,7 @@ module dfe_results
     parameter int               UNIT       = 0,  // the slot's number
     parameter int               WORDS      = 1,  // words of results; each result starts a new one
     parameter logic [WORDS-1:0] IS_ONE_BIT = 0,  // the words whose result can be awaited
+    parameter logic [WORDS-1:0] COUNTS     = 0,  // those of them whose pulses are counted
     parameter bit               HAS_OUTPUT = 1   // without an output stream, the results time the run
 ) (
     input  wire                 clk,
@@ -78,10 +80,16 @@ module dfe_results
       newer <= activity;
       step <= newer;
       was_counting <= step.counting;
-      previous <= results;
       had_changed <= changed;
       for (int i = 0; i < WORDS; i++) begin
-        changed[i] <= newer.running && results[32*i+:32] != previous[32*i+:32];
+        if (COUNTS[i]) begin
+          previous[32*i] <= results[32*i];
+          if (newer.running && results[32*i] && !previous[32*i+31]) previous[32*i+1+:31] <= previous[32*i+1+:31] + 1'b1;
+          changed[i] <= newer.running && results[32*i] != previous[32*i];
+        end else begin
+          previous[32*i+:32] <= results[32*i+:32];
+          changed[i] <= newer.running && results[32*i+:32] != previous[32*i+:32];
+        end
         rising[i] <= IS_ONE_BIT[i] && capture.awaits && capture.word == 7'(i) &&
             newer.running && results[32*i] && !previous[32*i];
       end
@@ -96,6 +104,7 @@ module dfe_results
 
     if (sets_capture) capture <= given;
     if (flush) begin
+      for (int i = 0; i < WORDS; i++) if (COUNTS[i]) previous[32*i+1+:31] <= '0;
       newer <= '0;
       step <= '0;
       rising <= '0;
@@ -114,7 +123,8 @@ module dfe_results
       for (int i = 0; i < WORDS; i++) begin
         if (is_own && address == 9'(RESULTS_ADDRESS + i)) begin
           bus_answer <= shows_history ? settled_results[32*i+:32] : captured[32*i+:32];
-          if (is_live) bus_answer <= results[32*i+:32];
+          if (is_live && COUNTS[i]) bus_answer[0] <= results[32*i];
+          else if (is_live) bus_answer <= results[32*i+:32];
         end
       end
     end

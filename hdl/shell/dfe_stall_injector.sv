@@ -27,8 +27,10 @@ module dfe_stall_injector
   endfunction
 
   // Each channel has a nibble of its own for the top of its draw, and borrows another for the bottom.
+  // Those after the eighth draw from the state that comes of its complement with the halves swapped.
   function automatic logic [7:0] draw(int channel);
-    return {state[4*channel+:4], state[4*((channel+4)%8)+:4]};
+    logic [31:0] bits = channel < 8 ? state : shuffled(~{state[15:0], state[31:16]});
+    return {bits[4*(channel%8)+:4], bits[4*((channel+4)%8)+:4]};
   endfunction
 
   always_ff @(posedge clk) begin

@@ -23,7 +23,7 @@ package dfe_types;
     logic paused;    // the kernel is stopped after a silence, until the host has looked
     logic held;      // it has had its cycles or given its beats, so nothing more counts
     logic was_held;  // since the last cycle or longer. Input is dropped, so that its sender can finish
-    logic sof;       // mark the first beat of a frame in tuser
+    logic sof;       // mark each input's first beat in tuser
     logic sending;   // words are still on their way out of the slot
   } slot_t;
 
@@ -44,8 +44,9 @@ package dfe_types;
     logic waits;        // the kernel is to be stopped, as for a channel
   } access_t;
 
-  // A word of a DATA packet, or a CREDIT header, that has arrived for a slot in its epoch.
+  // A word of a DATA or SIDEBAND packet, or a CREDIT header, that has arrived for a slot in its epoch.
   typedef struct packed {
+    logic is_sideband;
     logic is_data;
     logic is_credit;
     logic [3:0] stream;

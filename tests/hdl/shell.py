@@ -25,7 +25,7 @@ def _bundle(name, **widths):
 BUS = _bundle("bus_t", read=1, write=1, unit=4, address=9, data=32)
 _SLOT_FLAGS = "flush is_primed in_run_reset running feeding stopped paused held was_held sof sending"
 SLOT = _bundle("slot_t", **dict.fromkeys(_SLOT_FLAGS.split(), 1))
-ARRIVAL = _bundle("arrival_t", is_data=1, is_credit=1, stream=4, last=1, pad=3, word=32)
+ARRIVAL = _bundle("arrival_t", is_sideband=1, is_data=1, is_credit=1, stream=4, last=1, pad=3, word=32)
 
 
 def simulate_module(name, test_module, test_filter=None, **parameters):

@@ -59,6 +59,14 @@ def test_each_block_gets_the_writes_to_its_registers(cluster):
         map_blocks(kernel, x, read=[4])
 
 
+def test_a_block_with_a_bad_frame_warns_the_client(cluster, recwarn):
+    kernel = Path(__file__).with_name("cores") / "bad_frame.v"
+    assert map_blocks(kernel, da.from_array(np.array([2, 3], np.uint8))).compute().tolist() == [2, 3]
+    until(lambda: any("m_axis_tuser was set" in str(one.message) for one in recwarn))
+    with pytest.raises(dfe.InputError, match="give s_tdest one value"):
+        map_blocks(kernel.with_name("tagged_stage.sv"), da.from_array(BYTES), sidebands={"s_tdest": [1, 2]})
+
+
 @pytest.mark.parametrize(("tags", "allowed"), [((), {"both", "apart"}), (["b", "a"], {"both"})])
 def test_blocks_run_only_where_one_board_has_all_of_their_tags(cluster, tags, allowed):
     x = da.arange(3000, chunks=100, dtype=np.int32)

@@ -71,6 +71,7 @@ FILES = {
 COPIES = {
     "my_kernel.v": "hdl/kernels/dfe_scale.sv",
     "subtract.v": "tests/system/cores/hls_sum.v",
+    **{name: f"tests/system/cores/{name}" for name in ("bad_frame.v", "tagged_stage.sv", "video_row.v")},
     "pair_sum.v": "tests/system/cores/pair_sum.v",
     "lab.toml": "examples/lab.toml",
     "samples.txt": "examples/samples.txt",

@@ -40,8 +40,10 @@ def test_fields_passed_as_streams_get_a_hint(run):
         run("chisel", [1], [2], [3])
 
 
-def test_sof_marks_the_first_beat_of_each_frame(run):
-    assert run("vivado", np.zeros((2, 3), np.uint16), sof=True).data.tolist() == [[101, 1, 1]] * 2
+def test_sof_marks_the_first_beat_of_each_image(run):
+    x = np.zeros((2, 3), np.uint16)
+    assert run("vivado", x, sof=True).data.tolist() == [[101, 1, 1], [1, 1, 1]]
+    assert run("vivado", x[:, None], sof=True).data.tolist() == [[[101, 1, 1]]] * 2
 
 
 @under_stalls

@@ -132,7 +132,9 @@ def _checks(interface: KernelInterface) -> Iterator[_ComparedOutput]:
         stem = f"stream{channel}"
         masks = {stream.ready if stream.is_input else stream.valid: "'1"}
         if not stream.is_input:
-            masks |= dict.fromkeys((stream.keep, stream.last), f"({stem}_valid ? '1 : '0)")
+            masks |= dict.fromkeys(
+                (stream.keep, stream.last, *stream.sidebands.values()), f"({stem}_valid ? '1 : '0)"
+            )
             masks |= {
                 port: f"({stem}_valid ? {stem}_kept[{low}+:{port.width}] : '0)"
                 for port, low in stream.placed_fields

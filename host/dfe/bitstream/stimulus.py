@@ -10,7 +10,7 @@ from dfe.data import InputSource
 from dfe.kernel.interface import KernelInterface, StreamPorts
 
 MAX_BEATS = 1 << 16
-LAST = 0x80
+LAST = 0x8000
 """In a beat's mark. The bits below count the bytes that `keep` leaves out."""
 _FRAME_BEATS = 64
 
@@ -27,7 +27,7 @@ class ComparisonStimulus:
     name: str
     """Reads on from a difference: "on random data"."""
     inputs: Sequence[bytes]
-    """For each stream, its beats. Each is big-endian, and followed by its mark."""
+    """For each stream, its beats. Each is big-endian, and followed by two bytes of mark."""
     scalars: Mapping[str, int]
     stall: int = 0
     """The chance of a pause, in sixteenths."""
@@ -126,16 +126,16 @@ def _made(
 def _recorded(source: InputSource, max_beats: int) -> bytes:
     size, records = source.stream.beat_bytes, bytearray()
     for piece in source.pieces():
-        if len(records) >= max_beats * (size + 1):
+        if len(records) >= max_beats * (size + 2):
             break
         rows, length = piece.rows.shape
         if length:
             missing = -length % size
-            marks = np.zeros((rows, (length + missing) // size), np.uint8)
+            marks = np.zeros((rows, (length + missing) // size), np.uint16)
             marks[:, -1] = missing | LAST * piece.last
             records += _records(np.pad(piece.rows, ((0, 0), (0, missing))).reshape(-1, size), marks.ravel())
     return bytes(records)
 
 
 def _records(beats: NDArray[np.uint8], marks: NDArray[np.integer]) -> bytes:
-    return np.column_stack([beats[:, ::-1], marks.astype(np.uint8)]).tobytes()
+    return np.column_stack([beats[:, ::-1], marks.astype(">u2")[:, None].view(np.uint8)]).tobytes()

@@ -1,18 +1,23 @@
 """FIFO channels to a running kernel, for data that has no end."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import NDArray
 
 from dfe.board.stream_access import LiveKernel, StreamRegisters, StreamScalars
 from dfe.board.stream_session import StreamSession
-from dfe.errors import InputError, RunError, unknown_name
+from dfe.data.output_sidebands import Sidebands
+from dfe.errors import Error, InputError, RunError, unknown_name
 from dfe.fork_safety import OwningProcess
 from dfe.kernel import Kernel
 from dfe.runtime.completion import StallReason, why_still
+from dfe.runtime.flag_warnings import is_error_flag
 from dfe.runtime.output_limit import OutputLimit
 from dfe.runtime.result import Ending, Result, issue_warnings
+from dfe.runtime.sideband_options import given_sidebands
 from dfe.runtime.value_checks import whole
 
 
@@ -22,6 +27,7 @@ class Stream:
     Attributes:
         scalars: Its scalars, to read and set by name, and its results, to read.
         registers: Its register bus, to read and write by address.
+        sidebands: Those of the beats that the latest `read` took.
     """
 
     def __init__(
@@ -29,6 +35,8 @@ class Stream:
     ) -> None:
         self._live = LiveKernel(session, wait)
         self.scalars, self.registers = StreamScalars(self._live), StreamRegisters(self._live)
+        self.sidebands = Sidebands()
+        self._opened_with = session.request.sidebands
         self._on_close = on_close
         self._unsettled: set[str] = set()
         """The inputs that have been written since the kernel was last given time to take them."""
@@ -36,17 +44,26 @@ class Stream:
         self._board_wait = wait
         self._owner = OwningProcess("stream")
 
-    def write(self, /, *inputs: object, last: bool = True, **named: object) -> None:
+    def write(
+        self,
+        /,
+        *inputs: object,
+        last: bool = True,
+        sidebands: Mapping[str, object] | None = None,
+        **named: object,
+    ) -> None:
         """Queues data for the kernel.
 
         Args:
             inputs: An array, list, bytes or file for each input stream. Each is a frame, or its rows are.
             last: Whether the frame ends here. If not, the next write continues it.
+            sidebands: As for a run. They replace, for this write, those that the stream was opened with.
             named: In place of `inputs`, the data of some streams. It follows what the others were given.
         """
         session = self._session
         ordered, absent = _in_order(session.request.kernel, inputs, named)
-        request = session.request.with_inputs(ordered, copy=True)
+        given = {**self._opened_with, **given_sidebands(session.request.kernel, sidebands or {})}
+        request = replace(session.request, sidebands=given).with_inputs(ordered, copy=True)
         if self._unsettled & absent:
             self._live.settle(is_patient=False)
             self._unsettled.clear()
@@ -91,6 +108,8 @@ class Stream:
             self._wait(take, f"has not given the {count:,} elements of {name} that are awaited")
         finally:
             session.wanted[output] = 0
+        log, form = session.out_channels[output].sidebands, session.decoders[output].format
+        self.sidebands = Sidebands(log.take(count, form.count) if log else {})
         return taken[0]
 
     def finish(self) -> Result:
@@ -119,9 +138,17 @@ class Stream:
         return result._warned()
 
     def close(self) -> None:
-        """Frees the slot. What is unsent or unread is dropped. Issues the warnings about its input."""
-        was_open = not self._session.is_over
-        self._release()
+        """Frees the slot. What is unsent or unread is dropped. Issues the warnings so far."""
+        session = self._session
+        was_open, flags = not session.is_over, session.request.kernel.interface.pulsed
+        try:
+            if was_open and self._owner.is_here and any(is_error_flag(port.name) for port in flags):
+                # The counts of pulses are only as new as the latest poll.
+                with suppress(Error):
+                    polls = session.polls + 2
+                    self._board_wait(lambda: session.is_over or session.polls >= polls)
+        finally:
+            self._release()
         if was_open and self._owner.is_here:
             issue_warnings(self._session.warnings)
 

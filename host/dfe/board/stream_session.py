@@ -7,6 +7,7 @@ from dfe.errors import InputError
 from dfe.protocol.registers import DEMAND_BITS, GRACE_CYCLES
 from dfe.runtime.completion import SlotStatus
 from dfe.runtime.endpoints.stream import InputChannel, WhenEmpty
+from dfe.runtime.flag_warnings import pulse_warnings, sideband_warnings
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result
 from dfe.runtime.result_warnings import request_warnings
@@ -34,6 +35,8 @@ class StreamSession(SlotSession):
                 "a stream's cycles depend on when it is written to. Leave out cycles, or use run"
             )
         super().__init__(request, place)
+        for log in filter(None, (channel.sidebands for channel in self.out_channels)):
+            log.notes_sizes = True
         self.wanted = [0] * len(self.out_channels)
         """Elements that a `read` is waiting for, which the backlog's limit must not keep from it."""
         self.waiting_since = 0
@@ -177,8 +180,9 @@ class StreamSession(SlotSession):
 
     @property
     def warnings(self) -> list[str]:
-        """Those about what it has been given."""
-        return request_warnings(self.request)
+        """Those about what it has been given, and the flags that it has been seen to raise."""
+        flags = [text for channel in self.out_channels for text in sideband_warnings(self.request, channel)]
+        return [*flags, *pulse_warnings(self.scalars.pulses), *request_warnings(self.request)]
 
     def open_decoders(self) -> None:
         """Put off until needed, because the first write decides the outputs' dtypes."""

@@ -54,6 +54,6 @@ def _stream_roles(stream: StreamPorts) -> Iterator[PortRole]:
         yield PortRole(
             field.port, f"{prefix} {f'field {field.name}' if stream.fields[1:] else 'data'}{delay}"
         )
-    for name in ("valid", "ready", "last", "keep", "strb", "first", "user"):
+    for name in ("valid", "ready", "last", "keep", "first", *stream.sidebands):
         if port := getattr(stream, name):
             yield PortRole(port, f"{prefix} {name}")

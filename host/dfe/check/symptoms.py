@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from dfe.data.sideband_layout import SidebandLayout, number_of
 from dfe.kernel.interface import StreamPorts
 from dfe.runtime.completion import WAYS_TO_END
 from dfe.runtime.experiments.recording import LAST, RecordedBeats
@@ -74,7 +75,10 @@ def fault(trial: ExperimentResult) -> FaultSymptom | None:
         if channel.flag("dropped"):
             text, cause = "withdraws a beat", "valid is lowered without waiting for ready"
         else:
-            text, cause = "changes a beat", "data, keep or last is loaded while valid waits for ready"
+            text, cause = (
+                "changes a beat",
+                "data, keep, last or a sideband is loaded while valid waits for ready",
+            )
         return FaultSymptom(
             "handshake",
             f"{channel.stream.name} {text} before it is taken",
@@ -177,6 +181,15 @@ def _contrast(
         return f"keeps {kept} bytes, not {baseline_kept}"
     if (got.data[beat] != baseline.data[beat]).any():
         return f"is {_shown(got, beat, stream, request)}, not {_shown(baseline, beat, stream, request)}"
+    layout = SidebandLayout(stream)
+    for role, port in stream.sidebands.items():
+        value, expected = (
+            number_of(layout.values(b.sidebands[beat : beat + 1], role)) for b in (got, baseline)
+        )
+        if value != expected:
+            return (
+                f"has another {port.name}" if role == "strb" else f"has {port.name} {value}, not {expected}"
+            )
     return "ends a frame too soon" if got.marks[beat] & LAST else "does not end its frame"
 
 

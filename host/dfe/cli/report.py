@@ -59,6 +59,13 @@ def result_json(result: "Result", *, with_data: bool) -> dict[str, object]:
         "streams": {name: asdict(stats) for name, stats in result.streams.items()},
         "scalars": {name: _plain(np.asarray(value)) for name, value in result.scalars.items()},
         "registers": {hex(at): _plain(np.asarray(value)) for at, value in result.registers.items()},
+        "pulses": dict(result.pulses),
+        "sidebands": {
+            name: result.sidebands[name].tolist()
+            if with_data
+            else {"values": runs.values.tolist(), "beats": runs.counts.tolist()}
+            for name, runs in result.sidebands.runs.items()
+        },
         "warnings": result.warnings,
         "outputs": {
             name: {"dtype": str(data.dtype), "shape": data.shape}
@@ -70,8 +77,9 @@ def result_json(result: "Result", *, with_data: bool) -> dict[str, object]:
 
 def number_lines(result: "Result") -> list[str]:
     """A result's scalars and registers, for its summary."""
+    highs = {name: f", high in {n:,} cycle{'s' * (n != 1)}" for name, n in result.pulses.items() if n}
     return [
-        *(f"  {name} = {value}" for name, value in result.scalars.items()),
+        *(f"  {name} = {value}{highs.get(name, '')}" for name, value in result.scalars.items()),
         *(f"  register {address:#x} = {value}" for address, value in result.registers.items()),
     ]
 

@@ -38,7 +38,11 @@ class PortableRun:
         if (writes := options.get("registers")) is not None:
             options["registers"] = register_writes("registers", writes)  # They may come as an iterator.
         portable = cls(kernel, options, stream or names[0])
-        portable.request().check_scalars()
+        request = portable.request()
+        request.check_scalars()
+        for name, sideband in request.sidebands.items():
+            if len(sideband.rows) != 1:
+                raise InputError(f"every task gets the same sidebands, so give {name} one value")
         return portable
 
     def request(self) -> RunRequest:

@@ -12,6 +12,8 @@ from dfe.data.beat_layout import field_names, field_order
 from dfe.data.bits import WORD_BITS, Array, DType, byte_count, is_byte_rows
 from dfe.data.coding import PortCoding, PortEncoder, SaturationCount
 from dfe.data.disk import BLOCK_BYTES, ArraySpool, Stored, blocks
+from dfe.data.images import as_lines
+from dfe.data.input_sidebands import InputSidebands
 from dfe.data.media import MediaInfo
 from dfe.data.value_range import ValueRangeError, check_top_bytes
 from dfe.errors import InputError
@@ -19,6 +21,7 @@ from dfe.kernel.interface import StreamPorts
 
 MAX_BEATS = 2**32 - 1
 MAX_LIST_LENGTH = 2**27
+_NO_SIDEBANDS = InputSidebands()
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class CheckedValues:
     media: MediaInfo | None = None
     warnings: tuple[str, ...] = ()
     saturation: tuple[tuple[SaturationCount, int], ...] = ()
+    image_lines: int = 0
+    """If it was given as several images, the rows of each."""
+    sidebands: InputSidebands = _NO_SIDEBANDS
 
 
 def check_beats(stream: StreamPorts, beats: int) -> None:
@@ -88,6 +94,12 @@ def array_values(stream: StreamPorts, array: Stored, encoders: Sequence[PortEnco
         for field, (encoder, name) in zip(stream.fields, parts, strict=True)
     ]
     return CheckedValues(array, np.dtype(counts_as), is_2d)
+
+
+def image_values(stream: StreamPorts, array: Stored, encoders: Sequence[PortEncoder]) -> CheckedValues:
+    """The same, for an array that may be several images."""
+    array, lines = as_lines(stream, array, encoders[0].coding.width)
+    return replace(array_values(stream, array, encoders), image_lines=lines)
 
 
 def object_values(stream: StreamPorts, data: Any, encoders: Sequence[PortEncoder]) -> CheckedValues:
@@ -274,7 +286,7 @@ def _is_2d(subject: str, dtype: DType, shape: tuple[int, ...], width: int) -> bo
     if len(shape) - byte_rows > 2:
         raise InputError(
             f"{subject}: an array of shape {shape} has too many axes. "
-            "Reshape it to 1-D (one frame) or 2-D (a frame in each row)"
+            "Reshape it to 1-D (one frame) or 2-D (a frame in each row). Video needs sof=True"
         )
     return len(shape) - byte_rows == 2
 

@@ -179,6 +179,8 @@ class ReadOptions:
     """Whether the kernel makes a checksum, which is wanted of a file and not of its samples."""
     is_bits: bool = False
     """Whether the data is already what the ports are to carry, and need only fit them."""
+    is_video: bool = False
+    """Whether an array may be several images."""
 
     def coding(self, name: str, port: KernelPort, width: int) -> PortCoding:
         """The rules for a port, of which one element takes `width` bits."""

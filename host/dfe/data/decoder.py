@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dfe.data.beat_block import BeatBlock
 from dfe.data.bits import Array, values_of_words
 from dfe.data.commit_gate import CommitGate
+from dfe.data.images import image_shape
 from dfe.data.output_file import OutputFile
 from dfe.data.output_format import OutputFormat
 
@@ -89,13 +90,13 @@ class OutputDecoder:
         self._drop_from_frames(len(taken))
         return taken
 
-    def finish(self) -> Array:
+    def finish(self, images: tuple[int, ...] = ()) -> Array:
         """Everything that was not taken. A file gets its name now, and is returned as a read-only map."""
         shape: tuple[int, ...] = (self.available,)
         if self._is_2d and len(self._lengths) == 1 and not self.mid_frame:
             rows, length = self._repeats[0], self._lengths[0]
             shape = (rows, length) if rows * length == self.available else shape
-        shape += self.format.element.shape
+        shape = image_shape(shape, images) + self.format.element.shape
         if self._file:
             return self._file.finish(shape)
         held, self._held = self._held, bytearray()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dfe.data.arrays import CheckedValues, array_values, object_values, raw_values
+from dfe.data.arrays import CheckedValues, array_values, image_values, object_values, raw_values
 from dfe.data.beat_layout import field_names
 from dfe.data.coding import PortCoding, PortEncoder, ReadOptions
 from dfe.data.disk import BLOCK_BYTES, FileArray, InputFile, OpenFile, Stored, transposed
@@ -39,7 +39,10 @@ def file_values(
         kind, content = kind_of(file, path, reading, takes_bytes=takes_bytes, has_keep=bool(stream.keep))
         if is_for_later and content is file and kind in ("raw", "npy"):
             file.take_checksums()
-        values = _values(stream, content, kind, encoders)
+        if kind == "npy" and reading.is_video:
+            values = image_values(stream, read_npy(content), encoders)
+        else:
+            values = _values(stream, content, kind, encoders)
         # A queue of many small jobs must not hold a descriptor for each.
         if values.array.nbytes <= BLOCK_BYTES:
             values = replace(values, array=np.asarray(values.array))

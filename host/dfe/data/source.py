@@ -10,7 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from dfe.data import bits
-from dfe.data.arrays import CheckedValues, array_values, as_structured, object_values, raw_values
+from dfe.data.arrays import (
+    CheckedValues,
+    array_values,
+    as_structured,
+    image_values,
+    object_values,
+    raw_values,
+)
 from dfe.data.beat_block import BeatBlock
 from dfe.data.beat_layout import field_order, lane_width
 from dfe.data.bits import Array, DType
@@ -53,7 +60,7 @@ class InputSource:
         if isinstance(data, str | os.PathLike):
             values = file_values(stream, Path(data), reading, encoders, is_for_later=copy)
             return cls._checked(stream, values, lanes, encoders)
-        values = _values(stream, data, encoders)
+        values = _values(stream, data, encoders, is_video=reading.is_video)
         if copy and isinstance(values.array, np.ndarray) and not isinstance(data, bytes):
             values = replace(values, array=values.array.copy())
         return cls._checked(stream, values, lanes, encoders)
@@ -64,7 +71,8 @@ class InputSource:
     ) -> "InputSource":
         """Checks an array that may be in a file, and leaves it there."""
         encoders = reading.encoders(stream, lane_width(stream, lanes))
-        values = raw_values(stream, array) if is_raw else array_values(stream, array, encoders)
+        check = image_values if reading.is_video else array_values
+        values = raw_values(stream, array) if is_raw else check(stream, array, encoders)
         return cls._checked(stream, values, lanes, encoders)
 
     @classmethod
@@ -85,7 +93,13 @@ class InputSource:
     @property
     def length(self) -> int:
         """The size of the first axis; for raw data, its beats."""
-        return self.beats if self.values.is_raw else len(self.values.array)
+        return self.beats if self.values.is_raw else len(self.values.array) // (self.values.image_lines or 1)
+
+    @property
+    def images(self) -> tuple[int, ...]:
+        """If it was given as several images: how many, and the lines of each."""
+        lines = self.values.image_lines
+        return (self.frames // lines, lines) if lines else ()
 
     @property
     def frames(self) -> int:
@@ -146,6 +160,8 @@ class InputSource:
         start, stop, _ = slice(start, stop).indices(self.length)
         if self.values.is_raw:
             start, stop = start * self.lanes, stop * self.lanes
+        elif lines := self.values.image_lines:
+            start, stop = start * lines, stop * lines
         elif not self.is_2d:
             for place in sorted((start, stop)):
                 if place % self.lanes and place != self.length:
@@ -153,7 +169,9 @@ class InputSource:
                         f"stream {self.stream.name!r}: a cut at element {place} would split a beat. "
                         f"Make chunk and overlap multiples of its {self.lanes} lanes"
                     )
-        return replace(self, values=replace(self.values, array=self.values.array[start:stop]))
+        beats = start * -(-self._frame_length // self.lanes) if self.is_2d else start // self.lanes
+        array, sidebands = self.values.array[start:stop], self.values.sidebands.after(beats)
+        return replace(self, values=replace(self.values, array=array, sidebands=sidebands))
 
     def pieces(self) -> Iterator[BeatBlock]:
         """The beats, in pieces of at most about 1 MiB. They may be views of the caller's array."""
@@ -261,7 +279,9 @@ def columns(stream: StreamPorts, inputs: Sequence[object], reading: ReadOptions)
     return found
 
 
-def _values(stream: StreamPorts, data: object, encoders: Sequence[PortEncoder]) -> CheckedValues:
+def _values(
+    stream: StreamPorts, data: object, encoders: Sequence[PortEncoder], *, is_video: bool
+) -> CheckedValues:
     if isinstance(data, bytes | bytearray) or (isinstance(data, memoryview) and data.format in "Bc"):
         view = memoryview(data)
         return raw_values(stream, np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8))
@@ -273,7 +293,7 @@ def _values(stream: StreamPorts, data: object, encoders: Sequence[PortEncoder]) 
     if hasattr(data, "__array__") or isinstance(data, memoryview | typed_array.array):
         data = np.atleast_1d(np.asarray(data))
         if not data.dtype.hasobject:
-            return array_values(stream, data, encoders)
+            return (image_values if is_video else array_values)(stream, data, encoders)
         if data.dtype.names:
             data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, list | tuple | range | Mapping | Number | np.ndarray):

@@ -30,6 +30,8 @@ def obstacle(routine: CpuRoutine, request: RunRequest) -> str | None:
         return "a twin has no register bus"
     if any(isinstance(source, TaskOutputSource) and source.array is None for source in sources):
         return "a twin takes arrays, and no array has the frames of this input"
+    if any(source.values.sidebands.values or source.values.image_lines for source in sources):
+        return "a twin gets only data, and this input has sidebands or several images"
     is_packed = any(source.lanes > 1 or source.values.array.dtype.names for source in sources)
     if routine.is_stock and (is_packed or set(request.lanes.values()) - {1}):
         return "a library twin takes one number for each beat, and this data is packed"

@@ -185,6 +185,8 @@ class Graph:
             else None
         )
         why_not = obstacle(routine, request) if routine else lack or "it has no twin"
+        if task.device != "cpu" and any(stream.sidebands for stream in kernel.interface.outputs):
+            why_not = why_not or "a twin gives no sidebands"
         if why_not and task.device == "cpu":
             raise InputError(f"no device can run {task}: {kernel.name} is to run on the CPU, but {why_not}")
         request.check_scalars()

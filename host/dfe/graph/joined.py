@@ -20,6 +20,9 @@ def can_stream(link: TaskOutput, writer: RunRequest, reader: RunRequest, place: 
     output, stream = link.stream, reader.kernel.interface.inputs[place]
     if not (output and is_bitwise(link, stream) and output.ready and stream.ready):
         return False
+    # A slot tells only the host what its sidebands were.
+    if output.sidebands or reader.sidebands:
+        return False
     # Joined tasks count their cycles from a common start.
     if writer.end.cycles or reader.end.cycles:
         return False

@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from dfe.board import Result
 from dfe.data import BeatBlock, InputSource, OutputDecoder, ReadOptions
 from dfe.data.arrays import CheckedValues
-from dfe.data.bits import Array
+from dfe.data.bits import Array, byte_count, fitted
 from dfe.data.coding import BITS
+from dfe.data.input_sidebands import InputSidebands, SidebandValues
 from dfe.data.number_format import EXACT_FLOAT_BITS
+from dfe.data.output_sidebands import beats_before
+from dfe.data.sideband_layout import number_of
 from dfe.errors import InputError
 from dfe.graph.task import TaskNode, TaskOutput
 from dfe.kernel.interface import StreamPorts
+from dfe.ring.sidebands import carried
 from dfe.runtime.request import RunRequest
 
 
@@ -103,10 +107,38 @@ def hand_over(
         flat = form.codes(data.reshape(count, *form.element.shape))
     is_raw = is_raw and bool(output.keep) and form.width == 8 and not form.numbers
     values = form.values_for(reader, reading, flat, is_2d=writer.is_2d, is_raw=is_raw)
+    sidebands = (
+        _sidebands(output, reader, result, beats_before(runs, len(flat), form.lanes))
+        if result
+        else carried(output, reader)
+    )
+    values = replace(values, image_lines=writer.images[1] if writer.images else 0, sidebands=sidebands)
     layout = replace(form.stream, name=reader.name, keep=reader.keep)
     handover = TaskOutputSource(layout, values, form.lanes, runs, ends_tail=not output.has_frames)
     handover.check()
     return handover
+
+
+def _sidebands(output: StreamPorts, reader: StreamPorts, result: Result, beats: int) -> InputSidebands:
+    """Those that both have, for so many beats of data."""
+    values = {}
+    for role, port in output.sidebands.items():
+        own, runs = reader.sidebands.get(role), result.sidebands.runs.get(port.name)
+        if not (own and runs and runs.beats):
+            continue
+        if number_of(np.bitwise_or.reduce(runs.rows)) >> own.width:
+            raise InputError(
+                f"{port.name} gave a value that the {own.width} bits of {own.name} cannot hold. "
+                "Match their parameters"
+            )
+        if len(runs.counts) > 1 and runs.beats != beats:
+            raise InputError(
+                f"output {output.name} gave empty beats, so {port.name} cannot be matched to its data. "
+                "Join the two kernels in a ring"
+            )
+        rows = runs.rows if len(runs.counts) == 1 else np.repeat(runs.rows, runs.counts, axis=0)
+        values[role] = SidebandValues(fitted(rows, byte_count(own.width)))
+    return InputSidebands(values)
 
 
 def bind(task: TaskNode, requests: Mapping[int, RunRequest], results: Mapping[int, Result]) -> RunRequest:
@@ -134,4 +166,4 @@ def decoded(
     decoder = OutputDecoder(request.format(output), is_2d=request.is_2d)
     for piece in pieces:
         decoder.add(BeatBlock(piece.rows, piece.last and output.has_frames))
-    return decoder.finish(), decoder.frame_runs()
+    return decoder.finish(request.images), decoder.frame_runs()

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
+from dfe.data.sideband_layout import SidebandLayout
+from dfe.errors import KernelError
 from dfe.image.bus_wiring import BusWiring
 from dfe.image.target import Target
 from dfe.kernel.interface import KernelInterface, KernelPort, RegisterBus, ScalarPorts, StreamPorts
@@ -44,6 +46,12 @@ class _StreamWiring:
     def __init__(self, stream: StreamPorts, channel: int, target: Target) -> None:
         self.stream, self.channel, self.stem = stream, channel, f"stream{channel}"
         self.answer = f"{self.stem}_answer"
+        if stream.beat_bytes > 4 * target.packet_words:
+            raise KernelError(
+                f"stream {stream.name} has {stream.width:,} bits, and a packet of {target.name} holds "
+                f"{32 * target.packet_words:,}. Make it narrower, or use the emulator or a PCIe target"
+            )
+        self.sidebands = SidebandLayout(stream)
         words = 4 * target.packet_words if target.hardware else target.window_words
         self.depth = 4 * words // max(stream.beat_bytes, 4)
         """Lines in an output's FIFO. On hardware, where RAM is scarce, four packets do."""
@@ -54,17 +62,25 @@ class _StreamWiring:
         stream, stem = self.stream, self.stem
         for port, low in stream.placed_fields:
             yield port, f"{stem}_data[{low}+:{port.width}]"
-        user_width = stream.user.width if stream.user else 1
         roles = [
             (stream.valid, f"{stem}_valid"),
             (stream.ready, f"{stem}_ready"),
             (stream.last, f"{stem}_last"),
             (stream.keep, f"{stem}_keep"),
-            (stream.strb, f"{stem}_keep" if stream.is_input else ""),
             (stream.first, f"{stem}_first" if stream.is_input else ""),
-            (stream.user, f"{user_width}'(slot.sof && {stem}_first)" if stream.is_input else ""),
         ]
         yield from ((port, signal) for port, signal in roles if port)
+        for role, port in stream.sidebands.items():
+            signal = self.sideband(role)
+            if role == "strb":
+                signal = f"{stem}_keep & ~{signal}" if stream.is_input else f"{stem}_strb"
+            elif role == "user" and stream.is_input:
+                signal += f" | {port.width}'(slot.sof && !{stem}_has_begun)"
+            yield port, signal
+
+    def sideband(self, role: str) -> str:
+        """The bits that the channel has for one sideband."""
+        return f"{self.stem}_sidebands[{self.sidebands.low_bit(role)}+:{self.stream.sidebands[role].width}]"
 
 
 class _ScalarWiring:
@@ -79,6 +95,7 @@ class _ScalarWiring:
         self.scalar_words = sum(port.words for port, _ in self.scalars)
         self.result_words = sum(port.words for port, _ in self.results)
         self.one_bit_words = sum(1 << low // 32 for port, low in self.results if port.width == 1)
+        self.counted_words = sum(1 << low // 32 for port, low in self.results if port in group.pulsed)
 
     def connections(self) -> Iterator[PortConnection]:
         for port, low in self.scalars:

@@ -6,9 +6,13 @@ from enum import Flag
 
 from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
 
-MAX_STREAMS = 4
+MAX_STREAMS = 8
 """Streams each way."""
-MAX_STREAM_BITS = 512
+MAX_STREAM_BITS = 4096
+MAX_SIDEBAND_BITS = 768
+MAX_STREAM_SIDEBAND_BITS = 1280
+"""Of all the sidebands of one stream, which then fit the shortest packet."""
+SIDEBAND_ROLES = ("user", "id", "dest", "strb", "error", "channel", "empty")
 MAX_SCALAR_WORDS = 128
 """32-bit words of scalars each way. Each scalar starts a new word."""
 MAX_NAMED_WORDS = 1024
@@ -66,12 +70,22 @@ class StreamPorts:
     keep: KernelPort | None = None
     """One bit for each byte of the beat. A lone `strb` is filed here."""
     strb: KernelPort | None = None
-    """Only beside `keep`, which it follows."""
+    """Only beside `keep`."""
     first: KernelPort | None = None
     user: KernelPort | None = None
-    """An input's `tuser`: 0, but for bit 0 under `sof=True`."""
     latency: int | None = None
     """For an output without `valid`: cycles from a beat of the first input to its result."""
+    id: KernelPort | None = None
+    dest: KernelPort | None = None
+    error: KernelPort | None = None
+    channel: KernelPort | None = None
+    empty: KernelPort | None = None
+    """This and the two before are Avalon's."""
+
+    @property
+    def sidebands(self) -> dict[str, KernelPort]:
+        """The ports that say something about each beat and are no part of its data, by role."""
+        return {role: port for role in SIDEBAND_ROLES if (port := getattr(self, role))}
 
     @property
     def width(self) -> int:
@@ -97,7 +111,7 @@ class StreamPorts:
     @property
     def ports(self) -> list[KernelPort]:
         """Its data ports, and then the others."""
-        roles = (self.valid, self.ready, self.last, self.keep, self.strb, self.first, self.user)
+        roles = (self.valid, self.ready, self.last, self.keep, self.first, *self.sidebands.values())
         return [*(field.port for field in self.fields), *filter(None, roles)]
 
 
@@ -115,6 +129,8 @@ class ScalarPorts:
 
     inputs: tuple[ScalarPort, ...]
     results: tuple[KernelPort, ...]
+    pulsed: tuple[KernelPort, ...] = ()
+    """The results whose cycles at 1 are counted."""
 
     @property
     def ports(self) -> list[KernelPort]:
@@ -225,7 +241,7 @@ class KernelInterface:
     scalars: tuple[ScalarPort, ...] = ()
     results: tuple[KernelPort, ...] = ()
     sidebands: tuple[KernelPort, ...] = ()
-    """AXI sidebands that carry nothing: inputs are 0 and outputs are left open."""
+    """Ports such as `twakeup`, which say nothing about a beat: inputs are 0 and outputs are left open."""
     are_clocks_named: bool = False
     """Whether the user has said that they may be one, by naming them all."""
     faults: tuple[FaultFlag, ...] = ()
@@ -259,6 +275,11 @@ class KernelInterface:
         return (*self.wired_results, *(fault.port for fault in self.faults))
 
     @property
+    def pulsed(self) -> tuple[KernelPort, ...]:
+        """The one-bit results that are ports of the module."""
+        return tuple(port for port in self.wired_results if port.width == 1)
+
+    @property
     def streams(self) -> tuple[StreamPorts, ...]:
         """The inputs and then the outputs, which is the order of a slot's channels."""
         return self.inputs + self.outputs
@@ -266,7 +287,11 @@ class KernelInterface:
     @property
     def groups(self) -> tuple[PortGroup, ...]:
         """Every port but the clocks, resets and sidebands. Streams come first, in their channels' order."""
-        return (*self.streams, ScalarPorts(self.wired_scalars, self.polled), *filter(None, [self.bus]))
+        return (
+            *self.streams,
+            ScalarPorts(self.wired_scalars, self.polled, self.pulsed),
+            *filter(None, [self.bus]),
+        )
 
     @property
     def ports(self) -> list[KernelPort]:

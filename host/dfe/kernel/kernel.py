@@ -26,7 +26,7 @@ class Kernel:
         includes: Folders to search for included files, missing modules and `$readmemh` files.
         defines: Macros. A value of `None` defines the macro as 1.
         ports: The roles of ports whose names do not tell, as a mapping or a TOML file.
-        sof: Whether `tuser[0]` of an input marks the first beat of each frame.
+        sof: Whether `tuser[0]` of an input marks the first beat of each image.
 
     Raises:
         KernelError: If the sources cannot be read or the ports understood.

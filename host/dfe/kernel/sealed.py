@@ -17,6 +17,7 @@ from dfe.kernel.interface import (
     MAX_STREAMS,
     KernelInterface,
 )
+from dfe.kernel.ports.validate import are_sidebands_within_limits
 from dfe.kernel.spec import KernelCode, KernelSpec, MarkedVerilog
 from dfe.kernel.verilog.screening import screen_upload
 from dfe_emu.sandbox import Sandbox
@@ -68,6 +69,7 @@ class _SealDocument(BaseModel):
             and max(len(given.inputs), len(given.outputs)) <= MAX_STREAMS
             and all(port.width > 0 for port in ports)
             and all(0 < stream.width <= MAX_STREAM_BITS for stream in given.streams)
+            and all(are_sidebands_within_limits(stream.sidebands.values()) for stream in given.streams)
             and all(0 <= (stream.latency or 0) <= MAX_LATENCY_CYCLES for stream in given.streams)
             and all(sum(port.words for port in side) <= MAX_SCALAR_WORDS for side in sides)
         ):

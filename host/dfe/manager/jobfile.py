@@ -16,6 +16,7 @@ from dfe.manager.work.interface import JobRequest
 from dfe.runtime.option_models import with_file_keys
 from dfe.runtime.option_types import FILE, FOLDER, ValueShape, specs_of
 from dfe.runtime.options import JobOptions, KernelOptions
+from dfe.runtime.sideband_options import listed_numbers
 from dfe.toml_tables import TomlTable, TomlTableFile, place
 
 _FILES = "a file name, or a list of them"
@@ -78,6 +79,9 @@ class _JobFileReader:
             is_table = _SPECS[key].shape == ValueShape.OR_TABLE and isinstance(value, dict)
             if _SPECS[key].kind in (FILE, FOLDER) and not is_table:
                 options[key] = self._located(value)
+        for name, value in options.get("sidebands", {}).items():
+            if isinstance(value, str) and not listed_numbers(value):
+                options["sidebands"][name] = self._located(value)
         settings = {key: options.pop(key) for key in KernelOptions.__annotations__ if key in options}
         return prepare_order(
             self._boards, self._kernel(job.kernel, settings), inputs, cast(JobOptions, options)

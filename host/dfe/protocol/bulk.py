@@ -12,6 +12,9 @@ WORD = np.dtype("<u4")
 
 _HAS_PAYLOAD = DATA_HEADER.pack(kind=PacketKind.DATA)
 _LENGTH = DATA_HEADER.mask("length")
+_SIDEBAND = DATA_HEADER.pack(kind=PacketKind.SIDEBAND)
+_KIND = DATA_HEADER.mask("kind")
+_KIND_AND_ROUTE = _KIND | DATA_HEADER.mask("route")
 _LOOKAHEAD_PACKETS = 1024
 
 
@@ -55,6 +58,53 @@ def packetise(
     return PacketBatch(words.reshape(-1), costs + np.arange(1, len(costs) + 1), costs)
 
 
+def packetise_with_sidebands(
+    rows: NDArray[np.uint8],
+    route: int,
+    places: NDArray[np.int64],
+    sidebands: NDArray[np.uint32],
+    *,
+    beat_bytes: int,
+    packet_words: int,
+    last: bool,
+) -> PacketBatch:
+    """The same, with a SIDEBAND packet of those words ahead of each beat in `places`, the first being 0."""
+    header = DATA_HEADER.pack(kind=PacketKind.SIDEBAND, route=route, length=sidebands.shape[1] - 1)
+    announcements = np.insert(sidebands, 0, header, axis=1)
+    if len(places) == 1:
+        plain = packetise(rows, route, beat_bytes=beat_bytes, packet_words=packet_words, last=last)
+        return PacketBatch(
+            np.append(announcements, plain.words), plain.ends + announcements.size, plain.costs
+        )
+    count, size = rows.shape
+    row_beats, line_bytes = -(-size // beat_bytes), max(beat_bytes, 4)
+    is_new = np.zeros((count, row_beats), bool)
+    is_new.flat[places] = True
+    opens = is_new.copy()
+    opens[:, :: 4 * packet_words // beat_bytes] = True
+    starts = np.flatnonzero(opens)
+    beats = np.diff(starts, append=opens.size)
+    ends_row = (starts + beats) % row_beats == 0
+    sizes = beats * beat_bytes - ends_row * (-size % beat_bytes)
+    pads = -sizes % line_bytes
+    lengths, is_announced = (sizes + pads) // 4, is_new.flat[starts]
+    ends = (lengths + 1 + is_announced * announcements.shape[1]).cumsum()
+    payloads = ends - lengths
+
+    words = np.zeros(ends[-1], WORD)
+    words[payloads[is_announced, None] + np.arange(-1 - announcements.shape[1], -1)] = announcements
+    fields = {"length": lengths - 1, "pad": np.minimum(pads, LONG_PAD), "last": ends_row * int(last)}
+    words[payloads - 1] = DATA_HEADER.pack(kind=PacketKind.DATA, route=route) + sum(
+        values << DATA_HEADER.shift(name) for name, values in fields.items()
+    )
+    unit = np.dtype(f"<u{min(beat_bytes, 4)}")
+    padded = np.pad(rows, ((0, 0), (0, -size % beat_bytes))).reshape(-1).view(unit)
+    shifts = (4 * payloads - starts * beat_bytes) // unit.itemsize
+    words.view(unit)[np.arange(len(padded)) + shifts.repeat(beats * beat_bytes // unit.itemsize)] = padded
+    words[ends[pads >= LONG_PAD] - 1] = pads[pads >= LONG_PAD]
+    return PacketBatch(words, ends, lengths.cumsum())
+
+
 def by_pad(header: int, rows: NDArray[np.uint32]) -> Iterator[tuple[int, NDArray[np.uint32]]]:
     """DATA packets with one header, as runs of rows that end in the same number of bytes that are no data."""
     if (pad := DATA_HEADER.get(header, "pad")) < LONG_PAD:
@@ -71,7 +121,10 @@ class PacketParser:
         self._rest = b""
 
     def parse(self, data: bytes) -> Iterator[tuple[int, NDArray[np.uint32]]]:
-        """Yields each run of packets with the same header, as that header and a row of words for each."""
+        """Yields each run of packets with the same header, as that header and a row of words for each.
+
+        SIDEBAND packets that alternate with DATA packets come as one run of each.
+        """
         data = self._rest + data
         words = np.frombuffer(data, WORD, len(data) // 4)
         word, size, at = words.item, len(words), 0
@@ -81,6 +134,11 @@ class PacketParser:
             count = min((size - at) // stride, _LOOKAHEAD_PACKETS)
             if count == 0:
                 break
+            if header & _KIND == _SIDEBAND and (pairs := _pairs(words[at:], stride)) is not None:
+                yield header, pairs[:, 1:stride]
+                yield word(at + stride), pairs[:, stride + 1 :]
+                at += pairs.size
+                continue
             if count == 1 or word(at + stride) != header:
                 count = 1
             else:
@@ -88,3 +146,18 @@ class PacketParser:
             yield header, words[at : at + count * stride].reshape(count, stride)[:, 1:]
             at += count * stride
         self._rest = data[4 * at :]
+
+
+def _pairs(words: NDArray[np.uint32], stride: int) -> NDArray[np.uint32] | None:
+    """Rows of a SIDEBAND packet and its DATA packet, if `words` begins with several that are alike."""
+    if stride >= len(words):
+        return None
+    header, second = words.item(0), words.item(stride)
+    length = stride + (second & _LENGTH) + 2
+    count = min(len(words) // length, _LOOKAHEAD_PACKETS)
+    if (header ^ second) & _KIND_AND_ROUTE != _SIDEBAND ^ _HAS_PAYLOAD or count < 2:
+        return None
+    if words.item(length) != header or words.item(length + stride) != second:
+        return None
+    rows = words[: count * length].reshape(count, length)
+    return rows[: int(((rows[:, 0] != header) | (rows[:, stride] != second)).argmax()) or count]

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from pathlib import Path
 
-from dfe.protocol import collective, datagram, frame, packet, pcie, register_bus, registers
+from dfe.protocol import collective, datagram, frame, packet, pcie, register_bus, registers, sidebands
 from dfe.protocol.bit_fields import WordLayout
 
 _LAYOUTS = (
@@ -25,6 +25,7 @@ _LAYOUTS = (
     register_bus.BUS_COMMAND,
     register_bus.BUS_SETTING,
     register_bus.BUS_STATUS,
+    sidebands.SIDEBAND_WORD,
     collective.MODE,
     collective.STEP,
     frame.FRAME_HEADER,
@@ -60,6 +61,8 @@ def verilog() -> str:
         "  /* verilator lint_off UNUSEDPARAM */",
         f"  localparam int PROTOCOL_VERSION = {packet.VERSION};",
         f"  localparam int MAGIC = 'h{registers.MAGIC:X};",
+        f"  localparam int SIDEBAND_BITS = {sidebands.SIDEBAND_BITS};",
+        f"  localparam int SIDEBAND_ROLES = {sidebands.SIDEBAND_ROLES};",
         f"  localparam int MAX_SLOTS = {packet.MAX_SLOTS};",
         f"  localparam int MAX_PACKET_WORDS = {packet.MAX_PACKET_WORDS};",
         f"  localparam int IDENTITY_UNIT = {packet.IDENTITY_UNIT};",
@@ -117,6 +120,7 @@ def markdown() -> str:
         "A READ is answered by a WRITE with the same header, addressed to the host.",
         "[The shell](shell.md) says how these are used.",
         "",
+        str(sidebands.__doc__),
         str(frame.__doc__),
         str(datagram.__doc__),
         "## Registers",
@@ -124,7 +128,8 @@ def markdown() -> str:
         f"A slot's own block of {registers.BLOCK_WORDS} registers is at address 0. One block for each stream",
         f"follows: inputs, then outputs. Scalars are written from {registers.SCALARS_ADDRESS:#x} and results",
         f"read from {registers.RESULTS_ADDRESS:#x}, each starting a new word. Counters wrap at 32 bits, and",
-        "the driver extends them. Any other address reads as 0.",
+        "the driver extends them. Any other address reads as 0. The word of a one-bit result has, above",
+        f"that bit, the cycles in which it was high, up to {registers.MAX_PULSES:,}.",
         "",
         str(register_bus.__doc__),
         f"They go on stream {register_bus.BUS_STREAM}, with a window of {register_bus.BUS_WINDOW_WORDS}",

@@ -1,4 +1,4 @@
-"""Packets: a header word, then for DATA and WRITE 1 to 256 words. Words are little-endian."""
+"""Packets: a header word, then for DATA, SIDEBAND and WRITE 1 to 256 words. Words are little-endian."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -23,11 +23,14 @@ class PacketKind(IntEnum):
 
     CREDIT = 0
     DATA = 2
+    SIDEBAND = 3
     READ = 4
     WRITE = 6
 
 
-_STREAM = BitField("stream", 4, "For DATA, an input stream of the unit; for CREDIT, an output stream")
+_STREAM = BitField(
+    "stream", 4, "For DATA and SIDEBAND, an input stream of the unit; for CREDIT, an output stream"
+)
 _UNIT_ROUTE = (
     BitField("board", 4, "Place in the chain; 0 after a load. READ and WRITE stay on the host's own board"),
     BitField("unit", 4, "Slots are 0 to 3, the collective unit's ports 4 to 6, and the identity block 14"),
@@ -40,7 +43,7 @@ _KIND = BitField(
     "kind",
     3,
     ", ".join(f"{kind.value} {kind.name}" for kind in PacketKind)
-    + ". The odd kinds are free: they are routed as DATA is, with words if bit 1 is set. A slot drops them",
+    + ". The other kinds are free: they are routed as DATA is, with words if bit 1 is set. A slot drops them",
 )
 
 DATA_HEADER = WordLayout(

@@ -5,6 +5,7 @@ from typing import Self
 
 from dfe.protocol.bit_fields import BitField, WordLayout
 from dfe.protocol.packet import ROUTE
+from dfe.protocol.sidebands import SIDEBAND_ROLES
 
 MAGIC = 0xDFE
 
@@ -12,6 +13,9 @@ BLOCK_WORDS = 8
 """A slot's own registers come first, then a block for each stream: inputs, then outputs."""
 SCALARS_ADDRESS = 0x100
 RESULTS_ADDRESS = 0x180
+"""The word of a one-bit result has, above that bit, a count of the cycles in which it was high."""
+MAX_PULSES = 1 << 30
+"""That count stops here."""
 MAX_COUNT = 1 << 31
 GRACE_CYCLES = 1 << 20
 """How long a kernel that has given all that was expected may stay silent before it is stopped."""
@@ -100,7 +104,7 @@ CONTROL = WordLayout(
     "control",
     BitField("epoch", 3, "The epoch of packets that the slot takes"),
     BitField("run", 1, "0 empties the slot, clears its counters and credits, and holds the kernel in reset"),
-    BitField("sof", 1, "Raise `tuser[0]` on the first beat of a frame"),
+    BitField("sof", 1, "Raise `tuser[0]` on each input's first beat"),
     BitField("together", 1, "With `run`, wait for START, and count CYCLES from the end of reset"),
     BitField("from_reset", 1, "Count CYCLES from the end of reset, as if there were no input stream"),
 )
@@ -157,6 +161,9 @@ STATUS = WordLayout(
     BitField("changed", 1, "Violation: a beat changed before it was taken"),
     BitField("last", 1, "An output's latest beat, if there has been one, ended a frame"),
     BitField("negative", 1, "An input has taken a beat with a negative value on a port declared `signed`"),
+    BitField(
+        "sidebands", SIDEBAND_ROLES, "A bit for each role: an output has given a beat where it was not 0"
+    ),
 )
 
 

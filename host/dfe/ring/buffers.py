@@ -50,7 +50,7 @@ class CollectiveBuffer:
 
 def is_whole_words(stream: StreamPorts) -> bool:
     """Whether each of a stream's beats fills 32-bit words."""
-    return stream.width >= 32 and stream.width == 8 * stream.beat_bytes
+    return 32 <= stream.width <= 512 and stream.width == 8 * stream.beat_bytes
 
 
 def buffer_of(given: object, owner: object, rank: int) -> CollectiveBuffer:

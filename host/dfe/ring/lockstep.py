@@ -119,7 +119,7 @@ class LockstepRun:
                 if reader in runs:
                     runs[reader].read_from(number, places[writer.rank, units[writer]], output)
                 if writer in runs:
-                    runs[writer].write_to(output, places[reader.rank, unit], number)
+                    runs[writer].write_to(output, places[reader.rank, unit], number, reader)
 
     def _close(self) -> None:
         for run in self._runs:

@@ -67,6 +67,7 @@ def pipeline(
             options = {k: v for k, v in options.items() if k not in _FOR_THE_BUS}
         if rank:
             options.pop("read_as", None)
+            options.pop("sidebands", None)
         options["formats"] = formats[rank]
         if isinstance(wave := options.get("wave"), str | Path):
             options["wave"] = Path(wave).with_suffix(f".{rank}{Path(wave).suffix}")

@@ -1,7 +1,7 @@
 """A kernel on one board of a ring, and where its inputs come from."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from dfe.data import InputSource, OutputFormat, ReadOptions
 from dfe.data.bits import DType
 from dfe.errors import InputError, unknown_name
 from dfe.kernel.interface import StreamPorts
+from dfe.ring.sidebands import carried, check_given
 from dfe.runtime.options import RunOptions
 from dfe.runtime.request import KernelLike, RunRequest, prepare
 
@@ -92,9 +93,9 @@ class StageOutput(NamedTuple):
         is_raw = bool(request.sources and request.sources[0].values.is_raw and self.stream.keep)
         nothing = np.empty((0, 0) if request.is_2d else 0, np.uint8)
         form = self.stage.format(self.stream).seen_by(reader)
-        return InputSource(
-            reader, form.values_for(reader, reading, nothing, is_2d=request.is_2d, is_raw=is_raw), 1
-        )
+        values = form.values_for(reader, reading, nothing, is_2d=request.is_2d, is_raw=is_raw)
+        lines, sidebands = request.images[1] if request.images else 0, carried(self.stream, reader)
+        return InputSource(reader, replace(values, image_lines=lines, sidebands=sidebands), 1)
 
 
 def as_output(given: object, owner: object) -> StageOutput | None:
@@ -134,6 +135,7 @@ def make_stage(
                 f"input {reader.name} of {request.kernel.name} has {reader.width} bits, "
                 f"and cannot read {output}: {misfit}"
             )
+        check_given(output.stream, reader, request.sidebands)
         sources[number] = output.stand_in(reader, request.reading(reader))
     request = request.with_inputs(sources, copy=True)
     request.check_can_end()

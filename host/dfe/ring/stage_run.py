@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from dfe.data.output_format import sign_problem
 from dfe.errors import RunError
+from dfe.kernel.interface import StreamPorts
 from dfe.protocol import packet
 from dfe.protocol.registers import SCALARS_ADDRESS
 from dfe.ring.collective_unit import CollectivePort
+from dfe.ring.sidebands import losses
 from dfe.ring.stage import StagePlan
 from dfe.runtime.completion import SlotStatus, awaits_late_beats
 from dfe.runtime.endpoints.stream import InputChannel, WhenEmpty
@@ -34,7 +36,8 @@ class StageRun(RunSession):
         self.slack_cycles += transit_cycles
         self._wants_poll = self._wants_reads = False
         self._writers: dict[InputChannel, int] = {}
-        self._joined: set[int] = set()
+        self._joined: dict[int, StreamPorts] = {}
+        """The input that each joined output feeds."""
         self._released: dict[InputChannel, tuple[int, int]] = {}
         """The joined inputs that no longer stop the kernel, with the beats given and taken by then."""
         for channel in self.in_channels:
@@ -86,12 +89,12 @@ class StageRun(RunSession):
         self._peers[number] = self._writers[self.in_channels[number]] = writer.route(output)
         self.in_channels[number].when_empty = self._when_empty(self.in_channels[number])
 
-    def write_to(self, output: int, reader: SlotLocation, number: int) -> None:
+    def write_to(self, output: int, reader: SlotLocation, number: int, stage: StagePlan) -> None:
         """Joins an output to another stage's input. Its first credit is that slot's window."""
         channel = self.out_channels[output]
         channel.owed_words, channel.reader = reader.window_words, f"board {reader.board}"
         self._peers[len(self.in_channels) + output] = reader.route(number)
-        self._joined.add(output)
+        self._joined[output] = stage.request.kernel.interface.inputs[number]
 
     def setup_packets(self) -> list[Buffer]:
         place, request = self.place, self.request
@@ -102,6 +105,9 @@ class StageRun(RunSession):
             *self._credits(),
             *self._bus_setup(),
         ]
+        for channel, source in zip(self.in_channels, request.sources, strict=False):
+            if channel in self._writers and (given := channel.sideband_packet(source.values.sidebands)):
+                buffers.append(given)
         if isinstance(self.stage, CollectivePort):
             buffers.append(packet.write(place.route(), SCALARS_ADDRESS, self.stage.table))
         return [*buffers, place.start(request, together=True)]
@@ -212,10 +218,12 @@ class StageRun(RunSession):
         return self.status
 
     def finish(self, ended: Ending) -> Result:
+        lost = [text for n, reader in self._joined.items() for text in losses(self.out_channels[n], reader)]
         result = self._result(ended)
         self.is_over = True
         joined = {self.out_channels[output].stream.name for output in self._joined}
-        return replace(result, outputs={k: array for k, array in result.outputs.items() if k not in joined})
+        outputs = {name: array for name, array in result.outputs.items() if name not in joined}
+        return replace(result, outputs=outputs, warnings=[*lost, *result.warnings])
 
     def _is_pending(self, channel: InputChannel) -> bool:
         """Whether an input has beats still to be taken. An empty beat that its writer gave may never come."""

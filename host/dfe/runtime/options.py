@@ -132,7 +132,16 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
             check=partial(whole, low=1, high=MAX_COUNT),
         ),
     ]
-    sof: Annotated[bool | None, OptionSpec("Raise tuser[0] on the first beat of each frame.", kinds.SWITCH)]
+    sof: Annotated[bool | None, OptionSpec("Raise tuser[0] on the first beat of each image.", kinds.SWITCH)]
+    sidebands: Annotated[
+        Mapping[str, Any] | None,
+        OptionSpec(
+            "An input's tuser, tid or tdest: a value, a list or a file.",
+            kinds.ANY,
+            _BY_NAME,
+            ("--sidebands", "--sideband"),
+        ),
+    ]
     wave: Annotated[PathName | None, OptionSpec("Write a waveform, .fst or .vcd.", kinds.FILE, is_local=True)]
     output: Annotated[
         PathName | Mapping[str, PathName] | None,

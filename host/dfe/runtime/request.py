@@ -26,6 +26,7 @@ from dfe.runtime.format_options import port_formats, readings
 from dfe.runtime.option_types import specs_of
 from dfe.runtime.options import KernelOptions, PathName, RunOptions
 from dfe.runtime.scalar_values import scalar_code
+from dfe.runtime.sideband_options import GivenSideband, given_sidebands, merged, with_sidebands
 from dfe.runtime.value_checks import by_stream
 
 KernelLike = Kernel | AmaranthDesign | PathName | Sequence[PathName]
@@ -63,6 +64,8 @@ class RunRequest:
     """Of its scalars, and of what was written earlier to a `Stream`."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """The plain value of each option that was given, and has a `check` in the table."""
+    sidebands: Mapping[str, GivenSideband] = field(default_factory=dict)
+    """By the name of the port. Each of `sources` has its own too."""
     commit_gate: CommitGate | None = None
     """Of a job that writes `outputs`, and may be cancelled from another thread."""
     register_writes: Sequence[BusAccess] = ()
@@ -106,6 +109,10 @@ class RunRequest:
     @property
     def is_2d(self) -> bool:
         return bool(self.sources) and self.sources[0].is_2d
+
+    @property
+    def images(self) -> tuple[int, ...]:
+        return self.sources[0].images if self.sources else ()
 
     @property
     def scalar_codes(self) -> dict[str, int]:
@@ -152,7 +159,8 @@ class RunRequest:
     def reading(self, stream: StreamPorts | None = None) -> ReadOptions:
         """How the data of an input is read, or with none, a scalar."""
         read_as = self.read_as.get(stream.name) if stream else None
-        return ReadOptions(self.formats, read_as, bool(self.library), self._is_checksum)
+        is_video = bool(self.sof and stream and stream.user)
+        return ReadOptions(self.formats, read_as, bool(self.library), self._is_checksum, is_video=is_video)
 
     def source(self, stream: StreamPorts, data: object, *, copy: bool) -> InputSource:
         if isinstance(data, InputSource):
@@ -194,6 +202,9 @@ class RunRequest:
             )
         sources = [self.source(stream, data, copy=copy) for stream, data in zip(streams, inputs, strict=True)]
         check_in_step(self.kernel.name, streams, sources)
+        sources = [
+            with_sidebands(*pair, self.sidebands, sof=self.sof) for pair in zip(sources, streams, strict=True)
+        ]
         request = replace(self, sources=tuple(sources), has_negative_input=False)
         # Looking for a negative value may read all of the data, so that is done only where it could matter.
         could_change = any(form.element.kind in "uV" for form in request._output_formats.values())
@@ -217,6 +228,7 @@ class RunRequest:
         return replace(
             self,
             has_negative_input=is_negative,
+            sidebands=merged(self.sidebands, later.sidebands),
             saturation=self.saturation + later._input_saturation,
         )
 
@@ -314,7 +326,7 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
 
     sof = bool(values.get("sof") or kernel.spec.sof)
     if sof and not any(stream.user for stream in interface.inputs):
-        raise InputError(f"sof marks frames on tuser, but no input stream of {kernel.name} has one")
+        raise InputError(f"sof marks images on tuser, but no input stream of {kernel.name} has one")
     scalars = values.get("scalars", {})
     if not isinstance(scalars, Mapping):
         raise InputError('scalars must map names to values, as in {"gain": 3}')
@@ -341,6 +353,7 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
         options=checked,
         register_writes=register_writes,
         register_reads=register_reads,
+        sidebands=given_sidebands(kernel, values.get("sidebands", {})),
     )
     return request.with_scalars(scalars)
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfe.data.media import MediaInfo
+from dfe.data.output_sidebands import Sidebands
 from dfe.errors import InputError, RunWarning, unknown_name
 
 Ending = Literal["frames", "count", "until", "cycles", "idle"]
@@ -56,6 +57,10 @@ class Result:
     """The unsigned value at each address of `read`. With chunks, an array with one for each."""
     _media: Mapping[str, MediaInfo] = field(default_factory=dict, repr=False)
     _times: RunTimes = field(default=RunTimes(), repr=False)
+    sidebands: Sidebands = field(default_factory=Sidebands, kw_only=True)
+    """Each output's `tuser`, `tid` and the like, by the name of the port, with a value for each beat."""
+    pulses: Mapping[str, int] = field(default_factory=dict, kw_only=True)
+    """For each one-bit result, the cycles in which it was high."""
     _unissued: list[str] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -85,6 +90,8 @@ class Result:
         lengths = np.repeat(runs[:, 0], runs[:, 1])
         if self._has_rows(name):
             return list(data)
+        if self._frame_shape(name):
+            return [line for image in data for line in image]
         *whole, rest = np.split(data, lengths.cumsum())
         return [*whole, rest] if len(rest) else whole
 
@@ -93,10 +100,18 @@ class Result:
         issue_warnings(self._unissued)
         return self
 
+    def _frame_shape(self, name: str) -> tuple[int, ...]:
+        """The axes of that output that count its frames: one, two for the lines of images, or none."""
+        shape, runs = self.outputs[name].shape, self._frame_runs[name]
+        if self._has_rows(name):
+            return shape[:1]
+        is_video = len(shape) > 2 and len(runs) == 1 and (shape[2], shape[0] * shape[1]) == tuple(runs[0])
+        return shape[:2] if is_video else ()
+
     def _has_rows(self, name: str) -> bool:
         """Whether each row of that output is a frame."""
         data, runs = self.outputs[name], self._frame_runs[name]
-        return data.ndim > 1 and len(runs) == 1 and data.shape[:2] == (runs[0, 1], runs[0, 0])
+        return len(runs) == 1 and data.shape[:2] == (runs[0, 1], runs[0, 0])
 
 
 def issue_warnings(texts: list[str]) -> None:

@@ -10,6 +10,7 @@ from dfe.kernel.ports.validate import caveats
 from dfe.protocol.registers import GRACE_CYCLES
 from dfe.runtime.completion import SlotStatus
 from dfe.runtime.endpoints.stream import OutputChannel
+from dfe.runtime.flag_warnings import pulse_warnings, sideband_warnings
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result
 from dfe.runtime.scalar_values import result_numbers
@@ -37,6 +38,10 @@ def presented(
     }
     scalars = result_numbers(request.kernel.interface, request.formats, result.scalars)
     own = [cut_warnings(request)[result.ended]] if status and _is_cut(status, result.ended) else []
+    own += [
+        *result.warnings,
+        *(text for channel in out_channels for text in sideband_warnings(request, channel)),
+    ]
     return with_warnings(request, replace(result, scalars=scalars, warnings=own), received)
 
 
@@ -64,11 +69,12 @@ def cut_warnings(request: RunRequest) -> dict[Ending, str]:
 
 
 def with_warnings(request: RunRequest, result: Result, received: Mapping[str, ReceivedOutput]) -> Result:
-    """Also notes what each output needs to be written later as a sound or a picture."""
+    """Also notes what each output needs to be written later as a sound or a picture, and shapes sidebands."""
     interface = request.kernel.interface
     media = {stream.name: request.format(stream).media for stream in interface.outputs}
     notes = [
         *result.warnings,
+        *pulse_warnings(result.pulses),
         *request_warnings(request),
         *_about_outputs(request, result, received),
         *request.kernel.spec.notes,
@@ -76,7 +82,12 @@ def with_warnings(request: RunRequest, result: Result, received: Mapping[str, Re
     ]
     for name, path in request.outputs.items():
         notes += wav_warnings(path, result.outputs[name].shape, media[name])
-    return replace(result, warnings=list(dict.fromkeys(notes)), _media=media)
+    sidebands = result.sidebands
+    for stream in interface.outputs:
+        if stream.sidebands and (frames := result._frame_shape(stream.name)):
+            length, count = result._frame_runs[stream.name][0].tolist()
+            sidebands = sidebands.framed(stream, frames, count * -(-length // request.format(stream).lanes))
+    return replace(result, warnings=list(dict.fromkeys(notes)), _media=media, sidebands=sidebands)
 
 
 def request_warnings(request: RunRequest) -> list[str]:

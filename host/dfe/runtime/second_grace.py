@@ -1,6 +1,6 @@
 """On a board that cannot see a kernel settle, tells results that rest from results that count on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from dfe.protocol.registers import GRACE_CYCLES
@@ -18,12 +18,19 @@ class SecondGrace:
 
     def __init__(self) -> None:
         self._shown: Sequence[int] | None = None
+        self._pulses: Mapping[str, int] = {}
 
-    def step(self, status: SlotStatus, shown: Sequence[int]) -> Literal["start", "changed"] | None:
+    def restless(self, pulses: Mapping[str, int]) -> list[str]:
+        """The one-bit results that have pulsed during this wait, and so have no count as of the run's end."""
+        return [name for name, cycles in self._pulses.items() if pulses[name] != cycles]
+
+    def step(
+        self, status: SlotStatus, shown: Sequence[int], pulses: Mapping[str, int]
+    ) -> Literal["start", "changed"] | None:
         """`shown` are the words of the results."""
         if status.is_observed or status.is_settled or status.has_risen or not is_past_grace(status):
             return None
         if self._shown is None:
-            self._shown = shown
+            self._shown, self._pulses = shown, pulses
             return "start"
         return "changed" if shown != self._shown else None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfe.data import BeatBlock, OutputDecoder
+from dfe.data.output_sidebands import Sidebands
 from dfe.errors import BoardError, InputError, RunError
 from dfe.protocol import packet, registers
 from dfe.protocol.bulk import by_pad
@@ -20,6 +21,7 @@ from dfe.runtime.endpoints.register_bus import BusChannel
 from dfe.runtime.endpoints.scalars import ScalarRegisters
 from dfe.runtime.endpoints.stream import InputChannel, OutputChannel, WhenEmpty, extended
 from dfe.runtime.final_reads import AFTER_RISE_CYCLES, FinalReads
+from dfe.runtime.flag_warnings import restless_warning
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result, RunTimes
 from dfe.runtime.result_warnings import presented
@@ -56,6 +58,8 @@ class SlotSession(ABC):
         self.bus = BusChannel(bus, place.route(BUS_STREAM), place.packet_words) if bus else None
         self._last_reads, self._final_reads = request.last_reads, FinalReads()
         self.decoders: list[OutputDecoder] = []
+        self.polls = 0
+        """Those that have been answered."""
         self.age_cycles = 0
         self.cycles = 0
         self.quiet_cycles = 0
@@ -235,6 +239,9 @@ class SlotSession(ABC):
         stream = ROUTE.get(DATA_HEADER.get(header, "route"), "stream")
         if self.bus and stream == BUS_STREAM:
             return self.bus.expects(rows) if kind == PacketKind.DATA else kind == PacketKind.CREDIT
+        if kind == PacketKind.SIDEBAND:
+            log = self.out_channels[stream].sidebands if stream < len(self.out_channels) else None
+            return bool(log and log.expects(rows))
         if kind == PacketKind.DATA:
             return stream < len(self.out_channels) and all(
                 pad <= 4 * words for pad, _ in by_pad(header, rows)
@@ -256,6 +263,8 @@ class SlotSession(ABC):
                 self.bus.accept(header, rows)
             elif kind == PacketKind.CREDIT:
                 self.in_channels[stream].credit_words += len(rows) * packet.credited_words(header)
+            elif kind == PacketKind.SIDEBAND and (log := self.out_channels[stream].sidebands):
+                log.announce(rows)
             else:
                 for pad, alike in by_pad(header, rows):
                     self._deliver(stream, self.out_channels[stream].unpack(header, pad, alike))
@@ -298,13 +307,18 @@ class SlotSession(ABC):
             for channel, decoder in zip(self.out_channels, self.decoders, strict=True)
         }
         cycles = (ended == "cycles" and self.request.end.cycles) or self.cycles
+        restless = self._second_grace.restless(self.scalars.pulses)
+        logs = (c.sidebands for c in self.out_channels if c.sidebands and c.reader == "the host")
         result = Result(
-            outputs={name: decoder.finish() for name, decoder in decoders.items()},
+            outputs={name: decoder.finish(self.request.images) for name, decoder in decoders.items()},
             scalars=scalars,
             cycles=cycles,
             streams={channel.stream.name: channel.stats for channel in self.channels},
             ended=ended,
             registers=self.bus.values_of(self.request.register_reads) if self.bus else {},
+            sidebands=Sidebands({name: runs for log in logs for name, runs in log.runs().items()}),
+            pulses={name: count for name, count in self.scalars.pulses.items() if name not in restless},
+            warnings=list(map(restless_warning, restless)),
             _times=self._times(cycles),
             _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
         )
@@ -322,6 +336,7 @@ class SlotSession(ABC):
     def _read_replies(self) -> None:
         replies, self._replies, self._is_polling = self._replies, {}, False
         words = replies[0]
+        self.polls += 1
         self.scalars.update(replies)
         self._beat_cycle = extended(self._beat_cycle, words[SlotRegisterMap.CYCLES])
         self.cycles = max(self._beat_cycle, self.scalars.result_cycle)
@@ -356,7 +371,7 @@ class SlotSession(ABC):
         self._final_reads.is_made, self.status = True, replace(status, is_bus_pending=True)
 
     def _check_results_rest(self, status: SlotStatus) -> None:
-        step = self._second_grace.step(status, self.scalars.result_words)
+        step = self._second_grace.step(status, self.scalars.result_words, self.scalars.pulses)
         if step == "start":
             self._writes.append(self.place.pause_after(SECOND_GRACE_CYCLES))
             self.status = replace(status, is_paused=False, silence_cycles=-1)

@@ -55,7 +55,7 @@ STYLES = {
     ),
     "AXI sidebands": (
         "s_tdata:8 s_tvalid s_tuser:2 s_tid:8 s_tdest:4 >m_tdata:8 >m_tvalid >m_tuser >m_tid:8",
-        "s(s_tdata; s_tvalid s_tuser) >m(m_tdata; m_tvalid)",
+        "s(s_tdata; s_tvalid s_tuser) >m(m_tdata; m_tvalid m_tuser)",
     ),
     "numbered by Vivado": (
         "s_axis_tdata_0:8 s_axis_tvalid_0 s_axis_tdata_1:8 s_axis_tvalid_1",
@@ -262,11 +262,11 @@ GUESSES = {
         "s_tkeep has 2 bits, but a keep needs 4",
         "s(s_tdata; s_tvalid) s_tkeep",
     ),
-    "too wide": ("s_valid s_x:512 s_key:128", "640 bits, and the limit is 512", "s(s_x; s_valid) s_key"),
+    "too wide": ("s_valid s_x:4096 s_key:128", "4224 bits, and the limit is 4096", "s(s_x; s_valid) s_key"),
     "too many": (
-        " ".join(f"{name}_valid {name}:8" for name in "abcde"),
-        "5 input streams",
-        "a(a; a_valid) b(b; b_valid) c(c; c_valid) d(d; d_valid) e_valid e",
+        " ".join(f"{name}_valid {name}:8" for name in "abcdefghk"),
+        "9 input streams",
+        " ".join(f"{name}({name}; {name}_valid)" for name in "abcdefgh") + " k_valid k",
     ),
     "two valids": ("a_valid a_vld a_data:8", "could each be the valid", "a(a_data; a_valid) a_vld"),
 }
@@ -288,7 +288,8 @@ def test_doubtful_ports_get_a_guess_that_loads(ports, cause, expected):
     ("ports", "message"),
     [
         ("clk rst", "no stream found.*Its ports are: input clk, input rst"),
-        ("s_valid s_data:513", "513 bits, and the limit is 512"),
+        ("s_valid s_data:4097", "4097 bits, and the limit is 4096"),
+        ("s_tvalid s_tdata:8 s_tuser:769", "sidebands of stream s are too wide"),
         ("valid data:8 table:4097", "129 words.*table"),
         ("s_tvalid:2 >s_tready:2 s_tdata:16 >m_tvalid >m_tdata:8", "s_tvalid has 2 bits"),
         ("clk s_axi_awaddr:4 s_axi_awvalid", r"(?s)AXI memory-mapped.*module core_wrapper.*\.clk\(clk\)"),

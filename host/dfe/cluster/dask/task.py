@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from distributed import warn
 
 from dfe.cluster.dask.placement import BoardFunction
 from dfe.cluster.dask.worker import own_manager
 from dfe.cluster.hosts import run_job
 from dfe.cluster.portable_run import PortableRun
 from dfe.data.bits import Array
-from dfe.errors import RunError
+from dfe.errors import RunError, RunWarning
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class BlockRun(BoardFunction):
         """Each input comes as the pieces of its overlap, and then its block."""
         portable, arrays = self.portable, [np.concatenate(pieces) for pieces in inputs]
         result = run_job(own_manager(), portable.kernel, *arrays, tags=self.tags or None, **portable.options)
+        for text in result.warnings:
+            warn(text, RunWarning)  # Python's own reach only the worker's log.
         data: Array = result.outputs[portable.stream]
         if self.lead:
             dropped, rest = divmod(len(data) * self.lead, len(arrays[0]))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dfe.kernel.interface import KernelPort, RegisterBus, ResetPort
+from dfe.kernel.interface import SIDEBAND_ROLES, KernelPort, RegisterBus, ResetPort
 from dfe.kernel.ports.names import Words
 
-ROLES = ("valid", "ready", "last", "first", "keep", "strb", "user")
+ROLES = ("valid", "ready", "last", "first", "keep", *SIDEBAND_ROLES)
 TOP_KEYS = ("clock", "reset", "reset_n", "scalars")
 """The keys of `ports=` that name no stream."""
 
@@ -54,7 +54,7 @@ class StreamBuilder:
 
     def width_of(self, role: str) -> int | None:
         """The width that a port in this role must have, if any."""
-        if role == "user":
+        if role in SIDEBAND_ROLES and role != "strb":
             return None
         return -(-self.width // 8) if role in ("keep", "strb") else 1
 

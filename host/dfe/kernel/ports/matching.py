@@ -33,7 +33,7 @@ def match(ports: list[KernelPort], builder: InterfaceBuilder, vocabulary: Vocabu
     for port in builder.unclaimed(ports):
         _match_by_stem(port, builder, vocabulary)
     for stream in builder.streams:
-        _set_avalon_sidebands_aside(stream, builder)
+        _match_avalon_sidebands(stream)
         _sort_out_extras(stream, builder)
     _match_by_edges(ports, builder)
     for is_input in (True, False):
@@ -166,7 +166,7 @@ def _offer(
         role = "data"
     if not stream.faces(port, role) or role in stream.roles:
         return False
-    if role == "sideband" or (role == "user" and not stream.is_input):
+    if role == "sideband":
         builder.sidebands.append(port)
     elif role != "data":
         stream.roles[role] = port
@@ -177,15 +177,15 @@ def _offer(
     return True
 
 
-def _set_avalon_sidebands_aside(stream: StreamBuilder, builder: InterfaceBuilder) -> None:
+def _match_avalon_sidebands(stream: StreamBuilder) -> None:
     if not stream.stem or stream.is_given:
         return
     if {"first", "last"} <= stream.roles.keys() or _AVALON_PREFIXES.intersection(stream.stem.before[:1]):
-        sidebands = [
-            port for port in stream.data if "_".join(rest_of(port, stream.stem) or ()) in _AVALON_SIDEBANDS
-        ]
-        builder.sidebands += sidebands
-        stream.data = [port for port in stream.data if port not in sidebands]
+        for port in list(stream.data):
+            role = "_".join(rest_of(port, stream.stem) or ())
+            if role in _AVALON_SIDEBANDS and role not in stream.roles:
+                stream.roles[role] = port
+                stream.data.remove(port)
 
 
 def _sort_out_extras(stream: StreamBuilder, builder: InterfaceBuilder) -> None:

@@ -23,7 +23,9 @@ _SPELLINGS = {
     "keep": "keep tkeep",
     "strb": "strb tstrb",
     "user": "tuser",
-    "sideband": "tid tdest twakeup",
+    "id": "tid",
+    "dest": "tdest",
+    "sideband": "twakeup",
 }
 ROLES = {word: role for role, spellings in _SPELLINGS.items() for word in spellings.split()}
 _VALID = "stb strobe req val v dv dval wr_en wren wr we write push put empty_n nd"

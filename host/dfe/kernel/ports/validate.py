@@ -1,11 +1,14 @@
 """Finds what is wrong with a reading of the ports, or too doubtful to run."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dfe.kernel.interface import (
     MAX_SCALAR_WORDS,
+    MAX_SIDEBAND_BITS,
     MAX_STREAM_BITS,
+    MAX_STREAM_SIDEBAND_BITS,
     MAX_STREAMS,
+    SIDEBAND_ROLES,
     EdgeSensitivity,
     KernelInterface,
     KernelPort,
@@ -103,6 +106,12 @@ def is_mere_flag(stream: StreamBuilder, loose: list[KernelPort], builder: Interf
     return bool(peers) and not (stream.is_input and any(port.is_input and port.width > 1 for port in loose))
 
 
+def are_sidebands_within_limits(ports: Collection[KernelPort]) -> bool:
+    """For those of one stream."""
+    widths = [port.width for port in ports]
+    return all(0 < width <= MAX_SIDEBAND_BITS for width in widths) and sum(widths) <= MAX_STREAM_SIDEBAND_BITS
+
+
 def _needs_no_stream(ports: list[KernelPort], builder: InterfaceBuilder) -> bool:
     """Whether it has a clock and a result, and no port that is named like part of a stream."""
     loose = builder.unclaimed(ports)
@@ -126,6 +135,11 @@ def _stream_problems(stream: StreamBuilder, builder: InterfaceBuilder) -> Iterat
         yield f"cannot tell which ports are the data of {stream.roles['valid'].name}"
     if stream.width > MAX_STREAM_BITS:
         yield f"stream {stream.name} has {stream.width} bits, and the limit is {MAX_STREAM_BITS}"
+    if not are_sidebands_within_limits([p for role, p in stream.roles.items() if role in SIDEBAND_ROLES]):
+        yield (
+            f"the sidebands of stream {stream.name} are too wide: one may have {MAX_SIDEBAND_BITS} bits, and "
+            f"all {MAX_STREAM_SIDEBAND_BITS}. List the widest as data"
+        )
     for role, port in stream.roles.items():
         if (width := stream.width_of(role)) not in (None, port.width):
             why = f", one for each byte of stream {stream.name}" if role in ("keep", "strb") else ""

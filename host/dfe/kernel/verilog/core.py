@@ -47,7 +47,7 @@ class VerilogCore:
         if interface.bus and interface.bus.protocol == "AXI4-Lite":
             interface = with_control_block(top, interface, code.elaborate())
         if spec.sof and not any(stream.user for stream in interface.inputs):
-            raise KernelError(f"sof marks frames on tuser, but no input stream of {top} has one")
+            raise KernelError(f"sof marks images on tuser, but no input stream of {top} has one")
         texts = {}
         # A type may name a package, so it must be written among the kernel's own sources.
         if wrapper.is_needed or has_type(code.parameters.values()):

@@ -15,10 +15,13 @@ from dfe.board import Result, StreamStats
 from dfe.data import OutputFormat
 from dfe.data.commit_gate import CommitGate
 from dfe.data.disk import Stored
+from dfe.data.images import image_shape
 from dfe.data.number_format import NumberFormat
 from dfe.data.output_file import OutputFile
+from dfe.data.output_sidebands import SidebandRuns, Sidebands, beats_before
 from dfe.errors import RunError
 from dfe.kernel.interface import KernelPort
+from dfe.runtime.flag_warnings import possible_warnings
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, RunTimes
 from dfe.runtime.result_warnings import ReceivedOutput, cut_warnings, with_warnings
@@ -85,17 +88,22 @@ class ResultJoiner:
         formats = {stream.name: request.format(stream) for stream in interface.outputs}
         self._outputs = {
             name: _JoinedOutput(
-                format, request.is_2d, sink(format, request.outputs.get(name), request.commit_gate)
+                format,
+                request.is_2d,
+                request.images,
+                sink(format, request.outputs.get(name), request.commit_gate),
             )
             for name, format in formats.items()
         }
         self._scalars: dict[KernelPort, list[float]] = {port: [] for port in interface.results}
         self._registers: dict[int, list[int]] = {read.address: [] for read in request.register_reads}
         self._streams = {stream.name: StreamStats(0, 0, 0) for stream in interface.streams}
+        self._pulses = {port.name: 0 for port in interface.pulsed}
         self._cycles = 0
         self._times = RunTimes()
         self._ended: Ending = "frames"
-        self._was_cut = dict.fromkeys(cut_warnings(request).values(), False)
+        own_warnings = [*cut_warnings(request).values(), *possible_warnings(interface)]
+        self._was_cut = dict.fromkeys(own_warnings, False)
         self._early: dict[int, tuple[ChunkSpan, Result]] = {}
         self._next, self._chunks = 0, chunks
         self._arrays: dict[str, NDArray[Any]] = {}
@@ -146,6 +154,10 @@ class ResultJoiner:
             _times=self._times,
             streams=self._streams,
             ended=self._ended,
+            sidebands=Sidebands(
+                {name: runs for output in self._outputs.values() for name, runs in output.sidebands()}
+            ),
+            pulses=self._pulses,
             warnings=[text for text, is_due in self._was_cut.items() if is_due],
             _frame_runs={name: output.frame_runs() for name, output in self._outputs.items()},
         )
@@ -169,7 +181,10 @@ class ResultJoiner:
 
     def _append(self, span: ChunkSpan, result: Result) -> None:
         for name, output in self._outputs.items():
-            output.append(span, result.outputs[name], result._frame_runs[name])
+            output.append(span, result.outputs[name], result._frame_runs[name], result.sidebands)
+        self._pulses = {
+            name: n + result.pulses[name] for name, n in self._pulses.items() if name in result.pulses
+        }
         for port, values in self._scalars.items():
             values.append(result.scalars[port.name])
         for address, read in self._registers.items():
@@ -189,7 +204,11 @@ class ResultJoiner:
 class _JoinedOutput:
     """One stream's elements, and the lengths of its frames."""
 
-    def __init__(self, format: OutputFormat, is_2d: bool, sink: OutputSink) -> None:
+    def __init__(self, format: OutputFormat, is_2d: bool, images: tuple[int, ...], sink: OutputSink) -> None:
+        self._images = images
+        self._sidebands: dict[str, list[SidebandRuns]] = {
+            p.name: [] for p in format.stream.sidebands.values()
+        }
         self._format = format
         self._is_2d = is_2d
         self.sink = sink
@@ -200,20 +219,43 @@ class _JoinedOutput:
         self._ratio: Fraction | None = None
         """Output for each element of input, in the first chunk."""
 
-    def append(self, span: ChunkSpan, data: NDArray[Any], runs: NDArray[np.int64]) -> None:
+    def append(
+        self, span: ChunkSpan, data: NDArray[Any], runs: NDArray[np.int64], sidebands: Sidebands
+    ) -> None:
         element = self._format.element
         elements = data.reshape(data.nbytes // element.itemsize, *element.shape)
         if self._ratio is None:
             self._ratio = Fraction(len(elements), span.own or 1)
-        if span.lead:
-            dropped, runs = self._without_lead(span, len(elements), runs)
-            elements = elements[dropped:]
+        dropped, own_runs = self._without_lead(span, len(elements), runs) if span.lead else (0, runs)
+        for name, parts in list(self._sidebands.items()):
+            if name in sidebands:
+                parts.append(self._own_beats(sidebands.runs[name], runs, dropped, len(elements)))
+            else:
+                del self._sidebands[name]
+        elements, runs = elements[dropped:] if dropped else elements, own_runs
         for number, (length, count) in enumerate(runs.tolist()):
             # What the chunks before left after their last tlast opens this one's first frame.
             self._end_frames(length + (0 if number else self._length - self._framed), 1)
             self._end_frames(length, count - 1)
         self._length += len(elements)
         self.sink.append(elements)
+
+    def _own_beats(
+        self, sideband: SidebandRuns, runs: NDArray[np.int64], dropped: int, length: int
+    ) -> SidebandRuns:
+        """A sideband without the beats of the elements that are dropped."""
+        if not dropped:
+            return sideband
+        lanes = self._format.lanes
+        if len(sideband.counts) > 1 and sideband.beats != beats_before(runs, length, lanes):
+            raise RunError(
+                f"cannot drop the overlap from the sidebands of {self._format.stream.name}, "
+                "which gave empty beats. Set overlap=0"
+            )
+        return sideband.after(beats_before(runs, dropped, lanes))
+
+    def sidebands(self) -> list[tuple[str, SidebandRuns]]:
+        return [(name, SidebandRuns.joined(parts)) for name, parts in self._sidebands.items()]
 
     @property
     def received(self) -> ReceivedOutput:
@@ -225,8 +267,8 @@ class _JoinedOutput:
     def finish(self) -> NDArray[Any]:
         element = self._format.element
         has_rows = self._is_2d and len(self._runs) == 1 and self._framed == self._length
-        shape = (*(reversed(self._runs[0]) if has_rows else [self._length]), *element.shape)
-        return self.sink.finish(shape)
+        shape = tuple(reversed(self._runs[0])) if has_rows else (self._length,)
+        return self.sink.finish(image_shape(shape, self._images) + element.shape)
 
     def _without_lead(
         self, span: ChunkSpan, length: int, runs: NDArray[np.int64]

@@ -17,6 +17,14 @@ class ScalarRegisters:
         self.polled_words = {RESULTS_ADDRESS: words} if words else {}
         """How many registers to read, by address."""
         self.result_words: Sequence[int] = ()
+        """Without the counts of pulses."""
+        self.pulses: dict[str, int] = {}
+        starts = itertools.accumulate((port.words for port in interface.polled), initial=0)
+        pulsed = interface.pulsed
+        self._pulsed = {
+            p.name: start for p, start in zip(interface.polled, starts, strict=False) if p in pulsed
+        }
+        """The word of each result whose pulses are counted."""
         self.result_cycle = 0
         """That of the awaited result's rise, or without outputs of a last change."""
         self.has_changed = False
@@ -46,7 +54,11 @@ class ScalarRegisters:
 
     def update(self, replies: Mapping[int, Sequence[int]]) -> None:
         """Takes the replies to a poll, by address."""
-        self.result_words, cycle = replies.get(RESULTS_ADDRESS, ()), replies[0][SlotRegisterMap.CAPTURE]
+        words, cycle = list(replies.get(RESULTS_ADDRESS, ())), replies[0][SlotRegisterMap.CAPTURE]
+        self.pulses = {name: words[word] >> 1 for name, word in self._pulsed.items()}
+        for word in self._pulsed.values():
+            words[word] &= 1
+        self.result_words = words
         self.has_changed, self.result_cycle = cycle != self.result_cycle, cycle
 
     def fault(self, *, is_at_rest: bool) -> str | None:

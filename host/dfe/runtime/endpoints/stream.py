@@ -8,10 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfe.data import BeatBlock, InputSource
+from dfe.data.input_sidebands import InputSidebands
+from dfe.data.output_sidebands import SidebandLog
+from dfe.data.sideband_layout import SidebandLayout
 from dfe.kernel.interface import StreamPorts
 from dfe.protocol import bulk
-from dfe.protocol.packet import DATA_HEADER
+from dfe.protocol.packet import DATA_HEADER, PacketKind
 from dfe.protocol.registers import STATUS, StreamRegisterMap
+from dfe.protocol.sidebands import SidebandRole
 from dfe.runtime.result import StreamStats
 
 WhenEmpty = Literal["stop", "pace", "go"]
@@ -69,11 +73,27 @@ class InputChannel(StreamChannel):
         self._next = 0
         self._sent_words = 0
         self._spent_words = 0
+        self._has_sidebands = self._is_mid_frame = False
 
     def queue(self, source: InputSource, *, ends_frames: bool = True) -> None:
         self.beats += source.beats
         self.unsent_bytes += source.beats * self.stream.beat_bytes
-        self._queue.append(self._packetised(piece, ends_frames) for piece in source.pieces())
+        self._has_sidebands |= bool(source.values.sidebands)
+        if self._has_sidebands:
+            self._queue.append(self._with_sidebands(source, ends_frames, self._is_mid_frame))
+        else:
+            self._queue.append(self._packetised(piece, ends_frames) for piece in source.pieces())
+        self._is_mid_frame = not ends_frames if source.beats else self._is_mid_frame
+
+    def sideband_packet(self, sidebands: InputSidebands) -> bytes:
+        """Sets those of its sidebands that have just one value, for data that comes from elsewhere."""
+        constants = {role: own for role, own in sidebands.values.items() if len(own.rows) == 1}
+        if not constants:
+            return b""
+        layout = SidebandLayout(self.stream)
+        _, (words,) = InputSidebands(constants).packets(layout, 0, 1)
+        header = DATA_HEADER.pack(kind=PacketKind.SIDEBAND, route=self.route, length=len(words) - 1)
+        return np.insert(words, 0, header).tobytes()
 
     @property
     def is_drained(self) -> bool:
@@ -114,6 +134,23 @@ class InputChannel(StreamChannel):
                 self._queue.popleft()
         return self._packets
 
+    def _with_sidebands(
+        self, source: InputSource, ends_frames: bool, is_mid_frame: bool
+    ) -> Iterator[bulk.PacketBatch]:
+        layout, beat_bytes, start = SidebandLayout(self.stream), self.stream.beat_bytes, 0
+        for piece in source.pieces():
+            beats = len(piece.rows) * -(-piece.rows.shape[1] // beat_bytes)
+            self.unsent_bytes -= beats * beat_bytes
+            yield bulk.packetise_with_sidebands(
+                piece.rows,
+                self.route,
+                *source.values.sidebands.packets(layout, start, beats, continues_image=is_mid_frame),
+                beat_bytes=beat_bytes,
+                packet_words=self._packet_words,
+                last=piece.last and ends_frames,
+            )
+            start += beats
+
     def _packetised(self, piece: BeatBlock, ends_frames: bool) -> bulk.PacketBatch:
         rows, size = piece.rows.shape
         self.unsent_bytes -= rows * (size + -size % self.stream.beat_bytes)
@@ -138,6 +175,11 @@ class OutputChannel(StreamChannel):
         """All that have arrived. A beat with no bytes is not counted."""
         self.is_mid_frame = False
         self.reader = "the host"
+        self.sidebands = SidebandLog(stream) if stream.sidebands else None
+
+    def was_set(self, role: str) -> bool:
+        """Whether its slot has seen that sideband other than 0."""
+        return bool(STATUS.get(self._status, "sidebands") >> SidebandRole[role.upper()] & 1)
 
     def unpack(self, header: int, pad: int, rows: NDArray[np.uint32]) -> BeatBlock:
         """The data of packets that have the same header and pad."""
@@ -147,6 +189,8 @@ class OutputChannel(StreamChannel):
         is_last = bool(DATA_HEADER.get(header, "last"))
         self.beats += len(rows) * -(-size // self.stream.beat_bytes)
         self.frames += len(rows) * is_last
+        if self.sidebands:
+            self.sidebands.add(len(rows), size)
         self.is_mid_frame = self.stream.has_frames and not is_last and (self.is_mid_frame or size > 0)
         return BeatBlock(rows.view(np.uint8)[:, :size], is_last)
 

@@ -1,5 +1,6 @@
 """Sessions that keep every beat as it was given, for comparing one run with another."""
 
+from array import array
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -15,7 +16,7 @@ from dfe.runtime.slot_registers import SlotLocation
 
 Ending = Literal["done", "hang", "restless", "unrisen", "flood", "holes", "crash", "bus"]
 
-LAST = 0x80
+LAST = 0x8000
 """In a beat's mark. The bits below count the bytes that `keep` leaves out."""
 
 
@@ -25,7 +26,9 @@ class RecordedBeats:
 
     data: NDArray[np.uint8]
     """A row for each beat. Bytes that were not kept are 0."""
-    marks: NDArray[np.uint8]
+    marks: NDArray[np.uint16]
+    sidebands: NDArray[np.uint32]
+    """A row of words for each beat."""
 
     def __len__(self) -> int:
         return len(self.marks)
@@ -39,6 +42,7 @@ class RecordedBeats:
         both = min(len(self), len(other))
         differs = (self.data[:both] != other.data[:both]).any(axis=1)
         differs |= self.marks[:both] != other.marks[:both]
+        differs |= (self.sidebands[:both] != other.sidebands[:both]).any(axis=1)
         return int(differs.argmax()) if differs.any() else None
 
 
@@ -57,14 +61,19 @@ class RecordingSession(SlotSession):
         self.started_by_cycles: int | None = None
         """An age by which cycle 1 had come."""
         self._data = [bytearray() for _ in self.out_channels]
-        self._marks = [bytearray() for _ in self.out_channels]
+        self._marks = [array("H") for _ in self.out_channels]
+        for log in filter(None, (channel.sidebands for channel in self.out_channels)):
+            log.notes_sizes = True
         self._output_limit = OutputLimit()
 
     def outputs(self) -> list[RecordedBeats]:
         return [
             RecordedBeats(
                 np.frombuffer(data, np.uint8).reshape(-1, channel.stream.beat_bytes),
-                np.frombuffer(marks, np.uint8),
+                np.array(marks, np.uint16),
+                channel.sidebands.words_of_beats()
+                if channel.sidebands
+                else np.empty((len(marks), 0), np.uint32),
             )
             for channel, data, marks in zip(self.out_channels, self._data, self._marks, strict=True)
         ]
@@ -95,10 +104,10 @@ class RecordingSession(SlotSession):
                 self._marks[output][-1] |= LAST
             return
         missing = -size % beat_bytes
-        marks = np.zeros((rows, (size + missing) // beat_bytes), np.uint8)
+        marks = np.zeros((rows, (size + missing) // beat_bytes), np.uint16)
         marks[:, -1] = missing | LAST * piece.last
         self._data[output] += np.pad(piece.rows, ((0, 0), (0, missing))).tobytes()
-        self._marks[output] += marks.tobytes()
+        self._marks[output].frombytes(marks.tobytes())
 
     def _check_faults(self) -> None:
         if any(channel.flag("holes") for channel in self.out_channels):

@@ -44,7 +44,7 @@ class KernelStimulus:
         if inputs:
             request = request.with_inputs(inputs, copy=False)
         else:
-            request = replace(request, sources=random_sources(interface, seed))
+            request = request.with_inputs(random_sources(interface, seed), copy=False)
         if interface.outputs and not interface.inputs and not request.end.is_stated:
             counts = {stream.name: SOURCE_BEATS for stream in interface.outputs}
             request = replace(request, end=request.end.counting(counts))
@@ -63,7 +63,7 @@ class KernelStimulus:
     def with_small_values(self) -> "KernelStimulus":
         """Other random data, for a kernel that takes its values as lengths or numbers of steps."""
         sources = random_sources(self.request.kernel.interface, self.seed, is_small=True)
-        return replace(self, request=replace(self.request, sources=sources), is_small=True)
+        return replace(self, request=self.request.with_inputs(sources, copy=False), is_small=True)
 
     def other(self) -> RunRequest:
         """As many frames and beats, of other data, and with other values for the scalars that were picked."""
@@ -115,7 +115,7 @@ def first_beats(source: InputSource, most: int) -> InputSource:
     """As many whole frames as fit, or else the start of the first."""
     if source.beats <= most:
         return source
-    if source.is_2d and (frames := most // (source.beats // source.frames)):
+    if source.is_2d and (frames := most // (source.beats // source.length)):
         return source.cut(0, frames)
     return _start_of_frame(source, most)
 
@@ -173,4 +173,6 @@ def _beginning(source: InputSource) -> InputSource:
 def _start_of_frame(source: InputSource, beats: int) -> InputSource:
     array = source.values.array
     frame = np.asarray(array[:1])[0] if source.is_2d else array
-    return replace(source, values=replace(source.values, array=frame[: beats * source.lanes], is_2d=False))
+    return replace(
+        source, values=replace(source.values, array=frame[: beats * source.lanes], is_2d=False, image_lines=0)
+    )

@@ -87,6 +87,9 @@ class ResultDownload:
             for block in blocks:
                 content += block
             arrays.append((shape, dtype, content))
+        for _ in range(2 * len(head.sidebands)):
+            shape, dtype = _header(response)
+            arrays.append((shape, dtype, b"".join(_blocks(response, math.prod(shape) * dtype.itemsize))))
         head = head.model_copy(update={"warnings": warnings})
         # Only now, since a buffer that has an array on it cannot be cut back.
         return result_of(head, [np.ndarray(*one) if isinstance(one, tuple) else one for one in arrays])

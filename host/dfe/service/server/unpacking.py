@@ -47,7 +47,7 @@ def read_order(body: Stored) -> tuple[JobSpec | GraphSpec, list[Stored]]:
     except ValidationError as error:
         errors = [one | {"loc": one["loc"][1:]} for one in map(dict, error.errors())]  # type: ignore[index]
         raise InputError(f"the body's first line: {explained(errors)}") from None
-    most = MAX_STREAMS * len(spec.tasks) if isinstance(spec, GraphSpec) else parcel.MAX_ARRAYS
+    most = MAX_STREAMS * len(spec.tasks) if isinstance(spec, GraphSpec) else MAX_STREAMS
     return spec, parcel.arrays_of(body, start, most)
 
 
@@ -125,7 +125,10 @@ def source_of(
     if like.hasobject or like.names != source.values.counts_as.names:
         raise InputError(f"stream {stream.name!r} cannot count as {like}")
     media = MediaInfo(**form.media.model_dump()) if form.media else None
-    return replace(source, values=replace(source.values, counts_as=like, media=media))
+    lines = form.image_lines or source.values.image_lines
+    if lines and not (source.is_2d and source.frames % lines == 0):
+        raise InputError(f"stream {stream.name!r}: its rows do not make images of {lines:,} lines")
+    return replace(source, values=replace(source.values, counts_as=like, media=media, image_lines=lines))
 
 
 def unpack_graph(

@@ -16,6 +16,7 @@ from dfe.manager.work.chunks import KernelChunks
 from dfe.manager.work.interface import JobRequest
 from dfe.runtime.options import JobOptions
 from dfe.runtime.request import RunRequest
+from dfe.runtime.sideband_options import as_numbers
 from dfe.service.wire import parcel
 from dfe.service.wire.messages import (
     MAX_NAME_LENGTH,
@@ -82,6 +83,7 @@ def run_fields(
         },
         **request.end.keywords,
         "sof": request.sof,
+        "sidebands": as_numbers(request.sidebands) or None,
     }
 
 
@@ -94,6 +96,7 @@ def form_of(source: InputSource) -> InputSpec:
     values, media = source.values, source.values.media
     return InputSpec(
         is_raw=values.is_raw,
+        image_lines=values.image_lines or None,
         counts_as=parcel.dtype_text(values.counts_as),
         media=MediaSpec(rate_hz=media.rate_hz, interleaved=media.interleaved, shape=media.shape)
         if media

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dfe.data.media import MediaInfo
 from dfe.graph.results import TaskPlacement
+from dfe.kernel.interface import MAX_STREAMS
 from dfe.manager.core.job_store import GrantChange, ReloadInterval, State
 from dfe.protocol.packet import MAX_CHAIN, MAX_SLOTS
 from dfe.runtime.option_models import with_request_fields
@@ -56,6 +57,7 @@ class InputSpec(RequestBody):
         default=None, description="The dtype that outputs follow, if not the array's. The array is then bits"
     )
     media: MediaSpec | None = None
+    image_lines: Size | None = Field(default=None, description="With sof, the rows that make each image")
 
 
 class BoardNeeds(RequestBody):
@@ -81,6 +83,7 @@ class RunSpec(RequestBody):
     scalars: dict[str, int | float | list[int | float]] = {}
     lanes: int | dict[str, int] | None = None
     dtype: DtypeText | dict[str, DtypeText] | None = None
+    sidebands: dict[str, int | list[int]] | None = None
     formats: Name | dict[str, Name] | None = None
     warnings: list[Annotated[str, Field(max_length=MAX_WARNING_LENGTH)]] = Field(
         default=[], max_length=MAX_WARNINGS, description="From reading the data. The result repeats them"
@@ -91,7 +94,7 @@ class RunSpec(RequestBody):
 class JobSpec(OrderSpec, RunSpec):
     """The keywords of `submit`."""
 
-    inputs: list[InputSpec] = Field(default=[], max_length=4)
+    inputs: list[InputSpec] = Field(default=[], max_length=MAX_STREAMS)
 
 
 class TaskData(InputSpec):
@@ -113,7 +116,7 @@ Rate = Annotated[float, Field(ge=0, le=1e30)]
 class TaskSpec(RunSpec):
     """The keywords of `Graph.task`."""
 
-    inputs: list[TaskData | TaskLink] = Field(default=[], max_length=4)
+    inputs: list[TaskData | TaskLink] = Field(default=[], max_length=MAX_STREAMS)
     name: Name | None = None
     device: Literal["cpu", "board"] | None = None
     keep: bool = True
@@ -173,7 +176,10 @@ class ScalarArray(FloatJsonModel):
 
 
 class ResultHead(FloatJsonModel):
-    """Two arrays follow for each output: its data, and its frames as rows of (length, count)."""
+    """Two arrays follow for each output: its data, and its frames as rows of (length, count).
+
+    Then two follow for each sideband: its values, and how many beats in a row have each.
+    """
 
     version: Literal[1] = 1
     outputs: list[str]
@@ -183,6 +189,8 @@ class ResultHead(FloatJsonModel):
     streams: dict[str, StreamStats]
     ended: Ending
     warnings: list[str] = []
+    sidebands: dict[str, tuple[int, ...]] = Field(default={}, description="The shape of each one's frames")
+    pulses: dict[str, int] = {}
     media: dict[str, MediaInfo] = Field(default={}, description="For writing an output as .wav or .png")
     seconds: float = Field(default=0.0, description="The boards' time, links included")
     link_seconds: float = Field(default=0.0, description="What the data alone takes on the link")

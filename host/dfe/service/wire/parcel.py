@@ -16,14 +16,17 @@ from dfe.board import Result
 from dfe.data.bits import DType
 from dfe.data.disk import BLOCK_BYTES, FileArray, Stored
 from dfe.data.npy import npy_header, read_header
+from dfe.data.output_sidebands import SidebandRuns, Sidebands
 from dfe.errors import InputError
 from dfe.graph import GraphResult
+from dfe.kernel.interface import MAX_STREAMS, SIDEBAND_ROLES
 from dfe.runtime.result import RunTimes
 from dfe.service.wire.errors import problem_of
 from dfe.service.wire.messages import GraphHead, ResultHead, ScalarArray
 
 MAX_HEAD_BYTES = 16 << 20
-MAX_ARRAYS = 8
+MAX_ARRAYS = 2 * MAX_STREAMS * (1 + len(SIDEBAND_ROLES))
+"""Of a result."""
 PARTS_HEADER = "Dfe-Parts"
 _GLANCE_BYTES = 1 << 14
 """More than NumPy allows a header."""
@@ -119,7 +122,10 @@ def pack_result(result: Result | GraphResult) -> list[Segment]:
 
 
 def _result_arrays(result: Result) -> Iterator[Stored]:
-    return (array for name, data in result.outputs.items() for array in (data, result._frame_runs[name]))
+    for name, data in result.outputs.items():
+        yield from (data, result._frame_runs[name])
+    for runs in result.sidebands.runs.values():
+        yield from (runs.values, runs.counts)
 
 
 def _sendable(numbers: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -142,6 +148,8 @@ def _result_head(result: Result) -> ResultHead:
         outputs=list(result.outputs),
         scalars=_sendable(result.scalars),
         registers=_sendable(result.registers),
+        sidebands={name: runs.frames for name, runs in result.sidebands.runs.items()},
+        pulses=dict(result.pulses),
         cycles=result.cycles,
         streams=dict(result.streams),
         ended=result.ended,
@@ -163,8 +171,11 @@ def without_parts(result: Sequence[Segment], count: int) -> list[Segment]:
 
 
 def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
-    """The result in a parcel, whose arrays are each output's data and then its frames."""
+    """The result in a parcel, whose arrays are as its head says."""
     scalars, registers = _received(head.scalars), _received(head.registers)
+    arrays, rest = arrays[: 2 * len(head.outputs)], list(map(np.asarray, arrays[2 * len(head.outputs) :]))
+    pairs = zip(head.sidebands.items(), rest[::2], rest[1::2], strict=True)
+    sidebands = {name: SidebandRuns(values, counts, frames) for (name, frames), values, counts in pairs}
     outputs = dict(zip(head.outputs, arrays[::2], strict=True))
     runs = dict(zip(head.outputs, map(np.asarray, arrays[1::2]), strict=True))
     times = RunTimes(head.seconds, head.link_seconds, head.kernel_seconds)
@@ -179,6 +190,8 @@ def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
         head.media,
         times,
         registers=registers,
+        sidebands=Sidebands(sidebands),
+        pulses=head.pulses,
     )
 
 
