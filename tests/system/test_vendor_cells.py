@@ -105,6 +105,11 @@ def test_an_open_input_has_the_same_value_on_the_cell_as_in_its_model():
     assert (pins["CE"], pins["OHOLDBOT"], pins["A"]) == (["1"], ["0"], ["0"] * 16)
 
 
+def test_a_flip_flop_of_the_ecp5_starts_set_beside_systemverilog(kernel_with):
+    kernel = kernel_with("wire q; FD1S3AY u(.D(1'b1), .CK(1'b0), .Q(q)); assign m_data = {>>{15'd0, q}};")
+    assert dfe.run(kernel, np.uint16([0]), board="netlist").data.tolist() == [1]
+
+
 def test_a_cell_on_the_falling_edge_is_built_from_its_model(kernel_with):
     kernel = kernel_with(
         "SB_MAC16 #(.NEG_TRIGGER(1'b1), .BOTOUTPUT_SELECT(2'b01)) u(.CLK(clk), .B(s_data), .O(m_data));"

@@ -197,3 +197,23 @@ def test_a_ghdl_that_is_absent_old_or_wrong_is_refused(tree, tmp_path, monkeypat
     monkeypatch.setattr(shutil, "which", lambda _: script and str(tmp_path / "ghdl"))
     with pytest.raises(KernelError, match=f"{message}.*{re.escape(ghdl.GET_NEWER)}"):
         Kernel(tree({"k.vhd": entity()}) / "k.vhd")
+
+
+@pytest.mark.parametrize(
+    ("branches", "is_low"),
+    [
+        ("if rst = '0' then m_data <= (others => '0'); else m_data <= s_data;", True),
+        ("if rst = '0' then m_data <= s_data; else m_data <= x\"00\";", False),
+        ("if rst = '1' then m_data <= x\"00\"; else m_data <= s_data;", False),
+    ],
+)
+def test_a_reset_whose_low_level_selects_constants_is_active_low(tree, branches, is_low):
+    body = f"process (clk) begin if rising_edge(clk) then {branches} end if; end if; end process;"
+    kernel = Kernel(tree({"k.vhd": entity(ports="rst : in std_logic", body=body)}) / "k.vhd")
+    assert [reset.active_low for reset in kernel.interface.resets] == [is_low]
+
+
+def test_a_file_from_windows_may_have_any_comments(tree):
+    text = "\ufeff-- Grüße … 滤波器 entity other is\n" + entity(generics="N : natural := 1 -- größe; M\n")
+    kernel = Kernel(tree({"größe/K.VHD": text.replace("\n", "\r\n")}) / "größe/K.VHD", parameters={"N": 2})
+    assert (kernel.top, kernel.spec.parameter_values) == ("k", {"N": 2})

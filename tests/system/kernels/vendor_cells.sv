@@ -31,5 +31,5 @@ module xilinx_cells (
   );
   SRL16E line (.CLK(clk), .CE(1'b1), .D(x[0]), .A0(1'b1), .A1(1'b1), .A2(1'b0), .A3(1'b0), .Q(late));
   FDRE last (.C(clk), .CE(1'b1), .R(!late), .D(1'b1), .Q(later));
-  assign y = {15'd0, later, sum[15:0]};
+  assign y = {>>{15'd0, later, sum[15:0]}};  // Only the reader of SystemVerilog takes this.
 endmodule

@@ -42,6 +42,9 @@ _INTERNAL = re.compile(r"[$_].*|ICESTORM_\w+|TRELLIS_COMB")
 _CORRECTIONS = {
     # An open clock enable is high on the part.
     "SB_MAC16": (r"input CLK , CE ,", "input CLK , input CE = 1'b1 ,"),
+    # These start at a net's value, which Yosys's reader of SystemVerilog does not take.
+    "TRELLIS_FF": (r"initial Q = srval", 'initial Q = REGSET == "SET"'),
+    "DSP48E1": (r"initial CARRYOUT = carryout_reset", "initial CARRYOUT = 4'b0"),
     # What power-off does to the contents is undefined, and Yosys cannot synthesize this way to say so.
     "SB_SPRAM256KA": (r"always @ \( negedge POWEROFF \) begin[^@]*?end\b", ""),
 }

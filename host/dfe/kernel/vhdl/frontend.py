@@ -133,17 +133,23 @@ def _empty_libraries(needed: list[tuple[str, VhdlFile]], scratch: Path) -> list[
 
 def _low_resets(file: VhdlFile, ports: list[FlatPort]) -> PortMap:
     """Resets whose low level selects constants, which the Verilog no longer shows."""
-    constant = r"""\s*[\w.]+\s*[<:]=\s*(?:'.'|\w*"\w*"|\d+|false|true|\(\s*others\s*=>[^;]*|\w+)\s*;"""
-    low = []
-    for port in ports:
-        test = (
-            rf"(?i)\bif[\s(]*{re.escape(port.name)}\s*=\s*'(.)'[\s)]*then(?:{constant})+\s*(?:els|end\s+if)"
+    declared = re.findall(r"\b(?:signal|variable)\s+([\w\s,]+):", file.code)
+    own_ports = (port.name.lower() for name in file.declared("entity") for port in file.header(name)[1])
+    changing = {*re.findall(r"\w+", " ".join(declared)), *own_ports}
+
+    def is_constant(branch: str) -> bool:
+        values = re.findall(r"[<:]=([^;]*);", branch)
+        return bool(values) and changing.isdisjoint(re.findall(r"\w+", " ".join(values).lower()))
+
+    def is_low(name: str) -> bool:
+        test = rf"(?is)\bif[\s(]*{re.escape(name)}\s*=\s*'(.)'[\s)]*then\b(.{{0,10000}}?)\b(els|end|if\b)"
+        branches = re.findall(test, file.text)
+        return bool(branches) and all(
+            level == "0" and end.lower() != "if" and is_constant(branch) for level, branch, end in branches
         )
-        is_reset = port.is_input and port.width == 1 and names.is_reset(KernelPort(port.name, True, 1, False))
-        if is_reset and {
-            one[1] for one in re.finditer(test, file.text) if "'" in one[0].partition("then")[2]
-        } == {"0"}:
-            low.append(port.name)
+
+    inputs = (KernelPort(port.name, True, 1, False) for port in ports if port.is_input and port.width == 1)
+    low = [port.name for port in inputs if names.is_reset(port) and is_low(port.name)]
     return {"reset_n": low} if low else {}
 
 

@@ -1,5 +1,6 @@
 """Runs GHDL's synthesis, and words its errors."""
 
+import codecs
 import functools
 import re
 import shutil
@@ -79,9 +80,11 @@ class GhdlSession:
         self, files: Sequence[tuple[str, Path]], scratch: Path, stand_ins: Mapping[Path, Path]
     ) -> None:
         """`stand_ins` are the user's files that messages name in place of those that we wrote."""
-        self._program, self._files, self._scratch, self._stand_ins = find(), files, scratch, stand_ins
+        self._program, self._scratch, self._stand_ins = find(), scratch, dict(stand_ins)
+        self._files = [(library, self._without_mark(path)) for library, path in files]
+        self._top = files[-1][1]
         self._standards = ["08", "93c"]
-        self._folders = list(dict.fromkeys([files[-1][1].parent, Path.cwd()]))
+        self._folders = list(dict.fromkeys([self._top.parent, Path.cwd()]))
         self.warnings: list[tuple[Path, int, str]] = []
 
     def synthesize(self, own: Path, top: str, form: str) -> str:
@@ -93,7 +96,7 @@ class GhdlSession:
                 if not has_failed:
                     self._standards = [standard, *(one for one in self._standards if one != standard)]
                     found = (one for one in _MESSAGE.finditer(log) if one[4] == "warning")
-                    self.warnings = [(Path(one[1]), int(one[2]), one[6]) for one in found]
+                    self.warnings = [(Path(self._as_users(one[1])), int(one[2]), one[6]) for one in found]
                     return self._as_users(output)
                 if "cannot open file" not in log:
                     break
@@ -101,9 +104,7 @@ class GhdlSession:
         # The older standard's errors count only if it got past a name that the newer one reserves.
         first, second = (next(iter(_errors(log)), None) for log in failures)
         is_further = first and second and first[1] == second[1] and int(second[2]) > int(first[2])
-        raise KernelError(
-            _described(failures[bool(is_further and _RESERVED.search(failures[0]))], self._files[-1][1])
-        )
+        raise KernelError(_described(failures[bool(is_further and _RESERVED.search(failures[0]))], self._top))
 
     def _run(self, standard: str, folder: Path, own: Path, top: str, form: str) -> tuple[bool, str, str]:
         output = self._scratch / "output"
@@ -138,6 +139,16 @@ class GhdlSession:
             for path in (output, output.with_suffix(".log"))
         )
         return bool(failure), text, log + text[-2000:] * bool(failure)
+
+    def _without_mark(self, path: Path) -> Path:
+        """GHDL refuses the byte order mark that editors on Windows write."""
+        content = path.read_bytes()
+        if not content.startswith(codecs.BOM_UTF8):
+            return path
+        copy = self._scratch / f"copy{len(self._stand_ins)}.vhd"
+        copy.write_bytes(content.removeprefix(codecs.BOM_UTF8))
+        self._stand_ins[copy] = path
+        return copy
 
     def _as_users(self, text: str) -> str:
         for ours, theirs in self._stand_ins.items():
