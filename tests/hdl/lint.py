@@ -33,6 +33,7 @@ def images():
     yield from (small_image(kernel) for kernel in kernels)
     for start in range(0, len(kernels), 4):
         yield Image(find_target("emu"), tuple((kernels * 2)[start : start + 4]), monitors=True)
+    yield small_image(Kernel(HDL.with_name("examples") / "axil_gain.sv"))
     yield replace(small_image(kernels[0]), edges=True)
     yield replace(small_image(kernels[0]), kernels=(), edges=True, collective="int")
     yield Image(find_target("emu"), tuple(kernels[:4]), edges=True, collective="float")

@@ -265,6 +265,15 @@ def test_the_netlist_has_the_bus_too():
     assert (result.data.tolist(), result.registers) == ((5 * X).tolist(), {4: X.sum()})
 
 
+def test_a_chip_select_is_a_bus_only_if_it_is_read_within_a_cycle():
+    result = dfe.run(kernel("selected"), registers={1: 11, 2: 22}, read=[2, 1, 4])
+    assert result.registers == {2: 22, 1: 11, 4: 2}
+    with pytest.raises(dfe.RunError, match="address 0x7 with an error"):
+        dfe.run(kernel("selected"), read=[7])
+    with pytest.raises(dfe.KernelError, match="read_data may not follow address within a cycle"):
+        kernel("selected", LATE=1)
+
+
 def test_a_kernel_without_a_bus_has_no_registers():
     with pytest.raises(dfe.InputError, match="loopback has none"):
         dfe.run("loopback", X, registers={0: 1})

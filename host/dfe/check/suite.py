@@ -175,8 +175,8 @@ class _CheckSuite:
             or _COUNTER_NAME.search(port.name)
             or (
                 port.width >= _COUNTER_BITS
-                and other.results.get(port.name) == baseline.results[port.name]
-                and baseline.results[port.name] not in counts
+                and other.results.get(port.name) == baseline.results.get(port.name)
+                and baseline.results.get(port.name) not in counts
             )
         ]
         if counters:

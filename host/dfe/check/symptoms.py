@@ -138,7 +138,7 @@ def difference(
     if found:
         return found
     for name, value in trial.results.items():
-        if name not in ignored and value != reference.results[name]:
+        if name not in ignored and value != reference.results.get(name, value):
             text = f"result {name} ends as {value}, not {reference.results[name]}"
             return FaultSymptom("timing", text, cycle=trial.cycles)
     return None

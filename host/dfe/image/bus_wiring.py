@@ -13,13 +13,14 @@ class BusWiring:
     answer = "master_answer"
 
     def __init__(self, bus: RegisterBus) -> None:
-        self.bus, self._signals = bus, SIGNALS[bus.protocol]
+        protocol = "Wishbone" if bus.protocol == "chip-select" else bus.protocol
+        self.bus, self._signals = bus, SIGNALS[protocol]
         present = dict(bus.pins)
         self.bridge = {
             "AXI4-Lite": "dfe_axil_bridge",
             "APB": "dfe_apb_bridge",
             "Wishbone": f"dfe_wishbone_bridge #(.PIPELINED({int('stall' in present)}))",
-        }[bus.protocol]
+        }[protocol]
         self.address_bits = min(max(bus.width_of("address"), 1), MAX_ADDRESS_BITS)
         self.handshakes = {
             name: signal.width or 1

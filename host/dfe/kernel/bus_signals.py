@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-BusProtocol = Literal["AXI4-Lite", "APB", "Wishbone"]
+BusProtocol = Literal["AXI4-Lite", "APB", "Wishbone", "chip-select"]
 
 MAX_DATA_BITS = 128
 MAX_ADDRESS_BITS = 32
@@ -55,12 +55,21 @@ SIGNALS: dict[BusProtocol, dict[str, BusSignal]] = {
     },
     "Wishbone": {
         **dict.fromkeys(("cyc", "stb", "we"), _IN),
-        **dict.fromkeys(("ack", "err", "rty", "stall"), _OUT),
+        "ack": BusSignal(False, width=1, if_absent=1),
+        **dict.fromkeys(("err", "rty", "stall"), _OUT),
         "adr": _ADDRESS,
         "dat_i": _WRITE_DATA,
         "sel": _STROBES,
         "dat_o": _READ_DATA,
         **dict.fromkeys(("cti", "bte", "lock", "tga", "tgc", "tgd_i"), _LOW),
         "tgd_o": _OPEN,
+    },
+    # It is classic Wishbone with a slave that answers at once, and so has those names. Its `cs` is `stb`.
+    "chip-select": {
+        **dict.fromkeys(("stb", "we"), _IN),
+        "adr": _ADDRESS,
+        "dat_i": _WRITE_DATA,
+        "dat_o": _READ_DATA,
+        "err": _OUT,
     },
 }

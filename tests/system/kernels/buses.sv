@@ -114,3 +114,23 @@ module slow #(parameter DELAY = 5) (
   end
   assign {in_ready, out_valid} = {left == 0, left == 1};
 endmodule
+
+// A chip select, with no handshake. With LATE, one address is read through a register.
+module selected #(parameter LATE = 0) (
+    input clk, reset_n, cs, we, input [2:0] address, input [31:0] write_data, output logic [31:0] read_data, output error);
+  logic [31:0] words[4], late, writes;
+  logic stores;
+  always_comb begin
+    stores = 0;
+    if (cs) if (we) stores = 1;
+  end
+  always_ff @(posedge clk) begin
+    if (stores && address < 4) words[address[1:0]] <= write_data;
+    if (stores) writes <= writes + 1;
+    late <= words[address[1:0]];
+    if (!reset_n) writes <= 0;
+  end
+  if (LATE) assign read_data = address < 4 ? late : writes;
+  else assign read_data = address < 4 ? words[address[1:0]] : writes;
+  assign error = cs && address == 7;
+endmodule

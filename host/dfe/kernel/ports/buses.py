@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
 from dfe.kernel.interface import KernelPort, RegisterBus
+from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names
 
 Pins = dict[str, KernelPort]
@@ -48,19 +49,22 @@ class _NamePattern:
             key=lambda port: (_has_long_mark(port) != self.has_long_marks, wanted.index(_squashed(port))),
         )
 
-    def pins(self, protocol: BusProtocol, ports: Sequence[KernelPort]) -> Pins:
-        """The port of each signal that has one, which points the way of a slave's."""
+    def pins(
+        self, protocol: BusProtocol, ports: Sequence[KernelPort], own: Mapping[str, str] | None = None
+    ) -> Pins:
+        """The port of each signal that has one, pointing the way of a slave's. `own` are other spellings."""
+        spellings = {**_SPELLINGS, **(own or {})}
         found: Pins = {}
         for name, signal in SIGNALS[protocol].items():
-            for port in self.find(_SPELLINGS.get(name, name), ports):
+            for port in self.find(spellings.get(name, name), ports):
                 if port.is_input == signal.is_input and port.width == (signal.width or port.width):
                     found.setdefault(name, port)
         return found
 
 
 def find_slaves(ports: Sequence[KernelPort]) -> list[RegisterBus]:
-    """Every AXI4-Lite, APB and Wishbone slave among these ports."""
-    recognisers = {"AXI4-Lite": _axi_lite, "APB": _apb, "Wishbone": _wishbone}
+    """Every slave of a known bus among these ports."""
+    recognisers = {"AXI4-Lite": _axi_lite, "APB": _apb, "Wishbone": _wishbone, "chip-select": _chip_select}
     return [
         RegisterBus(protocol, tuple(pins.items()))
         for protocol in SIGNALS
@@ -84,7 +88,7 @@ def stray_strobes(bus: RegisterBus, scalars: Iterable[KernelPort]) -> str | None
     return None
 
 
-def bus_problem(buses: Sequence[RegisterBus]) -> str | None:
+def bus_problem(buses: Sequence[RegisterBus], logic: CoreLogic | None) -> str | None:
     """Why a slot cannot serve these slaves."""
     if len(buses) > 1:
         listed = " and ".join(bus.ports[0].name for bus in buses)
@@ -94,6 +98,13 @@ def bus_problem(buses: Sequence[RegisterBus]) -> str | None:
         )
     if buses and buses[0].data_bits > MAX_DATA_BITS:
         return f"its register bus has {buses[0].data_bits} bits of data, and the limit is {MAX_DATA_BITS}"
+    if buses and buses[0].protocol == "chip-select":
+        pins = dict(buses[0].pins)
+        if not (logic and logic.reads_at_once([pins["adr"], pins["stb"]], pins["we"], pins["dat_o"])):
+            return (
+                f"{pins['dat_o'].name} may not follow {pins['adr'].name} within a cycle, and no port says "
+                "when it is valid. Wrap it as a Wishbone slave, with an ack in that cycle"
+            )
     return None
 
 
@@ -132,6 +143,15 @@ def _wishbone(ports: Sequence[KernelPort]) -> list[Pins]:
         if _has(pins, ("stb", "ack")) and ("dat_i" in pins or "dat_o" in pins)
         if sum(name in pins for name in ("cyc", "adr", "we")) > 1
     ]
+
+
+def _chip_select(ports: Sequence[KernelPort]) -> list[Pins]:
+    found = []
+    for pattern in _patterns("cs", ports):
+        pins = pattern.pins("chip-select", ports, {"stb": "cs", "dat_i": "writedata", "dat_o": "readdata"})
+        if _has(pins, ("stb", "we", "adr", "dat_i", "dat_o")):
+            found.append(pins)
+    return found
 
 
 def _patterns(signal: str, ports: Sequence[KernelPort]) -> list[_NamePattern]:

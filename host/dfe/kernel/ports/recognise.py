@@ -21,7 +21,7 @@ def recognise(
 ) -> KernelInterface:
     """The interface of these ports. Raises `KernelError`, with a guess, if their roles are in doubt."""
     settled = _settled(ports, given)
-    if problem := bus_problem(settled.buses):
+    if problem := bus_problem(settled.buses, logic):
         raise KernelError(f"{top}: {problem}")
     open_ports = settled.unclaimed(ports)
     refuse_buses(top, ports, settled={port.name for port in ports} - {port.name for port in open_ports})

@@ -31,6 +31,38 @@ class VerilogLogic:
                 waiting += (read for one, read in self._reads(name) if not one.is_clocked)
         return graph.port(source.name) in found
 
+    def reads_at_once(self, selects: Sequence[KernelPort], write: KernelPort, data: KernelPort) -> bool:
+        if not self._own.issuperset(port.name for port in (*selects, write, data)):
+            return False
+        graph = self._graph
+        low = self._low_with(graph.port(write.name))
+        readers: dict[str, list[SignalAssignment]] = {}
+        for name in graph.cone([graph.port(data.name)]) - low.keys():
+            for one, read in self._reads(name):
+                if not graph.is_barred(one, low):
+                    readers.setdefault(read, []).append(one)
+        found, waiting = set(), [graph.port(port.name) for port in selects]
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                if any(one.is_clocked for one in readers.get(name, ())):
+                    return False
+                waiting += (one.target for one in readers.get(name, ()))
+        return graph.port(data.name) in found
+
+    def _low_with(self, start: str) -> dict[str, bool]:
+        """That signal, and the combinational ones that are 0 whenever it is."""
+        graph, low = self._graph, {start: False}
+        others = self._reached_from({start}) - graph.registers
+
+        def is_low(name: str) -> bool:
+            values = [one.value for one in graph.drivers.get(name, ()) if not graph.is_barred(one, low)]
+            return bool(values) and all(graph.truth(value, low) is False for value in values)
+
+        while more := [name for name in others - low.keys() if is_low(name)]:
+            low |= dict.fromkeys(more, False)
+        return low
+
     def depth(
         self, sources: Sequence[KernelPort], sinks: Sequence[KernelPort], enable: KernelPort | None
     ) -> int | None:

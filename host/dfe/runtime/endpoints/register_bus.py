@@ -19,7 +19,7 @@ from dfe.protocol.register_bus import (
 from dfe.runtime.bus_accesses import DONE_EVENT, EVENT_STATUS, BusAccess, named_reads
 from dfe.runtime.endpoints.scalars import value_of
 
-_ERRORS = {"AXI4-Lite": "SLVERR or DECERR", "APB": "PSLVERR", "Wishbone": "ERR"}
+_ERRORS = {"AXI4-Lite": "SLVERR or DECERR", "APB": "PSLVERR", "Wishbone": "ERR", "chip-select": "an error"}
 
 
 class BusChannel:
