@@ -109,6 +109,23 @@ def test_a_count_leaves_the_registers_as_of_that_beat(board):
     )
 
 
+def test_an_input_without_valid_is_zero_during_the_writes_and_the_reads():
+    gapless = dfe.Kernel(
+        SOURCE, top="gapless", ports={"a": {"data": ["x"]}, "b": {"data": ["y"], "latency": 1}}
+    )
+    x = np.arange(1, 1000, dtype=np.uint16)
+    with dfe.Board() as board:
+        result = board.run(gapless, x, registers={0: 5}, read=[4], count=10)
+        # The latency lets one more beat in.
+        assert (result.data.tolist(), result.registers) == ((5 * x[:10]).tolist(), {4: x[:11].sum()})
+        with board.stream(gapless) as stream:
+            stream.write(x)
+            assert stream.registers[4] == x.sum()
+            assert stream.read(len(x)).tolist() == (3 * x).tolist()
+            with pytest.raises(dfe.InputError, match="has no valid"):
+                stream.write(x)
+
+
 def test_cycles_are_counted_from_the_last_write(board):
     few, many = (
         run(board, "apb", [(HASH, 1)] * n + [(COUNTDOWN, 500)], [COUNTDOWN], cycles=100) for n in (0, 50)

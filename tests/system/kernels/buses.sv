@@ -134,3 +134,12 @@ module selected #(parameter LATE = 0) (
   else assign read_data = address < 4 ? words[address[1:0]] : writes;
   assign error = cs && address == 7;
 endmodule
+
+// Takes a sample in every cycle, with no handshake, and gives it back times the gain a cycle later.
+module gapless (input clk, rst, psel, penable, pwrite, input [4:0] paddr, input [31:0] pwdata, output [31:0] prdata,
+                input [15:0] x, output logic [15:0] y);
+  logic [31:0] gain;
+  registers file (.clk, .rst, .write(psel && penable && pwrite), .index(paddr[4:2]), .wdata(pwdata), .rdata(prdata),
+                  .gain, .expired(), .takes(1'b1), .sample(x));
+  always_ff @(posedge clk) y <= x * gain[15:0];
+endmodule
