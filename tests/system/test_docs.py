@@ -11,6 +11,7 @@ import dfe
 from dfe.image import find_target
 from dfe.manager.jobfile import read_jobs
 from dfe.manager.pool import board_specs
+from tests.support.ghdl import needs_ghdl
 from tests.support.manual import Reader, blocks, parse_flags
 
 ROOT = Path(__file__).parents[2]
@@ -94,6 +95,8 @@ def reader(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=lambda page: page.stem)
 def test_a_page_can_be_followed(page, reader, capsys):
+    if page.stem == "sources" and needs_ghdl.args[0]:
+        pytest.skip(needs_ghdl.kwargs["reason"])
     marks, seen = NOT_RUN.get(page.stem, {}), set()
 
     def is_listed(text):

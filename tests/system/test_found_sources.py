@@ -38,3 +38,16 @@ def test_a_run_warns_of_a_declaration_that_was_passed_over(project):
     (project / "top/flip.v").write_text(FILES["lib/cells.v"].replace("~a", "a"))
     with pytest.warns(RunWarning, match="lib/cells.v declares it differently"):
         assert dfe.run(project, np.uint8([1]), top="outer").data.tolist() == [14]
+
+
+@pytest.mark.parametrize("board", ["emu", "netlist"])
+@pytest.mark.parametrize(
+    "body", ["RAMB36E1 ram ();", "assign b = undeclared;", "import absent::*;", 'if (1) $error("no");']
+)
+def test_what_is_found_for_a_dead_branch_cannot_fail_the_run(project, body, board):
+    text = FILES["top/outer.sv"].replace("  assign m_valid", "  if (0) spare two ();\n  assign m_valid")
+    (project / "top/outer.sv").write_text(text)
+    (project / "lib/other.sv").write_text(f"module spare (output b); {body} endmodule")
+    kernel = dfe.Kernel(project / "top/outer.sv")
+    assert dfe.run(kernel, np.uint8([1]), board=board).data.tolist() == [0xF1]
+    assert [message for message in lint(kernel) if message.code == "ERROR"] == []

@@ -1,10 +1,12 @@
 """Finds the top module, and the modules and packages that it needs."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyslang.ast import SymbolKind
 from pyslang.parsing import TokenKind
 from pyslang.syntax import SyntaxKind, SyntaxTree
 
@@ -22,6 +24,7 @@ _WITH_HEADER = {
     SyntaxKind.PackageDeclaration,
     SyntaxKind.ProgramDeclaration,
 }
+_SHARES_MACROS = re.compile(r"`(define|include|undef)")
 _PACKAGE = ("package",)
 _DROPPED = {SyntaxKind.EmptyMember, SyntaxKind.TimeUnitsDeclaration, SyntaxKind.ConfigDeclaration}
 
@@ -75,6 +78,22 @@ class ParsedDesign(NamedTuple):
     """Why a name was not found. That is an error only if elaboration reaches its use."""
     notes: tuple[str, ...] = ()
     """Warnings about the choice of files."""
+    searched: frozenset[Path] = frozenset()
+    """The files that were neither listed nor named after what they declare."""
+
+    def without_unused(self, body: Any) -> "ParsedDesign":
+        """Less the files that were searched for only on behalf of generate branches that are not taken.
+
+        `body` is that of the elaborated top. A tool would still stop at an error in such a file.
+        """
+        if not self.searched:
+            return self
+        used = {self.top.name}
+        body.visit(lookup_table={SymbolKind.Instance: lambda instance: used.add(instance.definition.name)})
+        unused = {path for path in self.searched if not _SHARES_MACROS.search(self.snapshot.texts[path])}
+        unused -= {unit.path for unit in self.units if unit.name in used or not unit.is_module}
+        files = tuple(path for path in self.snapshot.files if path not in unused)
+        return self._replace(snapshot=self.snapshot._replace(files=files))
 
 
 def read_design(
@@ -92,6 +111,7 @@ def read_design(
         top = _top(units, listing, names)
     except KernelError as error:
         raise KernelError(files.fault_of(listing.top or "") or files.first_fault() or str(error)) from None
+    searched: set[Path] = set()
     while True:
         if not any(unit.name == top for unit in units):
             raise KernelError(files.fault_of(top) or files.first_fault())
@@ -100,6 +120,7 @@ def read_design(
         needed = _needed(units, top)
         missing = _missing(needed, units)
         found = {name: _find(name, kinds, search, needed) for name, kinds in missing.items()}
+        searched |= {path for name, path in found.items() if path and path != search.by_name(name)}
         packages = [path for name, path in found.items() if path and missing[name] == _PACKAGE]
         if not files.add(packages, filter(None, found.values())):
             break
@@ -109,7 +130,9 @@ def read_design(
     faults = {name: f"Its file cannot be read:\n{text}" for name in missing if (text := files.fault_of(name))}
     unlisted = (unit for unit in needed if listing.is_open and unit.name and unit.path not in listing.named)
     notes = tuple(filter(None, (search.rival_note(unit.name, unit.path) for unit in unlisted)))
-    return _design(tree, needed, top, files.snapshot())._replace(cures=search.cures | faults, notes=notes)
+    design = _design(tree, needed, top, files.snapshot())
+    own = frozenset(searched.intersection(design.snapshot.files).difference(listing.files, listing.libraries))
+    return design._replace(cures=search.cures | faults, notes=notes, searched=own)
 
 
 def parse_again(snapshot: SourceSnapshot, top: str) -> ParsedDesign:

@@ -70,6 +70,7 @@ def _read(
 
     elaboration = Elaboration(design, parameters, connected)
     elaboration.check()
+    design = design.without_unused(elaboration.body)
     parameter_values = elaborated(elaboration, parameters)
     pins = read_pins(elaboration, interfaces)
 
@@ -110,6 +111,7 @@ def _read_for_synthesis(
         design = read_design(listing, (), is_for_synthesis=True)
         elaboration = Elaboration(design, parameters, connected)
         elaboration.check()
+        design = design.without_unused(elaboration.body)
         return ToolSources(design.snapshot, read_memories(design, elaboration, listing.includes))
     except KernelError as error:
         return str(error)
