@@ -55,7 +55,9 @@ module dfe_bus_master
 
   step_t state;
   bus_command_t command;
-  bus_setting_t setting;
+  /* verilator lint_off UNUSEDSIGNAL */
+  bus_setting_t setting;  // only the observer reads `is_read`
+  /* verilator lint_on UNUSEDSIGNAL */
   bus_status_t status;
   logic [31:0] word, reply_tdata;
   logic [3:0] idle_cycles;

@@ -19,6 +19,7 @@ module dfe_observer
     /* verilator lint_on UNUSEDSIGNAL */
     input  wire             advancing,
     input  wire      [ 7:0] has_data,       // for each input, whether it has a beat to offer
+    input  wire             reports_all,    // whether any register may be read, as if it were a result
     output logic     [31:0] bus_answer,
     output logic            releases_reset  // for a moment, while the kernel has no clock
 );
@@ -79,6 +80,7 @@ module dfe_observer
     end else if (!is_watching) begin
       quiet++;
       is_watching = quiet == wait_cycles;
+      if (is_watching && reports_all) $c("observer::ask(", UNIT, ", observer::REPORT_ALL);");
       if (is_watching && has_stalls) $c("observer::ask(", UNIT, ", observer::WATCH_UNDER_STALLS);");
       else if (is_watching) $c("observer::ask(", UNIT, ", observer::WATCH);");
     end

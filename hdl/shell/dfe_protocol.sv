@@ -228,6 +228,7 @@ package dfe_protocol;
   } bus_command_t;
 
   typedef struct packed {
+    logic is_read;
     logic configures;
     route_t route;
   } bus_setting_t;

@@ -17,6 +17,18 @@ X = np.arange(1, 9, dtype=np.uint16)
 GAIN, SUM, CYCLES, WRITES, HASH, COUNTDOWN, BAD, DEAD = range(8)
 STEPS = {"lite": 4, "apb": 4, "classic": 1, "pipelined": 1}
 """From one register's address to the next."""
+SUMMING = """module summing(input clk, rst, psel, penable, pwrite, input [3:0] paddr, input [31:0] pwdata,
+  output reg [31:0] prdata);
+  reg [31:0] left, total, cycles;
+  always @(posedge clk) begin
+    cycles <= cycles + 1;
+    if (left != 0) {left, total} <= {left - 32'd1, total + 32'd2};
+    if (psel && penable && pwrite) left <= pwdata;
+    if (psel && !penable) prdata <= paddr == 4 ? total : cycles;
+    if (rst) {left, total, cycles} <= 0;
+  end
+endmodule
+"""
 TWO_FACED = """module odd(input clk, psel, penable, input [1:0] paddr, output [7:0] prdata, output pslverr);
   assign pslverr = paddr == 3;
 `ifdef SYNTHESIS
@@ -311,3 +323,12 @@ def test_a_control_block_is_called_again_for_as_long_as_it_has_input(other_board
 def test_the_results_of_a_call_that_has_not_finished_are_refused(other_board):
     with pytest.raises(dfe.RunError, match="has not finished a call"):
         other_board.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 9, "wide_i": 0})
+
+
+def test_work_that_shows_in_no_port_is_not_read_before_it_is_over(tmp_path):
+    (source := tmp_path / "summing.sv").write_text(SUMMING)
+    with dfe.Board() as board:
+        assert board.run(source, registers={0: 1000}, read=[4]).registers[4] == 2000
+        with pytest.raises(dfe.RunError, match="still at work"):
+            board.run(source, registers={0: 1_500_000}, read=[4])
+        assert board.run(source, registers={0: 1_500_000}, read=[4], idle=1 << 21).registers[4] == 3_000_000

@@ -111,8 +111,8 @@ class Snapshot {
 // Looks for a repeat of a kernel's state, as Brent's algorithm does: against checkpoints ever further apart.
 class Watch {
  public:
-  Watch(const Slot& slot, char* state, bool has_stalls)
-      : slot_(slot), state_(state), min_cycles_(has_stalls ? LONGEST_STALL_CYCLES : 1),
+  Watch(const Slot& slot, char* state, bool has_stalls, bool reports_all)
+      : slot_(slot), state_(state), min_cycles_(has_stalls ? LONGEST_STALL_CYCLES : 1), reports_all_(reports_all),
         saved_(slot.nodes.size()), has_changed_(slot.nodes.size()), is_unsteady_(slot.conditions.size()) {
     begin_interval();
   }
@@ -211,6 +211,9 @@ class Watch {
     find_what_may_vary();
     enum Role : char { UNREAD, REPORTED, DECIDES };
     std::vector<char> roles(saved_.size(), UNREAD), is_relied_on(is_false_.size());
+    for (size_t node = 0; reports_all_ && node < roles.size(); node++) {
+      if (slot_.nodes[node].is_own) roles[node] = REPORTED;
+    }
     roles[CONTROL] = DECIDES;
     roles[RESULTS] = REPORTED;
     for (bool has_spread = true; std::exchange(has_spread, false);) {
@@ -260,6 +263,8 @@ class Watch {
   const Slot& slot_;
   char* const state_;
   const uint64_t min_cycles_;
+  // A register bus that is idle now may show any variable once it is read.
+  const bool reports_all_;
   uint64_t age_ = 0, checkpoint_at_ = 0, due_at_ = 0;
   // By node.
   std::vector<std::vector<char>> saved_;
@@ -298,7 +303,7 @@ void serve(void* model_state, bool is_rising) {
     if (asked & RESTORE && !keeps_state) one->power_up.restore(one->slot, state);
     if (asked & UNWATCH) one->watch.reset();
     if (asked & (WATCH | WATCH_UNDER_STALLS)) {
-      one->watch = std::make_unique<Watch>(one->slot, state, asked & WATCH_UNDER_STALLS);
+      one->watch = std::make_unique<Watch>(one->slot, state, asked & WATCH_UNDER_STALLS, asked & REPORT_ALL);
     } else if (one->watch && one->watch->step(is_rising)) {
       repeats_from[unit] = one->watch->repeated_time();
       one->watch.reset();

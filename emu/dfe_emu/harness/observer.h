@@ -16,7 +16,7 @@ namespace observer {
 
 constexpr int SLOTS = 4;
 
-enum Request : unsigned { SAVE = 1, RESTORE = 2, UNWATCH = 4, WATCH = 8, WATCH_UNDER_STALLS = 16 };
+enum Request : unsigned { SAVE = 1, RESTORE = 2, UNWATCH = 4, WATCH = 8, WATCH_UNDER_STALLS = 16, REPORT_ALL = 32 };
 
 // The design can only ask, since it does so in the middle of an evaluation.
 inline unsigned requests[SLOTS];

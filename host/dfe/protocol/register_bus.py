@@ -36,6 +36,7 @@ BUS_SETTING = WordLayout(
     "bus_setting",
     BitField("route", ROUTE.width, "Of the answers and the credit"),
     BitField("configures", 1, "The inputs start only after the first command that has no `more`"),
+    BitField("is_read", 1, "Registers are read at the end, so the emulator watches all that they can show"),
 )
 BUS_STATUS = WordLayout(
     "bus_status",

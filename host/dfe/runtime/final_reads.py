@@ -16,7 +16,8 @@ class FinalReads:
     Silicon cannot tell at a pause whether more will come. So it is read there, and must then stay as it is.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, has_outputs: bool) -> None:
+        self._has_outputs = has_outputs
         self.is_made = False
         self._read_at: Hashable = None
         self._passed_at: Hashable = None
@@ -36,6 +37,9 @@ class FinalReads:
             self.is_made, self._read_at = True, (beats, results)
             return "read"
         if status.silence_cycles >= 0:
+            # With no beat to come, no later pause can be its end.
+            if not self._has_outputs and status.is_paused and _may_have_ended(status):
+                return "early"
             self._passed_at = progress
         return None
 

@@ -56,7 +56,7 @@ class SlotSession(ABC):
         self.scalars = ScalarRegisters(interface)
         bus = interface.bus
         self.bus = BusChannel(bus, place.route(BUS_STREAM), place.packet_words) if bus else None
-        self._last_reads, self._final_reads = request.last_reads, FinalReads()
+        self._last_reads, self._final_reads = request.last_reads, FinalReads(bool(self.out_channels))
         self.decoders: list[OutputDecoder] = []
         self.polls = 0
         """Those that have been answered."""
@@ -200,7 +200,7 @@ class SlotSession(ABC):
         if not self.bus:
             return []
         self.bus.queue(writes := self.request.first_writes)
-        return [self.place.bus_setting(configures=bool(writes))]
+        return [self.place.bus_setting(configures=bool(writes), is_read=bool(self._last_reads))]
 
     def control_packets(self) -> list[Buffer]:
         """What goes ahead of the data: credit, settings, and a request for the counters if one is due."""
@@ -394,7 +394,8 @@ class SlotSession(ABC):
         is_timed = self._pause_cycles and self.scalars.result_words and not STATE.get(throughout, "risen")
         is_settled = (STATE.get(throughout, "settled") and not is_timed) or self._is_library_kernel_done
         # With no output and no result, nothing more can be seen of a kernel once its registers are read.
-        if self.bus and not (self.out_channels or self.scalars.result_words or self._pause_cycles):
+        is_unseen = not (self.out_channels or self.scalars.result_words or self._pause_cycles)
+        if self.bus and is_unseen and not (self.is_unread and STATE.get(throughout, "observed")):
             is_settled = is_settled or all(
                 channel.stats.beats == channel.beats for channel in self.in_channels
             )

@@ -79,9 +79,11 @@ class SlotLocation:
         )
         return self._write(SlotRegisterMap.CONTROL, [control])
 
-    def bus_setting(self, configures: bool) -> bytes:
+    def bus_setting(self, configures: bool, is_read: bool) -> bytes:
         """Says where the answers of a register bus go, and whether the input waits for its first commands."""
-        setting = BUS_SETTING.pack(route=self.route(BUS_STREAM, host=True), configures=configures)
+        setting = BUS_SETTING.pack(
+            route=self.route(BUS_STREAM, host=True), configures=configures, is_read=is_read
+        )
         return self._write(BUS_ADDRESS, [setting])
 
     def when_empty(self, channel: int, action: WhenEmpty, peer: int | None) -> bytes:
