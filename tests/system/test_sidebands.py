@@ -136,7 +136,7 @@ def test_null_and_position_bytes_are_shown_or_refused(run):
 def test_video_has_tuser_once_an_image(run, tmp_path):
     assert_array_equal(run("video_row", VIDEO[0], sof=True).data, ROWS[0])
     np.save(tmp_path / "video.npy", VIDEO)
-    for video in (VIDEO, tmp_path / "video.npy"):
+    for video in (VIDEO, VIDEO.tolist(), list(VIDEO), tmp_path / "video.npy"):
         result = run("video_row", video, sof=True, output=tmp_path / "rows.npy")
         assert_array_equal(np.load(tmp_path / "rows.npy"), ROWS)
         assert_array_equal(result.frames(), ROWS.reshape(12, 5))
@@ -145,9 +145,10 @@ def test_video_has_tuser_once_an_image(run, tmp_path):
     assert not marked.warnings
 
 
-def test_colours_are_not_taken_for_images():
+@pytest.mark.parametrize("dtype", [np.uint8, int])
+def test_colours_are_not_taken_for_images(dtype):
     with pytest.raises(dfe.InputError, match="4 images, or one of 3 colours"):
-        dfe.run(tagged(WIDTH=24), np.zeros((4, 5, 3), np.uint8), sof=True)
+        dfe.run(tagged(WIDTH=24), np.zeros((4, 5, 3), dtype), sof=True)
 
 
 def test_a_stream_gives_the_values_of_what_each_read_takes(board, kernels):
@@ -205,6 +206,8 @@ def test_a_ring_carries_what_both_stages_have_and_reports_the_rest(kernels):
         last = ring.stage(1, kernel, first, sidebands={"s_tdest": 6})
         sidebands = ring.run(last)[last].sidebands
         assert (sidebands["m_tuser"].tolist(), sidebands["m_tdest"].tolist()) == ([0, 1], [6, 6])
+        rows = ring.run(ring.stage(1, kernels["video_row"], ring.stage(0, kernel, VIDEO, sof=True)))
+        assert_array_equal(rows.data, ROWS)
         with pytest.raises(dfe.InputError, match="s_tuser gets m_axis_tuser"):
             ring.stage(1, kernel, first, sidebands={"s_tuser": 1})
         with pytest.raises(dfe.InputError, match="no tuser to part them"):

@@ -102,6 +102,19 @@ def image_values(stream: StreamPorts, array: Stored, encoders: Sequence[PortEnco
     return replace(array_values(stream, array, encoders), image_lines=lines)
 
 
+def listed_image_values(
+    stream: StreamPorts, data: Sequence[Any], encoders: Sequence[PortEncoder]
+) -> CheckedValues:
+    """The same, for a list."""
+    array = _array(f"stream {stream.name!r}", data, None)
+    if array.ndim < 3 or holds_bytes(array.shape, encoders[0].coding):
+        return object_values(stream, data, encoders)
+    _, lines = as_lines(stream, array, encoders[0].coding.width)
+    return replace(
+        object_values(stream, [line for image in data for line in image], encoders), image_lines=lines
+    )
+
+
 def object_values(stream: StreamPorts, data: Any, encoders: Sequence[PortEncoder]) -> CheckedValues:
     """Checks and stores a list, a range, an array of objects or a dict of columns."""
     subject = f"stream {stream.name!r}"

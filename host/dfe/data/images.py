@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from dfe.data.bits import is_byte_rows
 from dfe.data.disk import Stored
 from dfe.errors import InputError
@@ -16,12 +18,14 @@ def as_lines(stream: StreamPorts, array: Stored, lane_bits: int) -> tuple[Stored
     if array.ndim - (is_table or is_byte_rows(array.dtype, array.ndim, lane_bits)) != 3:
         return array, 0
     images, lines, last = array.shape[:3]
-    colours_fit = last * min(lane_bits, 8 * array.dtype.itemsize) <= stream.width
+    # A list, or NumPy's default integer, says nothing about the size of its values.
+    value_bits = 8 if array.dtype in (object, np.int64) else 8 * array.dtype.itemsize
+    colours_fit = last * min(lane_bits, value_bits) <= stream.width
     if array.ndim == 3 and 1 < last <= _MOST_COLOURS and colours_fit and not array.dtype.names:
         raise InputError(
             f"stream {stream.name!r}: shape {array.shape} may be {images} images, or one of {last} colours. "
             f"For colours, reshape it to {images, lines * last} and pass lanes. "
-            "For images, pass a dtype as wide as the stream"
+            "For images, pass an unsigned array as wide as the stream"
         )
     return array.reshape(images * lines, *array.shape[2:]), lines
 

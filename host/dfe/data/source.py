@@ -15,6 +15,7 @@ from dfe.data.arrays import (
     array_values,
     as_structured,
     image_values,
+    listed_image_values,
     object_values,
     raw_values,
 )
@@ -99,7 +100,7 @@ class InputSource:
     def images(self) -> tuple[int, ...]:
         """If it was given as several images: how many, and the lines of each."""
         lines = self.values.image_lines
-        return (self.frames // lines, lines) if lines else ()
+        return ((self.frames or len(self.values.array)) // lines, lines) if lines else ()
 
     @property
     def frames(self) -> int:
@@ -296,6 +297,8 @@ def _values(
             return (image_values if is_video else array_values)(stream, data, encoders)
         if data.dtype.names:
             data = {name: data[name] for name in data.dtype.names}
+    if is_video and isinstance(data, list | tuple) and len(stream.fields) == 1:
+        return listed_image_values(stream, data, encoders)
     if isinstance(data, list | tuple | range | Mapping | Number | np.ndarray):
         return object_values(stream, data, encoders)
     raise InputError(

@@ -94,8 +94,11 @@ class StageOutput(NamedTuple):
         nothing = np.empty((0, 0) if request.is_2d else 0, np.uint8)
         form = self.stage.format(self.stream).seen_by(reader)
         values = form.values_for(reader, reading, nothing, is_2d=request.is_2d, is_raw=is_raw)
-        lines, sidebands = request.images[1] if request.images else 0, carried(self.stream, reader)
-        return InputSource(reader, replace(values, image_lines=lines, sidebands=sidebands), 1)
+        if images := request.images:
+            values = replace(
+                values, array=np.empty((images[0] * images[1], 0), np.uint8), image_lines=images[1]
+            )
+        return InputSource(reader, replace(values, sidebands=carried(self.stream, reader)), 1)
 
 
 def as_output(given: object, owner: object) -> StageOutput | None:
