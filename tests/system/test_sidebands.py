@@ -121,6 +121,22 @@ def test_wide_values_and_strobes_go_with_beats_that_are_partly_kept():
     assert not plain.warnings
 
 
+def test_sidebands_that_change_at_empty_beats_keep_their_places(tmp_path):
+    text = (CORES / "tagged_stage.sv").read_text().replace("{s_tdata, s_tkeep,", "{s_tdata, s_tdata[0],")
+    (path := tmp_path / "odd_only.sv").write_text(text)
+    with dfe.Board() as board:
+        result = board.run(path, X, sidebands=GIVEN)
+        with board.stream(path) as stream:
+            stream.write(X[0], sidebands={"s_tdest": DEST[0]})
+            stream.read(5)
+            first, rest = stream.sidebands["m_tdest"], stream.finish().sidebands["m_tdest"]
+    assert [frame.tolist() for frame in result.frames()] == [row[row % 2 == 1].tolist() for row in X]
+    assert_array_equal(result.sidebands["m_tdest"], DEST.ravel())
+    assert_array_equal(result.sidebands["m_tstrb"], X.ravel() % 2)
+    assert len(first) == np.flatnonzero(X[0] % 2)[4] + 1
+    assert_array_equal([*first, *rest], DEST[0])
+
+
 def test_null_and_position_bytes_are_shown_or_refused(run):
     x = [0x01020304, 0x01000305, 0, 0x0A0B0C0D]
     with pytest.raises(dfe.RunError, match="hole in the tkeep"):

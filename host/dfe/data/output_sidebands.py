@@ -1,7 +1,6 @@
 """The values of outputs' sidebands, kept as runs of beats so that a constant takes no memory."""
 
 from array import array
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -112,8 +111,6 @@ class SidebandLog:
         self._beat_bytes = stream.beat_bytes
         self._latest = self.layout.words({}, 1)
         self._seen = self._latest.copy()
-        self._announced: deque[NDArray[np.uint32]] = deque()
-        """A row for each of the next DATA packets."""
         self._rows, self._counts = bytearray(), array("q")
         """For each run, its words and then the bytes of each of its beats; and how many those are."""
         self._taken_ahead = 0
@@ -124,8 +121,8 @@ class SidebandLog:
         return rows.shape[1:] == (len(self.layout.tags),)
 
     def announce(self, rows: NDArray[np.uint32]) -> None:
-        """Takes SIDEBAND packets, each of which went ahead of one of the next DATA packets."""
-        self._announced.append(rows)
+        """Takes SIDEBAND packets. The last holds for the DATA packets that follow."""
+        self._latest = rows[-1:].copy()
         self._seen |= np.bitwise_or.reduce(rows)
 
     def seen(self, role: str) -> int:
@@ -134,33 +131,29 @@ class SidebandLog:
 
     def add(self, packets: int, size: int) -> None:
         """Notes DATA packets that have so many bytes each. One with none is an empty beat."""
-        while packets and self._announced:
-            rows = self._announced.popleft()
-            if len(rows) > packets:
-                self._announced.appendleft(rows[packets:])
-            rows = rows[:packets]
-            self._add(rows, 1, size)
-            packets, self._latest = packets - len(rows), rows[-1:].copy()
-        if packets:
-            self._add(self._latest, packets, size)
-
-    def _add(self, words: NDArray[np.uint32], packets: int, size: int) -> None:
-        """Each row of words is for so many packets."""
         whole, tail = divmod(size, self._beat_bytes)
         runs = [(self._beat_bytes, whole)] * bool(whole) + [(tail, 1)] * bool(tail or not whole)
         if not self.notes_sizes:
             runs = [(self._beat_bytes, sum(beats for _, beats in runs))]
-        if len(words) == len(runs) == 1:
-            row = words.tobytes() + runs[0][0].to_bytes(4, "little")
-            if not self._rows.endswith(row):
-                self._rows += row
-                self._counts.append(0)
+        rows = b"".join(self._latest.tobytes() + kept.to_bytes(4, "little") for kept, _ in runs)
+        if len(runs) > 1:
+            self._rows += rows * packets
+            self._counts.extend(array("q", [beats for _, beats in runs]) * packets)
+        elif self._rows.endswith(rows):
             self._counts[-1] += packets * runs[0][1]
-            return
-        rows = np.empty((len(words) * packets, len(runs), words.shape[1] + 1), "<u4")
-        rows[..., :-1], rows[..., -1] = words[:, None], [kept for kept, _ in runs]
-        self._rows += rows.tobytes()
-        self._counts.extend(array("q", [beats for _, beats in runs]) * len(rows))
+        else:
+            self._rows += rows
+            self._counts.append(packets * runs[0][1])
+
+    def add_each(self, words: NDArray[np.uint32], sizes: NDArray[np.int64]) -> None:
+        """Notes DATA packets that each have sidebands and a size of their own."""
+        self.announce(words)
+        whole, tails = np.divmod(sizes, self._beat_bytes)
+        rows = np.empty((len(words), 2, words.shape[1] + 1), "<u4")
+        rows[..., :-1], rows[:, 0, -1], rows[:, 1, -1] = words[:, None], self._beat_bytes, tails
+        counts = np.column_stack([whole, (tails > 0) | (whole == 0)])
+        self._rows += rows[counts > 0].tobytes()
+        self._counts.frombytes(counts[counts > 0].tobytes())
 
     def _table(self) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         rows = np.frombuffer(bytes(self._rows), "<u4").reshape(-1, len(self.layout.tags) + 1)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfe.protocol.packet import DATA_HEADER, LONG_PAD, PacketKind
+from dfe.protocol.sideband_pairs import SidebandPairs
 
 WORD = np.dtype("<u4")
 
@@ -14,7 +15,6 @@ _HAS_PAYLOAD = DATA_HEADER.pack(kind=PacketKind.DATA)
 _LENGTH = DATA_HEADER.mask("length")
 _SIDEBAND = DATA_HEADER.pack(kind=PacketKind.SIDEBAND)
 _KIND = DATA_HEADER.mask("kind")
-_KIND_AND_ROUTE = _KIND | DATA_HEADER.mask("route")
 _LOOKAHEAD_PACKETS = 1024
 
 
@@ -120,10 +120,10 @@ class PacketParser:
     def __init__(self) -> None:
         self._rest = b""
 
-    def parse(self, data: bytes) -> Iterator[tuple[int, NDArray[np.uint32]]]:
+    def parse(self, data: bytes) -> Iterator[tuple[int, NDArray[np.uint32] | SidebandPairs]]:
         """Yields each run of packets with the same header, as that header and a row of words for each.
 
-        SIDEBAND packets that alternate with DATA packets come as one run of each.
+        SIDEBAND packets that alternate with DATA packets come together, under the first one's header.
         """
         data = self._rest + data
         words = np.frombuffer(data, WORD, len(data) // 4)
@@ -134,10 +134,9 @@ class PacketParser:
             count = min((size - at) // stride, _LOOKAHEAD_PACKETS)
             if count == 0:
                 break
-            if header & _KIND == _SIDEBAND and (pairs := _pairs(words[at:], stride)) is not None:
-                yield header, pairs[:, 1:stride]
-                yield word(at + stride), pairs[:, stride + 1 :]
-                at += pairs.size
+            if header & _KIND == _SIDEBAND and (pairs := SidebandPairs.at_start(words[at:])):
+                yield header, pairs
+                at += pairs.words
                 continue
             if count == 1 or word(at + stride) != header:
                 count = 1
@@ -146,18 +145,3 @@ class PacketParser:
             yield header, words[at : at + count * stride].reshape(count, stride)[:, 1:]
             at += count * stride
         self._rest = data[4 * at :]
-
-
-def _pairs(words: NDArray[np.uint32], stride: int) -> NDArray[np.uint32] | None:
-    """Rows of a SIDEBAND packet and its DATA packet, if `words` begins with several that are alike."""
-    if stride >= len(words):
-        return None
-    header, second = words.item(0), words.item(stride)
-    length = stride + (second & _LENGTH) + 2
-    count = min(len(words) // length, _LOOKAHEAD_PACKETS)
-    if (header ^ second) & _KIND_AND_ROUTE != _SIDEBAND ^ _HAS_PAYLOAD or count < 2:
-        return None
-    if words.item(length) != header or words.item(length + stride) != second:
-        return None
-    rows = words[: count * length].reshape(count, length)
-    return rows[: int(((rows[:, 0] != header) | (rows[:, stride] != second)).argmax()) or count]

@@ -11,6 +11,7 @@ from dfe.protocol.collective import COLLECTIVE_UNIT, CollectiveSide
 from dfe.protocol.identity import BoardIdentity
 from dfe.protocol.packet import DATA_HEADER, EPOCHS, IDENTITY_UNIT, ROUTE
 from dfe.protocol.registers import MAX_COUNT
+from dfe.protocol.sideband_pairs import SidebandPairs
 from dfe.runtime.request import RunRequest
 from dfe.runtime.session import SlotSession
 from dfe.runtime.slot_registers import SlotLocation
@@ -106,7 +107,11 @@ class BoardDriver:
             session.age_cycles += exchange.cycles
         for header, rows in self._parser.parse(exchange.data):
             route = DATA_HEADER.get(header, "route")
-            if ROUTE.get(route, "unit") == IDENTITY_UNIT and rows.size:
+            if (
+                ROUTE.get(route, "unit") == IDENTITY_UNIT
+                and not isinstance(rows, SidebandPairs)
+                and rows.size
+            ):
                 self.place_word = rows.item(-1)
             owner = self._started.get(ROUTE.get(route, "unit"))
             if owner and not owner.is_over and owner.place.epoch == ROUTE.get(route, "epoch"):

@@ -15,6 +15,7 @@ from dfe.protocol.bulk import by_pad
 from dfe.protocol.packet import DATA_HEADER, REGISTER_HEADER, ROUTE, PacketKind
 from dfe.protocol.register_bus import BUS_ADDRESS, BUS_STREAM
 from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, MAX_COUNT, STATE, SlotRegisterMap
+from dfe.protocol.sideband_pairs import SidebandPairs
 from dfe.runtime import completion
 from dfe.runtime.completion import MAX_SILENCE_CYCLES, SlotStatus, StallReason
 from dfe.runtime.endpoints.register_bus import BusChannel
@@ -229,8 +230,9 @@ class SlotSession(ABC):
         self._was_active_since_poll = True
         self.status, self.quiet_cycles = None, 0
 
-    def expects(self, header: int, rows: NDArray[np.uint32]) -> bool:
+    def expects(self, header: int, rows: NDArray[np.uint32] | SidebandPairs) -> bool:
         """Whether its slot could have sent packets with that header and those words after it."""
+        rows = rows.sidebands if isinstance(rows, SidebandPairs) else rows
         words = rows.shape[1]
         kind = REGISTER_HEADER.get(header, "kind")
         if kind == PacketKind.WRITE:
@@ -248,18 +250,21 @@ class SlotSession(ABC):
             )
         return kind == PacketKind.CREDIT and stream < len(self.in_channels)
 
-    def accept(self, header: int, rows: NDArray[np.uint32]) -> None:
+    def accept(self, header: int, rows: NDArray[np.uint32] | SidebandPairs) -> None:
         """Takes packets that it `expects`, which all have the same header."""
         kind = REGISTER_HEADER.get(header, "kind")
         stream = ROUTE.get(DATA_HEADER.get(header, "route"), "stream")
-        if kind == PacketKind.WRITE:
+        if kind == PacketKind.WRITE and not isinstance(rows, SidebandPairs):
             self._replies[REGISTER_HEADER.get(header, "address")] = rows[-1].tolist()
             if len(self._replies) == len(self._reply_words):
                 self._read_replies()
         else:
             self.last_packet_cycle = self.age_cycles
             self.mark_activity()
-            if self.bus and stream == BUS_STREAM:
+            if isinstance(rows, SidebandPairs):
+                for piece in self.out_channels[stream].unpack_pairs(rows):
+                    self._deliver(stream, piece)
+            elif self.bus and stream == BUS_STREAM:
                 self.bus.accept(header, rows)
             elif kind == PacketKind.CREDIT:
                 self.in_channels[stream].credit_words += len(rows) * packet.credited_words(header)

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from dfe.data import BeatBlock, InputSource
 from dfe.data.input_sidebands import InputSidebands
 from dfe.data.output_sidebands import SidebandLog
-from dfe.data.sideband_layout import SidebandLayout
+from dfe.data.sideband_layout import SidebandLayout, changes
 from dfe.kernel.interface import StreamPorts
 from dfe.protocol import bulk
 from dfe.protocol.packet import DATA_HEADER, PacketKind
 from dfe.protocol.registers import STATUS, StreamRegisterMap
+from dfe.protocol.sideband_pairs import SidebandPairs
 from dfe.protocol.sidebands import SidebandRole
 from dfe.runtime.result import StreamStats
 
@@ -186,13 +187,31 @@ class OutputChannel(StreamChannel):
         self.owed_words += rows.size
         self.words += rows.size
         size = 4 * rows.shape[1] - pad
-        is_last = bool(DATA_HEADER.get(header, "last"))
-        self.beats += len(rows) * -(-size // self.stream.beat_bytes)
-        self.frames += len(rows) * is_last
         if self.sidebands:
             self.sidebands.add(len(rows), size)
+        return self._counted(rows.view(np.uint8)[:, :size], bool(DATA_HEADER.get(header, "last")))
+
+    def unpack_pairs(self, pairs: SidebandPairs) -> Iterator[BeatBlock]:
+        """Their data, cut only where a frame ends or a beat lacks bytes."""
+        assert self.sidebands
+        self.owed_words += pairs.credit_words
+        self.words += pairs.credit_words
+        self.sidebands.add_each(pairs.sidebands, pairs.sizes)
+        closes = pairs.lasts | (pairs.sizes % self.stream.beat_bytes != 0) | (pairs.sizes == 0)
+        closes[-1] = True
+        ends, lasts = pairs.sizes.cumsum()[closes], pairs.lasts[closes]
+        sizes = np.diff(ends, prepend=0)
+        firsts = np.flatnonzero(changes(np.column_stack([sizes, lasts]))).tolist()
+        for first, stop in zip(firsts, [*firsts[1:], len(ends)], strict=True):
+            data = pairs.data[ends[first] - sizes[first] : ends[stop - 1]]
+            yield self._counted(data.reshape(stop - first, sizes[first]), bool(lasts[first]))
+
+    def _counted(self, rows: NDArray[np.uint8], is_last: bool) -> BeatBlock:
+        size = rows.shape[1]
+        self.beats += len(rows) * -(-size // self.stream.beat_bytes)
+        self.frames += len(rows) * is_last
         self.is_mid_frame = self.stream.has_frames and not is_last and (self.is_mid_frame or size > 0)
-        return BeatBlock(rows.view(np.uint8)[:, :size], is_last)
+        return BeatBlock(rows, is_last)
 
     def report(self) -> str:
         waiting = "" if self.flag("ready") else f"; the next waits for {self.reader}"
