@@ -156,6 +156,8 @@ def test_video_has_tuser_once_an_image(run, tmp_path):
         result = run("video_row", video, sof=True, output=tmp_path / "rows.npy")
         assert_array_equal(np.load(tmp_path / "rows.npy"), ROWS)
         assert_array_equal(result.frames(), ROWS.reshape(12, 5))
+    with pytest.raises(dfe.Error, match="the output is 3 images"):
+        run("video_row", VIDEO, sof=True, output=tmp_path / "rows.png")
     marked = run("tagged", VIDEO, sof=True)
     assert np.argwhere(marked.sidebands["m_tuser"]).tolist() == [[n, 0, 0] for n in range(3)]
     assert not marked.warnings

@@ -257,6 +257,27 @@ def test_a_terminal_shows_a_long_wait(board, monkeypatch):
     assert terminal.getvalue().endswith("\r\033[K")
 
 
+def test_a_board_that_shows_no_state_counts_pulses_unless_they_never_end(unobserved, tmp_path):
+    (path := tmp_path / "ticking.v").write_text("""
+        module ticking (input clk, rst, s_valid, s_last, input [7:0] s_data,
+                        output m_valid, m_last, output [7:0] m_data, output reg tick, error);
+          reg [9:0] age;
+          reg [39:0] was_odd;
+          assign {m_valid, m_last, m_data} = {s_valid, s_last, s_data};
+          always @(posedge clk) begin
+            {age, was_odd} <= rst ? 50'd0 : {age + 10'd1, was_odd[38:0], s_valid && s_data[0]};
+            {tick, error} <= {age == 999, was_odd[39]};
+          end
+        endmodule""")
+    with pytest.warns(dfe.RunWarning):
+        result = dfe.run(path, [1, 2, 3, 5])
+    assert result.pulses == {"error": 3}
+    assert [text.split()[:3] for text in result.warnings] == [
+        ["tick", "went", "on"],
+        ["error", "was", "high"],
+    ]
+
+
 def test_a_board_that_shows_no_state_refuses_results_that_count_on_after_the_frames(unobserved):
     timer = dfe.Kernel(KERNELS / "gapless.sv", top="slow_timer")
     x = [1] * 250

@@ -74,6 +74,8 @@ def write_png(handle: IO[bytes], array: Stored, media: MediaInfo) -> None:
     names, group = pixels.dtype.names, media.interleaved
     if pixels.ndim == 1 and media.shape and not media.rate_hz and len(pixels) == np.prod(media.shape) * group:
         pixels = pixels.reshape(media.shape[0], -1)
+    if pixels.ndim == 3 and media.bits and media.bits <= 64:
+        raise MediaFormatError(f"the output is {len(pixels):,} images, and a picture is one")
     if pixels.ndim != 2 or not pixels.size:
         raise MediaFormatError("the output is not frames of one length, which would be the picture's rows")
     if names:
