@@ -61,10 +61,13 @@ def kernel(command: Command) -> Command:
     @_reading
     @functools.wraps(command)
     def reading(source: str, settings: dict[str, Any], **given: Any) -> Any:
+        from dfe.kernel import Kernel
+
+        # NumPy is imported while a child process reads the kernel, so that comes first.
+        kernel = Kernel(_take_sources(source, given), **settings)
         from dfe.runtime.request import as_kernel
 
-        settings["scalars"] = given.get("scalars")
-        return command(as_kernel(_take_sources(source, given), settings), **given)
+        return command(as_kernel(kernel, {"scalars": given.get("scalars")}), **given)
 
     return reading
 
