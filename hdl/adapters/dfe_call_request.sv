@@ -9,7 +9,8 @@ module dfe_call_request (
     input  wire  valid,
     input  wire  ready,
     input  wire  call_taken,
-    output logic request
+    output logic request,
+    output logic is_midway  // it has taken a beat since it last had all of a call's input
 );
   // It stays at its highest value, which no register slice explains.
   logic [7:0] surplus;
@@ -22,6 +23,7 @@ module dfe_call_request (
     if (beat && !call_taken && !(&surplus)) surplus <= surplus + 1'b1;
     if (call_taken && !beat && surplus != 0 && !(&surplus)) surplus <= surplus - 1'b1;
     if (rst) surplus <= '0;
+    is_midway <= (is_midway || beat) && !call_taken && !rst;
   end
 endmodule
 

@@ -22,6 +22,9 @@ STYLES = {
     "hls_fifo.v with a slice": ({"parameters": {"SLICE": 1}}, X + 1, 18),
     "start_done.v": ({}, 2**32 - 1 - X, 40),
     "busy_core.v": ({}, X + 1, 32),
+    "late_busy.v": ({}, X + 1, 40),
+    "late_result.v": ({"ports": {"done_latency": 1}}, X + 1, 32),
+    "brief_result.v": ({}, X // 2, 24),
     "unguarded.v": ({}, X, 32),
     "ce_pipeline.v": ({}, X + 1, 11),
     "enabled.v": ({"scalars": {"k": 5}}, X + 5, 11),
@@ -103,6 +106,23 @@ def test_a_valid_that_marks_several_results_is_not_taken_for_done():
     assert dfe.run(core("count_down.v"), scalars={"start": 1, "n": 4}, count=2).data.tolist() == [4, 4]
 
 
+def test_a_result_that_follows_its_done_fails_the_run_and_one_that_ends_with_it_does_not():
+    for inputs, scalars in (([X], {}), ([[7]], {}), ([], {"x": 7})):
+        with pytest.raises(dfe.RunError, match="set done_latency to 1"):
+            dfe.run(core("late_result.v"), *inputs, scalars=scalars)
+    assert dfe.run(core("brief_result.v"), scalars={"x": 7}).scalars["y"] == 3
+    with pytest.raises(dfe.KernelError, match="done_latency must be 0 to 4096"):
+        dfe.Kernel(core("late_result.v"), ports={"done_latency": -1})
+
+
+def test_input_that_ends_within_an_hls_call_fails_the_run():
+    with dfe.Board() as board:
+        assert board.run(core("hls_reduce.v"), X, stall=0.5).data.tolist() == [10, 26]
+        for length in (2, 6):
+            with pytest.raises(dfe.RunError, match="may be waiting for more input"):
+                board.run(core("hls_reduce.v"), X[:length])
+
+
 def test_a_call_that_never_returns_fails_the_run(tmp_path):
     ports = "input clk, init, next, input [7:0] x, output reg done = 0, output reg [7:0] y"
     source = written(tmp_path, ports, "always @(posedge clk) {done, y} <= {next, x};")
@@ -146,6 +166,12 @@ READINGS = {
         "di_en do_en",
     "input v_i, input [7:0] data_i, output ready_and_o, v_o, output [7:0] data_o, input yumi_i":
         "v_i ready_and_o v_o yumi_i",
+    "input v_i, input [7:0] data_i, output ready_param_o, v_o, output [7:0] data_o, input yumi_i":
+        "v_i ready_param_o v_o yumi_i",
+    "input valid_i, input [7:0] data_i, output ready_and_o, valid_o, output [7:0] data_o, input yumi_i":
+        "valid_i ready_and_o valid_o yumi_i",
+    "input valid_i, input [7:0] data_i, output ready_and_o, valid_o, output [7:0] data_o, input ready_and_i":
+        "valid_i ready_and_o valid_o ready_and_i",
     "input s_valid, input [7:0] s_data, output s_ready_n":
         "s_valid !s_ready_n",
     "input [7:0] ll_data_in, input ll_src_rdy_in_n, output ll_dst_rdy_out_n":
@@ -165,7 +191,12 @@ def test_a_handshake_with_one_reading_is_taken(ports, tmp_path):
 @pytest.mark.parametrize(
     ("ports", "body", "message"),
     [
-        ("input wr_en, rd_en, input [7:0] din, output [7:0] dout, output valid", "", "Check this guess"),
+        ("input wr_en, rd_en, input [7:0] din, output [7:0] dout, output valid", "", "before rd_en asks"),
+        (
+            "input v_i, input [7:0] data_i, output ready_now_o, v_o, output [7:0] data_o",
+            "",
+            "Check this guess",
+        ),
         ("input i_valid, input [7:0] i_data, output busy", "assign busy = i_valid;", '"!busy"'),
         ("input [1:0] in_valid, input [7:0] in_data, output [1:0] in_ready", "", "no stream found"),
     ],
@@ -181,6 +212,7 @@ def test_a_guess_reads_a_ready_that_points_with_its_data_and_names_what_it_canno
         dfe.run(written(tmp_path, ports), X)
     assert '"in": {"data": ["in"], "valid": "in_ready", "ready": "!buffer_full"}' in str(refusal.value)
     assert '"out": {"data": ["out"], "valid": "out_ready"}' in str(refusal.value)
+    assert "Whether out_ready is high for just one cycle" in str(refusal.value)
 
 
 def test_a_graph_takes_an_array_for_each_argument():
@@ -211,6 +243,7 @@ def test_a_ram_port_is_named():
         ("reg [7:0] a; always @(posedge clk) begin a <= x; y <= a; end", "2"),
         ("reg [7:0] a; always @(posedge clk) begin a <= x; y <= a + x; end", '"?"'),
         ("reg [7:0] a [2]; reg n; always @(posedge clk) begin a[n] <= x; n <= !n; y <= a[n]; end", '"?"'),
+        ("reg [1:0] n; always @(posedge clk) begin n <= n + 1; if (n == 3) y <= x; end", '"?"'),
         ("reg [7:0] a; always @(posedge clk) begin a = x; y <= a; end", '"?"'),
         ("reg [7:0] a [3]; always @(posedge clk) begin a[0] <= x; a[1] <= a[0]; y <= a[1]; end", '"?"'),
     ],
@@ -219,3 +252,16 @@ def test_a_guess_has_the_right_latency_or_none(body, latency, tmp_path):
     with pytest.raises(dfe.KernelError) as refusal:
         dfe.run(written(tmp_path, "input clk, input [7:0] x, output reg [7:0] y", body), X)
     assert f"latency = {latency}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (en) begin a <= x; y <= a; end else a <= 0;",
+        "if (rst || !en) a <= 0; else begin a <= x; y <= a; end",
+    ],
+)
+def test_a_pipeline_that_a_low_enable_clears_is_refused(body, tmp_path):
+    ports = "input clk, rst, en, input [7:0] x, output reg [7:0] y"
+    with pytest.raises(dfe.KernelError, match="latency of out is not known"):
+        dfe.run(written(tmp_path, ports, f"reg [7:0] a; always @(posedge clk) {body}"), X)

@@ -26,6 +26,9 @@ class CoreLogic(Protocol):
     def is_combinational(self, source: KernelPort, sink: KernelPort) -> bool:
         """Whether an input may affect an output within a cycle."""
 
+    def least_delay(self, source: KernelPort, sink: KernelPort) -> int | None:
+        """The fewest cycles in which an input may affect an output, if it can at all."""
+
     def reads_at_once(self, selects: Sequence[KernelPort], write: KernelPort, data: KernelPort) -> bool:
         """Whether, while `write` is low, those inputs reach `data` within a cycle and through no register."""
 

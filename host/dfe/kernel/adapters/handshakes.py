@@ -12,12 +12,15 @@ from dfe.kernel.ports.validate import problems
 _SPELLINGS = (
     ("stb strobe", "ack"),
     ("val", ""),
-    ("v", "r ready_and yumi"),
+    ("v", "r ready_and ready_param yumi"),
+    ("", "ready_and ready_param yumi"),
     ("dv dval", ""),
     ("wr_en wren wr we write push put", ""),
     ("en wr_en", ""),
 )
 """Other words for `valid`, each with those for `ready` that go with them."""
+_PLAIN_READIES = ("ready_and", "ready_param", "yumi")
+"""Those that are a ready beside the usual words for `valid` too."""
 _HEADERS = ("hdr", "header")
 
 
@@ -35,7 +38,9 @@ def name_headers(wrapper: KernelWrapper) -> None:
 def name_handshakes(wrapper: KernelWrapper) -> None:
     """Tries each other spelling, if the usual one finds no stream or is in doubt."""
     usual = wrapper.roles()
-    if usual.streams and not any(problems(wrapper.ports, usual)):
+    loose = ("_".join(names.undirected(names.words(port.name))) for port in usual.unclaimed(wrapper.ports))
+    has_other_ready = any(name.endswith(_PLAIN_READIES) for name in loose)
+    if usual.streams and not has_other_ready and not any(problems(wrapper.ports, usual)):
         return
     for valids, readies in _SPELLINGS:
         words = dict.fromkeys(valids.split(), "valid") | dict.fromkeys(readies.split(), "ready")
@@ -48,7 +53,9 @@ def name_handshakes(wrapper: KernelWrapper) -> None:
 def _is_certain(wrapper: KernelWrapper, roles: InterfaceBuilder, words: Vocabulary) -> bool:
     """Whether there is a stream each way, and no port is left that may be part of a handshake."""
     doubtful = {*names.LIKELY_ROLES, *words} - {"valid"}
-    flags = (port for port in roles.unclaimed(wrapper.ports) if port.width == 1)
+    flags = [port for port in roles.unclaimed(wrapper.ports) if port.width == 1]
+    if any(names.ROLES.get(word) == "ready" for port in flags for word in names.words(port.name)):
+        return False
     if any(names.last_word(port) in doubtful and not names.is_enable(port) for port in flags):
         return False
     has_address = any({"addr", "adr", "address"} & {*names.words(port.name)} for port in wrapper.ports)

@@ -91,8 +91,6 @@ def adapt_block(wrapper: KernelWrapper) -> None:
         for target in (start, *valids):
             wrapper.assign(target, offered)
         is_calling += f" || {offered}"
-    else:
-        wrapper.assign(start, " || ".join(_request(wrapper, stream, taken) for stream in streams))
     results = [
         port
         for port in wrapper.ports
@@ -101,6 +99,12 @@ def adapt_block(wrapper: KernelWrapper) -> None:
         or (port in plain and arguments and not roles.facing(False))
         if not port.is_input and port not in roles.scalars and not port.name.endswith("_ap_ack")
     ]
+    if not arguments:
+        requests, midways = zip(*(_request(wrapper, stream, taken) for stream in streams), strict=True)
+        wrapper.assign(start, " || ".join(requests))
+        # An endless loop is always in the middle of its one call.
+        has_end = "1'b1" if results else wrapper.latch("was_called", taken)
+        is_calling += f" || ({has_end} && ({' || '.join(midways)}))"
     calls.give_results(wrapper, results, returns)
     problem = "did not finish a call: ap_done has not followed ap_start. It may be waiting for more input"
     wrapper.fault(is_calling, problem, is_at_rest=True)
@@ -125,8 +129,9 @@ def _is_control(port: KernelPort) -> bool:
     )
 
 
-def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str) -> str:
-    request = wrapper.signal("request")
+def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str) -> tuple[str, str]:
+    """Whether the stream asks for a call, and whether it has given only a part of a call's beats."""
+    request, is_midway = wrapper.signal("request"), wrapper.signal("is_midway")
     wrapper.instance(
         HDL / "adapters/dfe_call_request.sv",
         {},
@@ -134,8 +139,9 @@ def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str) -> str:
         ready=wrapper.wire(stream.roles["ready"]),
         call_taken=taken,
         request=request,
+        is_midway=is_midway,
     )
-    return request
+    return request, is_midway
 
 
 def _join_row(wrapper: KernelWrapper, name: str, elements: list[tuple[KernelPort, KernelPort]]) -> None:

@@ -8,6 +8,7 @@ from dfe.kernel.adapters.wrapper import KernelWrapper
 from dfe.kernel.interface import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import StreamBuilder
+from dfe.resources import HDL
 
 _FORBIDS_VALID = ("busy", "full")
 """A core that says one of these may not expect a `valid` meanwhile."""
@@ -26,16 +27,23 @@ def invert_given(wrapper: KernelWrapper) -> None:
 
 
 def hold_back_valids(wrapper: KernelWrapper) -> None:
-    """Keeps `valid` low while an input's core is busy or full."""
+    """Keeps `valid` low while an input's core is busy or full, or has not yet had the time to say so."""
     ports = {port.name: port for port in wrapper.pins.ports}
     for stream in wrapper.roles().facing(True):
         valid, ready = stream.roles.get("valid"), stream.roles.get("ready")
         own = ports.get(ready.name[1:]) if ready and ready.name.startswith("!") else None
         if not (valid and ready and own and names.last_word(own) in _FORBIDS_VALID):
             continue
-        if not wrapper.logic.is_combinational(ports.get(valid.name.removeprefix("!"), valid), own):
-            inner, outer = wrapper.intercept([valid])
-            wrapper.assign(inner, f"{outer} && {wrapper.wire(ready)}")
+        delay = wrapper.logic.least_delay(ports.get(valid.name.removeprefix("!"), valid), own)
+        if delay == 0:
+            continue
+        inner, outer = wrapper.intercept([valid])
+        if delay and delay > 1:
+            is_early, (said, given) = wrapper.signal("is_early"), wrapper.intercept([ready])
+            source = HDL / "adapters/dfe_holdoff.sv"
+            wrapper.instance(source, {"CYCLES": delay - 1}, event_in=inner, flag=is_early)
+            wrapper.assign(given, f"{said} && !{is_early}")
+        wrapper.assign(inner, f"{outer} && {wrapper.wire(ready)}")
 
 
 def name_inverted_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> None:

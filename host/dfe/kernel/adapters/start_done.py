@@ -1,16 +1,13 @@
 """Cores that take their arguments on a pulse of `start`, and raise `done` when their results stand."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort
 from dfe.kernel.ports import names
 from dfe.resources import HDL
-
-KEYS = ("start", "done")
-"""Those of `ports=`."""
 
 _STARTS = (("start",), ("go", "begin"), ("init",), ("stb", "strobe"))
 _DONES = ("done", "finish", "finished", "complete", "completed")
@@ -18,8 +15,13 @@ _VALIDS = ("valid", "vld")
 _FREE = ("ready", "rdy", "idle")
 
 
+def is_setting(key: str, value: object) -> bool:
+    """Whether an entry of `ports=` is about calls. A stream may have the same name."""
+    return key in ("start", "done", "done_latency") and not isinstance(value, Mapping)
+
+
 def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
-    """`named` has what `ports=` says under `KEYS`."""
+    """`named` has the settings in `ports=`."""
     roles, free = wrapper.roles(), wrapper.unsettled()
     has_input = any(stream.is_given or stream.data for stream in roles.facing(True))
     if not named and (has_input or any(port.name.startswith("ap_") for port in free)):
@@ -53,7 +55,7 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
     pulse, request, returns = wrapper.hide(start), wrapper.signal("request"), wrapper.signal("returns")
     wrapper.instance(
         HDL / "adapters/dfe_call_sequencer.sv",
-        {"REGISTER_FREE": int(is_late)},
+        {"REGISTER_FREE": int(is_late), "LATENCY": _latency(named)},
         request=request,
         is_free="!" * (gate == busy) + wrapper.wire(gate) if gate else "1'b1",
         done="!" * (done == busy) + wrapper.wire(done),
@@ -67,8 +69,12 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
         wrapper.notes.append(
             f"each call is taken to begin with a pulse of {start.name}, and to end when {end}"
         )
+    checked = [] if "done_latency" in named else _stored(wrapper, [start, *arguments], results)
+    if checked:
+        _check_on_time(wrapper, checked, end, pulse, returns)
     if not arguments:
-        wrapper.assign(request, calls.call_once(wrapper, pulse, returns))
+        ends = _after_check(wrapper, results, returns) if checked else returns
+        wrapper.assign(request, calls.call_once(wrapper, pulse, ends))
         return
     last = wrapper.signal("ends_frame")
     offered = calls.take_arguments(wrapper, arguments, returns, last)
@@ -78,6 +84,46 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
     wrapper.fault(offered, f"did not finish a call, which ends when {end}. {cure}", is_at_rest=True)
     if done == valid and results and "done" not in named:
         _check_one_result(wrapper, start, done, results, pulse, returns)
+
+
+def _latency(named: dict[str, object]) -> int:
+    cycles = named.get("done_latency", 0)
+    if type(cycles) is not int or not 0 <= cycles <= MAX_LATENCY_CYCLES:
+        raise KernelError(f"ports: done_latency must be 0 to {MAX_LATENCY_CYCLES} cycles, not {cycles!r:.40}")
+    return cycles
+
+
+def _stored(wrapper: KernelWrapper, inputs: list[KernelPort], results: list[KernelPort]) -> list[KernelPort]:
+    """The results that do not change with the next call's inputs. Flags count only if there are no others."""
+    stored = [p for p in results if not any(wrapper.logic.is_combinational(one, p) for one in inputs)]
+    return [port for port in stored if port.width > 1] or stored
+
+
+def _check_on_time(
+    wrapper: KernelWrapper, results: list[KernelPort], end: str, pulse: str, returns: str
+) -> None:
+    found = [wrapper.signal("is_late") for _ in results]
+    for port, flag in zip(results, found, strict=True):
+        wrapper.instance(
+            HDL / "adapters/dfe_late_result_detector.sv",
+            {"WIDTH": port.width},
+            start=pulse,
+            returns=returns,
+            data=wrapper.wire(port),
+            found=flag,
+        )
+    problem = (
+        f"changed a result only in the cycle after {end}. If its results come that late, "
+        "set done_latency to 1 in ports=. If they do not, set it to 0"
+    )
+    wrapper.fault(" || ".join(found), problem, is_at_rest=False)
+
+
+def _after_check(wrapper: KernelWrapper, results: list[KernelPort], returns: str) -> str:
+    """Delays the end of a single call until a late result would be found, and holds its results meanwhile."""
+    inner, outer = wrapper.intercept(results)
+    calls.held(wrapper, outer, inner, sum(port.width for port in results), returns, "1'b0")
+    return wrapper.latch("is_checked", wrapper.latch("is_checking", returns))
 
 
 def _check_one_result(

@@ -15,7 +15,7 @@ def adapt(
     top: str, pins: CorePins, given: PortMap, logic: CoreLogic
 ) -> tuple[KernelWrapper, KernelInterface]:
     """A core's wrapper, which may not be needed, and the roles of that one's ports."""
-    call = {key: value for key, value in given.items() if key in start_done.KEYS and isinstance(value, str)}
+    call = {key: value for key, value in given.items() if start_done.is_setting(key, value)}
     own_streams = [name for name, entry in given.items() if isinstance(entry, Mapping)]
     wrapper = KernelWrapper(top, pins, {key: given[key] for key in given if key not in call}, logic)
     polarity.invert_given(wrapper)

@@ -12,6 +12,8 @@ from dfe.kernel.ports.validate import scalar_problem
 
 _PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "en", "ready", "rdy"}}
 """Words that may mark a beat, on an input and on an output, when nothing better does."""
+_READS = ("rd_en", "rden", "rd", "read", "pop", "get")
+"""Words for a FIFO's read, which is a ready only if its first word falls through."""
 
 
 def guess(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
@@ -60,6 +62,17 @@ def settle_doubts(
         yield f"The guess knows no role for {', '.join(unplaced[:8])}, and leaves each a scalar or a result"
     for stream in (stream for stream in inputs if "valid" not in stream.roles and stream.name not in given):
         yield f"No valid is known for {stream.name}, so it would get a beat in every cycle"
+    for stream in (stream for stream in builder.facing(False) if stream.name not in given):
+        if (valid := stream.roles.get("valid")) and names.last_word(valid) in ("done", "ready", "rdy"):
+            yield (
+                f"Whether {valid.name} is high for just one cycle with each result is not known. "
+                "For a core that works on one input at a time, name only its start and done in ports="
+            )
+        if (ready := stream.roles.get("ready")) and names.last_word(ready) in _READS:
+            yield (
+                f"Whether {stream.name} shows a beat before {ready.name} asks for it is not known. "
+                f"If it comes a cycle later, list {ready.name} under scalars and set it to 1"
+            )
     for stream in builder.streams:
         if stream.latency is None or stream.name in given:
             continue

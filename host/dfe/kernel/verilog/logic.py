@@ -23,13 +23,28 @@ class VerilogLogic:
     def is_combinational(self, source: KernelPort, sink: KernelPort) -> bool:
         if not self._own >= {source.name, sink.name}:
             return True
-        graph = self._graph
-        found, waiting = set(), [graph.port(sink.name)]
+        return self._graph.port(source.name) in next(self._layers(sink))
+
+    def least_delay(self, source: KernelPort, sink: KernelPort) -> int | None:
+        if not self._own >= {source.name, sink.name}:
+            return 0
+        name = self._graph.port(source.name)
+        return next((cycles for cycles, layer in enumerate(self._layers(sink)) if name in layer), None)
+
+    def _layers(self, sink: KernelPort) -> Iterator[set[str]]:
+        """The signals that affect an output within a cycle, then those that first do after one, and so on."""
+        found: set[str] = set()
+        waiting = [self._graph.port(sink.name)]
         while waiting:
-            if (name := waiting.pop()) not in found:
-                found.add(name)
-                waiting += (read for one, read in self._reads(name) if not one.is_clocked)
-        return graph.port(source.name) in found
+            layer, earlier = set(), list[str]()
+            while waiting:
+                if (name := waiting.pop()) not in found:
+                    found.add(name)
+                    layer.add(name)
+                    for one, read in self._reads(name):
+                        (earlier if one.is_clocked else waiting).append(read)
+            yield layer
+            waiting = earlier
 
     def reads_at_once(self, selects: Sequence[KernelPort], write: KernelPort, data: KernelPort) -> bool:
         if not self._own.issuperset(port.name for port in (*selects, write, data)):
@@ -77,6 +92,8 @@ class VerilogLogic:
         waiting = list(distances)
         while waiting:
             name = waiting.pop()
+            if not all(self._keeps_pace(one, disabled) for one in graph.drivers.get(name, ())):
+                return None
             for one, read in self._reads(name):
                 if read not in reached:
                     continue
@@ -97,6 +114,17 @@ class VerilogLogic:
         is_whole = len(depths) == 1 and reached.issuperset(graph.port(port.name) for port in sinks)
         depth = depths.pop() if is_whole else None
         return depth if depth is not None and depth <= MAX_LATENCY_CYCLES else None
+
+    def _keeps_pace(self, one: SignalAssignment, disabled: dict[str, bool]) -> bool:
+        """False for a register that a low enable clears, or, with no enable, that a state machine loads."""
+        graph = self._graph
+        if not one.is_clocked:
+            return True
+        causes = graph.cone(read for test, _ in one.guards for read in reads(test))
+        if disabled:
+            return graph.is_barred(one, disabled) or causes.isdisjoint(disabled)
+        registers = causes & graph.registers
+        return not any(name in graph.cone(read for _, read in self._reads(name)) for name in registers)
 
     def _reads(self, name: str) -> Iterator[tuple[SignalAssignment, str]]:
         for one in self._graph.drivers.get(name, ()):
