@@ -172,6 +172,10 @@ READINGS = {
         "valid_i ready_and_o valid_o yumi_i",
     "input valid_i, input [7:0] data_i, output ready_and_o, valid_o, output [7:0] data_o, input ready_and_i":
         "valid_i ready_and_o valid_o ready_and_i",
+    "input s_valid, input [7:0] s_data, output not_full": "s_valid not_full",
+    "input s_valid, input [7:0] s_data, output s_busy_n": "s_valid s_busy_n",
+    "input s_valid, input [7:0] s_data, output ready_for_data": "s_valid ready_for_data",
+    "input s_valid, input [7:0] s_data, output waitrequest": "s_valid !waitrequest",
     "input s_valid, input [7:0] s_data, output s_ready_n":
         "s_valid !s_ready_n",
     "input [7:0] ll_data_in, input ll_src_rdy_in_n, output ll_dst_rdy_out_n":

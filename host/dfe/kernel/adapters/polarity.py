@@ -12,6 +12,13 @@ from dfe.resources import HDL
 
 _FORBIDS_VALID = ("busy", "full")
 """A core that says one of these may not expect a `valid` meanwhile."""
+_INPUT_ENDINGS: dict[tuple[str, ...], str] = {
+    **{ending: "" for word in names.REFUSALS for ending in (("not", word), ("n", word), (word, "n"))},
+    ("ready", "for", "data"): "",
+    ("rfd",): "",
+    **{(word,): "!" for word in (*names.REFUSALS, "waitrequest")},
+}
+"""How the name of an input's ready may end, with a `!` where it is the inverse. The first match counts."""
 
 
 def invert_given(wrapper: KernelWrapper) -> None:
@@ -31,8 +38,8 @@ def hold_back_valids(wrapper: KernelWrapper) -> None:
     ports = {port.name: port for port in wrapper.pins.ports}
     for stream in wrapper.roles().facing(True):
         valid, ready = stream.roles.get("valid"), stream.roles.get("ready")
-        own = ports.get(ready.name[1:]) if ready and ready.name.startswith("!") else None
-        if not (valid and ready and own and names.last_word(own) in _FORBIDS_VALID):
+        own = ports.get(ready.name.removeprefix("!")) if ready else None
+        if not (valid and ready and own and _forbids_valid(own)):
             continue
         delay = wrapper.logic.least_delay(ports.get(valid.name.removeprefix("!"), valid), own)
         if delay == 0:
@@ -46,35 +53,44 @@ def hold_back_valids(wrapper: KernelWrapper) -> None:
         wrapper.assign(inner, f"{outer} && {wrapper.wire(ready)}")
 
 
-def name_inverted_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> None:
-    """Gives a stream without a ready the one port that can only be its inverse, unless the user wrote it."""
+def name_other_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> None:
+    """Gives a stream without a ready the one port that can only be that, unless the user wrote it."""
     roles = wrapper.roles()
     loose = [port for port in roles.unclaimed(wrapper.ports) if port.width == 1]
     unready = [s for s in roles.streams if s.data and s.roles.keys() & {"valid", "ready"} == {"valid"}]
     for stream in (stream for stream in unready if stream.name not in own_streams):
         is_alone = len(roles.facing(stream.is_input)) == 1
-        found = [port for port in loose if stream.faces(port, "ready") and _refuses(port, stream, is_alone)]
+        facing = (port for port in loose if stream.faces(port, "ready"))
+        found = [(port, ready) for port in facing if (ready := _as_ready(port, stream, is_alone))]
         if len(found) != 1:
             continue
-        (port,), valid = found, stream.roles["valid"]
-        if names.last_word(port) in _FORBIDS_VALID and wrapper.logic.is_combinational(valid, port):
+        (port, ready), valid = found[0], stream.roles["valid"]
+        level = "low" if ready == port.name else "high"
+        if _forbids_valid(port) and wrapper.logic.is_combinational(valid, port):
             raise KernelError(
                 f"{wrapper.top}: {port.name} may follow {valid.name} within a cycle, so whether a beat is "
-                f"taken while it is high cannot be told. If none is, give stream {stream.name} the ready "
-                f'"!{port.name}" in ports=. If one is taken in any cycle, list {port.name} under scalars'
+                f"taken while it is {level} cannot be told. If none is, give stream {stream.name} the ready "
+                f'"{ready}" in ports=. If one is taken in any cycle, list {port.name} under scalars'
             )
-        wrapper.given[stream.name] = portmap.stream_entry(stream) | {"ready": f"!{port.name}"}
+        wrapper.given[stream.name] = portmap.stream_entry(stream) | {"ready": ready}
         cure = "If it need not, list that under scalars in ports="
-        wrapper.notes.append(f"stream {stream.name} waits while {port.name} is high. {cure}")
+        wrapper.notes.append(f"stream {stream.name} waits while {port.name} is {level}. {cure}")
 
 
-def _refuses(port: KernelPort, stream: StreamBuilder, is_alone: bool) -> bool:
+def _as_ready(port: KernelPort, stream: StreamBuilder, is_alone: bool) -> str | None:
+    """How `ports=` would write the port as this stream's ready, if its name says that it is."""
     words = names.undirected(names.words(port.name))
     is_negated_ready = words[-1:] == ("n",) and names.ROLES.get("".join(words[-2:-1])) == "ready"
-    if not (is_negated_ready or (stream.is_input and words[-1:] and words[-1] in names.REFUSALS)):
-        return False
-    stem = words[: -2 if is_negated_ready else -1]
-    return stem == names.undirected(stream.stem.words if stream.stem else ()) if stem else is_alone
+    endings = {words[-2:]: "!"} if is_negated_ready else _INPUT_ENDINGS if stream.is_input else {}
+    for ending, sign in endings.items():
+        if words[-len(ending) :] == ending:
+            stem, own = words[: -len(ending)], names.undirected(stream.stem.words if stream.stem else ())
+            return sign + port.name if (stem == own if stem else is_alone) else None
+    return None
+
+
+def _forbids_valid(port: KernelPort) -> bool:
+    return any(word in _FORBIDS_VALID for word in names.undirected(names.words(port.name))[-2:])
 
 
 def _names_in(value: object) -> Iterator[str]:

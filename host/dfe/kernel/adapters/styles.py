@@ -30,7 +30,7 @@ def adapt(
     start_done.adapt(wrapper, dict(call))
     handshakes.name_handshakes(wrapper)
     enables.adapt(wrapper)
-    polarity.name_inverted_readies(wrapper, frozenset(own_streams))
+    polarity.name_other_readies(wrapper, frozenset(own_streams))
     polarity.invert_given(wrapper)
     polarity.hold_back_valids(wrapper)
 
