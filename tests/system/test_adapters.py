@@ -269,3 +269,30 @@ def test_a_pipeline_that_a_low_enable_clears_is_refused(body, tmp_path):
     ports = "input clk, rst, en, input [7:0] x, output reg [7:0] y"
     with pytest.raises(dfe.KernelError, match="latency of out is not known"):
         dfe.run(written(tmp_path, ports, f"reg [7:0] a; always @(posedge clk) {body}"), X)
+
+
+def test_an_open_stream_fails_on_a_result_that_was_taken_too_early():
+    def read(count):
+        with board.stream(core("late_result.v")) as stream:
+            stream.write(X[:count])
+            stream.read(count)
+
+    with dfe.Board() as board:
+        for count in (1, 8):
+            with pytest.raises(dfe.RunError, match="set done_latency to 1"):
+                read(count)
+        with board.stream(core("start_done.v")) as stream:
+            stream.write(X)
+            assert [stream.read(1)[0] for _ in X] == STYLES["start_done.v"][1].tolist()
+
+
+def test_an_input_waits_for_idle_unless_it_has_a_busy(tmp_path):
+    ports = "input clk, i_valid, input [7:0] i_data, output o_idle"
+    for more, ready in (("", "o_idle"), (", o_busy", "!o_busy")):
+        assert dfe.Kernel(written(tmp_path, ports + more)).interface.inputs[0].ready.name == ready
+
+
+def test_a_load_beside_a_start_is_not_left_at_zero(tmp_path):
+    source = written(tmp_path, "input clk, load, start, input [7:0] x, output done, output [7:0] y")
+    with pytest.raises(dfe.KernelError, match="no stream found"):
+        dfe.run(source, X)

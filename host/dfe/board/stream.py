@@ -108,6 +108,7 @@ class Stream:
             self._wait(take, f"has not given the {count:,} elements of {name} that are awaited")
         finally:
             session.wanted[output] = 0
+        self._check_faults()
         log, form = session.out_channels[output].sidebands, session.decoders[output].format
         self.sidebands = Sidebands(log.take(count, form.count) if log else {})
         return taken[0]
@@ -143,14 +144,34 @@ class Stream:
         was_open, flags = not session.is_over, session.request.kernel.interface.pulsed
         try:
             if was_open and self._owner.is_here and any(is_error_flag(port.name) for port in flags):
-                # The counts of pulses are only as new as the latest poll.
                 with suppress(Error):
-                    polls = session.polls + 2
-                    self._board_wait(lambda: session.is_over or session.polls >= polls)
+                    self._poll()
         finally:
             self._release()
         if was_open and self._owner.is_here:
             issue_warnings(self._session.warnings)
+
+    def _poll(self) -> None:
+        """Results, flags and the counts of pulses are only as new as the latest poll."""
+        session, polls = self._session, self._session.polls + 2
+        session.is_watched = True
+        try:
+            self._board_wait(lambda: session.is_over or session.polls >= polls)
+        finally:
+            session.is_watched = False
+
+    @property
+    def _can_misread(self) -> bool:
+        """Whether its kernel's wrapper has a flag for results that it has taken wrongly."""
+        return not all(fault.is_at_rest for fault in self._session.request.kernel.interface.faults)
+
+    def _check_faults(self) -> None:
+        session = self._session
+        if self._can_misread:
+            self._poll()
+            if problem := session.scalars.fault(is_at_rest=False):
+                session.fail(error := RunError(f"{session.request.kernel.name} {problem}"))
+                raise error
 
     def _release(self) -> None:
         self._session.is_over = True
@@ -163,8 +184,17 @@ class Stream:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, error_type: object, *_: object) -> None:
+        session = self._session
+        try:
+            # A fault in the last result that was read shows only some cycles after it.
+            if error_type is None and self._owner.is_here and not session.is_over and self._can_misread:
+                if all(channel.stats.beats == channel.beats for channel in session.in_channels):
+                    with suppress(Error):
+                        self._live.settle()
+                self._check_faults()
+        finally:
+            self.close()
 
     def _wait(self, is_met: Callable[[], bool], what: str) -> None:
         session, output_limit = self._session, OutputLimit()

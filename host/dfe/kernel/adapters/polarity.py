@@ -10,12 +10,13 @@ from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import StreamBuilder
 from dfe.resources import HDL
 
-_FORBIDS_VALID = ("busy", "full")
-"""A core that says one of these may not expect a `valid` meanwhile."""
+_FORBIDS_VALID = ("busy", "full", "idle")
+"""A core that is busy or full, or is not idle, may not expect a `valid` meanwhile."""
 _INPUT_ENDINGS: dict[tuple[str, ...], str] = {
     **{ending: "" for word in names.REFUSALS for ending in (("not", word), ("n", word), (word, "n"))},
     ("ready", "for", "data"): "",
     ("rfd",): "",
+    ("idle",): "",
     **{(word,): "!" for word in (*names.REFUSALS, "waitrequest")},
 }
 """How the name of an input's ready may end, with a `!` where it is the inverse. The first match counts."""
@@ -62,6 +63,8 @@ def name_other_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> N
         is_alone = len(roles.facing(stream.is_input)) == 1
         facing = (port for port in loose if stream.faces(port, "ready"))
         found = [(port, ready) for port in facing if (ready := _as_ready(port, stream, is_alone))]
+        # Beside any of those, `idle` is a mere status.
+        found = [one for one in found if names.last_word(one[0]) != "idle"] or found
         if len(found) != 1:
             continue
         (port, ready), valid = found[0], stream.roles["valid"]

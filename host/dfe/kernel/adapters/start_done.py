@@ -49,6 +49,9 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
     if not arguments and (streams or (done == valid and not named)):
         return  # A source runs for as long as the caller says.
 
+    if arguments and not named and _one(others, ["load", "ld"], True):
+        return  # Whether that comes before the start, or with it, is not known.
+
     wrapper.arguments += [port.name for port in (start, *arguments)]
     gate = busy or (is_free if is_free != done else None)
     is_late = bool(gate and wrapper.logic.is_combinational(start, gate))
