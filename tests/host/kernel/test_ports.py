@@ -156,6 +156,10 @@ STYLES = {
         "s_tdata:8 s_tvalid pause_req >pause_ack",
         "s(s_tdata; s_tvalid) pause_req >pause_ack",
     ),
+    "a FIFO's state": (
+        ">Out_Valid >Out_Data:8 >Out_Full >Out_Empty >Out_AlmFull >Out_Level:4",
+        ">Out(Out_Data; Out_Valid) >Out_Full >Out_Empty >Out_AlmFull >Out_Level",
+    ),
     "status flags": (
         "in_valid in_data:8 >out_valid >out_data:8 >key_valid >valid_count:8",
         "in(in_data; in_valid) >out(out_data; out_valid) >key_valid >valid_count",

@@ -12,7 +12,6 @@ Vocabulary = Mapping[str, str]
 
 _MARKS = {(marker,) for marker in MARKERS}
 _BYTE_ENABLES = {"be", "byte_en", "byte_enable", "byteenable"}
-_LEVELS = {"level", "fill_level"}
 _AVALON_SIDEBANDS = {"empty", "error", "channel"}
 _AVALON_PREFIXES = {"asi", "aso", "ast", "avst"}
 
@@ -189,15 +188,17 @@ def _match_avalon_sidebands(stream: StreamBuilder) -> None:
 
 
 def _sort_out_extras(stream: StreamBuilder, builder: InterfaceBuilder) -> None:
-    """Beside a port that is named data, a byte enable is a `keep`, and a FIFO's level is a result."""
+    """Beside a port that is named data, a byte enable is a `keep`, and a FIFO's state is a result."""
     rests = {port: "_".join(rest_of(port, stream.stem) or ()) for port in stream.data if stream.stem}
     if stream.is_given or len(data := [port for port in rests if rests[port] in DATA]) != 1:
         return
+    # Alone, an `empty` counts a beat's unused bytes.
+    states = names.FIFO_STATES if "full" in rests.values() else names.FIFO_STATES - {"empty"}
     for port, rest in rests.items():
         if rest in _BYTE_ENABLES and 8 * port.width == data[0].width and "keep" not in stream.roles:
             stream.roles["keep"] = port
             stream.data.remove(port)
-        elif rest in _LEVELS and not port.is_input:
+        elif rest in states and not port.is_input:
             builder.scalars.append(port)
             stream.data.remove(port)
 

@@ -12,6 +12,10 @@ DIRECTIONS = MARKERS | {"in", "out", "input", "output"}
 BUNDLES = {"bits", "payload"}
 """What Chisel and SpinalHDL put between a stream's stem and its fields."""
 DATA = {"data", "tdata", "din", "dout", "dat"}
+FIFO_STATES = {"level", "fill_level", "data_count", "empty", "full"} | {
+    f"{near}_{state}" for near in ("alm", "almost") for state in ("empty", "full")
+}
+"""What follows an output's stem in the ports that speak of its FIFO, and not of a beat."""
 REFUSALS = ("busy", "full", "stall")
 """Words for the inverse of a ready."""
 

@@ -60,7 +60,9 @@ def caveats(interface: KernelInterface) -> Iterator[str]:
         words = names.words(port.name)
         if unready and port.width == 1 and set(names.REFUSALS).intersection(words):
             yield f"{unready[0]} has no ready, so its beats do not wait for {port.name}"
-        if words[-1:] == ("level",) and any(names.words(s.name) == words[:-1] for s in interface.outputs):
+        stems = (names.words(stream.name) for stream in interface.outputs)
+        rests = {"_".join(words[len(stem) :]) for stem in stems if words[: len(stem)] == stem}
+        if rests & names.FIFO_STATES and port.width > 1:
             yield f"{port.name} is read only at the end. To have it with each beat, list it as data in ports="
         if interface.inputs and not interface.outputs and names.DATA.intersection(words):
             yield f"{port.name} has no valid, so only its last value is read. --ports can make it a stream"
