@@ -156,10 +156,10 @@ def test_records_are_streams_of_signed_fields_and_a_port_keeps_its_default(tmp_p
 
 
 def test_an_output_that_nothing_assigns_has_its_default(tmp_path):
-    ports = "idle : out std_logic := '1'; mask : out unsigned(2 downto 0) := (others => '1');"
+    ports = "high : out std_logic := '1'; mask : out unsigned(2 downto 0) := (others => '1');"
     ports += " none : out bit := '0'"
     (tmp_path / "k.vhd").write_text(entity(generics="N : integer := -1", ports=ports))
-    assert dfe.run(tmp_path / "k.vhd", np.uint8([1])).scalars == {"idle": 1, "mask": 7, "none": 0}
+    assert dfe.run(tmp_path / "k.vhd", np.uint8([1])).scalars == {"high": 1, "mask": 7, "none": 0}
 
 
 def test_a_component_may_be_verilog_and_gets_signed_generics(tmp_path):

@@ -126,9 +126,8 @@ class Board:
         try:
             # Nobody need take the result of a run that writes a file.
             if error_type is None and self._lock.owner.is_here and not self._is_closed:
-                with self._lock:
-                    writers = [run for run in self._runs.values() if run.request.files and run.is_wanted]
-                for run in writers:
+                # Without the lock, which a thread that is blocked in a build may hold.
+                for run in [run for run in list(self._runs.values()) if run.request.files and run.is_wanted]:
                     with contextlib.suppress(CancelledError):
                         run.future.result()
         finally:
