@@ -1,5 +1,7 @@
 """Writes the Verilog that joins kernels to the shell: one module for each slot, and the top."""
 
+import contextlib
+import pickle
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,10 +17,28 @@ from dfe.kernel.interface import KernelInterface
 from dfe.kernel.literals import speller
 from dfe.protocol.datagram import DEFAULT_ADDRESS
 from dfe.protocol.identity import target_code
+from dfe_emu import cache
 
+
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Templates as Jinja compiled them, which spares each edit that work. A fault here costs only time."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
+# Jinja notices a change to a template, but not one to itself or to the options below.
+_COMPILER = cache.digest(jinja2.__version__, Path(__file__).read_bytes())
 SLOT_TEMPLATES = Path(__file__).with_name("templates")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(SLOT_TEMPLATES),
+    bytecode_cache=_CompiledTemplates(str(cache.root() / "templates" / _COMPILER)),
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
