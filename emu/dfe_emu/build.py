@@ -87,9 +87,9 @@ def build(
             verilate = tools.verilate(*flags, *_workarounds(files.values()), *files)
             if output := run_all([verilate], work, cancelled, sandbox=sandbox):
                 raise CompileError(output)
+            tables: Callable[[], str] = str
             if driver:
-                code = driver.code((work / "Vmodel.h").read_text())
-                tables, extras = "", [*driver.link_flags]
+                code, extras = driver.code((work / "Vmodel.h").read_text()), [*driver.link_flags]
             else:
                 code, tables = _harness_code(design, work)
                 extras = [str(runtime / "main.o"), str(runtime / "observer.o")]
@@ -117,12 +117,12 @@ def _workarounds(texts: Iterable[str]) -> list[str]:
     return ["-fno-localize"] * has_inout
 
 
-def _harness_code(design: VerilogDesign, work: Path) -> tuple[str, str]:
-    """The C++ that clocks the model which Verilator has written in `work`, and its observer's tables."""
+def _harness_code(design: VerilogDesign, work: Path) -> tuple[str, Callable[[], str]]:
+    """The C++ that clocks the model which Verilator has written in `work`, and what makes its tables."""
     from dfe_emu.observer import GeneratedModel, tables_of
 
-    macros = "#define CABLES\n" * design.has_cables
-    return f'{macros}#include "{design.harness}.cpp"\n', tables_of(GeneratedModel(work))
+    macros, model = "#define CABLES\n" * design.has_cables, GeneratedModel(work)
+    return f'{macros}#include "{design.harness}.cpp"\n', lambda: tables_of(model)
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from dfe_emu.errors import EmulatorError, TransientError
 
 _LAYOUT = "v1"
 KEEP_S = 30 * 86_400
+EVICT_EVERY_S = 86_400
 _EVICTED = ("models", "runtime", "bitstreams", "netlists", "trials", "digests")
 """These pile up with every edit and upgrade, and nobody holds on to the path of one."""
 _OF_TOOLS = ("tools", "versions", "runtime", "prepared")
@@ -84,12 +85,15 @@ def entry(kind: str, key: str, fill: Callable[[Path], None], cancelled: Event | 
     try:
         if own:
             make_private(own)
-        if kind in _EVICTED:
-            evict(folder.parent)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(folder.with_name(f"{key}.lock"))
-        with lock.acquire(cancel_check=cancelled.is_set if cancelled else None):
+        if kind in _EVICTED:
+            _evict_if_due(folder.parent)
+        lock = folder.with_name(f"{key}.lock")
+        was_tried = lock.exists()
+        with filelock.FileLock(lock).acquire(cancel_check=cancelled.is_set if cancelled else None):
             if not folder.is_dir():
+                for abandoned in folder.parent.glob(f"{key}.partial*") if was_tried else ():
+                    shutil.rmtree(abandoned, ignore_errors=True)
                 _make(folder, fill, is_private=own is not None)
     except filelock.Timeout:
         raise EmulatorError("the build was cancelled") from None
@@ -116,8 +120,6 @@ def close_to_others() -> None:
 
 def _make(folder: Path, fill: Callable[[Path], None], *, is_private: bool) -> None:
     """Each attempt has a scratch folder of its own, so that what is left of another cannot spoil it."""
-    for abandoned in folder.parent.glob(f"{folder.name}.partial*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
     scratch = folder.with_name(f"{folder.name}.partial-{os.urandom(4).hex()}")
     scratch.mkdir(0o700 if is_private else 0o777)
     try:
@@ -145,6 +147,15 @@ def _flush(files: Sequence[Path]) -> None:
     for path in files:
         with path.open("rb") as file:
             os.fsync(file.fileno())
+
+
+def _evict_if_due(parent: Path) -> None:
+    """Looking at every entry for each new one would make a build slower as the cache grows."""
+    stamp = parent.with_suffix(".evicted")
+    with contextlib.suppress(OSError):
+        if not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > EVICT_EVERY_S:
+            stamp.touch()
+            evict(parent)
 
 
 def evict(parent: Path) -> None:

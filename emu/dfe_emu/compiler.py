@@ -7,7 +7,7 @@ runtime again for every model.
 import re
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -59,7 +59,7 @@ class CppCompiler:
                 self._cxx(o, "-x", "c++-header", "common.h", "-o", f"common.h.gch/{o}")
                 for o in (_FAST, _SLOW)
             ]
-            self._run(folder, *objects, *headers)
+            self._run(folder, objects + headers)
 
         return cache.entry("runtime", self.key, fill, self._cancelled)
 
@@ -67,7 +67,7 @@ class CppCompiler:
         self,
         work: Path,
         driver: str,
-        tables: str,
+        tables: Callable[[], str],
         wave: WaveFormat | None,
         extras: Command,
         sandbox: Sandbox | None,
@@ -87,7 +87,6 @@ class CppCompiler:
         (work / "fast.cpp").write_text(
             f"{macros}class Vmodel___024root;\n{inlined}{_including(fast)}{driver}"
         )
-        (work / "slow.cpp").write_text(macros + _including(slow) + tables)
 
         runtime = self.runtime()
         common = ["-include", str(runtime / "common.h")]
@@ -95,19 +94,24 @@ class CppCompiler:
         sandbox = sandbox and sandbox.reading(
             [runtime, HARNESS, *(one for one in shared if isinstance(one, Path))]
         )
-        halves = self._cxx(_FAST, *common, "-c", "fast.cpp"), self._cxx(_SLOW, *common, "-c", "slow.cpp")
-        self._run(work, *halves, sandbox=sandbox)
+
+        def halves() -> Iterator[Command]:
+            yield self._cxx(_FAST, *common, "-c", "fast.cpp")  # The longer one, so it waits for no tables.
+            (work / "slow.cpp").write_text(macros + _including(slow) + tables())
+            yield self._cxx(_SLOW, *common, "-c", "slow.cpp")
+
+        self._run(work, halves(), sandbox)
 
         flags = [*self._tools.link_flags, "-pthread", "-s"]
         objects = ["fast.o", "slow.o", *extras, *shared]
-        self._run(work, [self._tools.compiler, *objects, *flags, "-o", "model"], sandbox=sandbox)
+        self._run(work, [[self._tools.compiler, *objects, *flags, "-o", "model"]], sandbox)
         return work / "model"
 
     def _wave_runtime(self, wave: WaveFormat) -> Command:
         source = self._include / f"verilated_{wave}_c.cpp"
 
         def fill(scratch: Path) -> None:
-            self._run(scratch, self._object(source))
+            self._run(scratch, [self._object(source)])
 
         folder = cache.entry("runtime", f"{self.key}-{wave}", fill, self._cancelled)
         arguments: list[str | Path] = [folder / f"{source.stem}.o"]
@@ -129,7 +133,7 @@ class CppCompiler:
             folders.append(self._tools.prefix / "include")
         return [self._tools.compiler, *_FLAGS, *(f"-I{folder}" for folder in folders), *arguments]
 
-    def _run(self, folder: Path, *commands: Command, sandbox: Sandbox | None = None) -> None:
+    def _run(self, folder: Path, commands: Iterable[Command], sandbox: Sandbox | None = None) -> None:
         """A stranger's Verilog can hold C++, so in a sandbox a failure is the design's."""
         if output := run_all(commands, folder, self._cancelled, sandbox=sandbox):
             raise (CompileError if sandbox else EmulatorError)(f"the C++ compiler failed:\n{output[-2000:]}")

@@ -6,7 +6,7 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dfe_emu.children import ChildProcess
@@ -14,7 +14,7 @@ from dfe_emu.errors import EmulatorError, TransientError
 from dfe_emu.sandbox import Sandbox
 
 TOOL_TIMEOUT_S = 1800
-_POLL_S = 0.01
+_POLL_S = 0.002
 _AWAIT_START = ("/bin/sh", "-c", 'read -r line && exec "$@" </dev/null', "sh")
 """Holds a tool back until it is sure to end with this process."""
 _NOT_FOUND = 127
@@ -23,7 +23,7 @@ Command = Sequence[str | Path]
 
 
 def run_all(
-    commands: Sequence[Command],
+    commands: Iterable[Command],
     folder: Path,
     cancelled: threading.Event,
     *,
@@ -33,12 +33,12 @@ def run_all(
 ) -> str | None:
     """Runs the commands at once, in `folder`. Returns what the first to fail printed, or None.
 
-    With `shows_progress`, their standard error is the user's.
+    Each starts before the next is asked for. With `shows_progress`, their standard error is the user's.
     """
     # Temporary files go with the folder, however the tools end.
     environment = {**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"}
     if sandbox:
-        commands, timeout_s = [sandbox.for_tool(command, folder) for command in commands], sandbox.tool_s
+        commands, timeout_s = (sandbox.for_tool(command, folder) for command in commands), sandbox.tool_s
     deadline = time.monotonic() + timeout_s
     with contextlib.ExitStack() as stack:
         running = []

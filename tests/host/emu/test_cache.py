@@ -40,9 +40,12 @@ def test_a_new_entry_evicts_those_of_its_kind_that_have_long_gone_unused(monkeyp
     ages = {("models", "stale"): 1.1, ("models", "recent"): 0.9, ("models", "used"): 2, ("tools", "old"): 9}
     for folder, age in [(entry(*name), age) for name, age in ages.items()]:
         os.utime(folder, (time.time() - age * cache.KEEP_S,) * 2)
-    entry("models", "used"), entry("models", "new"), entry("tools", "new")
+    entry("models", "used"), entry("models", "new")
+    assert (cache.root() / "models/stale").exists(), "the cache is looked through only once a day"
+    os.utime(cache.root() / "models.evicted", (time.time() - 1.1 * cache.EVICT_EVERY_S,) * 2)
+    entry("models", "newer"), entry("tools", "new")
     left = {f"{path.parent.name}/{path.stem}" for path in cache.root().glob("*/*")}
-    assert left == {"models/recent", "models/used", "models/new", "tools/old", "tools/new"}
+    assert left == {"models/recent", "models/used", "models/new", "models/newer", "tools/old", "tools/new"}
 
 
 def test_evicting_a_build_that_was_cut_short_leaves_its_lock(monkeypatch, tmp_path):
