@@ -142,6 +142,7 @@ class LocalJob(Job[R]):
         record = self._record
         if not self._loop.wait_for(record, patience_s(timeout)):
             raise TimeoutError(f"job {self.name!r} is still {self.state} after {timeout:g} s")
+        self._loop.delete_partial_files()
         if record.error and record.result is None:
             raise record.error.with_traceback(None)
         if record.state == "cancelled":
@@ -149,7 +150,9 @@ class LocalJob(Job[R]):
         return cast(R, record.result._warned() if self.warnings else record.result)
 
     def cancel(self) -> bool:
-        return self._loop.cancel(self._record)
+        is_cancelled = self._loop.cancel(self._record)
+        self._loop.delete_partial_files()
+        return is_cancelled
 
 
 def patience_s(timeout: object) -> float:

@@ -175,6 +175,7 @@ class Manager:
             has_ended = self._loop.wait_for(None, patience_s(timeout))
         else:
             has_ended = self._loop.advance(seconds("until", until), patience_s(timeout))
+        self._loop.delete_partial_files()
         if not has_ended:
             raise TimeoutError(f"the manager is still at work after {timeout:g} s")
 

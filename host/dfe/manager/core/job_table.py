@@ -11,6 +11,7 @@ from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.clock import EventClock
 from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval, State
 from dfe.manager.core.live_state import LiveBoard, LiveGraph, LiveJob
+from dfe.manager.core.partial_files import PartialFileQueue
 from dfe.manager.core.queue_window import QueueWindow
 from dfe.manager.core.runtime_history import RuntimeHistory
 from dfe.schedule import JobView
@@ -34,6 +35,7 @@ class JobTable:
     ) -> None:
         self.jobs: dict[int, LiveJob] = {}
         self.store = store
+        self.partial_files = PartialFileQueue(clock)
         self._clock = clock
         self._on_news = on_news
         self._on_end = on_end
@@ -88,6 +90,8 @@ class JobTable:
         for board in list(job.boards.values()):
             self.regrant(board, (other for other in board.grant if other is not job))
         self.note(job, state)
+        if state != "done":
+            self.partial_files.add(record)
         self.store.end(record, state, self._clock.now_s, error)
         del self.jobs[record.id]
         self._on_end(job)

@@ -217,6 +217,11 @@ class Scheduler:
             for job in list(self._table.jobs.values()):
                 self._dispatcher.end(job, "cancelled")
         self.clock.close()
+        self.delete_partial_files()
+
+    def delete_partial_files(self) -> None:
+        """For a caller who has seen a job end, and holds no lock."""
+        self._table.partial_files.flush()
 
     def _finish_committed(self) -> None:
         """A job that has begun to replace its output files is past cancelling, so it is waited for."""

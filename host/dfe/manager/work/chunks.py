@@ -104,6 +104,17 @@ class KernelChunks(ChunkedWork):
         self.request = replace(self.request, sources=())
         if self._joiner:
             self._joiner.discard()
+            if not self.has_partial_files:
+                self._joiner.discard_sinks()
+
+    @property
+    def has_partial_files(self) -> bool:
+        return bool(self._joiner and self.request.outputs)
+
+    def delete_partial_files(self) -> None:
+        assert self._joiner
+        self._joiner.discard()
+        self._joiner.discard_sinks()
 
     def _span(self, index: int) -> ChunkSpan:
         own = self.size_of(index)

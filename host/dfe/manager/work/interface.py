@@ -33,7 +33,14 @@ class ChunkedWork:
         """The job's result, once every chunk has been added."""
 
     def discard(self) -> None:
-        """Lets go of inputs and of unfinished output."""
+        """Lets go of inputs and of unfinished output. It does no I/O."""
+
+    @property
+    def has_partial_files(self) -> bool:
+        return False
+
+    def delete_partial_files(self) -> None:
+        """Deletes the files of an output that will never be whole."""
 
 
 @dataclass(frozen=True)

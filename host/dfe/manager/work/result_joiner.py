@@ -133,6 +133,7 @@ class ResultJoiner:
                 self._failure = error
             if self._is_discarded:
                 self.discard()
+                self.discard_sinks()
 
     def add(self, index: int, span: ChunkSpan, result: Result) -> None:
         if not self._is_written[index]:
@@ -164,11 +165,14 @@ class ResultJoiner:
         return with_warnings(request, result, {name: one.received for name, one in self._outputs.items()})
 
     def discard(self) -> None:
-        """Does not wait for a `write`, which then fails and leaves no file."""
+        """Lets go of the chunks. It does not wait for a `write`, which then leaves no file."""
         self._is_discarded, self._arrays = True, {}
         self._early.clear()
-        for output in self._outputs.values():
-            output.sink.discard()
+
+    def discard_sinks(self) -> None:
+        """Lets go of what has been joined, and deletes unfinished files."""
+        for sink in self.sinks:
+            sink.discard()
 
     def _join(self, index: int, span: ChunkSpan, result: Result, confirm: Callable[[], None]) -> None:
         self._early[index] = span, result
