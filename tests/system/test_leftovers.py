@@ -3,10 +3,12 @@
 import uuid
 from pathlib import Path
 
+import numpy as np
 import pytest
 from cachetools import LRUCache
 
 from dfe import Kernel
+from dfe.board.board import prepare_stream
 from dfe.kernel import unseal
 from dfe.kernel.initial_state import survey
 from dfe.runtime.experiments import stale_state
@@ -65,6 +67,24 @@ def test_each_set_of_scalars_has_its_own_verdict():
     assert [bool(why(kernel, scalars={"mode": mode})) for mode in (1, 42)] == [False, True]
 
 
+def test_the_data_of_a_later_run_is_tried_too():
+    kernel = subtle("by_word")
+    assert why(kernel) == ""
+    assert why(kernel, [1, 0xC0FFEE]).endswith("that its reset leaves alone")
+
+
+def test_for_a_slow_link_a_run_is_tried_whole_or_not_trusted():
+    def why_of(request):
+        return why_unrepeatable(request, must_see_all=True)
+
+    kernel, zeros = subtle("by_word"), np.zeros(stale_state.MAX_WHOLE_BEATS + 1, np.uint32)
+    assert why_of(prepare_run(kernel, [zeros[:20_000]], {}, copy=False)) == ""
+    assert why_of(prepare_run(kernel, [zeros], {}, copy=False)).endswith("all of its input")
+    assert why_of(prepare_stream(kernel, {})).endswith("all of its input")
+    late = prepare_run(kernel, [np.r_[zeros[:20_000], np.uint32(0xC0FFEE)]], {}, copy=False)
+    assert why_of(late).endswith("that its reset leaves alone")
+
+
 @pytest.mark.parametrize("top", ["tidy", "no_reset"])
 def test_a_kernel_that_resets_what_it_uses_passes_in_silence(top, capfd):
     assert (why(subtle(top), range(20_000)), capfd.readouterr().err) == ("", "")
@@ -103,7 +123,7 @@ def test_a_verdict_is_cached_but_the_lack_of_an_emulator_is_not(monkeypatch, tmp
         with monkeypatch.context() as patch:
             if not has_emulator:
                 patch.setattr("dfe_emu.toolchain.find", no_emulator)
-            verdicts.append(why(kernel))
+            verdicts.append(why(kernel, range(stale_state.MAX_BEATS + 1)))
     assert verdicts[0].startswith(CANNOT_TELL)
     assert verdicts[1:] == ["", ""]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dfe.errors import BoardError, CrashError, Error, RunError
 from dfe.image import Image
+from dfe.image.host_port import UartPort
 from dfe.kernel import Kernel
 from dfe.protocol.bulk import WORD
 from dfe.protocol.identity import BoardIdentity
@@ -100,7 +101,11 @@ class BoardConnection:
             return ""
         from dfe.runtime.experiments.stale_state import why_unrepeatable
 
-        return why_unrepeatable(request)
+        # Beside a UART's pace, neither a long trial nor a load costs much.
+        hardware = self.transport.target.hardware
+        is_slow = bool(hardware and isinstance(hardware.port, UartPort))
+        can_load = self.transport.can_load and not any(session.request.is_open for session in self.sessions)
+        return why_unrepeatable(request, must_see_all=is_slow and can_load)
 
     def check_can_reload(self, request: RunRequest, reason: str) -> None:
         """Raises `RunError` if not, since the board is sound and can run other kernels."""

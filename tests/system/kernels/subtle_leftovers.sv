@@ -54,6 +54,13 @@ module by_mode (`PORTS, input [7:0] mode);
   always @(posedge clk) if (beat) latest <= in_data;
 endmodule
 
+// Only one word reads what the reset leaves.
+module by_word (`PORTS);
+  reg [31:0] latest;
+  `PASS(in_data == 32'hc0ffee ? latest : in_data)
+  always @(posedge clk) if (beat && in_data == 32'hdecade) latest <= latest ^ in_data;
+endmodule
+
 // Clears itself at the end of each frame, so only a run that was cut short leaves anything.
 module per_frame (`PORTS);
   reg [31:0] sum = 0;

@@ -2,11 +2,14 @@
 
 The trial has the run's own scalars, and is made on the start of its inputs and on random data. Each is
 played from power-up, then after other runs and a reset, and then with random values in every register and
-RAM. All must give the same.
+RAM. All must give the same. Its verdict is kept. Other data could reach other state, so each later run
+is also played whole, from power-up and from random values.
 """
 
 import contextlib
+import functools
 import threading
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +18,7 @@ from cachetools import LRUCache
 
 from dfe.errors import Error
 from dfe.image import Image, find_target
+from dfe.kernel import Kernel
 from dfe.kernel.initial_state import survey, without_initial_values
 from dfe.runtime.end_condition import EndCondition
 from dfe.runtime.experiments.recording import RecordingSession
@@ -27,18 +31,27 @@ from dfe.runtime.experiments.runner import (
     play_quietly,
     suited,
 )
-from dfe.runtime.experiments.stimulus import SOURCE_BEATS, KernelStimulus, first_beats, random_sources
+from dfe.runtime.experiments.stimulus import (
+    MAX_BYTES,
+    SOURCE_BEATS,
+    KernelStimulus,
+    first_beats,
+    random_sources,
+)
 from dfe.runtime.request import RunRequest
 from dfe_emu import cache
 from dfe_emu.errors import EmulatorError
 
 MAX_BEATS = 1 << 14
 """Of each input, and of each count."""
+MAX_WHOLE_BEATS = 1 << 20
+"""The same, of a run that is played whole for a board whose link is far slower than the emulator."""
 MAX_CYCLES = 1 << 22
 """Of each run of the trial."""
 _MAX_VERDICTS = 4096
 
 _verdicts: LRUCache[tuple[object, ...], str] = LRUCache(_MAX_VERDICTS)
+_passed_whole: weakref.WeakSet[RunRequest] = weakref.WeakSet()
 _verdicts_lock = threading.Lock()
 
 
@@ -46,8 +59,11 @@ class _UndecidedError(Exception):
     """The trial cannot tell. That may pass, so it is not written to the cache."""
 
 
-def why_unrepeatable(request: RunRequest) -> str:
-    """Why the run needs its kernel as it is at power-up. Empty if a reset will do."""
+def why_unrepeatable(request: RunRequest, *, must_see_all: bool = False) -> str:
+    """Why the run needs its kernel as it is at power-up. Empty if a reset will do.
+
+    With `must_see_all`, that the run cannot be played whole is a reason too.
+    """
     if request.library:
         return ""
     if request.is_open and request.kernel.interface.bus:
@@ -61,17 +77,34 @@ def why_unrepeatable(request: RunRequest) -> str:
     )
     if request.kernel.interface.bus:
         case += (cache.digest(repr((request.register_writes, request.register_reads))),)
+    is_playable = _is_playable(request, MAX_WHOLE_BEATS if must_see_all else MAX_BEATS)
     with _verdicts_lock:
-        if (known := _verdicts.get(case)) is not None:
-            return known
+        verdict, has_passed = _verdicts.get(case), request in _passed_whole
     try:
-        verdict = _cached(request, repr(case))
+        if verdict is None:
+            verdict = _cached(request, repr(case))
+        if is_playable and not (verdict or has_passed):
+            verdict = _try_whole(request)
     except (_UndecidedError, Error, EmulatorError, OSError) as error:
         cause = str(error).partition("\n")[0].rstrip(".:")
         verdict = f"a trial in the emulator cannot tell whether its reset clears it ({cause})"
     with _verdicts_lock:
-        _verdicts[case] = verdict
+        _verdicts[case] = verdict = verdict or _verdicts.get(case, "")
+        if is_playable:
+            _passed_whole.add(request)
+    if must_see_all and not (verdict or is_playable):
+        return "a trial in the emulator cannot be given all of its input"
     return verdict
+
+
+def _is_playable(request: RunRequest, most_beats: int) -> bool:
+    """Whether all of its input is known beforehand, and it is short enough to be compared in memory."""
+    if request.is_open or any(source.values.is_link for source in request.sources):
+        return False
+    sizes = [(source.stream, source.beats) for source in request.sources]
+    sizes += [(stream, request.counts.get(stream.name, 0)) for stream in request.kernel.interface.outputs]
+    fits = all(beats <= min(most_beats, MAX_BYTES // stream.beat_bytes) for stream, beats in sizes)
+    return fits and max(request.end.cycles or 0, request.end.idle_cycles or 0) <= MAX_CYCLES // 4
 
 
 def _cached(request: RunRequest, case: str) -> str:
@@ -87,7 +120,6 @@ def _try(request: RunRequest) -> str:
     found = survey(request.kernel)
     if found.counters:
         return f"nothing clears its register {found.counters[0]}"
-    uninitialised = without_initial_values(request.kernel) if found.uninitialised else request.kernel
     has_given = False
     for stimulus in _stimuli(request):
         calm = _calm_run(stimulus)
@@ -95,19 +127,38 @@ def _try(request: RunRequest) -> str:
         for experiment in reset_experiments(stimulus, calm):
             if _differs(experiment, calm):
                 return f"its results change {experiment.name}"
-        scrambled = replace(stimulus.request, kernel=uninitialised)
-        for experiment in power_up_experiments(stimulus, calm):
-            if _differs(replace(experiment, request=scrambled), calm):
-                return "its results depend on a register or RAM that its reset leaves alone"
+        if reason := _try_random_state(stimulus, calm):
+            return reason
     if not has_given:
         raise _UndecidedError("it gives no output there")
     return ""
 
 
+def _try_whole(request: RunRequest) -> str:
+    stimulus = KernelStimulus(_plain(request), seed=0, is_random=False, picked={})
+    return _try_random_state(stimulus, _calm_run(stimulus))
+
+
+def _try_random_state(stimulus: KernelStimulus, calm: ExperimentResult) -> str:
+    scrambled = replace(stimulus.request, kernel=_uninitialised(stimulus.request.kernel))
+    experiments = (replace(one, request=scrambled) for one in power_up_experiments(stimulus, calm))
+    differs = any(_differs(experiment, calm) for experiment in experiments)
+    return "its results depend on a register or RAM that its reset leaves alone" * differs
+
+
+@functools.lru_cache(8)
+def _uninitialised(kernel: Kernel) -> Kernel:
+    return without_initial_values(kernel) if survey(kernel).uninitialised else kernel
+
+
+def _plain(request: RunRequest) -> RunRequest:
+    return replace(request, stall=(0, 0), timeout_s=None, wave=None, outputs={})
+
+
 def _stimuli(request: RunRequest) -> Iterator[KernelStimulus]:
     """A stream has no inputs yet, and an input that another kernel feeds has no data."""
     made = random_sources(request.kernel.interface, 0)
-    plain = replace(request, end=_bounded(request), stall=(0, 0), timeout_s=None, wave=None, outputs={})
+    plain = replace(_plain(request), end=_bounded(request))
     if any(source.beats for source in request.sources):
         pairs = zip(request.sources, made, strict=True)
         own = tuple(random if real.values.is_link else first_beats(real, MAX_BEATS) for real, random in pairs)
