@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+import threading
 
 import numpy as np
 import pytest
 
 import dfe
+from dfe.data.output_file import _AtomicWriter
 from dfe.kernel import unseal
 from dfe.schedule import POLICIES, Goal
 from dfe.schedule.policies.fair import FairSharePolicy
@@ -80,6 +82,36 @@ def test_a_waveform_has_one_writer_among_programs(tmp_path):
     with dfe.Board() as board, board.stream("loopback", wave=tmp_path / "w.vcd"):
         assert "another run is writing" in subprocess.run(command, capture_output=True, text=True).stderr
     subprocess.run(command, check=True)
+
+
+def test_a_waiting_job_does_not_replace_another_programs_waveform(tmp_path):
+    np.save(tmp_path / "x.npy", X + 1)
+    with dfe.Manager(1) as pool:
+        job = pool.submit("loopback", X, wave=(wave := tmp_path / "w.vcd"))
+        subprocess.run([*DFE, "run", "loopback", tmp_path / "x.npy", "--wave", wave], check=True)
+        theirs = wave.read_bytes()
+        with pytest.raises(dfe.RunError, match=r"another program wrote .*w\.vcd"):
+            job.result()
+        assert wave.read_bytes() == theirs
+        assert pool.submit("loopback", X, wave=wave).result().data.tolist() == X.tolist()
+
+
+def test_a_cancelled_job_deletes_its_partial_file_without_holding_up_the_manager(tmp_path, monkeypatch):
+    def abandon(target, real=_AtomicWriter.abandon):
+        other = threading.Thread(target=manager.submit, args=["loopback", X])
+        other.start()
+        other.join(30)
+        was_held_up.append(other.is_alive())
+        real(target)
+
+    was_held_up = []
+    with dfe.Manager(1) as manager:
+        job = manager.submit("loopback", np.arange(100_000), chunk=100, output=tmp_path / "y.npy")
+        manager._loop.clock.wait(lambda: job.progress > 0, 60)
+        assert list(tmp_path.iterdir())
+        monkeypatch.setattr(_AtomicWriter, "abandon", abandon)
+        assert job.cancel()
+        assert (set(was_held_up), list(tmp_path.iterdir())) == ({False}, [])
 
 
 def test_a_cancelled_job_frees_its_file_and_a_device_is_never_taken(pool, tmp_path):

@@ -39,6 +39,7 @@ class FileVersion:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._noted = self._read()
+        self._is_taken = False
 
     def replace_with(self, new: Path) -> bool:
         """Renames `new` over the file, unless that has been written since it was noted."""
@@ -48,6 +49,11 @@ class FileVersion:
             new.replace(self._path)
             self._noted = self._read()
         return True
+
+    def take_over(self) -> bool:
+        """Whether the file may be written in place: it is as it was noted, or has been taken over already."""
+        self._is_taken = self._is_taken or self._read() in (None, self._noted)
+        return self._is_taken
 
     def _read(self) -> tuple[int, ...] | None:
         with contextlib.suppress(OSError):

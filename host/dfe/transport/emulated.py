@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dfe.errors import BoardError, translate_emulator_errors
+from dfe.data.output_claims import version_of
+from dfe.errors import BoardError, RunError, translate_emulator_errors
 from dfe.image import Image, Target
 from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming, PortSession
 from dfe_emu.build import VerilogDesign, build
@@ -74,6 +75,8 @@ class EmulatedTransport:
         self._has_edges = image.edges
         wave_format: WaveFormat = "vcd" if wave and wave.suffix.lower() == ".vcd" else "fst"
         executable = self.build(image, wave_format if wave else None)
+        if wave and not version_of(wave.resolve()).take_over():
+            raise RunError(f"another program wrote {wave} while this run waited. Give each run its own file")
         with self._translated(self._label):
             self.model = ModelProcess(
                 executable,
