@@ -11,7 +11,7 @@ VIVADO_BUILD_S = 600.0
 """Assumed: Vivado has not been run."""
 _PAYLOAD_SHARE = {"uart": 0.93, "ethernet": 0.926, "pcie": 0.87}
 """Of the link's rate, as emulated."""
-_SET_UP_S = {"uart": 0.034, "ethernet": 220e-6, "pcie": 14.5e-6}
+_SET_UP_S = {"uart": 0.034, "ethernet": 220e-6, "pcie": 12e-6}
 """What a run of one beat takes, as emulated."""
 _WORD_BYTES = 4
 _WORD_PORT_SET_UP_CYCLES = 2 * 4096

@@ -16,7 +16,7 @@ STALL_TIMEOUT_S = 1.0
 
 _ALL_ONES = 0xFFFF_FFFF
 _COUNT_MASK = (1 << COUNT_BITS) - 1
-_MIN_PAUSE_CYCLES = 512
+_MIN_PAUSE_CYCLES = 128
 _LOG = "`sudo dmesg` may say why. Then run again"
 _FAULTS = {
     "refused": f"was refused a read of the host's memory, perhaps by the IOMMU. {_LOG}",
