@@ -48,21 +48,21 @@ def shell_sources(*, collective: bool = True, port: str | None = "*", bus: bool 
 
 @functools.cache
 def _generator_digest() -> str:
-    """A digest of all that generates Verilog. While it stays the same, so does each image's hash."""
+    """A digest of the files that generate Verilog. While it stays the same, so does each image's hash."""
     here = Path(__file__).parent
     folders = [here, here.with_name("kernel"), here.with_name("protocol"), BOARDS / "models"]
     folders += [HDL / name for name in ("lib", "shell", "bus", "collective", "link", "emulation")]
-    return digest(*(content for folder in folders for content in _contents(str(folder))))
+    return digest(" ".join(version for folder in folders for version in _versions(str(folder))))
 
 
-def _contents(folder: str) -> Iterator[bytes]:
-    """The name and content of each source under a folder. Every run does this, and `Path` is too slow."""
+def _versions(folder: str) -> Iterator[str]:
+    """The path and version of each source under a folder. Every run does this, and `Path` is too slow."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.endswith((".py", ".j2", ".sv")):
-            with open(entry, "rb", buffering=0) as file:  # noqa: PTH123
-                yield os.fsencode(entry.name) + b"\0" + file.read()
+            status = entry.stat()
+            yield f"{entry.path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         elif entry.is_dir() and entry.name != "__pycache__":
-            yield from _contents(entry.path)
+            yield from _versions(entry.path)
 
 
 @dataclass(frozen=True)
