@@ -46,12 +46,19 @@ module dfe_packer
   wire is_partial = !beat_keep[KEEP_BITS-1];
   wire gives_up = close_now || (link_is_idle && waited[TIMEOUT_BITS]);
 
-  // The bytes of the line that lie beyond this beat's data.
-  function automatic logic [PAD_BITS-1:0] unused_bytes();
-    logic [PAD_BITS-1:0] missing = '0;
-    for (int i = KEEP_BITS - 1; i >= 0; i--) if (!beat_keep[i]) missing = PAD_BITS'(BEAT_BYTES - i);
-    return missing + PAD_BITS'(BEAT_BYTES * (BEATS - 1 - int'(lane)));
+  // The bytes that a beat lacks are encoded from where its `beat_keep` falls. With no hole that is one place,
+  // so each bit is one wide OR. A priority encoder would be a chain through every byte.
+  logic [PAD_BITS-1:0] missing;
+  wire [KEEP_BITS-1:0] falls = ~beat_keep & beat_keep << 1;
+
+  function automatic logic [KEEP_BITS-1:0] places_with_bit(int position);
+    for (int i = 0; i < KEEP_BITS; i++) places_with_bit[i] = 1'((BEAT_BYTES - i) >> position);
   endfunction
+
+  for (genvar i = 0; i < PAD_BITS; i++) begin : g_missing
+    localparam logic [KEEP_BITS-1:0] PLACES = places_with_bit(i);
+    assign missing[i] = beat_keep[0] ? |(falls & PLACES) : PLACES[0];
+  end
 
   assign write  = holding && has_room && (must_close || (beat ? lane == 0 : gives_up));
   assign close  = must_close || !beat || opens || int'(lines) == LINES - 1;
@@ -70,7 +77,7 @@ module dfe_packer
     if (beat) begin
       holding <= 1'b1;
       line[WIDTH*lane+:WIDTH] <= beat_data;
-      pad <= unused_bytes();
+      pad <= missing + PAD_BITS'(BEAT_BYTES * (BEATS - 1 - int'(lane)));
       last <= beat_last;
       must_close <= beat_last || is_partial;
       index <= beat_last || is_partial ? '0 : (opens ? '0 : index) + 1'b1;
