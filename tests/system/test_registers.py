@@ -180,9 +180,10 @@ def test_a_board_that_shows_no_state_reads_in_the_same_cycle_or_refuses(board, r
     def outcomes(board):
         results = [
             run(board, "lite", reads=[CYCLES]),
-            run(board, "classic", reads=[SUM, CYCLES]),
+            run(board, "classic", reads=[SUM, GAIN]),
+            run(board, "classic", reads=[SUM, CYCLES], idle=5000),
             run(board, "apb", [(COUNTDOWN, 500)], [CYCLES], until="irq"),
-            run(board, "apb", [(COUNTDOWN, 500)], [CYCLES]),
+            run(board, "apb", [(COUNTDOWN, 500)], [COUNTDOWN, WRITES]),
         ]
         return [(result.cycles, result.ended, result.scalars, result.registers) for result in results]
 
@@ -194,6 +195,8 @@ def test_a_board_that_shows_no_state_reads_in_the_same_cycle_or_refuses(board, r
         assert outcomes(blind) == expected
         with pytest.raises(dfe.RunError, match="still at work"):
             blind.run(kernel("slow", DELAY=1 << 21), [1], read=[4])
+        with pytest.raises(dfe.RunError, match="register that changed after it was read"):
+            run(blind, "classic", reads=[SUM, CYCLES])
 
 
 def test_a_change_after_the_time_of_the_reads_is_refused(board):
@@ -325,7 +328,13 @@ def test_the_results_of_a_call_that_has_not_finished_are_refused(other_board):
         other_board.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 9, "wide_i": 0})
 
 
-def test_work_that_shows_in_no_port_is_not_read_before_it_is_over(tmp_path):
+@pytest.mark.parametrize("is_observed", [True, False])
+def test_work_that_shows_in_no_port_is_not_read_before_it_is_over(
+    tmp_path, request, monkeypatch, is_observed
+):
+    if not is_observed:
+        request.getfixturevalue("unobserved")
+        monkeypatch.setattr("dfe.runtime.session.MAX_SILENCE_CYCLES", 3 << 20)
     (source := tmp_path / "summing.sv").write_text(SUMMING)
     with dfe.Board() as board:
         assert board.run(source, registers={0: 1000}, read=[4]).registers[4] == 2000

@@ -85,6 +85,11 @@ def last_reads(bus: RegisterBus | None, given: Sequence[BusAccess]) -> list[BusA
     return list(dict.fromkeys([*given, *reads]))
 
 
+def repeatable_reads(bus: RegisterBus, reads: Sequence[BusAccess]) -> list[BusAccess]:
+    """Without that of an HLS control block's events, which a read may clear."""
+    return [read for read in reads if not (bus.has_block_control and read.address == EVENT_STATUS)]
+
+
 def result_reads(bus: RegisterBus, results: Sequence[NamedRegister]) -> list[BusAccess]:
     """Those of named results, after that of the register which says whether a call has finished."""
     status = [BusAccess(BusOp.READ, EVENT_STATUS)] * bool(results and bus.has_block_control)

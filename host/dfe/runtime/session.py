@@ -17,6 +17,7 @@ from dfe.protocol.register_bus import BUS_ADDRESS, BUS_STREAM
 from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, MAX_COUNT, STATE, SlotRegisterMap
 from dfe.protocol.sideband_pairs import SidebandPairs
 from dfe.runtime import completion
+from dfe.runtime.bus_accesses import repeatable_reads
 from dfe.runtime.completion import MAX_SILENCE_CYCLES, SlotStatus, StallReason
 from dfe.runtime.endpoints.register_bus import BusChannel
 from dfe.runtime.endpoints.scalars import ScalarRegisters
@@ -360,15 +361,27 @@ class SlotSession(ABC):
         self._review()
 
     def _read_when_due(self, status: SlotStatus) -> None:
+        assert self.bus
         beats = tuple(channel.stats.beats for channel in self.channels)
-        step = self._final_reads.step(status, beats, tuple(self.scalars.result_words))
+        step = self._final_reads.step(status, beats, tuple(self.scalars.result_words), self.bus.values)
         if step == "read":
             self._read_registers(status)
+        elif step == "read again":
+            self.bus.queue(repeatable_reads(self.bus.bus, self._last_reads), is_late=True)
+            self.status = replace(status, is_bus_pending=self.bus.is_pending)
+        elif step == "changed":
+            raise self._unrepeated()
         elif step == "early":
             raise self.stopped(
                 f"was still at work after {GRACE_CYCLES:,} cycles with no beat",
                 f"That is when its registers are read. {completion.WAYS_TO_END}.",
             )
+
+    def _unrepeated(self) -> RunError:
+        return self.stopped(
+            f"has a register that changed after it was read, at {GRACE_CYCLES:,} cycles with no beat",
+            f"This board cannot tell whether it was still at work then. {completion.WAYS_TO_END}.",
+        )
 
     def _read_registers(self, status: SlotStatus) -> None:
         assert self.bus
@@ -400,7 +413,8 @@ class SlotSession(ABC):
         is_settled = (STATE.get(throughout, "settled") and not is_timed) or self._is_library_kernel_done
         # With no output and no result, nothing more can be seen of a kernel once its registers are read.
         is_unseen = not (self.out_channels or self.scalars.result_words or self._pause_cycles)
-        if self.bus and is_unseen and not (self.is_unread and STATE.get(throughout, "observed")):
+        is_settled = is_settled or self._final_reads.is_repeated
+        if self.bus and is_unseen and not (self.is_unread or self._final_reads.is_provisional):
             is_settled = is_settled or all(
                 channel.stats.beats == channel.beats for channel in self.in_channels
             )
@@ -435,7 +449,7 @@ class SlotSession(ABC):
 
     def _check_faults(self) -> None:
         if self.bus and self.bus.fault:
-            raise self.stopped(*self.bus.fault)
+            raise self._unrepeated() if self._final_reads.is_repeated else self.stopped(*self.bus.fault)
         for channel in self.in_channels:
             if channel.flag("overflow"):
                 raise BoardError(
