@@ -1,7 +1,8 @@
 // Carries out the host's commands on a kernel's register bus, one at a time, through a bridge.
 // Commands come as DATA, with credit. Each read is answered by a DATA packet, which needs none.
 // The kernel is stopped while a command that is due has not come, and while an answer leaves, so it cannot see the link.
-// An error, or an access that takes BUS_TIMEOUT_CYCLES, stops the kernel and the commands until the slot is emptied.
+// An error, a second answer or an access that takes BUS_TIMEOUT_CYCLES stops the kernel and the commands
+// until the slot is emptied.
 // A held kernel stays out of reset. For its commands, and for `late` ones, it has cycles that the slot does not count.
 `default_nettype none
 
@@ -34,6 +35,8 @@ module dfe_bus_master
     input  wire                     done,
     input  wire                     error,
     input  wire                     retry,
+    input  wire                     is_watched,     // the access is done, and a second answer may still come
+    input  wire                     answers_again,  // it has
     input  wire  [        BITS-1:0] read_data,
     output logic [            31:0] m_axis_tdata,
     output logic                    m_axis_tlast,
@@ -74,7 +77,7 @@ module dfe_bus_master
   wire is_busy = state == ACCESS || state == GAP;
   wire is_polling = command.op == OP_WAIT_SET || command.op == OP_WAIT_CLEAR;
   wire is_met = !is_polling || (|(read_data & write_data)) == (command.op == OP_WAIT_SET);
-  wire is_rested = enable && idle_cycles == 4'((state == WAKE ? WAKE_CYCLES : GAP_CYCLES) - 1);
+  wire is_rested = enable && !is_watched && !answers_again && idle_cycles == 4'((state == WAKE ? WAKE_CYCLES : GAP_CYCLES) - 1);
   wire finishes = state == REPLY ? line_taken : state == GAP && is_rested && !repeats && write;
   wire owes_credit = freed_words >> $clog2(BATCH_WORDS) != 0;
   wire gives_credit = owes_credit && !reply_tvalid;
@@ -91,7 +94,7 @@ module dfe_bus_master
 
   always_ff @(posedge clk) begin
     if (slot.running) has_run <= 1'b1;
-    if (enable && (has_run || slot.running)) idle_cycles <= idle_cycles + 1'b1;
+    if (enable && !is_watched && (has_run || slot.running)) idle_cycles <= idle_cycles + 1'b1;
     if (enable && is_busy) age <= age + 1'b1;
     freed_words <= freed_words + $bits(freed_words)'(takes) - $bits(freed_words)'(gives_credit && m_axis_tready ? BATCH_WORDS : 0);
 
@@ -122,7 +125,13 @@ module dfe_bus_master
         state <= HALTED;
         status.timeout <= 1'b1;
       end
-      GAP: if (is_rested) state <= repeats ? ACCESS : REPLY;
+      GAP:
+      if (enable && answers_again) begin
+        state <= HALTED;
+        status.twice <= 1'b1;
+      end else if (is_rested) begin
+        state <= repeats ? ACCESS : REPLY;
+      end
       default: ;
     endcase
     if (header_taken) has_header <= 1'b1;

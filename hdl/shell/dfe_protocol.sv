@@ -234,6 +234,7 @@ package dfe_protocol;
   } bus_setting_t;
 
   typedef struct packed {
+    logic twice;
     logic timeout;
     logic error;
     logic [9:0] done;

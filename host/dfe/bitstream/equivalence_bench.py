@@ -117,7 +117,9 @@ class EquivalenceBench:
             identifier=identifier,
             pin=lambda side, port: f"{side}{numbers[port]}" if port else "1'b1",
         )
-        bridges = sorted(HDL.glob("bus/*_bridge.sv")) if interface.bus else []
+        bridges = (
+            sorted([*HDL.glob("bus/*_bridge.sv"), *HDL.glob("bus/*_monitor.sv")]) if interface.bus else []
+        )
         return {
             **{path.name: path.read_text() for path in bridges},
             "bench.sv": bench,

@@ -19,8 +19,10 @@ class BusWiring:
         self.bridge = {
             "AXI4-Lite": "dfe_axil_bridge",
             "APB": "dfe_apb_bridge",
-            "Wishbone": f"dfe_wishbone_bridge #(.PIPELINED({int('stall' in present)}))",
+            "Wishbone": f"dfe_wishbone_bridge #(.PIPELINED({int(bus.wishbone_mode == 'pipelined')}))",
         }[protocol]
+        self.counts_answers = bus.protocol == "Wishbone" and not bus.wishbone_mode
+        """Whether it has a `dfe_wishbone_monitor`."""
         self.address_bits = min(max(bus.width_of("address"), 1), MAX_ADDRESS_BITS)
         self.handshakes = {
             name: signal.width or 1
@@ -41,7 +43,7 @@ class BusWiring:
         for name, port in self.bus.pins:
             use, width = self._signals[name].use, port.width
             signals = {
-                "handshake": f"bridge_{name}",
+                "handshake": "(bridge_cyc || bridge_is_busy)" if name == "cyc" else f"bridge_{name}",
                 "address": f"{width}'(bridge_address)",
                 "write_data": f"bridge_write_data[0+:{width}]",
                 "read_data": f"bridge_read_data[0+:{width}]",

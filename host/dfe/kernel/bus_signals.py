@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 BusProtocol = Literal["AXI4-Lite", "APB", "Wishbone", "chip-select"]
+WishboneMode = Literal["classic", "pipelined"]
 
 MAX_DATA_BITS = 128
 MAX_ADDRESS_BITS = 32

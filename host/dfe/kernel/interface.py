@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from enum import Flag
 
-from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
+from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol, WishboneMode
 
 MAX_STREAMS = 8
 """Streams each way."""
@@ -159,6 +159,8 @@ class RegisterBus:
     named: tuple[NamedRegister, ...] = ()
     has_block_control: bool = False
     """Whether it has the four registers with which HLS starts a call and tells of its end."""
+    wishbone_mode: WishboneMode | None = None
+    """If it is not known, a Wishbone slave is driven as classic, and must answer each access only once."""
 
     @property
     def ports(self) -> list[KernelPort]:

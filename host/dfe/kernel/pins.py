@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.bus_signals import WishboneMode
+from dfe.kernel.interface import KernelPort, RegisterBus, ResetPort
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class CoreLogic(Protocol):
 
     def reads_at_once(self, selects: Sequence[KernelPort], write: KernelPort, data: KernelPort) -> bool:
         """Whether, while `write` is low, those inputs reach `data` within a cycle and through no register."""
+
+    def wishbone_mode(self, bus: RegisterBus, resets: Sequence[ResetPort]) -> WishboneMode | None:
+        """How a slave with no `stall` must be driven, if that can be told."""
 
     def depth(
         self, sources: Sequence[KernelPort], sinks: Sequence[KernelPort], enable: KernelPort | None

@@ -43,4 +43,5 @@ BUS_STATUS = WordLayout(
     BitField("done", DONE_BITS, "Commands that are finished"),
     BitField("error", 1, "The slave has answered the next with an error"),
     BitField("timeout", 1, "It has not answered the next"),
+    BitField("twice", 1, "It has answered the next twice"),
 )

@@ -12,6 +12,8 @@ module bus_master_proof
     input wire           done,
     input wire           error,
     input wire           retry,
+    input wire           is_watched,
+    input wire           answers_again,
     input wire [31:0]    read_data,
     input wire           m_axis_tready
 );
@@ -32,7 +34,7 @@ module bus_master_proof
   logic was_reset = 1'b0, goes_on = 1'b0, has_ended = 1'b0, had_failed = 1'b0;
   logic [36:0] old_access;
 
-  wire has_failed = dut.status.error || dut.status.timeout;
+  wire has_failed = dut.status.error || dut.status.timeout || dut.status.twice;
 
   always_ff @(posedge clk) begin
     if (flush) was_reset <= 1'b1;
@@ -50,7 +52,7 @@ module bus_master_proof
 
   always_comb begin
     assume (flush == (age == 0) && !was_held);
-    if (age < 20) assume (would_clock && arrival == arrival_t'{is_data: age > 0 && age < 4, stream: 4'(BUS_STREAM), default: '0});
+    if (age < 20) assume (would_clock && !is_watched && !answers_again && arrival == arrival_t'{is_data: age > 0 && age < 4, stream: 4'(BUS_STREAM), default: '0});
   end
 `endif
 

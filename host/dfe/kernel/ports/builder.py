@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dfe.kernel.bus_signals import WishboneMode
 from dfe.kernel.interface import SIDEBAND_ROLES, KernelPort, RegisterBus, ResetPort
 from dfe.kernel.ports.names import Words
 
@@ -72,6 +73,8 @@ class InterfaceBuilder:
     scalars: list[KernelPort] = field(default_factory=list)
     """Scalars and results by the user's word, whatever their names suggest."""
     buses: list[RegisterBus] = field(default_factory=list)
+    wishbone_mode: WishboneMode | None = None
+    """By the user's word."""
 
     def unclaimed(self, ports: list[KernelPort]) -> list[KernelPort]:
         """Those of `ports` that have no role yet."""

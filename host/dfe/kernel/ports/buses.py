@@ -3,12 +3,14 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dfe.errors import KernelError
 from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
 from dfe.kernel.interface import KernelPort, RegisterBus
 from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names
+from dfe.kernel.ports.builder import InterfaceBuilder
 
 Pins = dict[str, KernelPort]
 
@@ -106,6 +108,20 @@ def bus_problem(buses: Sequence[RegisterBus], logic: CoreLogic | None) -> str | 
                 "when it is valid. Wrap it as a Wishbone slave, with an ack in that cycle"
             )
     return None
+
+
+def finished_bus(top: str, builder: InterfaceBuilder, logic: CoreLogic | None) -> RegisterBus | None:
+    """The kernel's one bus. A Wishbone slave gets the mode that the user, its ports or its logic give."""
+    bus, mode = next(iter(builder.buses), None), builder.wishbone_mode
+    if not bus or bus.protocol != "Wishbone":
+        if mode:
+            raise KernelError(f"ports: wishbone is given, and {top} has no Wishbone slave. Leave it out")
+        return bus
+    if not mode and "stall" in dict(bus.pins):
+        mode = "pipelined"
+    if not mode and logic:
+        mode = logic.wishbone_mode(bus, builder.resets)
+    return replace(bus, wishbone_mode=mode)
 
 
 def _axi_lite(ports: Sequence[KernelPort]) -> list[Pins]:

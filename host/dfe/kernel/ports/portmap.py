@@ -45,6 +45,10 @@ def to_builder(portmap: PortMap, ports: list[KernelPort]) -> InterfaceBuilder:
             builder.streams.append(_stream(str(key), value, pool))
         elif key == "scalars":
             builder.scalars = pool.take(key, value)
+        elif key == "wishbone":
+            if value not in ("classic", "pipelined"):
+                raise KernelError(f'ports: wishbone must be "classic" or "pipelined", not {value!r:.40}')
+            builder.wishbone_mode = "classic" if value == "classic" else "pipelined"
         elif key in TOP_KEYS:
             for port in pool.take(key, value):
                 if not port.is_input or port.width != 1:
@@ -56,8 +60,8 @@ def to_builder(portmap: PortMap, ports: list[KernelPort]) -> InterfaceBuilder:
                     builder.resets.append(ResetPort(port, active_low=key == "reset_n"))
         else:
             raise KernelError(
-                f"ports: {unknown_name('key', str(key), TOP_KEYS)}. Anything else must name a stream, "
-                'as in {"a": {"data": "x", "valid": "go"}}, or [a] in TOML'
+                f"ports: {unknown_name('key', str(key), (*TOP_KEYS, 'wishbone'))}. "
+                'Anything else must name a stream, as in {"a": {"data": "x", "valid": "go"}}, or [a] in TOML'
             )
     return builder
 
@@ -78,6 +82,8 @@ def from_builder(builder: InterfaceBuilder) -> dict[str, object]:
         "scalars": builder.scalars,
     }
     portmap: dict[str, object] = {key: [port.name for port in found] for key, found in lists.items() if found}
+    if builder.wishbone_mode:
+        portmap["wishbone"] = builder.wishbone_mode
     return portmap | {stream.name: stream_entry(stream) for stream in builder.streams}
 
 

@@ -7,7 +7,7 @@ from dfe.kernel.interface import KernelInterface, KernelPort, ScalarPort, Stream
 from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
-from dfe.kernel.ports.buses import bus_problem, find_slaves, stray_strobes
+from dfe.kernel.ports.buses import bus_problem, find_slaves, finished_bus, stray_strobes
 from dfe.kernel.ports.matching import Vocabulary, field_names, match, name_streams
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.suggest import guess, settle_doubts
@@ -45,7 +45,7 @@ def recognise(
         results=tuple(port for port in ports if port in plain and not port.is_input),
         sidebands=tuple(builder.sidebands),
         are_clocks_named=builder.named_clocks == builder.clocks,
-        bus=next(iter(builder.buses), None),
+        bus=finished_bus(top, builder, logic),
     )
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort
+from dfe.kernel.bus_signals import WishboneMode
+from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort, RegisterBus, ResetPort
 from dfe.kernel.pins import CorePins
 from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, reads
 from dfe.kernel.verilog.elaborate import Elaboration
+from dfe.kernel.verilog.wishbone_mode import wishbone_mode
 
 
 class VerilogLogic:
@@ -64,6 +66,13 @@ class VerilogLogic:
                     return False
                 waiting += (one.target for one in readers.get(name, ()))
         return graph.port(data.name) in found
+
+    def wishbone_mode(self, bus: RegisterBus, resets: Sequence[ResetPort]) -> WishboneMode | None:
+        if not self._own.issuperset(port.name for port in bus.ports):
+            return None
+        graph = self._graph
+        pins = {name: graph.port(port.name) for name, port in bus.pins}
+        return wishbone_mode(graph, pins, {graph.port(one.port.name): one.active_low for one in resets})
 
     def _low_with(self, start: str) -> dict[str, bool]:
         """That signal, and the combinational ones that are 0 whenever it is."""

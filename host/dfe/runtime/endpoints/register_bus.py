@@ -117,6 +117,12 @@ class BusChannel:
                 f"answered {self._unfinished[0]} with {_ERRORS[self.bus.protocol]}",
                 "Check the address and the value against its register map.",
             )
+        elif self._unfinished and BUS_STATUS.get(status, "twice"):
+            self.fault = (
+                f"answered {self._unfinished[0]} twice, so it may have made it twice",
+                'If it takes stb for one cycle, give ports={"wishbone": "pipelined"}. '
+                'If it needs stb until its ack, and acts only once, give "classic".',
+            )
         elif self._unfinished and BUS_STATUS.get(status, "timeout"):
             self.fault = (
                 f"did not complete {self._unfinished[0]} in {BUS_TIMEOUT_CYCLES:,} cycles",
