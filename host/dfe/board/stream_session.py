@@ -12,6 +12,7 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result
 from dfe.runtime.result_warnings import request_warnings
 from dfe.runtime.session import MIN_IDLE_CYCLES, SlotSession
+from dfe.runtime.session_result import result_of
 from dfe.runtime.slot_registers import SlotLocation
 from dfe.transport import Buffer
 
@@ -265,7 +266,7 @@ class StreamSession(SlotSession):
 
     def summary(self, ended: Ending) -> Result:
         """The result of the run so far."""
-        return self._result(ended)
+        return result_of(self, ended)
 
     def settings(self) -> list[Buffer]:
         is_starved = (

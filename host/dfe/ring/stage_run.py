@@ -16,6 +16,7 @@ from dfe.runtime.endpoints.stream import InputChannel, WhenEmpty
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result
 from dfe.runtime.run_session import RunSession
+from dfe.runtime.session_result import result_of
 from dfe.runtime.slot_registers import SlotLocation
 from dfe.transport import Buffer
 
@@ -86,14 +87,14 @@ class StageRun(RunSession):
 
     def read_from(self, number: int, writer: SlotLocation, output: int) -> None:
         """Joins an input to another stage's output."""
-        self._peers[number] = self._writers[self.in_channels[number]] = writer.route(output)
+        self.peers[number] = self._writers[self.in_channels[number]] = writer.route(output)
         self.in_channels[number].when_empty = self._when_empty(self.in_channels[number])
 
     def write_to(self, output: int, reader: SlotLocation, number: int, stage: StagePlan) -> None:
         """Joins an output to another stage's input. Its first credit is that slot's window."""
         channel = self.out_channels[output]
         channel.owed_words, channel.reader = reader.window_words, f"board {reader.board}"
-        self._peers[len(self.in_channels) + output] = reader.route(number)
+        self.peers[len(self.in_channels) + output] = reader.route(number)
         self._joined[output] = stage.request.kernel.interface.inputs[number]
 
     def setup_packets(self) -> list[Buffer]:
@@ -101,7 +102,7 @@ class StageRun(RunSession):
         scalars = self.scalars.writes(request, pauses_at_idle=False)
         buffers: list[Buffer] = [
             place.reset(),
-            *place.settings(request, self._peers, scalars),
+            *place.settings(request, self.peers, scalars),
             *self._credits(),
             *self._bus_setup(),
         ]
@@ -219,7 +220,7 @@ class StageRun(RunSession):
 
     def finish(self, ended: Ending) -> Result:
         lost = [text for n, reader in self._joined.items() for text in losses(self.out_channels[n], reader)]
-        result = self._result(ended)
+        result = result_of(self, ended)
         self.is_over = True
         joined = {self.out_channels[output].stream.name for output in self._joined}
         outputs = {name: array for name, array in result.outputs.items() if name not in joined}

@@ -6,6 +6,7 @@ from dfe.runtime.output_limit import OutputLimit
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.session import SlotSession
+from dfe.runtime.session_result import result_of
 from dfe.runtime.slot_registers import SlotLocation
 
 _START_CYCLES = 512
@@ -60,7 +61,7 @@ class RunSession(SlotSession):
         if isinstance(verdict, StallReason):
             raise self.stopped(verdict.what, verdict.cure)
         if verdict:
-            self.result, self.is_over = self._result(verdict), True
+            self.result, self.is_over = result_of(self, verdict), True
         else:
             self.resume()
             self.check_timeout()

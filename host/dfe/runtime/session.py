@@ -1,33 +1,29 @@
 """One use of one slot, from its reset to its release. No I/O: packets come in, and packets go out."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dfe.data import BeatBlock, OutputDecoder
-from dfe.data.output_sidebands import Sidebands
-from dfe.errors import BoardError, InputError, RunError
-from dfe.protocol import packet, registers
-from dfe.protocol.bulk import by_pad
-from dfe.protocol.packet import DATA_HEADER, REGISTER_HEADER, ROUTE, PacketKind
-from dfe.protocol.register_bus import BUS_ADDRESS, BUS_STREAM
+from dfe.data import OutputDecoder
+from dfe.errors import RunError
+from dfe.protocol import registers
+from dfe.protocol.packet import REGISTER_HEADER, PacketKind
+from dfe.protocol.register_bus import BUS_ADDRESS
 from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, MAX_COUNT, STATE, SlotRegisterMap
 from dfe.protocol.sideband_pairs import SidebandPairs
 from dfe.runtime import completion
 from dfe.runtime.bus_accesses import repeatable_reads
 from dfe.runtime.completion import MAX_SILENCE_CYCLES, SlotStatus, StallReason
-from dfe.runtime.endpoints.register_bus import BusChannel
-from dfe.runtime.endpoints.scalars import ScalarRegisters
-from dfe.runtime.endpoints.stream import InputChannel, OutputChannel, WhenEmpty, extended
+from dfe.runtime.endpoints.stream import extended
 from dfe.runtime.final_reads import AFTER_RISE_CYCLES, FinalReads
-from dfe.runtime.flag_warnings import restless_warning
 from dfe.runtime.request import RunRequest
-from dfe.runtime.result import Ending, Result, RunTimes
-from dfe.runtime.result_warnings import presented
+from dfe.runtime.result import Ending
 from dfe.runtime.second_grace import SECOND_GRACE_CYCLES, SecondGrace
+from dfe.runtime.slot_endpoints import SlotEndpoints
 from dfe.runtime.slot_registers import SlotLocation, counts_from_reset
 from dfe.transport import Buffer
 
@@ -35,29 +31,14 @@ MIN_IDLE_CYCLES = 4096
 """A shorter `idle` waits this long, so that it does not cut off the tail of a pipeline."""
 
 
-class SlotSession(ABC):
-    """The host's side of one use of a slot, with an endpoint for each group of the kernel's ports."""
+class SlotSession(SlotEndpoints):
+    """The host's side of one use of a slot. It sets the slot up, polls it, and judges what it finds."""
 
     pauses_at_idle = True
     """Whether the slot counts the silence that `idle` names. If not, the host sees it when it polls."""
 
     def __init__(self, request: RunRequest, place: SlotLocation) -> None:
-        if any(request.stall) and not place.has_stalls:
-            raise InputError(f"board {place.board} cannot make random stalls. Leave out stall")
-        interface = request.kernel.interface
-        self.request = request
-        self.place = place
-        self.in_channels = [
-            InputChannel(stream, place.route(index), place.window_words, place.packet_words)
-            for index, stream in enumerate(interface.inputs)
-        ]
-        self.out_channels = [
-            OutputChannel(stream, place.route(index)) for index, stream in enumerate(interface.outputs)
-        ]
-        self.channels: list[InputChannel | OutputChannel] = [*self.in_channels, *self.out_channels]
-        self.scalars = ScalarRegisters(interface)
-        bus = interface.bus
-        self.bus = BusChannel(bus, place.route(BUS_STREAM), place.packet_words) if bus else None
+        super().__init__(request, place)
         self._last_reads, self._final_reads = request.last_reads, FinalReads(bool(self.out_channels))
         self.decoders: list[OutputDecoder] = []
         self.polls = 0
@@ -77,7 +58,7 @@ class SlotSession(ABC):
 
         # Random stalls are not the kernel's silence. A longer pause than this has a chance below 1e-27.
         longest_stall = math.ceil(64 / (1 - max(request.stall) / 256)) if any(request.stall) else 0
-        self._latency_cycles = max((stream.latency or 0 for stream in interface.outputs), default=0)
+        self._latency_cycles = max((channel.stream.latency or 0 for channel in self.out_channels), default=0)
         self.slack_cycles = longest_stall + self._latency_cycles
         """The longest silence that is none of the kernel's doing."""
         own = {0: registers.stream_address(len(self.channels))}
@@ -92,18 +73,11 @@ class SlotSession(ABC):
         """Of the poll that is under way, by address."""
         self._second_grace = SecondGrace()
         self._beat_cycle = 0
-        self._writes: list[Buffer] = []
-        """Writes to the slot's registers that are still to be sent."""
-        self._peers: dict[int, int] = {}
-        """The route to the far end of each channel that does not end at the host."""
         self._polled_at = 0
         self._is_polling = False
         self._was_active_since_poll = False
         self.last_packet_cycle = 0
         """Its age when data or credit last came."""
-
-    @abstractmethod
-    def _deliver(self, output: int, piece: BeatBlock) -> None: ...
 
     @abstractmethod
     def _review(self) -> None:
@@ -130,13 +104,6 @@ class SlotSession(ABC):
         is_silent = age_cycles - max(self.last_packet_cycle, self._polled_at) > pace.silence_cycles
         is_done = self._looks_done() or bool(self.bus and self.bus.looks_done)
         return is_silent or is_done or age_cycles - self._polled_at >= pace.poll_cycles
-
-    def _has_room(self, output: int) -> bool:
-        return True
-
-    def _when_empty(self, channel: InputChannel) -> WhenEmpty:
-        """The kernel is stopped for an input until all of that has been sent."""
-        return "go" if channel.is_drained else "stop"
 
     @property
     def _pause_cycles(self) -> int | None:
@@ -212,82 +179,29 @@ class SlotSession(ABC):
             self._is_polling, self._polled_at, self._was_active_since_poll = True, self.age_cycles, False
         return buffers
 
-    def settings(self) -> list[Buffer]:
-        """Writes that bring the slot up to date. They also go behind the data, which may have run out."""
-        buffers: list[Buffer] = []
-        for index, channel in enumerate(self.in_channels):
-            if (action := self._when_empty(channel)) != channel.when_empty:
-                channel.when_empty = action
-                buffers.append(self.place.when_empty(index, action, self._peers.get(index)))
-        buffers += self._writes
-        buffers += self.bus.emit() if self.bus else []
-        self._writes = []
-        if buffers:
-            self.mark_activity()
-        return buffers
-
     def mark_activity(self) -> None:
-        """Notes that data or credit has moved, one way or the other."""
         self._was_active_since_poll = True
         self.status, self.quiet_cycles = None, 0
 
     def expects(self, header: int, rows: NDArray[np.uint32] | SidebandPairs) -> bool:
-        """Whether its slot could have sent packets with that header and those words after it."""
-        rows = rows.sidebands if isinstance(rows, SidebandPairs) else rows
-        words = rows.shape[1]
-        kind = REGISTER_HEADER.get(header, "kind")
-        if kind == PacketKind.WRITE:
-            address = REGISTER_HEADER.get(header, "address")
-            return (address, words) == list(self._reply_words.items())[len(self._replies)]
-        stream = ROUTE.get(DATA_HEADER.get(header, "route"), "stream")
-        if self.bus and stream == BUS_STREAM:
-            return self.bus.expects(rows) if kind == PacketKind.DATA else kind == PacketKind.CREDIT
-        if kind == PacketKind.SIDEBAND:
-            log = self.out_channels[stream].sidebands if stream < len(self.out_channels) else None
-            return bool(log and log.expects(rows))
-        if kind == PacketKind.DATA:
-            return stream < len(self.out_channels) and all(
-                pad <= 4 * words for pad, _ in by_pad(header, rows)
-            )
-        return kind == PacketKind.CREDIT and stream < len(self.in_channels)
+        if isinstance(rows, SidebandPairs) or REGISTER_HEADER.get(header, "kind") != PacketKind.WRITE:
+            return super().expects(header, rows)
+        reply = REGISTER_HEADER.get(header, "address"), rows.shape[1]
+        return reply == list(self._reply_words.items())[len(self._replies)]
 
     def accept(self, header: int, rows: NDArray[np.uint32] | SidebandPairs) -> None:
-        """Takes packets that it `expects`, which all have the same header."""
-        kind = REGISTER_HEADER.get(header, "kind")
-        stream = ROUTE.get(DATA_HEADER.get(header, "route"), "stream")
-        if kind == PacketKind.WRITE and not isinstance(rows, SidebandPairs):
+        if isinstance(rows, SidebandPairs) or REGISTER_HEADER.get(header, "kind") != PacketKind.WRITE:
+            self.last_packet_cycle = self.age_cycles
+            super().accept(header, rows)
+        else:
             self._replies[REGISTER_HEADER.get(header, "address")] = rows[-1].tolist()
             if len(self._replies) == len(self._reply_words):
                 self._read_replies()
-        else:
-            self.last_packet_cycle = self.age_cycles
-            self.mark_activity()
-            if isinstance(rows, SidebandPairs):
-                for piece in self.out_channels[stream].unpack_pairs(rows):
-                    self._deliver(stream, piece)
-            elif self.bus and stream == BUS_STREAM:
-                self.bus.accept(header, rows)
-            elif kind == PacketKind.CREDIT:
-                self.in_channels[stream].credit_words += len(rows) * packet.credited_words(header)
-            elif kind == PacketKind.SIDEBAND and (log := self.out_channels[stream].sidebands):
-                log.announce(rows)
-            else:
-                for pad, alike in by_pad(header, rows):
-                    self._deliver(stream, self.out_channels[stream].unpack(header, pad, alike))
 
     def fail(self, error: Exception) -> None:
         self.error, self.is_over = error, True
         for decoder in self.decoders:
             decoder.discard()
-
-    def stopped(self, what: str, cure: str) -> RunError:
-        """An error that says where, how far each stream got, and which side it was waiting for."""
-        lines = [f"{self.request.kernel.name} {what} (board {self.place.board}, slot {self.place.unit})."]
-        lines += [f"  {channel.report()}" for channel in self.channels]
-        unset = [s for s in self.request.kernel.interface.scalars if s.port.name not in self.request.scalars]
-        if unset:
-            lines.append(f"  scalars left unset: {', '.join(f'{s.port.name} = {s.default}' for s in unset)}")
-        return RunError("\n".join([*lines, cure]))
 
     def check_timeout(self, since_cycles: int = 0) -> None:
         timeout_s = self.request.timeout_s
@@ -297,47 +211,10 @@ class SlotSession(ABC):
                 cure += f" If it has given all that you expect: {completion.WAYS_TO_END.lower()}."
             raise self.stopped(f"timed out after {timeout_s:g} s, or {cycles:,} cycles", cure)
 
-    def _result(self, ended: Ending) -> Result:
-        scalars = self.scalars.results
-        library = self.request.library
-        if library and library.error and scalars.get("error"):
-            raise RunError(f"{library.name}: {library.error}")
-        if problem := self.scalars.fault(is_at_rest=ended in ("frames", "idle")):
-            raise RunError(f"{self.request.kernel.name} {problem}")
-        if self.bus:
-            if unfinished := self.bus.unfinished_call:
-                raise self.stopped(*unfinished)
-            scalars |= self.bus.named_results
-        decoders = {
-            channel.stream.name: decoder
-            for channel, decoder in zip(self.out_channels, self.decoders, strict=True)
-        }
-        cycles = (ended == "cycles" and self.request.end.cycles) or self.cycles
-        restless = self._second_grace.restless(self.scalars.pulses)
-        logs = (c.sidebands for c in self.out_channels if c.sidebands and c.reader == "the host")
-        result = Result(
-            outputs={name: decoder.finish(self.request.images) for name, decoder in decoders.items()},
-            scalars=scalars,
-            cycles=cycles,
-            streams={channel.stream.name: channel.stats for channel in self.channels},
-            ended=ended,
-            registers=self.bus.values_of(self.request.register_reads) if self.bus else {},
-            sidebands=Sidebands({name: runs for log in logs for name, runs in log.runs().items()}),
-            pulses={name: count for name, count in self.scalars.pulses.items() if name not in restless},
-            warnings=list(map(restless_warning, restless)),
-            _times=self._times(cycles),
-            _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
-        )
-        return presented(self.request, result, self.out_channels, self.decoders, self.status)
-
-    def _times(self, cycles: int) -> RunTimes:
-        link_bytes = {True: 0, False: 0}
-        for index, channel in enumerate(self.channels):
-            if index not in self._peers:
-                link_bytes[channel.stream.is_input] += channel.stats.beats * channel.stream.beat_bytes
-        place = self.place
-        link_s = max(link_bytes.values()) / place.link_bytes_per_s
-        return RunTimes(self.age_cycles / place.clock_hz, link_s, cycles / place.clock_hz)
+    @property
+    def restless_pulses(self) -> Collection[str]:
+        """The one-bit results that went on pulsing after the run."""
+        return self._second_grace.restless(self.scalars.pulses)
 
     def _read_replies(self) -> None:
         replies, self._replies, self._is_polling = self._replies, {}, False
@@ -450,26 +327,4 @@ class SlotSession(ABC):
     def _check_faults(self) -> None:
         if self.bus and self.bus.fault:
             raise self._unrepeated() if self._final_reads.is_repeated else self.stopped(*self.bus.fault)
-        for channel in self.in_channels:
-            if channel.flag("overflow"):
-                raise BoardError(
-                    f"board {self.place.board} was sent more than input {channel.stream.name} holds"
-                )
-        for output in self.out_channels:
-            name = output.stream.name
-            if output.flag("holes"):
-                raise self.stopped(
-                    f"left a hole in the tkeep of output {name}",
-                    "Keep the bytes of each beat at its low end.",
-                )
-
-    def _credits(self) -> list[Buffer]:
-        """On a slow link, credit is saved up until it is worth a word."""
-        min_words = min(self.place.pace.word_cycles, 4 * self.place.packet_words)
-        buffers: list[Buffer] = []
-        for index, channel in enumerate(self.out_channels):
-            if channel.owed_words >= min_words and self._has_room(index):
-                buffers.append(packet.credit(channel.route, channel.owed_words))
-                channel.owed_words = 0
-                self.mark_activity()
-        return buffers
+        super()._check_faults()

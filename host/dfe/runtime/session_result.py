@@ -1,0 +1,53 @@
+"""Makes the `Result` of a session that has ended, from its decoders and its slot's counters."""
+
+from dfe.data.output_sidebands import Sidebands
+from dfe.errors import RunError
+from dfe.runtime.flag_warnings import restless_warning
+from dfe.runtime.result import Ending, Result, RunTimes
+from dfe.runtime.result_warnings import presented
+from dfe.runtime.session import SlotSession
+
+
+def result_of(session: SlotSession, ended: Ending) -> Result:
+    """Raises `RunError` if the kernel has reported a fault."""
+    scalars = session.scalars.results
+    library = session.request.library
+    if library and library.error and scalars.get("error"):
+        raise RunError(f"{library.name}: {library.error}")
+    if problem := session.scalars.fault(is_at_rest=ended in ("frames", "idle")):
+        raise RunError(f"{session.request.kernel.name} {problem}")
+    if session.bus:
+        if unfinished := session.bus.unfinished_call:
+            raise session.stopped(*unfinished)
+        scalars |= session.bus.named_results
+    decoders = {
+        channel.stream.name: decoder
+        for channel, decoder in zip(session.out_channels, session.decoders, strict=True)
+    }
+    cycles = (ended == "cycles" and session.request.end.cycles) or session.cycles
+    restless = session.restless_pulses
+    logs = (c.sidebands for c in session.out_channels if c.sidebands and c.reader == "the host")
+    result = Result(
+        outputs={name: decoder.finish(session.request.images) for name, decoder in decoders.items()},
+        scalars=scalars,
+        cycles=cycles,
+        streams={channel.stream.name: channel.stats for channel in session.channels},
+        ended=ended,
+        registers=session.bus.values_of(session.request.register_reads) if session.bus else {},
+        sidebands=Sidebands({name: runs for log in logs for name, runs in log.runs().items()}),
+        pulses={name: count for name, count in session.scalars.pulses.items() if name not in restless},
+        warnings=list(map(restless_warning, restless)),
+        _times=_times(session, cycles),
+        _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
+    )
+    return presented(session.request, result, session.out_channels, session.decoders, session.status)
+
+
+def _times(session: SlotSession, cycles: int) -> RunTimes:
+    link_bytes = {True: 0, False: 0}
+    for index, channel in enumerate(session.channels):
+        if index not in session.peers:
+            link_bytes[channel.stream.is_input] += channel.stats.beats * channel.stream.beat_bytes
+    place = session.place
+    link_s = max(link_bytes.values()) / place.link_bytes_per_s
+    return RunTimes(session.age_cycles / place.clock_hz, link_s, cycles / place.clock_hz)
