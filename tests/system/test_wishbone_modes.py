@@ -29,6 +29,33 @@ def test_the_logic_tells_the_mode_only_where_it_is_plain(style, delay, mode):
     assert taker(style, delay).interface.bus.wishbone_mode == mode
 
 
+@pytest.mark.parametrize(
+    ("logic", "condition"),
+    [
+        ("always @(posedge clk) seen <= !go;", "go && !seen"),
+        ("always @(posedge clk) begin if (go) seen <= 1; if (ack) seen <= 0; end", "go && seen"),
+        ("always @(posedge clk) seen <= go && !seen;", "go && seen"),
+        ("always @(posedge clk) seen <= {seen[0], go};", "go && seen[0]"),
+        ("always @(posedge clk) if (go) seen <= seen + 1; else seen <= 0;", "seen == 2"),
+        ("always @(posedge clk) if (go && seen < 2) seen <= seen + 1;", "seen == 2"),
+        ("always @(posedge clk) case (1'b1) ack: seen <= go; endcase", "seen"),
+        ("always @(posedge clk) begin early = go; seen <= early && ack; end", "seen"),
+        ("function answered(input x); answered = x && ack; endfunction", "answered(go)"),
+        ("task see; seen <= 1; endtask always @(posedge clk) if (go && ack) see;", "seen"),
+        ("always @(posedge clk) if (go && !ack) seen <= 1;", "ack"),
+    ],
+)
+def test_no_mode_is_assumed_for_a_slave_that_may_compare_stb_with_its_past(tmp_path, logic, condition):
+    (source := tmp_path / "slave.sv").write_text(
+        f"""module slave(input clk, cyc, stb, we, input [7:0] dat_i, output reg ack, output reg [7:0] sum);
+          reg [1:0] seen; reg early; wire go = cyc && stb;
+          {logic}
+          always @(posedge clk) begin ack <= go; if ({condition}) sum <= sum + dat_i; end
+        endmodule"""
+    )
+    assert dfe.Kernel(source).interface.bus.wishbone_mode is None
+
+
 def test_each_access_is_made_once():
     kernels = [taker("delayed"), taker("delayed", 7), taker("restarting", 9, "pipelined"), taker("tied")]
     kernels += [

@@ -57,6 +57,8 @@ class AssignmentGraph:
         self.drivers: dict[str, list[SignalAssignment]] = defaultdict(list)
         self.operations: list[Any] = []
         """Every binary expression, as written: a loop or a function counts once."""
+        self.subroutines: list[Any] = []
+        """Its tasks and functions, whose bodies are not followed."""
         elaboration.body.visit(self._note)
         self.registers = {name for name, some in self.drivers.items() if any(a.is_clocked for a in some)}
         self._sources = {name: self._read_by(some) for name, some in self.drivers.items()}
@@ -122,6 +124,8 @@ class AssignmentGraph:
     def _note(self, node: Any) -> VisitAction:
         if isinstance(node, ast.BinaryExpression):
             self.operations.append(node)
+        elif isinstance(node, ast.SubroutineSymbol):
+            self.subroutines.append(node)
         elif isinstance(node, ast.GenerateBlockSymbol) and node.isUninstantiated:
             return VisitAction.Skip
         elif isinstance(node, ast.NetSymbol | ast.VariableSymbol):
