@@ -57,7 +57,10 @@ def fault(trial: ExperimentResult) -> FaultSymptom | None:
             "crash", trial.crash, "the message says why, and the waveform shows what led up to it"
         )
     if trial.ending == "bus":
-        cause = "the address is not in its register map, or its slave breaks the bus's handshake"
+        cause = (
+            "the address is not in its register map, or its slave breaks the bus's handshake. "
+            "A Wishbone slave may need its mode, as `wishbone` in ports="
+        )
         return FaultSymptom("bus", f"the kernel {trial.crash}", cause, max(trial.cycles, 1))
     if trial.ending == "restless":
         text = "the kernel's state goes on changing, and no beat moves"

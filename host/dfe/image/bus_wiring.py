@@ -48,6 +48,8 @@ class BusWiring:
                 "write_data": f"bridge_write_data[0+:{width}]",
                 "read_data": f"bridge_read_data[0+:{width}]",
                 "strobes": f"{{{width}{{bridge_{name}}}}}" if name in self.handshakes else "'1",
+                "size": f"{width}'({((self.bus.data_bits - 1) // 8).bit_length()})",
+                "high": "1'b1",
                 "unused": f"{width}'d0" if port.is_input else "",
             }
             yield port, signals[use]

@@ -14,7 +14,9 @@ class BusSignal(NamedTuple):
     """A signal of a protocol, as its slave has it."""
 
     is_input: bool
-    use: Literal["handshake", "address", "write_data", "read_data", "strobes", "unused"] = "handshake"
+    use: Literal["handshake", "address", "write_data", "read_data", "strobes", "size", "high", "unused"] = (
+        "handshake"
+    )
     width: int = 0
     """Of a handshake. Any other signal may have any width."""
     if_absent: int = 0
@@ -40,6 +42,7 @@ SIGNALS: dict[BusProtocol, dict[str, BusSignal]] = {
             for channel in ("aw", "ar")
             for name in ("prot", "cache", "qos", "region", "id", "user")
         },
+        **dict.fromkeys(("awsize", "arsize"), BusSignal(True, "size")),
         "wuser": _LOW,
         **dict.fromkeys(("bid", "buser", "rid", "ruser"), _OPEN),
     },
@@ -52,6 +55,7 @@ SIGNALS: dict[BusProtocol, dict[str, BusSignal]] = {
         "pready": BusSignal(False, width=1, if_absent=1),
         "pslverr": _OUT,
         **dict.fromkeys(("pprot", "pnse", "pauser", "pwuser"), _LOW),
+        **dict.fromkeys(("pclken", "pwakeup"), BusSignal(True, "high", width=1)),
         **dict.fromkeys(("pruser", "pbuser"), _OPEN),
     },
     "Wishbone": {

@@ -9,6 +9,8 @@ WRITE = "{0}aw{1}addr:8 {0}aw{1}valid >{0}aw{1}ready {0}w{1}data:32 {0}w{1}valid
 WRITE += " >{0}b{1}valid {0}b{1}ready"
 READ = "{0}ar{1}addr:8 {0}ar{1}valid >{0}ar{1}ready >{0}r{1}data:32 >{0}r{1}valid {0}r{1}ready"
 LITE = f"{WRITE} {READ}"
+APB = "psel penable pwrite paddr:8 pwdata:32 >prdata:32"
+WISHBONE = "wb_cyc wb_stb wb_adr:8 wb_dat_i:32 >wb_dat_o:32 >wb_ack"
 STREAMS = "clk in_valid in_data:8 >out_valid >out_data:8"
 
 
@@ -28,6 +30,9 @@ STREAMS = "clk in_valid in_data:8 >out_valid >out_data:8"
             "psel_i penable_i pwrite_i paddr_i:8 pwdata_i:8 pstrb_i >prdata_o:8 >pready_o >pslverr_o",
             "APB",
         ),
+        (f"{APB} >prdy >perr pclken pwakeup", "APB"),
+        (LITE.format("", "") + " awsize:3 arsize:3", "AXI4-Lite"),
+        ("wb_cyc wb_stb wb_wr wb_adr:8 wb_din:32 >wb_dout:32 wb_select:4 >wb_ack", "Wishbone"),
         ("CYC_I STB_I WE_I ADR_I:4 DAT_I:16 SEL_I:2 >DAT_O:16 >ACK_O >RTY_O CTI_I:3 BTE_I:2", "Wishbone"),
         ("i_wb_cyc i_wb_stb i_wb_we i_wb_data:32 >o_wb_data:32 >o_wb_ack >o_wb_stall", "Wishbone"),
         ("wb__stb wb__we wb__adr:30 wb__dat_w:64 >wb__dat_r:64 >wb__ack >wb__err", "Wishbone"),
@@ -53,6 +58,16 @@ def turned(ports):
         (LITE.format("s_axi_", "") + " " + turned(LITE.format("m_axi_", "")), "m_axi_awaddr and"),
         (turned("wb_cyc wb_stb wb_we wb_adr:4 wb_wdata:8 >wb_rdata:8 >wb_ack"), "Wishbone memory-mapped"),
         (LITE.format("s_", "") + " s_write_byte_en:4", "may or may not be the byte strobes"),
+        (f"{APB} >apb_pready", "apb_pready may or may not be the pready"),
+        (f"{APB} >pready_n", "may or may not be the pready"),
+        (f"{APB} >pready >apb_slverr", "may or may not be the pslverr"),
+        (f"{APB} >pready pmask:4", "may or may not be the byte strobes"),
+        (f"{WISHBONE} wb_we sel:4", "may or may not be the byte strobes"),
+        (f"{WISHBONE} wb_we_n", "no `we` to tell a write from a read"),
+        (f"{WISHBONE} wb_we:4", "no `we` to tell a write from a read"),
+        ("wb_cyc wb_stb wb_adr:4 wb_dat_i:8 >wb_ack we", "may or may not be the we"),
+        (LITE.format("s_", "") + " >s_bresp:3", "may or may not be the bresp"),
+        (LITE.format("s_", "").replace("s_rready", "s_rrdy out_ready"), "may or may not be the rready"),
         (LITE.format("a_", "") + " " + LITE.format("b_", ""), "2 register buses"),
         (LITE.format("s_", "").replace(":32", ":256"), "256 bits of data, and the limit is 128"),
     ],

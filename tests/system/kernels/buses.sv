@@ -23,7 +23,7 @@ endmodule
 // Multiplies by the gain. It takes a write's data two cycles before its address.
 module lite #(parameter W = 32) (
     input aclk, aresetn,
-    input [4:0] s_axi_awaddr, input [2:0] s_axi_awprot, input s_axi_awvalid, output s_axi_awready,
+    input [4:0] s_axi_awaddr, input [2:0] s_axi_awprot, s_axi_awsize, input s_axi_awvalid, output s_axi_awready,
     input [W-1:0] s_axi_wdata, input [W/8-1:0] s_axi_wstrb, input s_axi_wvalid, output s_axi_wready,
     output logic [1:0] s_axi_bresp, output logic s_axi_bvalid, input s_axi_bready,
     input [4:0] s_axi_araddr, input s_axi_arvalid, output s_axi_arready,
@@ -37,7 +37,7 @@ module lite #(parameter W = 32) (
   registers #(W) file (.clk(aclk), .rst(!aresetn), .write, .index, .wdata(data), .rdata, .gain, .expired(),
                        .takes(s_axis_tvalid && s_axis_tready), .sample(s_axis_tdata));
   always_ff @(posedge aclk) begin
-    if (s_axi_wvalid && s_axi_wready) data <= &s_axi_wstrb ? s_axi_wdata : '0;
+    if (s_axi_wvalid && s_axi_wready) data <= &s_axi_wstrb && 8 << s_axi_awsize == W ? s_axi_wdata : '0;
     held <= write ? 2'b00 : {held[0], held[0] || s_axi_wvalid};
     s_axi_bvalid <= write ? index != 7 : s_axi_bvalid && !s_axi_bready;
     s_axi_rvalid <= read ? index != 7 : s_axi_rvalid && !s_axi_rready;
@@ -51,10 +51,10 @@ module lite #(parameter W = 32) (
 endmodule
 
 // No stream. It has one wait state, and raises `irq` when the count has run down.
-module apb (input PCLK, PRESETn, PSEL, PENABLE, PWRITE, input [4:0] PADDR, input [31:0] PWDATA,
+module apb (input PCLK, PCLKEN, PRESETn, PSEL, PENABLE, PWRITE, input [4:0] PADDR, input [31:0] PWDATA,
             output [31:0] PRDATA, output logic PREADY, output PSLVERR, output logic irq);
   logic expired;
-  registers file (.clk(PCLK), .rst(!PRESETn), .write(PSEL && PENABLE && PREADY && PWRITE), .index(PADDR[4:2]),
+  registers file (.clk(PCLK), .rst(!PRESETn), .write(PCLKEN && PSEL && PENABLE && PREADY && PWRITE), .index(PADDR[4:2]),
                   .wdata(PWDATA), .rdata(PRDATA), .gain(), .expired, .takes(1'b0), .sample(16'd0));
   always_ff @(posedge PCLK) begin
     PREADY <= PRESETn && PSEL && PENABLE && !PREADY && PADDR[4:2] != 7;

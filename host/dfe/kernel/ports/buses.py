@@ -1,6 +1,7 @@
 """Recognises the slaves of register buses by the names of their ports."""
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,17 +18,28 @@ Pins = dict[str, KernelPort]
 _AXI_WRITE = ("awaddr", "awvalid", "awready", "wdata", "wvalid", "wready", "bvalid")
 _AXI_READ = ("araddr", "arvalid", "arready", "rdata", "rvalid")
 _AXI_BURSTS = "awlen arlen wlast rlast"
-_STROBES = re.compile("strb|strobe|byteen|(w|wr|b|byte)(sel|mask)$|be$")
+_STROBES = "strb|strobe|byteen|bytes$|(w|wr|b|byte)(sel|mask|stb|keep)$|be$|^p?(sel|mask)$"
+_HINTS = {
+    **dict.fromkeys(("wstrb", "pstrb", "sel"), _STROBES),
+    **dict.fromkeys(("bresp", "rresp"), "resp$"),
+    "bready": "b(ready|rdy)",
+    "rready": "r(ready|rdy)",
+    "pready": "ready|rdy|wait",
+    "pslverr": "slverr|^perr",
+    "we": "(we|wen|wr|wrn|wren|write|rw|rnw)$",
+}
+"""For each signal that a slave may lack, what the name of a port has if it may be that signal."""
 _SPELLINGS = {
     "wstrb": "wstrb wstrobe strb",
     "pstrb": "pstrb pwstrb pstrobe",
-    "sel": "sel be",
+    "sel": "sel be select",
     "psel": "psel pselx",
-    "pslverr": "pslverr pslverror perror",
+    "pready": "pready prdy preadyout",
+    "pslverr": "pslverr pslverror perror perr slverr",
     "adr": "adr addr address",
-    "dat_i": "dat data datw datwr datmosi wdat wdata",
-    "dat_o": "dat data datr datrd datmiso rdat rdata",
-    "we": "we wen",
+    "dat_i": "dat data datw datwr datmosi wdat wdata din",
+    "dat_o": "dat data datr datrd datmiso rdat rdata dout",
+    "we": "we wen wr wren write",
     "err": "err error",
     "tgd_i": "tgd",
     "tgd_o": "tgd",
@@ -47,7 +59,7 @@ class _NamePattern:
         """The ports with one of these spellings, the likeliest first."""
         wanted = [self.before + spelling + self.after for spelling in spellings.split()]
         return sorted(
-            (port for port in ports if _squashed(port) in wanted),
+            (port for port in ports if _squashed(port) in wanted and not _is_inverted(port)),
             key=lambda port: (_has_long_mark(port) != self.has_long_marks, wanted.index(_squashed(port))),
         )
 
@@ -74,19 +86,23 @@ def find_slaves(ports: Sequence[KernelPort]) -> list[RegisterBus]:
     ]
 
 
-def stray_strobes(bus: RegisterBus, scalars: Iterable[KernelPort]) -> str | None:
-    """Why one of the inputs that are left may be the bus's. As a scalar of 0 it would undo each write."""
-    if not bus.width_of("strobes"):
-        for port in scalars:
-            if (
-                port.is_input
-                and 8 * port.width == bus.width_of("write_data")
-                and _STROBES.search(_squashed(port))
-            ):
-                return (
-                    f"{port.name} may or may not be the byte strobes of its {bus.protocol} bus. "
-                    "List it under `scalars` in ports=, and set it: to all ones if it is"
-                )
+def stray_signal(bus: RegisterBus, others: Iterable[KernelPort]) -> str | None:
+    """Why one of the ports that are left may be a signal that the bus lacks, and would go wrong without."""
+    signals, present = SIGNALS[bus.protocol], dict(bus.pins)
+    lacking = {name: hint for name, hint in _HINTS.items() if name in signals and name not in present}
+    for port, (name, hint) in itertools.product(others, lacking.items()):
+        signal = signals[name]
+        is_strobes = signal.use == "strobes"
+        fits = 8 * port.width == bus.width_of("write_data")
+        fits = fits or (not is_strobes and port.width <= 2 * signal.width)
+        if port.is_input == signal.is_input and fits and re.search(hint, _squashed(port)):
+            what, cure = f"the {name}", "If it is, give it that name in a wrapper. If not, list it"
+            if is_strobes:
+                what, cure = "the byte strobes", "Set it, to all ones if it is, and list it"
+            return (
+                f"{port.name} may or may not be {what} of its {bus.protocol} bus. "
+                f"{cure} under `scalars` in ports="
+            )
     return None
 
 
@@ -100,6 +116,11 @@ def bus_problem(buses: Sequence[RegisterBus], logic: CoreLogic | None) -> str | 
         )
     if buses and buses[0].data_bits > MAX_DATA_BITS:
         return f"its register bus has {buses[0].data_bits} bits of data, and the limit is {MAX_DATA_BITS}"
+    if buses and (pins := dict(buses[0].pins)).keys() & {"dat_i", "dat_o", "we"} == {"dat_i", "dat_o"}:
+        return (
+            f"the Wishbone slave of {pins['stb'].name} has data both ways, and no `we` to tell a write "
+            "from a read. Give it one in a wrapper"
+        )
     if buses and buses[0].protocol == "chip-select":
         pins = dict(buses[0].pins)
         if not (logic and logic.reads_at_once([pins["adr"], pins["stb"]], pins["we"], pins["dat_o"])):
@@ -178,6 +199,11 @@ def _patterns(signal: str, ports: Sequence[KernelPort]) -> list[_NamePattern]:
         if found and port.is_input:
             patterns[before, after] = _NamePattern(before, after, _has_long_mark(port))
     return list(patterns.values())
+
+
+def _is_inverted(port: KernelPort) -> bool:
+    """Tells `we_n` from `wen`."""
+    return names.undirected(names.words(port.name))[-2:] == ("we", "n")
 
 
 def _has_long_mark(port: KernelPort) -> bool:

@@ -7,7 +7,7 @@ from dfe.kernel.interface import KernelInterface, KernelPort, ScalarPort, Stream
 from dfe.kernel.pins import CoreLogic
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
-from dfe.kernel.ports.buses import bus_problem, find_slaves, finished_bus, stray_strobes
+from dfe.kernel.ports.buses import bus_problem, find_slaves, finished_bus, stray_signal
 from dfe.kernel.ports.matching import Vocabulary, field_names, match, name_streams
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.suggest import guess, settle_doubts
@@ -29,7 +29,7 @@ def recognise(
     _refuse_different_clocks(top, builder)
     if problem := next(problems(ports, builder), None):
         raise KernelError(f"{top}: {problem}.{_advice(ports, given, logic)}")
-    if builder.buses and (problem := stray_strobes(builder.buses[0], builder.unclaimed(ports))):
+    if builder.buses and (problem := stray_signal(builder.buses[0], builder.unclaimed(ports))):
         raise KernelError(f"{top}: {problem}")
     plain = {*builder.unclaimed(ports), *builder.scalars}
     return KernelInterface(
