@@ -199,6 +199,12 @@ def test_a_board_that_shows_no_state_reads_in_the_same_cycle_or_refuses(board, r
             run(blind, "classic", reads=[SUM, CYCLES])
 
 
+def test_a_silent_wait_after_the_reads_is_no_flood(unobserved, monkeypatch):
+    monkeypatch.setattr("dfe.runtime.session.MAX_SILENCE_CYCLES", 3 << 20)
+    result = dfe.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 4, "wide_i": 0})
+    assert (result.data.tolist(), result.scalars["ap_return"]) == ((3 * X).tolist(), X[4:].sum())
+
+
 def test_a_change_after_the_time_of_the_reads_is_refused(board):
     with pytest.raises(dfe.RunError, match="still at work"):
         run(board, "apb", [(COUNTDOWN, 1 << 21)], [CYCLES])

@@ -12,7 +12,7 @@ class OutputLimit:
 
     def __init__(self) -> None:
         self._progress: int | None = None
-        self._since_words = self._since_cycles = 0
+        self._since_words = self._since_cycles = self._words = 0
 
     def sees_flood(self, session: SlotSession, awaited: int = 0) -> bool:
         """Progress is a beat taken, or a rise in `awaited`: how much has come of what a reader waits for."""
@@ -26,7 +26,10 @@ class OutputLimit:
         is_awaiting = end.until and not (session.status and session.status.has_risen)
         max_words = AWAITED_FLOOD_WORDS if is_awaiting else FLOOD_WORDS
         max_cycles = max(session.limit_cycles, FLOOD_WORDS * session.place.pace.word_cycles)
-        return words - self._since_words > max_words or session.age_cycles - self._since_cycles > max_cycles
+        # An output that has fallen silent is no flood, however long the wait for the run's end.
+        is_late = words != self._words and session.age_cycles - self._since_cycles > max_cycles
+        self._words = words
+        return words - self._since_words > max_words or is_late
 
     def check(self, session: SlotSession, awaited: int = 0) -> None:
         """Raises `RunError` on a flood."""
