@@ -179,7 +179,8 @@ def test_a_register_that_counts_cycles_is_the_same_over_a_uart(board):
 def test_a_board_that_shows_no_state_reads_in_the_same_cycle_or_refuses(board, request, monkeypatch):
     def outcomes(board):
         results = [
-            run(board, "lite", reads=[CYCLES]),
+            run(board, "lite", reads=[SUM]),
+            run(board, "lite", reads=[CYCLES], count=8),
             run(board, "classic", reads=[SUM, GAIN]),
             run(board, "classic", reads=[SUM, CYCLES], idle=5000),
             run(board, "apb", [(COUNTDOWN, 500)], [CYCLES], until="irq"),
@@ -197,6 +198,8 @@ def test_a_board_that_shows_no_state_reads_in_the_same_cycle_or_refuses(board, r
             blind.run(kernel("slow", DELAY=1 << 21), [1], read=[4])
         with pytest.raises(dfe.RunError, match="register that changed after it was read"):
             run(blind, "classic", reads=[SUM, CYCLES])
+        with pytest.raises(dfe.RunError, match="register that changed after it was read"):
+            run(blind, "lite", [(COUNTDOWN, 1 << 21)], [COUNTDOWN])
 
 
 def test_a_silent_wait_after_the_reads_is_no_flood(unobserved, monkeypatch):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from dfe.runtime import completion
 from dfe.runtime.completion import SlotStatus, StallReason
+from dfe.runtime.second_grace import is_second_grace_due
 
 AFTER_RISE_CYCLES = 64
 """How long a kernel without streams goes on after `until`, before it is read."""
@@ -16,7 +17,7 @@ class FinalReads:
     """The reads at a run's end, which are made while the slot holds or pauses the kernel.
 
     Silicon cannot tell at a pause whether more will come. So it is read there, and must then stay as it is:
-    after the longest silence that a kernel may have, its registers are read again, and must be the same.
+    after the silence that its end takes there, its registers are read again, and must be the same.
     """
 
     def __init__(self, has_outputs: bool) -> None:
@@ -57,7 +58,8 @@ class FinalReads:
         if not (status.is_held or status.is_paused):
             return "early" if has_ended and progress == self._passed_at else None
         if has_ended or (not status.is_observed and _may_have_ended(status)):
-            self.is_made, self.is_provisional, self._read_at = True, not has_ended, (beats, results)
+            self.is_made, self._read_at = True, (beats, results)
+            self.is_provisional = not has_ended or is_second_grace_due(status)
             return "read"
         if status.silence_cycles >= 0:
             # With no beat to come, no later pause can be its end.

@@ -10,6 +10,11 @@ SECOND_GRACE_CYCLES = GRACE_CYCLES * 2 // 3
 """No power of two, which the period of a counter's bit would divide."""
 
 
+def is_second_grace_due(status: SlotStatus) -> bool:
+    """Whether a kernel that cannot be seen has been stopped after its frames, and may not have been done."""
+    return is_past_grace(status) and not (status.is_observed or status.is_settled or status.has_risen)
+
+
 class SecondGrace:
     """A second wait after a run's grace, in which its results must not change.
 
@@ -28,7 +33,7 @@ class SecondGrace:
         self, status: SlotStatus, shown: Sequence[int], pulses: Mapping[str, int]
     ) -> Literal["start", "changed"] | None:
         """`shown` are the words of the results."""
-        if status.is_observed or status.is_settled or status.has_risen or not is_past_grace(status):
+        if not is_second_grace_due(status):
             return None
         if self._shown is None:
             self._shown, self._pulses = shown, pulses

@@ -231,6 +231,9 @@ class SlotSession(SlotEndpoints):
             self.bus.update(*replies[BUS_ADDRESS])
         self.status = self._status_of(first, last)
         self._check_faults()
+        if self._final_reads.is_provisional and not self.status.is_bus_pending:
+            # After the frames, the second grace is the wait between the two reads.
+            self._check_results_rest(self.status)
         if self._last_reads:
             self._read_when_due(self.status)
         if self.scalars.result_words and not self.status.is_bus_pending:
