@@ -1,27 +1,34 @@
-// Finds a result that comes a cycle after its `done`: it stands still through a whole call, and changes right after it.
-// A result that is valid only with `done` has changed during the call, and so is not found.
+// Finds a result that changes between the end of one call and the beginning of the next, and so was taken too early.
 `default_nettype none
 
 module dfe_late_result_detector #(
-    parameter int WIDTH = 32  // bits in the result
+    parameter int WIDTH = 32,  // bits in the result
+    parameter bit MAY_CLEAR = 0,  // whether the core clears it between calls, which is no fault
+    parameter bit FOLLOWS_INPUTS = 0  // whether it depends on a call's inputs within a cycle
 ) (
     input  wire              clk,
     input  wire              rst,
-    input  wire              start,
-    input  wire              returns,
+    input  wire              begins,
+    input  wire              ends,
     input  wire  [WIDTH-1:0] data,
+    output logic             has_come,  // some call has changed it, and has ended with a value other than 0
     output logic             found
 );
   logic [WIDTH-1:0] previous;
-  logic has_changed, returned_unchanged;
+  logic is_watching, has_changed, had_come, was_found;
 
   wire changes = data != previous;
+  wire is_zero = data == '0;
+
+  assign has_come = had_come || (ends && (has_changed || changes) && !is_zero);
+  assign found = was_found || (is_watching && changes && !(MAY_CLEAR && is_zero) && !(FOLLOWS_INPUTS && begins));
 
   always_ff @(posedge clk) begin
     previous <= data;
-    has_changed <= (has_changed || changes) && !start;
-    returned_unchanged <= returns && !has_changed && !changes && !rst;
-    found <= (found || (returned_unchanged && changes)) && !rst;
+    is_watching <= (is_watching || ends) && !begins && !rst;
+    has_changed <= (has_changed || changes) && !begins;
+    had_come <= has_come && !rst;
+    was_found <= found && !rst;
   end
 endmodule
 

@@ -73,6 +73,7 @@ module dfe_collective_port
       .advancing    (1'b1),
       .has_demand   (1'b0),
       .waits        (),
+      .is_drained   (),
       .beat         (beat[IN]),
       .credit_tdata (channel_tdata[IN]),
       .credit_tvalid(channel_tvalid[IN]),

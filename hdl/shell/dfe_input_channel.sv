@@ -33,6 +33,7 @@ module dfe_input_channel
     input  wire                  advancing,
     input  wire                  has_demand,  // an output of the slot is short of its demand
     output logic                 waits,
+    output logic                 is_drained,  // it has no beat, not even one that `pause` holds back
     output logic                 beat,
     output logic [         31:0] credit_tdata,
     output logic                 credit_tvalid,
@@ -125,6 +126,7 @@ module dfe_input_channel
   assign m_axis_tvalid = has_line && (offering || (slot.feeding && !pause));
   assign m_axis_tlast = line.last && is_final;
   assign beat = m_axis_tvalid && ready && advancing;
+  assign is_drained = !has_line;
   assign waits = slot.feeding && !has_line && (expects_more || (is_paced && !has_demand));
 
   dfe_fifo #(

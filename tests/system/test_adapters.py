@@ -34,6 +34,7 @@ STYLES = {
         10,
     ),
     "interface_port.sv": ({}, 255 - X, 8),
+    "enable_fifo.v": ({}, X, 16),
     "short_names.v": ({}, X, 8),
     "byte_enable.v": ({}, X, 8),
 }
@@ -57,7 +58,7 @@ def test_a_style_gives_its_values_and_cycles_with_stalls_or_without(name):
         assert board.run(core(name), X, stall=0.6, **options).data.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("name", ["hls_tail.v", "interface_port.sv"])
+@pytest.mark.parametrize("name", ["hls_tail.v", "interface_port.sv", "ce_pipeline.v"])
 def test_a_wrapped_core_passes_a_check_and_runs_as_a_netlist_and_from_its_seal(name):
     kernel, expected = dfe.Kernel(core(name)), STYLES[name][1].tolist()
     assert kernel.top == kernel.name == Path(name).stem
@@ -108,7 +109,7 @@ def test_a_valid_that_marks_several_results_is_not_taken_for_done():
 
 def test_a_result_that_follows_its_done_fails_the_run_and_one_that_ends_with_it_does_not():
     for inputs, scalars in (([X], {}), ([[7]], {}), ([], {"x": 7})):
-        with pytest.raises(dfe.RunError, match="set done_latency to 1"):
+        with pytest.raises(dfe.RunError, match="changed a result after done rises"):
             dfe.run(core("late_result.v"), *inputs, scalars=scalars)
     assert dfe.run(core("brief_result.v"), scalars={"x": 7}).scalars["y"] == 3
     with pytest.raises(dfe.KernelError, match="done_latency must be 0 to 4096"):
@@ -211,10 +212,12 @@ def test_a_handshake_with_two_readings_is_refused(ports, body, message, tmp_path
 
 
 def test_a_guess_reads_a_ready_that_points_with_its_data_and_names_what_it_cannot_place(tmp_path):
-    ports = "input clk, in_ready, is_last, input [7:0] in, output buffer_full, out_ready, output [7:0] out"
-    with pytest.raises(dfe.KernelError, match="no role for is_last,") as refusal:
+    ports = "input clk, in_ready, is_last, odd, input [7:0] in, output full, out_ready, output [7:0] out"
+    with pytest.raises(dfe.KernelError, match="no role for odd,") as refusal:
         dfe.run(written(tmp_path, ports), X)
-    assert '"in": {"data": ["in"], "valid": "in_ready", "ready": "!buffer_full"}' in str(refusal.value)
+    assert '"in": {"data": ["in"], "valid": "in_ready", "last": "is_last", "ready": "!full"}' in str(
+        refusal.value
+    )
     assert '"out": {"data": ["out"], "valid": "out_ready"}' in str(refusal.value)
     assert "Whether out_ready is high for just one cycle" in str(refusal.value)
 
@@ -249,7 +252,7 @@ def test_a_ram_port_is_named():
         ("reg [7:0] a [2]; reg n; always @(posedge clk) begin a[n] <= x; n <= !n; y <= a[n]; end", '"?"'),
         ("reg [1:0] n; always @(posedge clk) begin n <= n + 1; if (n == 3) y <= x; end", '"?"'),
         ("reg [7:0] a; always @(posedge clk) begin a = x; y <= a; end", '"?"'),
-        ("reg [7:0] a [3]; always @(posedge clk) begin a[0] <= x; a[1] <= a[0]; y <= a[1]; end", '"?"'),
+        ("reg [7:0] a [3]; always @(posedge clk) begin a[0] <= x; a[1] <= a[0]; y <= a[1]; end", "3"),
     ],
 )
 def test_a_guess_has_the_right_latency_or_none(body, latency, tmp_path):
@@ -279,7 +282,7 @@ def test_an_open_stream_fails_on_a_result_that_was_taken_too_early():
 
     with dfe.Board() as board:
         for count in (1, 8):
-            with pytest.raises(dfe.RunError, match="set done_latency to 1"):
+            with pytest.raises(dfe.RunError, match="changed a result after done rises"):
                 read(count)
         with board.stream(core("start_done.v")) as stream:
             stream.write(X)

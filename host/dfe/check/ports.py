@@ -32,6 +32,7 @@ def roles(interface: KernelInterface) -> list[PortRole]:
     found += [PortRole(scalar.port, f"scalar, {scalar.default} if unset") for scalar in interface.scalars]
     found += [PortRole(port, "scalar result") for port in interface.results]
     found += [PortRole(fault.port, "fails the run if high at its end") for fault in interface.faults]
+    found += [PortRole(port, "high while no call is under way") for port in [interface.idle] if port]
     return found + [
         PortRole(port, "held at 0" if port.is_input else "ignored") for port in interface.sidebands
     ]
@@ -54,6 +55,6 @@ def _stream_roles(stream: StreamPorts) -> Iterator[PortRole]:
         yield PortRole(
             field.port, f"{prefix} {f'field {field.name}' if stream.fields[1:] else 'data'}{delay}"
         )
-    for name in ("valid", "ready", "last", "keep", "first", *stream.sidebands):
+    for name in ("valid", "ready", "last", "keep", "first", "drained", *stream.sidebands):
         if port := getattr(stream, name):
             yield PortRole(port, f"{prefix} {name}")

@@ -68,6 +68,7 @@ class _StreamWiring:
             (stream.last, f"{stem}_last"),
             (stream.keep, f"{stem}_keep"),
             (stream.first, f"{stem}_first" if stream.is_input else ""),
+            (stream.drained, f"{stem}_drained"),
         ]
         yield from ((port, signal) for port, signal in roles if port)
         for role, port in stream.sidebands.items():

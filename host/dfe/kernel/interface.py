@@ -81,6 +81,8 @@ class StreamPorts:
     channel: KernelPort | None = None
     empty: KernelPort | None = None
     """This and the two before are Avalon's."""
+    drained: KernelPort | None = None
+    """For a wrapper's input: high while no beat waits, not even one that a stall holds back."""
 
     @property
     def sidebands(self) -> dict[str, KernelPort]:
@@ -111,8 +113,8 @@ class StreamPorts:
     @property
     def ports(self) -> list[KernelPort]:
         """Its data ports, and then the others."""
-        roles = (self.valid, self.ready, self.last, self.keep, self.first, *self.sidebands.values())
-        return [*(field.port for field in self.fields), *filter(None, roles)]
+        roles = (self.valid, self.ready, self.last, self.keep, self.first, self.drained)
+        return [*(field.port for field in self.fields), *filter(None, roles), *self.sidebands.values()]
 
 
 @dataclass(frozen=True)
@@ -253,6 +255,10 @@ class KernelInterface:
     """The roles that were taken from the usual meaning of names, and not from a standard."""
     bus: RegisterBus | None = None
     """Its named registers are among the scalars and results too."""
+    until_delay: int = 0
+    """The cycles for which a wrapper holds back the rise of `until`. They are not the kernel's own."""
+    idle: KernelPort | None = None
+    """An output of a wrapper, which is high while the kernel will give nothing more unless it gets input."""
 
     @property
     def named_registers(self) -> dict[KernelPort, NamedRegister]:
@@ -273,8 +279,8 @@ class KernelInterface:
 
     @property
     def polled(self) -> tuple[KernelPort, ...]:
-        """The outputs that are registers to the host: the results, and then the flags of faults."""
-        return (*self.wired_results, *(fault.port for fault in self.faults))
+        """The outputs that are registers to the host: the results, `idle`, and the flags of faults."""
+        return (*self.wired_results, *filter(None, [self.idle]), *(fault.port for fault in self.faults))
 
     @property
     def pulsed(self) -> tuple[KernelPort, ...]:

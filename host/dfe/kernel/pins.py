@@ -21,6 +21,22 @@ class CorePins:
     """The ports that are declared as several elements, as by `[N*W-1:0]` or `[N-1:0][W-1:0]`."""
 
 
+@dataclass(frozen=True)
+class PipelineDepth:
+    """The number of registers on the paths from some inputs to some outputs."""
+
+    least: int
+    """The same from each input, and to each output."""
+    most: int
+    has_state: bool
+    """Whether any register before the outputs may keep its value, or has a loop."""
+
+    @property
+    def latency(self) -> int | None:
+        """That of every path, if they agree."""
+        return self.least if self.least == self.most else None
+
+
 class CoreLogic(Protocol):
     """Answers about a core's logic. They take time, so they are asked only where names do not tell."""
 
@@ -37,9 +53,25 @@ class CoreLogic(Protocol):
         """How a slave with no `stall` must be driven, if that can be told."""
 
     def depth(
-        self, sources: Sequence[KernelPort], sinks: Sequence[KernelPort], enable: KernelPort | None
-    ) -> int | None:
-        """The number of registers on every path from these inputs to these outputs, if that is one number.
+        self,
+        sources: Sequence[KernelPort],
+        sinks: Sequence[KernelPort],
+        enable: KernelPort | None,
+        resets: Sequence[ResetPort] = (),
+    ) -> PipelineDepth | None:
+        """The registers between these inputs and these outputs, if no path between them has a loop.
 
         With an `enable`, each of them must stand still while that is low.
         """
+
+    def lateness(self, start: KernelPort, done: KernelPort, result: KernelPort) -> int:
+        """For how many cycles after a rise of `done` delay registers may still change a result."""
+
+    def is_register(self, output: KernelPort) -> bool:
+        """Whether it comes straight from a register."""
+
+    def is_set_only_with(self, source: KernelPort, sink: KernelPort) -> bool:
+        """Whether an output is a register that gets a new value other than 0 only while an input is high."""
+
+    def may_clear(self, output: KernelPort, levels: Mapping[KernelPort, bool]) -> bool:
+        """Whether an output may be given the constant 0 while some inputs are at these levels."""

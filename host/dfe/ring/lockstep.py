@@ -270,7 +270,7 @@ class LockstepRun:
                     not is_unfinished,
                     isinstance(run.stage, CollectivePort),
                 )
-                suspects.append((precedence, run.stopped(own.what, own.cure)))
+                suspects.append((precedence, run.stalled(own)))
         return min(self._group.pool(suspects), key=lambda suspect: suspect[0])[1]
 
     def _check(self) -> None:

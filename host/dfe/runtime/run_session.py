@@ -59,7 +59,7 @@ class RunSession(SlotSession):
     def _review(self) -> None:
         verdict = self.verdict()
         if isinstance(verdict, StallReason):
-            raise self.stopped(verdict.what, verdict.cure)
+            raise self.stalled(verdict)
         if verdict:
             self.result, self.is_over = result_of(self, verdict), True
         else:

@@ -29,6 +29,8 @@ from dfe.transport import Buffer
 
 MIN_IDLE_CYCLES = 4096
 """A shorter `idle` waits this long, so that it does not cut off the tail of a pipeline."""
+_CAPTURE_CYCLES = 4
+"""Within so many cycles after a beat, a slot has captured the results that follow from it."""
 
 
 class SlotSession(SlotEndpoints):
@@ -203,6 +205,11 @@ class SlotSession(SlotEndpoints):
         for decoder in self.decoders:
             decoder.discard()
 
+    def stalled(self, reason: StallReason) -> RunError:
+        """The error for a run that gets no further. A wrapper may know better why."""
+        problem = self.scalars.fault(is_at_rest=True)
+        return self.stopped(reason.what, f"It {problem}." if problem else reason.cure)
+
     def check_timeout(self, since_cycles: int = 0) -> None:
         timeout_s = self.request.timeout_s
         if timeout_s and self.age_cycles - since_cycles >= timeout_s * self.place.clock_hz:
@@ -291,19 +298,20 @@ class SlotSession(SlotEndpoints):
         # Results that `idle` ends are those of its last cycle, and a settled kernel may still count.
         is_timed = self._pause_cycles and self.scalars.result_words and not STATE.get(throughout, "risen")
         is_settled = (STATE.get(throughout, "settled") and not is_timed) or self._is_library_kernel_done
+        is_taken = all(channel.stats.beats == channel.beats for channel in self.in_channels)
+        if is_taken and not (STATE.get(throughout, "observed") or is_timed):
+            is_settled = is_settled or (self.scalars.is_idle and self.quiet_cycles > _CAPTURE_CYCLES)
         # With no output and no result, nothing more can be seen of a kernel once its registers are read.
         is_unseen = not (self.out_channels or self.scalars.result_words or self._pause_cycles)
         is_settled = is_settled or self._final_reads.is_repeated
         if self.bus and is_unseen and not (self.is_unread or self._final_reads.is_provisional):
-            is_settled = is_settled or all(
-                channel.stats.beats == channel.beats for channel in self.in_channels
-            )
+            is_settled = is_settled or is_taken
         quiet_cycles = self.quiet_cycles
         if self._is_kept_waiting:
             is_settled, quiet_cycles = True, self.slack_cycles
         return SlotStatus(
             end=request.end,
-            is_taken=all(channel.stats.beats == channel.beats for channel in self.in_channels),
+            is_taken=is_taken,
             is_delivered=not any(
                 channel.flag("busy") or channel.flag("valid") for channel in self.out_channels
             ),

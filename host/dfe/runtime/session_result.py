@@ -25,6 +25,8 @@ def result_of(session: SlotSession, ended: Ending) -> Result:
         for channel, decoder in zip(session.out_channels, session.decoders, strict=True)
     }
     cycles = (ended == "cycles" and session.request.end.cycles) or session.cycles
+    if ended == "until" and session.request.end.until == session.request.kernel.interface.until:
+        cycles -= session.request.kernel.interface.until_delay
     restless = session.restless_pulses
     logs = (c.sidebands for c in session.out_channels if c.sidebands and c.reader == "the host")
     result = Result(

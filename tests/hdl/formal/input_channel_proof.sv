@@ -21,7 +21,7 @@ module input_channel_proof
   wire advancing = !waits && !others_wait;
 
   dfe_input_channel #(.WIDTH(WIDTH), .WINDOW_WORDS(4)) dut (
-      .*, .bus_answer(), .m_axis_sidebands(), .credit_tdata(), .credit_tvalid(), .credit_tready(1'b1)
+      .*, .bus_answer(), .is_drained(), .m_axis_sidebands(), .credit_tdata(), .credit_tvalid(), .credit_tready(1'b1)
   );
 
   logic was_flushed = 1'b0, stood = 1'b0;

@@ -30,21 +30,17 @@ def held(
     return ready, offered
 
 
-def take_arguments(
-    wrapper: KernelWrapper, arguments: Sequence[KernelPort], taken: str, last: str = ""
-) -> str:
-    """Makes the arguments a stream, and holds each beat until it is `taken`. Returns whether one is held.
+def hold(wrapper: KernelWrapper, target: str, source: str, width: int, load: str) -> None:
+    """Passes `source` to `target` in each cycle of `load`, and holds it until the next."""
+    module = HDL / "adapters/dfe_hold_register.sv"
+    wrapper.instance(module, {"WIDTH": width}, load=load, data_in=source, data_out=target)
 
-    With a wire `last`, the stream has frames, and that says whether the held beat ends one.
-    """
-    valid, ready, *marks = wrapper.stream(
-        stream_name(arguments), arguments, *_roles("valid", "ready", last=last)
-    )
+
+def take_arguments(wrapper: KernelWrapper, arguments: Sequence[KernelPort], taken: str) -> str:
+    """Makes the arguments a stream, and holds each beat until it is `taken`. Returns whether one is held."""
+    valid, ready = wrapper.stream(stream_name(arguments), arguments, "valid", "ready")
     inner, outer = wrapper.intercept(arguments)
-    if last:
-        inner, outer = f"{{{last}, {inner}}}", f"{{{marks[0]}, {outer}}}"
-    width = sum(port.width for port in arguments) + len(marks)
-    is_empty, offered = held(wrapper, inner, outer, width, valid, taken)
+    is_empty, offered = held(wrapper, inner, outer, sum(port.width for port in arguments), valid, taken)
     wrapper.assign(ready, is_empty)
     return offered
 
@@ -52,13 +48,9 @@ def take_arguments(
 def give_results(wrapper: KernelWrapper, results: Sequence[KernelPort], returns: str, last: str = "") -> None:
     """Makes the results a stream, with a beat at the end of each call."""
     if results:
-        wires = wrapper.stream(stream_name(results), results, *_roles("valid", last=last))
+        wires = wrapper.stream(stream_name(results), results, "valid", *["last"] * bool(last))
         for wire, value in zip(wires, (returns, last), strict=False):
             wrapper.assign(wire, value)
-
-
-def _roles(*always: str, last: str) -> tuple[str, ...]:
-    return (*always, "last") if last else always
 
 
 def call_once(wrapper: KernelWrapper, taken: str, returns: str) -> str:

@@ -22,6 +22,7 @@ _SPELLINGS = (
 _PLAIN_READIES = ("ready_and", "ready_param", "yumi")
 """Those that are a ready beside the usual words for `valid` too."""
 _HEADERS = ("hdr", "header")
+_ADDRESSES = {"addr", "adr", "address"}
 
 
 def name_headers(wrapper: KernelWrapper) -> None:
@@ -33,6 +34,36 @@ def name_headers(wrapper: KernelWrapper) -> None:
             loose = (port for port in roles.unclaimed(wrapper.ports) if stream.faces(port))
             if data := [port for port in loose if names.core(port.name)[: len(stem) - 1] == stem[:-1]]:
                 wrapper.given[stream.name] = portmap.stream_entry(replace(stream, data=data))
+
+
+def name_enable_and_ready(wrapper: KernelWrapper) -> None:
+    """As in Amaranth's FIFOs: `w_rdy` and `r_rdy` say that a beat may move, and `w_en` and `r_en` move it."""
+    free = {names.words(port.name): port for port in wrapper.unsettled()}
+    found = []
+    for words, data in free.items():
+        enable, ready = (free.get((*words[:-1], word)) for word in ("en", "rdy"))
+        if not (words[:-1] and words[-1] == "data" and enable and ready):
+            continue
+        if enable.is_input and not ready.is_input and enable.width == ready.width == 1:
+            found.append((names.as_written(data.name, words[:-1]), data, enable, ready))
+    has_other = any(
+        names.ROLES.get(word) == "valid" or word in _ADDRESSES for words in free for word in words
+    )
+    # An output that is loaded only by its enable shows each beat a cycle after that.
+    is_late = any(not data.is_input and wrapper.logic.is_set_only_with(en, data) for _, data, en, _ in found)
+    if {data.is_input for _, data, _, _ in found} != {True, False} or has_other or is_late:
+        return
+    read = []
+    for stem, data, enable, ready in found:
+        roles = dict(
+            zip(("valid", "ready"), (enable, ready) if data.is_input else (ready, enable), strict=True)
+        )
+        wrapper.given[stem] = {"data": data.name} | {role: port.name for role, port in roles.items()}
+        read += [f"{port.name} as {role}" for role, port in roles.items()]
+        if not wrapper.logic.is_combinational(enable, ready):
+            inner, outer = wrapper.intercept([enable])
+            wrapper.assign(inner, f"{outer} && {wrapper.wire(ready)}")
+    wrapper.notes.append(f"by their names, these are read as handshakes: {', '.join(read)}")
 
 
 def name_handshakes(wrapper: KernelWrapper) -> None:
@@ -58,7 +89,7 @@ def _is_certain(wrapper: KernelWrapper, roles: InterfaceBuilder, words: Vocabula
         return False
     if any(names.last_word(port) in doubtful and not names.is_enable(port) for port in flags):
         return False
-    has_address = any({"addr", "adr", "address"} & {*names.words(port.name)} for port in wrapper.ports)
+    has_address = any(_ADDRESSES & {*names.words(port.name)} for port in wrapper.ports)
     is_whole = roles.facing(True) and roles.facing(False) and not any(problems(wrapper.ports, roles))
     return bool(is_whole) and not has_address
 

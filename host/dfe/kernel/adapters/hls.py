@@ -104,10 +104,19 @@ def adapt_block(wrapper: KernelWrapper) -> None:
         wrapper.assign(start, " || ".join(requests))
         # An endless loop is always in the middle of its one call.
         has_end = "1'b1" if results else wrapper.latch("was_called", taken)
+        strays = [_stray_output(wrapper, one, taken, returns, is_calling) for one in roles.facing(False)]
         is_calling += f" || ({has_end} && ({' || '.join(midways)}))"
     calls.give_results(wrapper, results, returns)
     problem = "did not finish a call: ap_done has not followed ap_start. It may be waiting for more input"
     wrapper.fault(is_calling, problem, is_at_rest=True)
+    if not arguments and any(strays):
+        problem = (
+            "gave output in a call that did not get all of its input. A core that takes several beats in "
+            "each call is started again after the last. To leave out what it gives then, give a count"
+        )
+        has_strayed = " || ".join(filter(None, strays))
+        wrapper.fault(f"{has_end} && {start} && ({has_strayed})", problem, is_at_rest=True)
+    wrapper.idle = wrapper.flag("dfe_at_rest", f"!({is_calling} || {start})")
 
 
 def _with_valid_alone(wrapper: KernelWrapper, *, is_input: bool) -> list[tuple[KernelPort, KernelPort]]:
@@ -142,6 +151,26 @@ def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str) -> tuple
         is_midway=is_midway,
     )
     return request, is_midway
+
+
+def _stray_output(
+    wrapper: KernelWrapper, stream: StreamBuilder, taken: str, returns: str, is_calling: str
+) -> str:
+    """Whether an output has given a beat of a call that has not yet taken all of its input."""
+    if not (valid := stream.roles.get("valid")):
+        return ""
+    found, ready = wrapper.signal("has_strayed"), stream.roles.get("ready")
+    wrapper.instance(
+        HDL / "adapters/dfe_stray_output_detector.sv",
+        {"HAS_SLICE": int(valid.name.endswith("_TVALID"))},
+        valid=wrapper.wire(valid),
+        ready=wrapper.wire(ready) if ready else "1'b1",
+        call_taken=taken,
+        returns=returns,
+        is_calling=is_calling,
+        found=found,
+    )
+    return found
 
 
 def _join_row(wrapper: KernelWrapper, name: str, elements: list[tuple[KernelPort, KernelPort]]) -> None:

@@ -35,7 +35,7 @@ def invert_given(wrapper: KernelWrapper) -> None:
 
 
 def hold_back_valids(wrapper: KernelWrapper) -> None:
-    """Keeps `valid` low while an input's core is busy or full, or has not yet had the time to say so."""
+    """Keeps `valid` and `last` low while a core is busy or full, or has not yet had the time to say so."""
     ports = {port.name: port for port in wrapper.pins.ports}
     for stream in wrapper.roles().facing(True):
         valid, ready = stream.roles.get("valid"), stream.roles.get("ready")
@@ -48,10 +48,13 @@ def hold_back_valids(wrapper: KernelWrapper) -> None:
         inner, outer = wrapper.intercept([valid])
         if delay and delay > 1:
             is_early, (said, given) = wrapper.signal("is_early"), wrapper.intercept([ready])
-            source = HDL / "adapters/dfe_holdoff.sv"
-            wrapper.instance(source, {"CYCLES": delay - 1}, event_in=inner, flag=is_early)
+            source = HDL / "adapters/dfe_pulse_delay.sv"
+            wrapper.instance(source, {"CYCLES": delay - 1}, early=inner, is_waiting=is_early, late="")
             wrapper.assign(given, f"{said} && !{is_early}")
         wrapper.assign(inner, f"{outer} && {wrapper.wire(ready)}")
+        if last := stream.roles.get("last"):
+            seen, offered = wrapper.intercept([last])
+            wrapper.assign(seen, f"{offered} && {inner}")
 
 
 def name_other_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> None:

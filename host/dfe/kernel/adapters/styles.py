@@ -27,6 +27,7 @@ def adapt(
     hls.adapt_rows(wrapper)
     hls.adapt_block(wrapper)
     handshakes.name_headers(wrapper)
+    handshakes.name_enable_and_ready(wrapper)
     start_done.adapt(wrapper, dict(call))
     handshakes.name_handshakes(wrapper)
     enables.adapt(wrapper)
@@ -43,13 +44,18 @@ def adapt(
             return own_streams.index(stream.name) - len(own_streams)
         return min(places[port] for port in stream.ports)
 
-    flags = [fault.port for fault in wrapper.faults]
+    drained = wrapper.drained_flags
+    inputs = (replace(stream, drained=drained.get(stream.fields[0].port)) for stream in found.inputs)
+    flags = [*(fault.port for fault in wrapper.faults), wrapper.idle]
     return wrapper, replace(
         found,
-        inputs=tuple(sorted(found.inputs, key=order)),
+        inputs=tuple(sorted(inputs, key=order)),
         outputs=tuple(sorted(found.outputs, key=order)),
+        scalars=tuple(scalar for scalar in found.scalars if scalar.port not in drained.values()),
         results=tuple(port for port in found.results if port not in flags),
         faults=tuple(wrapper.faults),
         until=wrapper.until,
+        until_delay=wrapper.until_delay,
+        idle=wrapper.idle,
         notes=tuple(wrapper.notes),
     )

@@ -37,6 +37,10 @@ class KernelWrapper:
         self.arguments: list[str] = []
         """The inputs that were put in a stream or are driven here, though they could be scalars."""
         self.until: str | None = None
+        self.until_delay = 0
+        self.idle: KernelPort | None = None
+        self.drained_flags: dict[KernelPort, KernelPort] = {}
+        """Each `StreamPorts.drained`, by the first data port of its stream."""
         self.sources: list[Path] = []
         """The files of the modules that it instantiates."""
         self._roles: tuple[object, InterfaceBuilder] | None = None
@@ -120,10 +124,22 @@ class KernelWrapper:
 
     def fault(self, condition: str, problem: str, *, is_at_rest: bool) -> None:
         """Fails a run at whose end the condition holds."""
-        port = self.expose(KernelPort(f"dfe_fault{len(self.faults)}", False, 1))
+        self.faults.append(
+            FaultFlag(self.flag(f"dfe_fault{len(self.faults)}", condition), problem, is_at_rest)
+        )
+
+    def flag(self, name: str, condition: str) -> KernelPort:
+        """A new output of one bit, for the host."""
+        port = self.expose(KernelPort(name, False, 1))
         self.assign(self.wire(port), condition)
-        self.faults.append(FaultFlag(port, problem, is_at_rest))
         self.settle_as_scalars([port])
+        return port
+
+    def drained(self, data: KernelPort) -> str:
+        """A wire that is high while no beat waits for the input that begins with this port."""
+        port = self.drained_flags[data] = self.expose(KernelPort("dfe_drained", True, 1))
+        self.settle_as_scalars([port])
+        return self.wire(port)
 
     def assign(self, target: str, value: str) -> None:
         self._statements.append(f"assign {target} = {value};")

@@ -144,8 +144,13 @@ def is_enable(port: KernelPort) -> bool:
 
 
 def is_high_if_unset(port: KernelPort) -> bool:
-    """An enable is, and so is the `tready` of a stream that the kernel only watches."""
-    return is_enable(port) or (port.width == 1 and last_word(port) == "tready")
+    """An enable is, and so is the `tready` of a stream that the kernel only watches.
+
+    So is `start_full_n`, with which the next process of an HLS dataflow lets this one start.
+    """
+    return is_enable(port) or (
+        port.width == 1 and (last_word(port) == "tready" or port.name == "start_full_n")
+    )
 
 
 def is_status(port: KernelPort) -> bool:

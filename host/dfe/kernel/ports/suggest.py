@@ -12,7 +12,8 @@ from dfe.kernel.ports.validate import scalar_problem
 
 _PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "en", "ready", "rdy"}}
 """Words that may mark a beat, on an input and on an output, when nothing better does."""
-_READS = ("rd_en", "rden", "rd", "read", "pop", "get")
+_DONES = ("done", "ready", "rdy")
+_READS = ("rd_en", "rden", "rd", "read", "pop", "get", "en")
 """Words for a FIFO's read, which is a ready only if its first word falls through."""
 
 
@@ -36,6 +37,13 @@ def guess(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
             for stream in takers:
                 if "valid" in stream.roles and stream.roles.setdefault("ready", port) is port:
                     break
+    for port in builder.unclaimed(ports):
+        if (
+            port.width == 1
+            and names.last_word(port) == "last"
+            and len(side := builder.facing(port.is_input)) == 1
+        ):
+            side[0].roles.setdefault("last", port)
     _trim(builder)
     name_streams(builder)
     _settle_scalars(ports, builder)
@@ -50,6 +58,17 @@ def settle_doubts(
 ) -> Iterator[str]:
     """Completes the guess with what `builder` cannot hold, and yields what it does not know."""
     inputs = builder.facing(True)
+    if logic and (pair := _enable_and_done(builder)):
+        start, done = pair
+        if not logic.is_set_only_with(start, done):
+            guessed.clear()
+            guessed |= {**given, "start": start.name, "done": done.name}
+            yield f"The guess calls it for each input, from a pulse of {start.name} until {done.name} rises"
+            return
+        # It moves with the pipeline, and so cannot mark each result.
+        (output,) = builder.facing(False)
+        builder.scalars.append(output.roles.pop("valid"))
+        guessed["scalars"], output.latency = [port.name for port in builder.scalars], 1
     flags = [
         p for p in (*builder.unclaimed(ports), *builder.scalars) if p.width == 1 and not names.is_enable(p)
     ]
@@ -63,9 +82,10 @@ def settle_doubts(
     for stream in (stream for stream in inputs if "valid" not in stream.roles and stream.name not in given):
         yield f"No valid is known for {stream.name}, so it would get a beat in every cycle"
     for stream in (stream for stream in builder.facing(False) if stream.name not in given):
-        if (valid := stream.roles.get("valid")) and names.last_word(valid) in ("done", "ready", "rdy"):
+        if (valid := stream.roles.get("valid")) and names.last_word(valid) in _DONES:
             yield (
                 f"Whether {valid.name} is high for just one cycle with each result is not known. "
+                "If it stays high after the only one, give count=1. "
                 "For a core that works on one input at a time, name only its start and done in ports="
             )
         if (ready := stream.roles.get("ready")) and names.last_word(ready) in _READS:
@@ -80,7 +100,8 @@ def settle_doubts(
         enable = valid if valid and names.is_enable(valid) and len(first.roles) == 1 else None
         if enable:
             guessed[first.name] = {"data": [port.name for port in first.data], "enable": enable.name}
-        latency = 0 if not builder.clocks else logic.depth(first.data, stream.data, enable) if logic else None
+        depth = logic.depth(first.data, stream.data, enable) if logic and builder.clocks else None
+        latency = depth.latency if depth else None if builder.clocks else 0
         guessed[stream.name] = stream_entry(stream) | {"latency": UNKNOWN if latency is None else latency}
         if latency is None:
             unit = f"cycles with {enable.name} high" if enable else "cycles"
@@ -92,6 +113,15 @@ def settle_doubts(
         )
 
 
+def _enable_and_done(builder: InterfaceBuilder) -> tuple[KernelPort, KernelPort] | None:
+    """If all that marks the beats of the one input is an enable, and of the one output a done or a ready."""
+    sides = [builder.facing(True), builder.facing(False)]
+    if any(len(side) != 1 or side[0].roles.keys() != {"valid"} for side in sides):
+        return None
+    enable, done = (side[0].roles["valid"] for side in sides)
+    return (enable, done) if names.is_enable(enable) and names.last_word(done) in _DONES else None
+
+
 def _add_streams_marked_ready(ports: list[KernelPort], builder: InterfaceBuilder) -> None:
     """An `out_ready` that points the same way as `out` says that this is ready, and so is its valid."""
     free = {names.words(port.name): port for port in builder.unclaimed(ports)}
@@ -100,7 +130,14 @@ def _add_streams_marked_ready(ports: list[KernelPort], builder: InterfaceBuilder
         has_valid = any((*words[:-1], word) in free for word, role in names.ROLES.items() if role == "valid")
         is_mark = port.width == 1 and names.ROLES.get("".join(words[-1:])) == "ready" and not has_valid
         if is_mark and words[:-1] and data and data.is_input == port.is_input:
-            builder.streams.append(StreamBuilder("", port.is_input, [data], {"valid": port}))
+            stream = StreamBuilder("", port.is_input, [data], {"valid": port})
+            if (
+                (enable := free.get((*words[:-1], "en")))
+                and enable.width == 1
+                and stream.faces(enable, "ready")
+            ):
+                stream.roles["ready"] = enable
+            builder.streams.append(stream)
 
 
 def _has_clocked_samples(ports: list[KernelPort], builder: InterfaceBuilder) -> bool:

@@ -1,18 +1,23 @@
 """What depends on what in a core, for the ports whose names do not tell."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
+
+from pyslang import ast
 
 from dfe.kernel.bus_signals import WishboneMode
-from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort, RegisterBus, ResetPort
-from dfe.kernel.pins import CorePins
-from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, reads
+from dfe.kernel.interface import KernelPort, RegisterBus, ResetPort
+from dfe.kernel.pins import CorePins, PipelineDepth
+from dfe.kernel.verilog import latency
+from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
 from dfe.kernel.verilog.elaborate import Elaboration
+from dfe.kernel.verilog.stages import StageGraph
 from dfe.kernel.verilog.wishbone_mode import wishbone_mode
 
 
 class VerilogLogic:
-    """The `CoreLogic` of a Verilog design. It follows whole variables, and not their bits."""
+    """The `CoreLogic` of a Verilog design."""
 
     def __init__(self, elaborate: Callable[[], Elaboration], pins: CorePins) -> None:
         self._elaborate = elaborate
@@ -21,6 +26,10 @@ class VerilogLogic:
     @cached_property
     def _graph(self) -> AssignmentGraph:
         return AssignmentGraph(self._elaborate())
+
+    @cached_property
+    def _stages(self) -> StageGraph:
+        return StageGraph(self._graph)
 
     def is_combinational(self, source: KernelPort, sink: KernelPort) -> bool:
         if not self._own >= {source.name, sink.name}:
@@ -88,52 +97,67 @@ class VerilogLogic:
         return low
 
     def depth(
-        self, sources: Sequence[KernelPort], sinks: Sequence[KernelPort], enable: KernelPort | None
-    ) -> int | None:
+        self,
+        sources: Sequence[KernelPort],
+        sinks: Sequence[KernelPort],
+        enable: KernelPort | None,
+        resets: Sequence[ResetPort] = (),
+    ) -> PipelineDepth | None:
         if not self._own.issuperset(port.name for port in (*sources, *sinks)):
             return None
         graph = self._graph
-        starts = {graph.port(port.name) for port in sources}
-        reached = self._reached_from(starts)
-        disabled = {graph.port(enable.name): False} if enable else {}
-        # Each signal on a path must be the same number of registers before every output.
-        distances = {graph.port(port.name): 0 for port in sinks}
-        waiting = list(distances)
-        while waiting:
-            name = waiting.pop()
-            if not all(self._keeps_pace(one, disabled) for one in graph.drivers.get(name, ())):
-                return None
-            for one, read in self._reads(name):
-                if read not in reached:
-                    continue
-                if read in graph.types and graph.types[read].isUnpackedArray:
-                    return None  # A RAM delays by its addresses.
-                if one.is_clocked and not getattr(one.node, "isNonBlocking", False):
-                    return None
-                if one.is_clocked and disabled and not graph.is_barred(one, disabled):
-                    return None
-                if read not in distances:
-                    waiting.append(read)
-                if (
-                    distances.setdefault(read, distances[name] + one.is_clocked)
-                    != distances[name] + one.is_clocked
-                ):
-                    return None
-        depths = {distances.get(name) for name in starts}
-        is_whole = len(depths) == 1 and reached.issuperset(graph.port(port.name) for port in sinks)
-        depth = depths.pop() if is_whole else None
-        return depth if depth is not None and depth <= MAX_LATENCY_CYCLES else None
+        starts, ends = ([graph.port(port.name) for port in ports] for ports in (sources, sinks))
+        pace = graph.port(enable.name) if enable else None
+        running = {graph.port(reset.port.name): reset.active_low for reset in resets}
+        return latency.pipeline_depth(graph, self._stages, starts, ends, pace, running)
 
-    def _keeps_pace(self, one: SignalAssignment, disabled: dict[str, bool]) -> bool:
-        """False for a register that a low enable clears, or, with no enable, that a state machine loads."""
+    def lateness(self, start: KernelPort, done: KernelPort, result: KernelPort) -> int:
+        ports = (start, done, result)
+        if not self._own.issuperset(port.name for port in ports):
+            return 0
+        return latency.lateness(self._stages, *(self._graph.port(port.name) for port in ports))
+
+    def is_register(self, output: KernelPort) -> bool:
+        return output.name in self._own and self._origin(output) in self._graph.registers
+
+    def is_set_only_with(self, source: KernelPort, sink: KernelPort) -> bool:
+        if not (source.name in self._own and self.is_register(sink)):
+            return False
+        values = self._values(self._origin(sink), {source: False}, ends=self._graph.registers)
+        return all(self._graph.constant(value) == 0 for value in values)
+
+    def may_clear(self, output: KernelPort, levels: Mapping[KernelPort, bool]) -> bool:
+        values = self._values(self._origin(output), levels, ends=set()) if output.name in self._own else ()
+        return any(self._graph.constant(value) == 0 for value in values)
+
+    def _values(self, name: str, levels: Mapping[KernelPort, bool], ends: set[str]) -> Iterator[Any]:
+        """What a signal may be given at these levels, through copies and choices up to the `ends`."""
         graph = self._graph
-        if not one.is_clocked:
-            return True
-        causes = graph.cone(read for test, _ in one.guards for read in reads(test))
-        if disabled:
-            return graph.is_barred(one, disabled) or causes.isdisjoint(disabled)
-        registers = causes & graph.registers
-        return not any(name in graph.cone(read for _, read in self._reads(name)) for name in registers)
+        given = {graph.port(port.name): level for port, level in levels.items()}
+        found: set[str] = set()
+        waiting: list[Any] = [name]
+        while waiting:
+            value = bare(waiting.pop())
+            if (copied := signal(value)) in found:
+                continue
+            if copied and graph.drivers.get(copied) and (copied == name or copied not in ends):
+                found.add(copied)
+                waiting += (one.value for one in graph.drivers[copied] if not graph.is_barred(one, given))
+            elif isinstance(value, ast.ConditionalExpression):
+                choice = graph.truth(value.conditions[0].expr, given)
+                waiting += [value.left] * (choice is not False) + [value.right] * (choice is not True)
+            else:
+                yield value
+
+    def _origin(self, output: KernelPort) -> str:
+        """The signal of which an output is a mere copy."""
+        names = [self._graph.port(output.name)]
+        while len(some := self._graph.drivers.get(names[-1], [])) == 1:
+            name = signal(some[0].value)
+            if some[0].is_clocked or some[0].guards or not name or name in names:
+                break
+            names.append(name)
+        return names[-1]
 
     def _reads(self, name: str) -> Iterator[tuple[SignalAssignment, str]]:
         for one in self._graph.drivers.get(name, ()):

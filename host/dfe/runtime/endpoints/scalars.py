@@ -68,6 +68,12 @@ class ScalarRegisters:
         return next((one.problem for one, flag in flags if flag and (is_at_rest or not one.is_at_rest)), None)
 
     @property
+    def is_idle(self) -> bool:
+        """Whether a wrapper says that its core will give nothing more unless it gets input."""
+        interface = self._interface
+        return bool(interface.idle and self.result_words[-1 - len(interface.faults)])
+
+    @property
     def results(self) -> dict[str, int]:
         """Those that are ports."""
         words = iter(self.result_words)

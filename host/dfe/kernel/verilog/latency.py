@@ -1,0 +1,148 @@
+"""Counts the registers between a core's ports. Signals go by their hierarchical names."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+
+from dfe.kernel.interface import MAX_LATENCY_CYCLES
+from dfe.kernel.pins import PipelineDepth
+from dfe.kernel.verilog.assignments import AssignmentGraph, CaseItem, Guard, SignalAssignment, bare
+from dfe.kernel.verilog.stages import SignalPart, StageGraph
+
+
+def pipeline_depth(
+    graph: AssignmentGraph,
+    stages: StageGraph,
+    sources: Sequence[str],
+    sinks: Sequence[str],
+    enable: str | None,
+    running: Mapping[str, bool],
+) -> PipelineDepth | None:
+    """What `CoreLogic.depth` gives. `running` has the level of each reset while it is off."""
+    starts, ends = [SignalPart(name) for name in sources], [p for name in sinks for p in stages.parts(name)]
+    cone = stages.cone(ends)
+    reached = stages.reached(starts, cone)
+    if not reached.issuperset([*starts, *ends]) or not (order := _in_order(stages, reached)):
+        return None
+    # What the enable, or with none a loop of registers, can affect.
+    paced = stages.reached([SignalPart(enable)] if enable else _in_loops(stages, cone - reached), cone)
+    disabled = {enable: False} if enable else {}
+    spans: dict[SignalPart, dict[SignalPart, tuple[int, int]]] = {start: {start: (0, 0)} for start in starts}
+    for part in order:
+        if stages.is_memory(part):
+            return None  # It delays by its addresses.
+        own = spans.setdefault(part, {})
+        for one, source, is_condition in stages.dependencies(part):
+            is_frozen = bool(enable) and graph.is_barred(one, disabled)
+            if one.is_clocked and is_condition and source in paced and not is_frozen:
+                return None  # A low enable clears it, or a state machine loads it.
+            if source not in reached:
+                continue
+            if one.is_clocked and not (
+                getattr(one.node, "isNonBlocking", False) and (is_frozen or not enable)
+            ):
+                return None
+            for start, (least, most) in spans[source].items():
+                known = own.get(start, (least + 1, 0))
+                own[start] = min(known[0], least + one.is_clocked), max(known[1], most + one.is_clocked)
+    found = [span for end in ends for span in spans[end].values()]
+    least, most = min(span[0] for span in found), max(span[1] for span in found)
+    if any(span[0] != least for span in found) or most > MAX_LATENCY_CYCLES:
+        return None
+    has_state = not _in_order(stages, cone) or not all(
+        _is_always_loaded(graph, stages.assignments(part), {**running, **dict.fromkeys(disabled, True)})
+        for part in cone
+        if part.name in graph.registers
+    )
+    return PipelineDepth(least, most, has_state)
+
+
+def lateness(stages: StageGraph, start: str, done: str, result: str) -> int:
+    """What `CoreLogic.lateness` gives.
+
+    A path counts if it leaves the logic of `done`, and has at most one register that a call's state loads.
+    """
+    to_done = _distances(stages, done, set(), set())
+    called = stages.reached([SignalPart(start)], stages.cone([*stages.parts(done), *stages.parts(result)]))
+    to_result = _distances(stages, result, called, called.intersection(to_done))
+    return max([0, *(to_result[part] - to_done[part] for part in called.intersection(to_done, to_result))])
+
+
+def _distances(
+    stages: StageGraph, name: str, loaders: set[SignalPart], stops: set[SignalPart]
+) -> dict[SignalPart, int]:
+    """The fewest registers from each part to a signal. No path goes through `stops`, or has two registers
+    with a condition on `loaders`."""
+    found: dict[SignalPart, int] = {}
+    seen = set()
+    waiting = deque((part, 0, 0) for part in stages.parts(name))
+    while waiting:
+        part, loads, distance = waiting.popleft()
+        if loads > 1 or (part, loads) in seen:
+            continue
+        seen.add((part, loads))
+        found.setdefault(part, distance)
+        dependencies = [] if part in stops else stages.dependencies(part)
+        is_loaded = any(one.is_condition and one.source in loaders for one in dependencies)
+        for one, source, _ in dependencies:
+            if one.is_clocked:
+                waiting.append((source, loads + is_loaded, distance + 1))
+            else:
+                waiting.appendleft((source, loads, distance))
+    return found
+
+
+def _sorter(stages: StageGraph, parts: set[SignalPart]) -> TopologicalSorter[SignalPart]:
+    return TopologicalSorter(
+        {part: parts & {one.source for one in stages.dependencies(part)} for part in parts}
+    )
+
+
+def _in_order(stages: StageGraph, parts: set[SignalPart]) -> list[SignalPart] | None:
+    """Each after those that it reads, unless they have a loop."""
+    try:
+        return list(_sorter(stages, parts).static_order())
+    except CycleError:
+        return None
+
+
+def _in_loops(stages: StageGraph, parts: set[SignalPart]) -> set[SignalPart]:
+    """Those that are in a loop, or after one."""
+    sorter, left = _sorter(stages, parts), set(parts)
+    with suppress(CycleError):
+        sorter.prepare()
+    while ready := sorter.get_ready():
+        left.difference_update(ready)
+        sorter.done(*ready)
+    return left
+
+
+def _is_always_loaded(
+    graph: AssignmentGraph, assignments: Sequence[SignalAssignment], given: Mapping[str, bool]
+) -> bool:
+    """Whether one of them happens in every cycle in which some signals are `given`."""
+
+    def cover(conditions: Sequence[tuple[Guard, ...]]) -> bool:
+        if not all(conditions):
+            return True
+        statements: dict[int, list[tuple[Guard, ...]]] = {}
+        for guards in conditions:
+            statements.setdefault(id(guards[0][0]), []).append(guards)
+        return any(map(covers_branches, statements.values()))
+
+    def covers_branches(conditions: list[tuple[Guard, ...]]) -> bool:
+        test, first = conditions[0][0]
+        if isinstance(first, bool):
+            sides = (True, False) if (truth := graph.truth(test, given)) is None else [truth]
+            return all(cover([one[1:] for one in conditions if one[0][1] is side]) for side in sides)
+        items: dict[int, tuple[CaseItem, list[tuple[Guard, ...]]]] = {}
+        for (_, item), *rest in conditions:
+            assert isinstance(item, CaseItem)
+            items.setdefault(len(item.earlier), (item, []))[1].append(tuple(rest))
+        labels = sum(len(item.labels or ()) for item, _ in items.values())
+        has_default = labels in items and items[labels][0].labels is None
+        is_full = has_default or labels == 1 << bare(test).type.bitWidth
+        return is_full and all(cover(rests) for _, rests in items.values())
+
+    return cover([one.guards for one in assignments])
