@@ -20,6 +20,7 @@ STYLES = {
     "hls_plain.v": ({}, 2 * X, 16),
     "hls_fifo.v": ({}, X + 1, 10),
     "hls_fifo.v with a slice": ({"parameters": {"SLICE": 1}}, X + 1, 18),
+    "hls_loop.v": ({}, X, 10),
     "start_done.v": ({}, 2**32 - 1 - X, 40),
     "busy_core.v": ({}, X + 1, 32),
     "late_busy.v": ({}, X + 1, 40),
@@ -58,7 +59,7 @@ def test_a_style_gives_its_values_and_cycles_with_stalls_or_without(name):
         assert board.run(core(name), X, stall=0.6, **options).data.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("name", ["hls_tail.v", "interface_port.sv", "ce_pipeline.v"])
+@pytest.mark.parametrize("name", ["hls_tail.v", "hls_fifo.v", "interface_port.sv", "ce_pipeline.v"])
 def test_a_wrapped_core_passes_a_check_and_runs_as_a_netlist_and_from_its_seal(name):
     kernel, expected = dfe.Kernel(core(name)), STYLES[name][1].tolist()
     assert kernel.top == kernel.name == Path(name).stem

@@ -170,3 +170,9 @@ def test_a_read_enable_that_fetches_its_word_is_not_taken_for_a_ready(tmp_path):
     with pytest.raises(dfe.KernelError, match="before r_en asks") as refusal:
         dfe.run(written(tmp_path, ports, "always @(posedge clk) if (r_en) r_data <= w_data;"), X)
     assert printed_ports(refusal)["out"] == {"data": ["r_data"], "valid": "r_rdy", "ready": "r_en"}
+
+
+def test_a_busy_core_sees_last_only_with_its_beat(tmp_path):
+    ports = "input clk, rst, i_valid, i_last, input [7:0] i_data, output reg o_busy, output reg [7:0] lasts"
+    body = "always @(posedge clk) {o_busy, lasts} <= rst ? 0 : {i_valid, lasts + 8'(i_last)};"
+    assert dfe.run(written(tmp_path, ports, body), X.reshape(4, 2), stall=0.5).scalars["lasts"] == 4

@@ -122,7 +122,9 @@ def waits_for_ready(trial: ExperimentResult) -> FaultSymptom | None:
     For a trial under heavy back-pressure. Such an output never withdraws a beat that a monitor can see.
     """
     for index, channel in enumerate(trial.out_channels):
-        if channel.stream.ready and channel.stats.beats >= _BEATS_TO_TELL and not channel.stats.blocked:
+        # A FIFO may be written only while it is not full.
+        has_ready = (ready := channel.stream.ready) and not ready.name.endswith("_full_n")
+        if has_ready and channel.stats.beats >= _BEATS_TO_TELL and not channel.stats.blocked:
             text = f"{channel.stream.name} raises valid only while ready is high"
             cause = "valid depends on ready, which deadlocks with a reader whose ready waits for valid"
             return FaultSymptom("handshake", text, cause, output=index, beat=0)

@@ -100,7 +100,9 @@ def adapt_block(wrapper: KernelWrapper) -> None:
         if not port.is_input and port not in roles.scalars and not port.name.endswith("_ap_ack")
     ]
     if not arguments:
-        requests, midways = zip(*(_request(wrapper, stream, taken) for stream in streams), strict=True)
+        requests, midways = zip(
+            *(_request(wrapper, stream, taken, is_calling) for stream in streams), strict=True
+        )
         wrapper.assign(start, " || ".join(requests))
         # An endless loop is always in the middle of its one call.
         has_end = "1'b1" if results else wrapper.latch("was_called", taken)
@@ -138,7 +140,7 @@ def _is_control(port: KernelPort) -> bool:
     )
 
 
-def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str) -> tuple[str, str]:
+def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str, is_calling: str) -> tuple[str, str]:
     """Whether the stream asks for a call, and whether it has given only a part of a call's beats."""
     request, is_midway = wrapper.signal("request"), wrapper.signal("is_midway")
     wrapper.instance(
@@ -147,6 +149,7 @@ def _request(wrapper: KernelWrapper, stream: StreamBuilder, taken: str) -> tuple
         valid=wrapper.wire(stream.roles["valid"]),
         ready=wrapper.wire(stream.roles["ready"]),
         call_taken=taken,
+        is_calling=is_calling,
         request=request,
         is_midway=is_midway,
     )

@@ -51,6 +51,8 @@ class _CallPorts:
 
 
 class _SequencerWires(NamedTuple):
+    """The outputs of a `dfe_call_sequencer`, but for the core's start."""
+
     can_begin: str
     begins: str
     is_calling: str

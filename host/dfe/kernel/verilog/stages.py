@@ -33,6 +33,7 @@ class StageGraph:
     def __init__(self, graph: AssignmentGraph) -> None:
         self._graph = graph
         self._dependencies: dict[SignalPart, list[Dependency]] = {}
+        self._by_place: dict[str, dict[int | None, list[SignalAssignment]]] = {}
         self._shifts: dict[str, bool] = {}
 
     def parts(self, name: str) -> list[SignalPart]:
@@ -41,26 +42,22 @@ class StageGraph:
 
     def is_memory(self, part: SignalPart) -> bool:
         """Whether it is an array that is read or written at an address that is no constant."""
-        return self._is_array(part.name) and (
-            part.place is None or any(self._element(one) is None for one in self.assignments(part))
-        )
+        return self._is_array(part.name) and (part.place is None or None in self._writers(part.name))
 
     def assignments(self, part: SignalPart) -> list[SignalAssignment]:
         """Those that may write it."""
-        graph = self._graph
-        some = graph.drivers.get(part.name, [])
-        if self._is_array(part.name) and part.place is not None:
-            some = [one for one in some if self._element(one) in (None, part.place)]
-        return [
-            one for one in some if self._value_bits(one, part) != range(0) and not graph.is_barred(one, {})
-        ]
+        writers = self._writers(part.name)
+        places = writers if part.place is None else (None, part.place)
+        return list({id(one): one for place in places for one in writers.get(place, ())}.values())
 
     def dependencies(self, part: SignalPart) -> list[Dependency]:
         """All that its assignments read."""
         if part not in self._dependencies:
             found = self._dependencies[part] = []
             for one in self.assignments(part):
-                values = set(self._read(one.value, self._value_bits(one, part)))
+                if (bits := self._value_bits(one, part)) == range(0):
+                    continue
+                values = set(self._read(one.value, bits))
                 if getattr(one.node, "isCompound", False):
                     values.add(part)
                 tests = {source for test, _ in one.guards for source in self._read(test, None)}
@@ -155,13 +152,24 @@ class StageGraph:
             first, last = abs(first - whole.fixedRange.right), abs(last - whole.fixedRange.right)
         return range(min(first, last), max(first, last) + 1)
 
-    def _element(self, one: SignalAssignment) -> int | None:
-        """The one element of its array that an assignment writes, if that is a constant."""
-        for part in walk.parts_of(one.node.left) if isinstance(one.node, ast.AssignmentExpression) else ():
-            if part.kind == ast.ExpressionKind.ElementSelect and signal(part.value) == one.target:
-                is_alone = one.node.left.kind != ast.ExpressionKind.Concatenation
-                return self._graph.constant(part.selector) if is_alone else None
-        return None
+    def _writers(self, name: str) -> dict[int | None, list[SignalAssignment]]:
+        """A signal's assignments, by the place that they write. Under None are those that may write any."""
+        if name not in self._by_place:
+            found = self._by_place[name] = {}
+            for one in self._graph.drivers.get(name, ()):
+                for place in () if self._graph.is_barred(one, {}) else self._places(one) or [None]:
+                    found.setdefault(place, []).append(one)
+        return self._by_place[name]
+
+    def _places(self, one: SignalAssignment) -> range | None:
+        """Those that an assignment writes, if it selects them by constants."""
+        if not isinstance(one.node, ast.AssignmentExpression):
+            return None
+        selects = [part for part in walk.parts_of(one.node.left) if _selected(part) == one.target]
+        is_split = self._is_array(one.target) or self._is_shift(one.target)
+        # The parts are one selection, and the signal that it selects from.
+        is_selected = len(selects) == 2 and selects[0].kind in walk.SELECTS
+        return self._span(selects[0]) if is_split and is_selected else None
 
     def _value_bits(self, one: SignalAssignment, part: SignalPart) -> range | None:
         """The bits of its value that an assignment gives to a part. None stands for any."""
