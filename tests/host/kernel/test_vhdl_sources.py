@@ -139,7 +139,7 @@ WIDE = 'm_data <= x"01" when signed(resize(s_data, 40) xor x"00fffffffb") < -5 e
         ({"body": "u : entity work.absent;"}, r"(?s)k\.vhd:6: .*absent.*List the file"),
         ({"declarations": "component far is end component;", "body": "u : far;"}, r"k\.vhd:6: .*'far'"),
         ({"context": "library xpm; use xpm.vcomponents.all;"}, r"(?s)k\.vhd:1: .*vendor"),
-        ({"context": UNISIM, "body": "u : FDRE port map (C => clk);"}, r"(?s)k\.vhd:6: .*as a component"),
+        ({"context": UNISIM, "body": "u : BSCANE2 port map (TDO => clk);"}, r"(?s)k\.vhd:6: .*vendor cell"),
         ({"declarations": "signal force : bit;", "body": "m_data <= absent;"}, r"k\.vhd:6: .*absent"),
         ({"declarations": "signal a : absent;", "body": "process (all) begin end process;"}, r"k\.vhd:5: "),
         ({"generics": "N : natural"}, "generic N has no default"),

@@ -91,6 +91,12 @@ def find_model(name: str, ports: Collection[str]) -> tuple[Path | None, str | No
     )
 
 
+def xilinx_modules() -> dict[str, str]:
+    """The text of each Xilinx cell that Yosys knows, with or without a model."""
+    texts = ((_share() / file).read_text() for file in (*_DECLARED_ONLY["xilinx"], "xilinx/cells_sim.v"))
+    return {one[1]: one[0] for text in texts for one in re.finditer(r"(?ms)^module (\w+).*?^endmodule", text)}
+
+
 def _cells(name: str) -> list[VendorCell]:
     share = _share()
     sources = [share / family / "cells_sim.v" for family in _FAMILY_NAMES]

@@ -16,23 +16,24 @@ from dfe.kernel.spec import KernelSpec
 from dfe.kernel.verilog.diagnostics import as_typed
 from dfe.kernel.verilog.filelist import SourceListing, top_parameters
 from dfe.kernel.verilog.scan import scan
-from dfe.kernel.vhdl import ghdl, wrappers
+from dfe.kernel.vhdl import ghdl, unisim, wrappers
 from dfe.kernel.vhdl.constants import constant_signals
 from dfe.kernel.vhdl.defaults import is_zero, with_output_defaults
 from dfe.kernel.vhdl.files import VhdlProject
 from dfe.kernel.vhdl.generics import GenericValues
+from dfe.kernel.vhdl.miscompiled import refuse_miscompiled
 from dfe.kernel.vhdl.ports import flat_ports
 from dfe.kernel.vhdl.repairs import NAME, repaired
 from dfe.kernel.vhdl.scan import VhdlFile, scan_vhdl
 
 _SELF_TEST = """library ieee; use ieee.std_logic_1164.all; use ieee.numeric_std.all;
-entity self_test is port (a, b : in signed(39 downto 0); p, q, r, s, t : out signed(39 downto 0)); end;
+entity self_test is port (a, b : in signed(39 downto 0); p, q, r, s, t, u : out signed(39 downto 0)); end;
 architecture rtl of self_test is begin
-  p <= shift_right(a, 1); q <= a mod b; r <= a rem b; s <= a + (-5); t <= minimum(a, b);
+  p <= shift_right(a, 1); q <= a mod b; r <= a rem b; s <= a + (-5); t <= minimum(a, b); u <= 1 - b;
 end;
 """
 _SELF_TEST_INPUTS = {"a": -8, "b": 3}
-_SELF_TEST_OUTPUTS = {"p": -4, "q": 1, "r": -2, "s": -13, "t": -8}
+_SELF_TEST_OUTPUTS = {"p": -4, "q": 1, "r": -2, "s": -13, "t": -8, "u": -2}
 
 
 def is_vhdl_top(listing: SourceListing) -> bool:
@@ -63,8 +64,6 @@ def read_vhdl(
         design, values = _convert(project, needed, given)
     except KernelError as error:
         cures = (project.cures + listing.gaps)[:3] * ("List the file" in str(error))
-        if "no declaration" in str(error) and any("unisim" in file.libraries for _, file in needed):
-            cures.append("The library unisim is empty here. Declare a vendor's cell as a component")
         raise KernelError("\n".join([str(error), *cures])) from None
     entities = {name for _, file in needed for name in file.declared("entity")}
     has_foreign = any(name not in entities for _, file in needed for name in file.components)
@@ -85,7 +84,8 @@ def _convert(
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         outer, probe = scratch / "outer.vhd", scratch / "probe.vhd"
-        libraries = [*_empty_libraries(needed, scratch), *((library, one.path) for library, one in needed)]
+        libraries = [*_own_libraries(needed, scratch), *((library, one.path) for library, one in needed)]
+        files += [scan_vhdl(path) for path in scratch.glob("library_*")]
         session = ghdl.GhdlSession(libraries, scratch, {outer: file.path, probe: file.path})
         if not ports or any(not port.subtype for port in ports):
             probe.write_text("package dfe_empty is end;")
@@ -99,7 +99,9 @@ def _convert(
         outer.write_text(wrappers.with_generics(file, top, values), encoding="latin-1")
         probe.write_text(wrappers.with_ports_as_outputs(file, top, values), encoding="latin-1")
         verilog = session.synthesize(outer, wrappers.TOP, "verilog")
+        refuse_miscompiled(verilog, session.warnings, files)
         verilog = with_output_defaults(verilog, session.warnings, files)
+        verilog = unisim.with_boolean_as_text(verilog)
         verilog = repaired(verilog, functools.partial(session.synthesize, outer, wrappers.TOP), files)
         defaults = {}
         if any(port.mode == "in" and port.default and not is_zero(port.default) for port in ports):
@@ -115,19 +117,22 @@ def _convert(
         rf"(?m)^(module |  )(?:{name}|\\{name} )(?=\n| dfe_entity)", rf"\1{name}_entity", verilog
     )
     verilog = verilog.replace(f"module {wrappers.TOP}\n", f"module {name}_generics\n")
-    originals = tuple(one.path for one in files)
+    originals = tuple(one.path for _, one in needed)
     return ConvertedDesign(
         name, verilog, f"{name}_generics", flat, _low_resets(file, flat), originals
     ), values
 
 
-def _empty_libraries(needed: list[tuple[str, VhdlFile]], scratch: Path) -> list[tuple[str, Path]]:
-    """A file for each library that is declared and has none. Templates declare Xilinx's, used or not."""
+def _own_libraries(needed: list[tuple[str, VhdlFile]], scratch: Path) -> list[tuple[str, Path]]:
+    """A file for each library that is declared and has none. Xilinx's has the cells that are used."""
     declared = {name for _, file in needed for name in file.libraries}
     empty = []
     for name in sorted(declared - {"work", *(library for library, _ in needed)}):
         empty.append((name, scratch / f"library_{name}.vhd"))
-        empty[-1][1].write_text(f"package {'vcomponents' if name == 'unisim' else 'dfe_empty'} is end;\n")
+        files = [file for _, file in needed]
+        empty[-1][1].write_text(
+            unisim.components(files) if name == "unisim" else "package dfe_empty is end;\n"
+        )
     return empty
 
 

@@ -1,6 +1,5 @@
 """Runs GHDL's synthesis, and words its errors."""
 
-import codecs
 import functools
 import re
 import shutil
@@ -11,6 +10,9 @@ from pathlib import Path
 
 from dfe.errors import KernelError, translate_emulator_errors
 from dfe.kernel.verilog.diagnostics import as_typed
+from dfe.kernel.vhdl import ieee
+from dfe.kernel.vhdl.rewrites import rewritten
+from dfe.kernel.vhdl.scan import scan_vhdl
 from dfe_emu.tools import run_all
 
 OLDEST = 5
@@ -50,12 +52,7 @@ _CURES = {
 @functools.cache
 def version(program: str) -> str:
     """The first line of its version. Raises `KernelError` for one that is too old."""
-    try:
-        done = subprocess.run([program, "--version"], capture_output=True, timeout=_VERSION_TIMEOUT_S)
-        said = done.stdout.decode(errors="replace")
-    except (OSError, subprocess.TimeoutExpired):
-        said = ""
-    if not (found := re.match(r"GHDL (\d+)\.\S+.*", said)):
+    if not (found := re.match(r"GHDL (\d+)\.\S+.*", _ask(program, "--version"))):
         raise KernelError(f"{program} does not give a version of GHDL. {GET_NEWER}")
     if int(found[1]) < OLDEST:
         raise KernelError(
@@ -63,6 +60,21 @@ def version(program: str) -> str:
             f"that computes something else than the VHDL. {GET_NEWER}"
         )
     return found[0]
+
+
+@functools.cache
+def _library_folder(program: str) -> Path:
+    if not (found := re.search(r"(?m)^library directory: (.+)", _ask(program, "--disp-config"))):
+        raise KernelError(f"{program} does not say where its libraries are. {GET_NEWER}")
+    return Path(found[1])
+
+
+def _ask(program: str, flag: str) -> str:
+    try:
+        done = subprocess.run([program, flag], capture_output=True, timeout=_VERSION_TIMEOUT_S)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.decode(errors="replace")
 
 
 def find() -> str:
@@ -81,7 +93,7 @@ class GhdlSession:
     ) -> None:
         """`stand_ins` are the user's files that messages name in place of those that we wrote."""
         self._program, self._scratch, self._stand_ins = find(), scratch, dict(stand_ins)
-        self._files = [(library, self._without_mark(path)) for library, path in files]
+        self._files = [(library, self._rewritten(path)) for library, path in files]
         self._top = files[-1][1]
         self._standards = ["08", "93c"]
         self._folders = list(dict.fromkeys([self._top.parent, Path.cwd()]))
@@ -116,14 +128,15 @@ class GhdlSession:
             "-fno-color-diagnostics",
             f"--out={form}",
         ]
-        files = [word for library, path in self._files for word in (f"--work={library}", str(path))]
+        files = ["--work=ieee", *map(str, ieee.sources(_library_folder(self._program), standard))]
+        files += [word for library, path in self._files for word in (f"--work={library}", str(path))]
         command = [
             self._program,
             "--synth",
             f"--workdir={self._scratch}",
             *flags,
             *files,
-            str(own),
+            str(self._rewritten(own)),
             "-e",
             top,
         ]
@@ -140,14 +153,14 @@ class GhdlSession:
         )
         return bool(failure), text, log + text[-2000:] * bool(failure)
 
-    def _without_mark(self, path: Path) -> Path:
-        """GHDL refuses the byte order mark that editors on Windows write."""
-        content = path.read_bytes()
-        if not content.startswith(codecs.BOM_UTF8):
+    def _rewritten(self, path: Path) -> Path:
+        """The file itself, unless GHDL needs it changed."""
+        content = rewritten(scan_vhdl(path)).encode("latin-1")
+        if not content or content == path.read_bytes():
             return path
         copy = self._scratch / f"copy{len(self._stand_ins)}.vhd"
-        copy.write_bytes(content.removeprefix(codecs.BOM_UTF8))
-        self._stand_ins[copy] = path
+        copy.write_bytes(content)
+        self._stand_ins[copy] = self._stand_ins.get(path, path)
         return copy
 
     def _as_users(self, text: str) -> str:

@@ -11,8 +11,10 @@ from dfe.kernel.vhdl.scan import VhdlFile, base_type
 
 NAME = r"(?:\\\S+ |[\w$]+)"
 _OPERAND = rf"(?:\d+'b\w+|{NAME})"
+_METAVALUE = r"\d+'b[01]*[XZ]\w*"
 _PLACE = re.compile(r"^ */\*#? (.+):(\d+):\d+ +\*/\n", re.MULTILINE)
 _WIDE_CONSTANT = re.compile(r"\b(\d+)'b(0+)(1[01]{31})\b")
+_SELECTED_CONSTANT = re.compile(r"\b\d+'b([01XZ]+)\[(\d+)(?::(\d+))?\]")
 _MEMORY_PORT = re.compile(
     rf"  always @\((?P<clock>\w+edge {NAME})\)\n    if \((?P<if>{_OPERAND})\)\n      "
     rf"(?:(?P<written>{NAME})\[(?P<to>{_OPERAND})\] <= (?P<value>{_OPERAND})"
@@ -32,6 +34,9 @@ _FIXED = (
         r"($signed(\1) < 0) != ($signed(\2) < 0) ? $signed(\2) : 0);",
     ),
     (rf"  ({NAME}) <= (.*); (?:-- \((?:port|enable)\)|//\(nop\))", r"  assign \1 = \2;"),
+    # No value equals 'U' or '-'.
+    (rf"= (?:{_OPERAND} == {_METAVALUE}|{_METAVALUE} == {_OPERAND});", "= 1'b0;"),
+    (rf"= (?:{_OPERAND} != {_METAVALUE}|{_METAVALUE} != {_OPERAND});", "= 1'b1;"),
     (r"(?m)^( *)\(\* [^\n]*? \*\) ?", r"\1"),
 )
 _WRITTEN_KEYWORDS = """always assign begin case default else end endcase endmodule if initial inout input
@@ -40,15 +45,17 @@ localparam module negedge or output parameter posedge reg wire"""
 
 def repaired(verilog: str, other_form: Callable[[str], str], files: list[VhdlFile]) -> str:
     """`other_form` gives the same design in another of GHDL's forms of output."""
-    if "(resolver)" in verilog:
-        raise KernelError(f"{_place_before(verilog, '(resolver)')}a signal has several drivers. Give it one")
+    if resolved := re.search(r"\(resolver\)|// resolver", verilog):
+        raise KernelError(f"{_place_before(verilog, resolved[0])}a signal has several drivers. Give it one")
     if any(len(one[2]) + 32 == int(one[1]) for one in _WIDE_CONSTANT.finditer(verilog)):
         verilog = _extend_negative_constants(verilog, other_form("raw"))
     if " or posedge " in verilog:
         verilog = _initialize_asynchronous(verilog, other_form("raw-vhdl"))
-    verilog = _forward_writes(verilog)
+    verilog = _SELECTED_CONSTANT.sub(_selected_bits, _forward_writes(verilog))
     for pattern, replacement in _FIXED:
         verilog = re.sub(pattern, replacement, verilog)
+    # A test for such a value in one bit is written as Z, and so is a signal that nothing drives.
+    verilog = re.sub(_METAVALUE, lambda found: found[0].replace("Z", "0"), verilog)
     if latch := re.search(r"  always @\((?!\w+edge )", verilog):
         raise KernelError(f"{_place_before(verilog, latch[0])}a latch. Assign the signal on every path")
     return _with_lines(_type_generics(verilog, files))
@@ -79,6 +86,13 @@ def _extend_negative_constants(verilog: str, netlist: str) -> str:
         return f"{found[1]}'b{'1' * len(found[2])}{found[3]}"
 
     return _WIDE_CONSTANT.sub(extended, verilog)
+
+
+def _selected_bits(found: re.Match[str]) -> str:
+    """Verilog cannot select from a number."""
+    high, low = int(found[2]), int(found[3] or found[2])
+    bits = found[1].rjust(high + 1, "0" if found[1][0] == "1" else found[1][0])
+    return f"{high - low + 1}'b{bits[len(bits) - 1 - high : len(bits) - low]}"
 
 
 def _initialize_asynchronous(verilog: str, vhdl: str) -> str:

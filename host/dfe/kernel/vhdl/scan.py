@@ -45,8 +45,10 @@ class VhdlFile:
     """A VHDL source."""
 
     path: Path
+    whole: str
+    """Each character stands for one byte. The byte order mark that editors on Windows write is blanked."""
     text: str
-    """With its comments blanked. Each character stands for one byte."""
+    """The same with its comments blanked."""
     code: str
     """The same in lower case, with strings and characters blanked too."""
 
@@ -157,7 +159,8 @@ def scan_vhdl(path: Path) -> VhdlFile:
         whole = ""
     whole = whole.replace("\xef\xbb\xbf", "   ", 1)
     text = _NOT_CODE.sub(lambda found: found[0] if found[0][0] in "\"'" else _blank(found), whole)
-    return VhdlFile(path, text, _NOT_CODE.sub(_blank, whole).encode("latin-1").lower().decode("latin-1"))
+    code = _NOT_CODE.sub(_blank, whole).encode("latin-1").lower().decode("latin-1")
+    return VhdlFile(path, whole, text, code)
 
 
 def base_type(subtype: str, files: list[VhdlFile]) -> str:
