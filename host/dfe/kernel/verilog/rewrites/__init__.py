@@ -3,7 +3,17 @@
 from typing import Any
 
 from dfe.kernel.verilog.edits import SourceEdits
-from dfe.kernel.verilog.rewrites import arrays, blocks, early_resets, indices, nets, races, scratch, tables
+from dfe.kernel.verilog.rewrites import (
+    arrays,
+    blocks,
+    early_resets,
+    indices,
+    nets,
+    races,
+    scratch,
+    shifts,
+    tables,
+)
 
 
 def rewrite(body: Any, edits: SourceEdits, *, is_for_synthesis: bool) -> None:
@@ -27,3 +37,4 @@ def rewrite(body: Any, edits: SourceEdits, *, is_for_synthesis: bool) -> None:
         early_resets.give_early_resets_an_edge(body, edits)
         races.defer_blocking_writes(body, edits)
         nets.widen_drivers_of_wired_nets(body, edits)
+        shifts.bound_shifts(body, edits)
