@@ -59,7 +59,8 @@ module dfe_collective_port
       .clock_enable(),
       .spent     (1'b0),
       .rose      (1'b0),
-      .access    ('0)
+      .access    ('0),
+      .memory_activity('0)
   );
 
   dfe_input_channel #(

@@ -226,6 +226,7 @@ module dfe_input_channel
       .stops,
       .is_paced,
       /* verilator lint_off PINCONNECTEMPTY */
+      .extends_sign   (),
       .is_demanded    (),
       .set_limit      ()
       /* verilator lint_on PINCONNECTEMPTY */

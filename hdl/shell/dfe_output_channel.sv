@@ -17,6 +17,7 @@ module dfe_output_channel
     parameter  int DEPTH        = 512,  // lines in the FIFO, for at least four packets
     parameter  bit CAN_PACE     = 0,    // whether it can stop a kernel that has no input, while no output has a demand
     parameter  bit LEAN         = 0,    // whether it counts only beats, and takes no limit or demand
+    parameter  bit HAS_MEMORY   = 0,    // whether it may be routed to the memory unit, which needs no credit
     parameter  int SIDE_BITS    = 0,    // of its sidebands
     parameter  int SIDE_WORDS   = 1,    // this and the next two are as dfe_sideband_output has them
     parameter  logic [8*SIDE_WORDS-1:0] SIDE_TAGS   = '0,  // of each word
@@ -55,6 +56,7 @@ module dfe_output_channel
 );
   localparam int BEATS = line_beats(WIDTH);
   localparam int WORDS = line_words(WIDTH);
+  localparam int BEAT_BITS = 8 * beat_bytes(WIDTH);
   localparam int PAD_BITS = $clog2(4 * WORDS) + 1;
 
   if (DEPTH * WORDS < 4 * PACKET_WORDS) begin : g_bad_depth
@@ -75,8 +77,8 @@ module dfe_output_channel
   logic [32*WORDS-1:0] words;
   logic [31:0] violation_cycle, latest_cycle;
   logic [$clog2(DEPTH):0] level;
-  logic offered, stops, is_paced, lacks_room, holes, dropped, changed, set_limit;
-  logic has_room, holding, write, close, has_line, has_packet, affordable, header_taken, line_taken;
+  logic offered, stops, is_paced, extends_sign, lacks_room, holes, dropped, changed, set_limit;
+  logic has_room, holding, write, close, has_line, has_packet, has_credit, affordable, header_taken, line_taken;
   logic [SIDEBAND_ROLES-1:0] were_set;
   logic [31:0] data_word;
   logic opens, lets_go, data_last, data_valid;
@@ -107,7 +109,10 @@ module dfe_output_channel
 
   always_comb begin
     words = '0;
-    for (int i = 0; i < BEATS; i++) words[8*beat_bytes(WIDTH)*i+:WIDTH] = line[WIDTH*i+:WIDTH];
+    for (int i = 0; i < BEATS; i++) begin
+      if (HAS_MEMORY && extends_sign && line[WIDTH*i+WIDTH-1]) words[BEAT_BITS*i+:BEAT_BITS] = '1;
+      words[BEAT_BITS*i+:WIDTH] = line[WIDTH*i+:WIDTH];
+    end
   end
 
   dfe_firewall #(
@@ -194,9 +199,18 @@ module dfe_output_channel
       .grant_words(17'({arrival.word[12:0] == 0, arrival.word[12:0]})),
       .want       (has_packet),
       .length     (packet.length),
-      .enough     (affordable),
+      .enough     (has_credit),
       .spend      (header_taken)
   );
+
+  if (HAS_MEMORY) begin : g_memory
+    logic is_free;
+
+    always_ff @(posedge clk) is_free <= has_packet && !header_taken && !flush;
+    assign affordable = !route.host && route.unit >= 4'(MEMORY_UNIT) ? is_free : has_credit;
+  end else begin : g_no_memory
+    assign affordable = has_credit;
+  end
 
   dfe_sender #(
       .LINE_WORDS(WORDS)
@@ -295,6 +309,7 @@ module dfe_output_channel
       .route,
       .stops,
       .is_paced,
+      .extends_sign,
       .is_demanded,
       .set_limit
   );

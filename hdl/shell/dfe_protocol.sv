@@ -18,6 +18,13 @@ package dfe_protocol;
   localparam int BUS_ADDRESS = 'hF8;
   localparam int BUS_WINDOW_WORDS = 256;
   localparam int BUS_TIMEOUT_CYCLES = 1048576;
+  localparam int MEMORY_UNIT = 8;
+  localparam int TRANSFER_UNIT = 12;
+  localparam int DESCRIPTORS_ADDRESS = 'h90;
+  localparam int WINDOWS_ADDRESS = 'hD0;
+  localparam int POINTER_WINDOWS = 7;
+  localparam int ALIGNMENT_BYTES = 64;
+  localparam int MEMORY_ADDRESS_BITS = 28;
   localparam int COLLECTIVE_UNIT = 4;
   localparam int TABLE_WORDS = 128;
   localparam int PCIE_PROTOCOL_VERSION = 1;
@@ -40,6 +47,10 @@ package dfe_protocol;
   localparam logic [1:0] OP_READ = 2'd1;
   localparam logic [1:0] OP_WAIT_SET = 2'd2;
   localparam logic [1:0] OP_WAIT_CLEAR = 2'd3;
+
+  localparam logic [1:0] CHANNEL_READ = 2'd0;
+  localparam logic [1:0] CHANNEL_WRITE = 2'd1;
+  localparam logic [1:0] CHANNEL_CLEAR = 2'd2;
 
   localparam logic [1:0] SIDE_LOCAL = 2'd0;
   localparam logic [1:0] SIDE_WEST = 2'd1;
@@ -97,6 +108,16 @@ package dfe_protocol;
   localparam logic [2:0] STREAM_ROUTE = 3'd5;
   localparam logic [2:0] STREAM_LIMIT = 3'd6;
   localparam logic [2:0] STREAM_LATEST = 3'd7;
+
+  localparam logic [2:0] DESCRIPTOR_ROUTE = 3'd0;
+  localparam logic [2:0] DESCRIPTOR_ADDRESS = 3'd1;
+  localparam logic [2:0] DESCRIPTOR_BYTES = 3'd2;
+  localparam logic [2:0] DESCRIPTOR_FRAMES = 3'd3;
+
+  localparam logic [2:0] WINDOW_NUMBER = 3'd0;
+  localparam logic [2:0] WINDOW_BASE = 3'd1;
+  localparam logic [2:0] WINDOW_BYTES = 3'd2;
+  localparam logic [2:0] WINDOW_SHIFT = 3'd3;
 
   localparam logic [3:0] PCIE_VERSION = 4'd0;
   localparam logic [3:0] PCIE_CONTROL = 4'd1;
@@ -197,6 +218,7 @@ package dfe_protocol;
   } limit_t;
 
   typedef struct packed {
+    logic extends_sign;
     logic paced;
     logic stops;
     route_t route;
@@ -239,6 +261,20 @@ package dfe_protocol;
     logic error;
     logic [9:0] done;
   } bus_status_t;
+
+  typedef struct packed {
+    logic overflow;
+    logic busy;
+  } transfer_t;
+
+  typedef struct packed {
+    logic busy;
+    logic misframed;
+    logic failed;
+    logic write;
+    logic beyond;
+    logic [4:0] port;
+  } port_status_t;
 
   typedef struct packed {
     logic [2:0] role;

@@ -1,6 +1,6 @@
 // Times a run. `cycle` is 1 at the first beat, or with `from_reset` when the kernel leaves reset. `cycles` is
-// the cycle of the latest beat out, or of the latest beat in while nothing has come out. Both count only
-// cycles that are `advancing`. `quiet` counts every cycle since the latest beat or `moved`.
+// the cycle of the latest beat out or write to memory, or of the latest beat in until there is one. Both count
+// only cycles that are `advancing`. `quiet` counts every cycle since the latest beat or `moved`.
 `default_nettype none
 
 module dfe_run_timer (
@@ -11,6 +11,7 @@ module dfe_run_timer (
     input  wire         from_reset,
     input  wire         beat_in,
     input  wire         beat_out,
+    input  wire         wrote,
     input  wire         moved,
     output logic        counting,
     output logic [31:0] cycle,
@@ -26,8 +27,8 @@ module dfe_run_timer (
       started <= 1'b1;
       cycle   <= cycle + 1'b1;
     end
-    if (beat_out) has_output <= 1'b1;
-    if (beat_out || (beat_in && !has_output)) cycles <= cycle;
+    if (beat_out || wrote) has_output <= 1'b1;
+    if (beat_out || wrote || (beat_in && !has_output)) cycles <= cycle;
     had_activity <= beat_in || beat_out || moved;
     quiet   <= had_activity ? '0 : quiet + 1'b1;
     if (rst) begin

@@ -2,7 +2,7 @@
 // identity block. The host's port is a stream of words each way, registered on every pin.
 // With EDGES there are two more such ports, west and then east; `edge_up` says that a neighbour is there.
 // With COLLECTIVE, the unit's three ports follow the slots, and SLOTS may be 0.
-// A slot must take every word that it is sent. Hold `rst` for at least two cycles.
+// With MEMORY, its unit comes last. Any other must take every word that it is sent. Hold `rst` for at least two cycles.
 `default_nettype none
 
 module dfe_shell
@@ -16,10 +16,11 @@ module dfe_shell
     parameter  bit           MONITORS     = 0,    // whether handshakes are checked, as the identity block reports
     parameter  bit           EDGES        = 0,    // whether there are ports to the west and east neighbours
     parameter  bit           COLLECTIVE   = 0,    // whether there is a collective unit
+    parameter  bit           MEMORY       = 0,    // whether there is a memory unit
     parameter  bit           FLOATS       = 0,    // whether floats can be combined
     parameter  logic [ 14:0] TARGET       = '0,   // the target's code, as the identity block reports
     parameter  logic [127:0] HASH         = '0,   // the image's hash
-    localparam int           UNITS        = SLOTS + 3 * COLLECTIVE
+    localparam int           UNITS        = SLOTS + 3 * COLLECTIVE + int'(MEMORY)
 ) (
     input  wire              clk,
     input  wire              rst,
@@ -38,6 +39,7 @@ module dfe_shell
     output logic [     63:0] edge_tx_tdata,
     output logic [      1:0] edge_tx_tvalid,
     input  wire  [      1:0] edge_tx_tready,
+    input  wire              to_memory_tready,
     /* verilator lint_on UNUSEDSIGNAL */
     output logic [     31:0] to_slot_tdata   [UNITS],
     output logic [UNITS-1:0] to_slot_tlast,
@@ -119,7 +121,8 @@ module dfe_shell
   dfe_switch #(
       .SLOTS     (SLOTS),
       .EDGES     (EDGES),
-      .COLLECTIVE(COLLECTIVE)
+      .COLLECTIVE(COLLECTIVE),
+      .MEMORY    (MEMORY)
   ) crossbar (
       .clk,
       .rst,
@@ -151,7 +154,7 @@ module dfe_shell
   dfe_identity #(
       .HASH (HASH),
       .SHAPE(SHAPE),
-      .UNITS(16'((1 << SLOTS) - 1 | (COLLECTIVE ? 7 << COLLECTIVE_UNIT : 0)))
+      .UNITS(16'((1 << SLOTS) - 1 | (COLLECTIVE ? 7 << COLLECTIVE_UNIT : 0) | int'(MEMORY) << MEMORY_UNIT))
   ) identity (
       .clk,
       .rst,
@@ -196,7 +199,7 @@ module dfe_shell
     assign to_slot_tdata[slot] = out_data[slot+1];
     assign to_slot_tlast[slot] = out_last[slot+1];
     assign to_slot_tvalid[slot] = out_valid[slot+1];
-    assign out_ready[slot+1] = 1'b1;
+    assign out_ready[slot+1] = !MEMORY || slot < UNITS - 1 || to_memory_tready;
     assign in_data[slot+1] = from_slot_tdata[slot];
     assign in_last[slot+1] = from_slot_tlast[slot];
     assign in_valid[slot+1] = from_slot_tvalid[slot];

@@ -47,6 +47,7 @@ module dfe_slot
     input  wire                 spent,
     input  wire                 rose,
     input  wire access_t        access,
+    input  wire memory_activity_t memory_activity,
     input  wire  [        31:0] channel_tdata [PORTS],
     input  wire  [   PORTS-1:0] channel_tlast,
     input  wire  [   PORTS-1:0] channel_tvalid,
@@ -80,10 +81,10 @@ module dfe_slot
   wire held = HOLDS && (was_held || stopped || (spent && running));
   wire beat_in = |(beat & IS_INPUT) && !held;
   wire beat_out = |(beat & ~IS_INPUT);
-  wire progress = beat_in || beat_out || ((rose || master.is_busy) && advancing);
+  wire progress = beat_in || beat_out || memory_activity.wrote || ((rose || master.is_busy) && advancing);
   wire is_starting = control.run && !is_waiting && !is_awake && !was_held;
   wire is_priming = !is_primed && was_reset && !flush;
-  wire is_free = !(is_waited_for || (paused && !master.is_busy));
+  wire is_free = !(is_waited_for || memory_activity.waits || (paused && !master.is_busy));
 
   assign advancing = is_free || held;
   assign clock_enable = running ? is_free && !held : RESETS ? is_starting || is_priming : is_starting && is_used;
@@ -189,6 +190,7 @@ module dfe_slot
       .from_reset(INPUTS == 0 || control.together || control.from_reset),
       .beat_in,
       .beat_out,
+      .wrote     (memory_activity.wrote),
       .moved     (!(feeding || was_held) || (is_waited_for && !held) || arrival.is_data || m_axis_tvalid),
       .counting,
       .cycle,

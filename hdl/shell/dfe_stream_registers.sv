@@ -22,8 +22,9 @@ module dfe_stream_registers
     input  wire  [31:0]  latest_cycle,
     input  wire          advancing,
     output route_t       route,
-    output logic         stops,       // these two are as `setting` has them
+    output logic         stops,       // these three are as `setting` has them
     output logic         is_paced,
+    output logic         extends_sign,
     output logic         is_demanded, // the stream is short of its demand, even with a beat that is not yet counted
     output logic         set_limit
 );
@@ -47,6 +48,7 @@ module dfe_stream_registers
   wire is_short = DEMANDS && has_demand && surplus[DEMAND_BITS-1];
 
   assign {route, stops, is_paced} = {setting.route, !LEAN && setting.stops, !LEAN && setting.paced};
+  assign extends_sign = setting.extends_sign;
   assign set_limit = !LEAN && write && offset == STREAM_LIMIT;
 
   always_ff @(posedge clk) begin

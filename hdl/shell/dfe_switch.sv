@@ -1,5 +1,5 @@
 // A crossbar for packets. Its ports are the host, the slots, the collective unit's three if there is one,
-// the west and east edges if there are any, and the control unit. Packets for different ports pass side by
+// the memory unit and the west and east edges likewise, and the control unit. Packets for different ports pass side by
 // side, with no latency. One for another board leaves by the edge on that side of `board`, and never turns
 // back, so a chain has no cycle to deadlock in. One with nowhere to go is dropped.
 `default_nettype none
@@ -10,7 +10,8 @@ module dfe_switch
     parameter  int SLOTS      = 1,  // slots for kernels
     parameter  bit EDGES      = 0,  // whether there are ports to the west and east neighbours
     parameter  bit COLLECTIVE = 0,  // whether there is a collective unit
-    localparam int UNITS      = SLOTS + 3 * COLLECTIVE,
+    parameter  bit MEMORY     = 0,  // whether there is a memory unit
+    localparam int UNITS      = SLOTS + 3 * COLLECTIVE + int'(MEMORY),
     localparam int PORTS      = UNITS + 2 * EDGES + 2
 ) (
     input  wire              clk,
@@ -29,12 +30,14 @@ module dfe_switch
   localparam int WEST = EDGES ? UNITS + 1 : -1;
   localparam int EAST = EDGES ? UNITS + 2 : -1;
   localparam int CONTROL = PORTS - 1;
+  localparam int MEMORY_PORT = MEMORY ? UNITS : -1;
   localparam int UNIT_WEST = COLLECTIVE ? SLOTS + 1 + int'(SIDE_WEST) : -1;
   localparam int UNIT_EAST = COLLECTIVE ? SLOTS + 1 + int'(SIDE_EAST) : -1;
 
   // Only the host gives orders and gets replies. The collective unit's outer ports talk to their own edge.
   function automatic bit reaches(int source, int port);
     if (source == CONTROL || port == CONTROL) return source == HOST || port == HOST;
+    if (source == MEMORY_PORT || port == MEMORY_PORT) return source <= SLOTS || port <= SLOTS;
     if (source == UNIT_WEST) return port == WEST;
     if (source == UNIT_EAST) return port == EAST;
     if (port == UNIT_WEST) return source == WEST || source == HOST;
@@ -56,6 +59,7 @@ module dfe_switch
     if (port == EAST) return header.route.board > board;
     if (port == CONTROL || header.route.board != board) return 1'b0;
     if (port == HOST) return header.route.host;
+    if (port == MEMORY_PORT) return !header.route.host && header.route.unit >= 4'(MEMORY_UNIT);
     return !header.route.host && int'(header.route.unit) == port - 1 + (port > SLOTS ? COLLECTIVE_UNIT - SLOTS : 0);
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */

@@ -44,6 +44,12 @@ package dfe_types;
     logic waits;        // the kernel is to be stopped, as for a channel
   } access_t;
 
+  // What a kernel's memory ports tell its slot.
+  typedef struct packed {
+    logic waits;  // the kernel is to be stopped
+    logic wrote;  // it makes a write at the coming clock edge
+  } memory_activity_t;
+
   // A word of a DATA or SIDEBAND packet, or a CREDIT header, that has arrived for a slot in its epoch.
   typedef struct packed {
     logic is_sideband;

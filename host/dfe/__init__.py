@@ -7,7 +7,7 @@ from dfe.errors import BoardError, Error, InputError, KernelError, RunError, Run
 
 # Imported on first use, so that `dfe --help` loads neither NumPy nor pyslang.
 _HOMES = {
-    "board": ("Board", "Result", "Stream", "StreamStats", "run"),
+    "board": ("Board", "Buffer", "Result", "Stream", "StreamStats", "run"),
     "graph": ("Graph", "GraphResult", "Task"),
     "kernel": ("Kernel",),
     "manager": ("Job", "Manager", "plot"),
@@ -17,7 +17,7 @@ _HOMES = {
     "traces": ("Replay", "replay"),
 }
 if TYPE_CHECKING:
-    from dfe.board import Board, Result, Stream, StreamStats, run
+    from dfe.board import Board, Buffer, Result, Stream, StreamStats, run
     from dfe.graph import Graph, GraphResult, Task
     from dfe.kernel import Kernel
     from dfe.manager import Job, Manager, plot
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["BoardError", "Error", "InputError", "KernelError", "RunError", "RunWarning"]
 __all__ += [
     "Board",
+    "Buffer",
     "Graph",
     "GraphResult",
     "Job",

@@ -34,7 +34,10 @@ def images():
     for start in range(0, len(kernels), 4):
         yield Image(find_target("emu"), tuple((kernels * 2)[start : start + 4]), monitors=True)
     yield small_image(Kernel(HDL.with_name("examples") / "axil_gain.sv"))
+    ports = HDL.with_name("examples") / "reverse.sv", HDL.with_name("examples") / "tally.sv"
+    yield Image(find_target("emu"), tuple(map(Kernel, ports)))
     yield replace(small_image(kernels[0]), edges=True)
+    yield Image(find_target("emu"), tuple(kernels[:2]), edges=True, collective="int", memory=True)
     yield replace(small_image(kernels[0]), kernels=(), edges=True, collective="int")
     yield Image(find_target("emu"), tuple(kernels[:4]), edges=True, collective="float")
     for name, edges in itertools.product(

@@ -30,6 +30,9 @@ FAULTS = {
     "apb_bridge": ("request && has_set_up;", "request;", "sets_up_first"),
     "wishbone_bridge": ("!(PIPELINED && was_taken)", "!was_taken", "classic_holds_stb"),
     "bus_master": ("(state == FETCH && is_due) ||", "", "hides_the_link"),
+    "memory_windows": ("word < size[ADDRESS_BITS:2] ||", "word <= size[ADDRESS_BITS:2] ||", "touches_only"),
+    "memory_arbiter": ("if (!client_valid[chosen] || (", "if ((", "moves_on_at_once"),
+    "memory_watermark": ("request.write && &request.strobe &&", "request.write &&", "hides_old_words"),
     "arbiter": ("m_axis_tlast : !in_packet", "m_axis_tlast : 1'b1", "keeps_packets_whole"),
 }
 

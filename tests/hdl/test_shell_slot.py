@@ -37,7 +37,7 @@ class Bench(Registers):
     @classmethod
     async def started(cls, dut, idle=never, backpressure=never):
         self = cls(dut)
-        dut.beat.value = dut.waits.value = dut.spent.value = dut.rose.value = 0
+        dut.beat.value = dut.waits.value = dut.spent.value = dut.rose.value = dut.memory_activity.value = 0
         self.link = Source(dut, fields=FIELDS, idle=idle, has_ready=False)
         self.channels = [Source(dut, "channel", FIELDS, index=index) for index in range(CHANNELS)]
         await patterns.start(dut)

@@ -9,7 +9,7 @@ from tests.hdl.shell import simulate_module
 
 @bench
 async def counts_advancing_cycles_from_the_end_of_reset_to_the_latest_beat(dut):
-    dut.running.value = dut.beat_in.value = dut.beat_out.value = 0
+    dut.running.value = dut.beat_in.value = dut.beat_out.value = dut.wrote.value = 0
     dut.from_reset.value = 1
     await patterns.start(dut)
     phases = (0, 1, 0, 5), (1, 1, 0, 8), (1, 0, 0, 7), (1, 1, 1, 2), (1, 1, 0, 5)

@@ -240,9 +240,9 @@ def test_constants_are_loaded_before_the_samples_or_the_run_is_refused():
             assert stream.read(8).tolist() == (X + 30).tolist()
 
 
-def test_a_ram_port_is_named():
-    with pytest.raises(dfe.KernelError, match="a_address0 belongs to a RAM port"):
-        dfe.Kernel(core("hls_array.v"))
+def test_arrays_behind_ram_ports_are_buffers():
+    result = dfe.run(core("hls_array.v"), buffers={"a": [1, 2, 3, -4], "b": [0] * 4})
+    assert (result.buffers["b"].tolist(), result.cycles) == ([2, 3, 4, -3], 5)
 
 
 @pytest.mark.parametrize(

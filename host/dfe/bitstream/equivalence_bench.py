@@ -1,7 +1,8 @@
 """A test bench that runs a kernel beside its netlist, with no shell."""
 
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from dfe.bitstream.stimulus import ComparisonStimulus
 from dfe.errors import BoardError, translate_emulator_errors
 from dfe.image.bus_wiring import BusWiring
 from dfe.image.group_wiring import wire_groups
+from dfe.image.image import shell_sources
+from dfe.image.memory_wiring import MemoryPortWiring
 from dfe.image.target import TARGETS
 from dfe.image.wiring import SLOT_TEMPLATES, connections
 from dfe.kernel import Kernel
@@ -112,6 +115,7 @@ class EquivalenceBench:
             inputs=dict(connections(interface, wire_groups(interface, TARGETS["emu"]))),
             sof=kernel.spec.sof,
             bus=interface.bus and BusWiring(interface.bus),
+            memory=interface.memory and MemoryPortWiring(interface.memory),
             checks=self._checks,
             scalar_bits=sum(32 * scalar.port.words for scalar in interface.scalars) + 1,
             identifier=identifier,
@@ -120,8 +124,9 @@ class EquivalenceBench:
         bridges = (
             sorted([*HDL.glob("bus/*_bridge.sv"), *HDL.glob("bus/*_monitor.sv")]) if interface.bus else []
         )
+        adapters = shell_sources(collective=False, port=None, bus=False) if interface.memory else []
         return {
-            **{path.name: path.read_text() for path in bridges},
+            **{path.name: path.read_text() for path in [*adapters, *bridges]},
             "bench.sv": bench,
             "netlist.sv": self._netlist.spec.code.verilog(),
             "kernel.sv": kernel.spec.code.verilog(),
@@ -145,6 +150,8 @@ def _checks(interface: KernelInterface) -> Iterator[_ComparedOutput]:
             _ComparedOutput(port, stream, mask, f"{stem}_beats") for port, mask in masks.items() if port
         )
     yield from (_ComparedOutput(port, None) for port in interface.wired_results)
+    for one in interface.memory.all if interface.memory else ():
+        yield from _memory_checks(dict(one.pins), interface.ports)
     if bus := interface.bus:
         is_read = "bridge_done && !bridge_write && !bridge_error && !bridge_retry"
         for name, port in bus.pins:
@@ -154,3 +161,13 @@ def _checks(interface: KernelInterface) -> Iterator[_ComparedOutput]:
             elif signal.use == "handshake" and not port.is_input:
                 is_due = {"bresp": "bridge_bvalid", "rresp": "bridge_rvalid", "pslverr": "bridge_done"}
                 yield _ComparedOutput(port, None, f"({is_due.get(name, 'bridge_request')} ? '1 : '0)")
+
+
+def _memory_checks(pins: Mapping[str, KernelPort], ports: list[KernelPort]) -> Iterator[_ComparedOutput]:
+    """Each output of a memory port matters while the signal that announces it is high."""
+    for name, port in pins.items():
+        channel = re.match("aw|ar|w(?!e)", name)
+        gate = f"{channel[0]}valid" if channel else {"address": "ce", "we": "ce", "d": "we"}.get(name, name)
+        if not port.is_input and name not in ("clock", "reset"):
+            mask = "'1" if gate == name else f"(emulated{ports.index(pins[gate])} != 0 ? '1 : '0)"
+            yield _ComparedOutput(port, None, mask)

@@ -2,6 +2,7 @@
 
 from dfe.board.board import Board, run
 from dfe.board.stream import Stream
+from dfe.runtime.memory.buffer import Buffer
 from dfe.runtime.result import Result, StreamStats
 
-__all__ = ["Board", "Result", "Stream", "StreamStats", "run"]
+__all__ = ["Board", "Buffer", "Result", "Stream", "StreamStats", "run"]

@@ -2,21 +2,27 @@
 
 import contextlib
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
 from typing import Self, Unpack
 
+from numpy.typing import ArrayLike, DTypeLike
+
+from dfe.board.buffers import BoardBuffers
 from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
 from dfe.board.stream import Stream
 from dfe.board.stream_session import StreamSession
+from dfe.data.buffer_contents import BufferContents
 from dfe.data.output_claims import OutputFileClaim
 from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.runtime.connection import BoardConnection
+from dfe.runtime.memory.buffer import Buffer, new_values
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import RunOptions
 from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare, prepare_run
@@ -70,6 +76,18 @@ class Board:
         self._running: dict[RunSession, _QueuedRun] = {}
         self._is_recording = False
         self._is_closed = False
+        self._home = BoardBuffers(connection, self._runs_using, self._wait, self._check_open)
+
+    def buffer(self, values: ArrayLike | int | tuple[int, ...], dtype: DTypeLike | None = None) -> Buffer:
+        """Makes an array in the board's memory. It lasts until it is freed, or the board is closed.
+
+        Args:
+            values: An array to copy, or the length or shape of one of zeros.
+            dtype: The type of its elements. By default that of the array.
+        """
+        target = self._connection.transport.target
+        target.check_memory()
+        return Buffer(self._home, new_values(values, dtype, target.memory_bytes))
 
     def load(self, *kernels: KernelLike) -> None:
         """Puts one kernel in each slot, once the runs already submitted are done."""
@@ -80,7 +98,7 @@ class Board:
     @documented(RunOptions)
     def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
         """Runs a kernel from reset, and waits for its result. The arguments are those of `dfe.run`."""
-        run = self._enqueue(prepare_run(kernel, inputs, options, copy=False))
+        run = self._enqueue(prepare_run(kernel, inputs, options, copy=False, home=self._home))
         try:
             return run.future.result()
         finally:
@@ -88,15 +106,16 @@ class Board:
 
     def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
         """Like `run`, but returns at once. Runs in different slots go on side by side."""
-        return self._enqueue(prepare_run(kernel, inputs, options, copy=True)).future
+        return self._enqueue(prepare_run(kernel, inputs, options, copy=True, home=self._home)).future
 
     def stream(self, kernel: KernelLike, /, **options: Unpack[RunOptions]) -> Stream:
         """Starts a kernel and keeps its slot until the stream is closed."""
-        return self._open_stream(prepare_stream(kernel, options))
+        return self._open_stream(prepare_stream(kernel, options, self._home))
 
     def _open_stream(self, request: RunRequest, on_close: Callable[[], None] = lambda: None) -> Stream:
         with self._lock:
             connection = self._connection
+            self._wait(lambda: not self._must_follow(request, math.inf))
             self._wait(lambda: self._fits(request) or not (self._running or self._queues))
             if not self._fits(request):
                 self._load_when_free(self._image_for(request.kernel), request)
@@ -177,7 +196,7 @@ class Board:
             self.close()
         while run := self._next_run():
             self._start(run)
-        if self._connection.sessions:
+        if self._connection.is_busy:
             self._connection.exchange()
 
     def _start_over(self) -> None:
@@ -192,11 +211,29 @@ class Board:
         """The oldest run that can start. One that waits for a load is not overtaken."""
         for run in sorted((queue[0] for queue in self._queues.values()), key=lambda run: run.number):
             is_dropped = run.future.is_settled() or not run.is_wanted
+            if not is_dropped and self._must_follow(run.request, run.number):
+                continue
             if is_dropped or not self._running or self._fits(run.request, run.alone):
                 return run
             if not self._holds(run.request, run.alone):
                 break
         return None
+
+    def _runs_using(self, contents: BufferContents, to_write: bool, before: float = math.inf) -> bool:
+        """Whether an unsettled run writes a buffer or, if that is to be written, uses it at all."""
+        earlier = itertools.takewhile(lambda run: run.number < before, self._runs.values())
+        return any(
+            contents in (run.request.used_buffers if to_write else run.request.written_buffers)
+            for run in earlier
+        )
+
+    def _must_follow(self, request: RunRequest, number: float) -> bool:
+        """Runs that share a buffer keep their order, unless all only read it."""
+        return any(
+            self._runs_using(one, one in request.written_buffers, number)
+            for one in request.used_buffers
+            if one.handle
+        )
 
     def _start(self, run: _QueuedRun) -> None:
         request, queue = run.request, self._queues[run.request.kernel]
@@ -224,6 +261,7 @@ class Board:
                 session.fail(RunError("the run was interrupted"))
         if self._is_recording and not connection.sessions:
             self._is_recording = False
+            connection.save_buffers()
             connection.unload()
         # One at a time, because a future's callbacks may use the board.
         while ended := next((session for session in self._running if session.is_over), None):
@@ -247,7 +285,7 @@ class Board:
     def _holds(self, request: RunRequest, alone: bool = False) -> bool:
         """Whether the request can do without a load."""
         image = self._connection.image
-        if image is None or request.wave or self._is_recording:
+        if image is None or request.wave or self._is_recording or (request.used_buffers and not image.memory):
             return False
         has_slot = image.kernels == (request.kernel,) if alone else request.kernel in image.kernels
         return has_slot and not self._connection.reason_to_reload(request)
@@ -281,19 +319,19 @@ class Board:
         return self._image(self._kernels if kernel in self._kernels else (kernel,))
 
     def _image(self, kernels: tuple[Kernel, ...]) -> Image:
-        return Image(self._connection.transport.target, kernels)
+        return Image(self._connection.transport.target, kernels, memory=bool(self._connection.memory.buffers))
 
     def _check_open(self) -> None:
         if self._is_closed:
             raise InputError("this board is closed")
 
 
-def prepare_stream(kernel: KernelLike, options: RunOptions) -> RunRequest:
+def prepare_stream(kernel: KernelLike, options: RunOptions, home: object = None) -> RunRequest:
     """The checked request of an open stream."""
-    request = prepare(kernel, options)
+    request = prepare(kernel, options, home)
     request.check_scalars()
-    if request.outputs:
-        raise InputError("a stream's output is taken with read(), not written to a file")
+    if request.outputs or request.output_buffers:
+        raise InputError("a stream's output is taken with read(), not written to a file or a buffer")
     return replace(request, is_open=True)
 
 

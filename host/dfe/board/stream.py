@@ -17,6 +17,7 @@ from dfe.runtime.completion import StallReason, why_still
 from dfe.runtime.flag_warnings import is_error_flag
 from dfe.runtime.output_limit import OutputLimit
 from dfe.runtime.result import Ending, Result, issue_warnings
+from dfe.runtime.session_result import with_buffers
 from dfe.runtime.sideband_options import given_sidebands
 from dfe.runtime.value_checks import whole
 
@@ -134,9 +135,13 @@ class Stream:
             session.is_finishing = False
         try:
             result = session.summary(endings[0])
+            session.conclude(lambda: setattr(session, "is_over", True))
+            self._board_wait(lambda: session.is_over)
+            if session.error:
+                raise session.error
         finally:
             self._release()
-        return result._warned()
+        return with_buffers(session, result)._warned()
 
     def close(self) -> None:
         """Frees the slot. What is unsent or unread is dropped. Issues the warnings so far."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
+from dfe.kernel.memory_ports import RamPort
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ def roles(interface: KernelInterface) -> list[PortRole]:
         found += _stream_roles(stream)
     if bus := interface.bus:
         found += [PortRole(port, f"{bus.protocol} slave: {name}") for name, port in bus.pins]
+    for one in interface.memory.all if interface.memory else ():
+        kind = "RAM port" if isinstance(one, RamPort) else "AXI master"
+        found += [PortRole(port, f"{kind} {one.name}: {name}") for name, port in one.pins]
     found += [PortRole(scalar.port, f"scalar, {scalar.default} if unset") for scalar in interface.scalars]
     found += [PortRole(port, "scalar result") for port in interface.results]
     found += [PortRole(fault.port, "fails the run if high at its end") for fault in interface.faults]

@@ -18,6 +18,7 @@ Kind = Literal[
     "handshake",
     "keep",
     "bus",
+    "memory",
     "timing",
     "hang",
     "flood",
@@ -62,6 +63,9 @@ def fault(trial: ExperimentResult) -> FaultSymptom | None:
             "A Wishbone slave may need its mode, as `wishbone` in ports="
         )
         return FaultSymptom("bus", f"the kernel {trial.crash}", cause, max(trial.cycles, 1))
+    if trial.ending == "memory":
+        cause = "a length or pointer does not suit its buffers, or it breaks AXI's rules"
+        return FaultSymptom("memory", f"the kernel {trial.crash}", cause, max(trial.cycles, 1))
     if trial.ending == "restless":
         text = "the kernel's state goes on changing, and no beat moves"
         return FaultSymptom(

@@ -70,9 +70,16 @@ def result_json(result: "Result", *, with_data: bool) -> dict[str, object]:
         "outputs": {
             name: {"dtype": str(data.dtype), "shape": data.shape}
             | ({"data": _plain(data)} if with_data else {})
-            for name, data in result.outputs.items()
+            for name, data in _arrays(result).items()
         },
     }
+
+
+def _arrays(result: "Result") -> dict[str, "NDArray[Any]"]:
+    """Its outputs, and then its buffers."""
+    from dfe.runtime.memory.port_buffers import buffer_name
+
+    return {**result.outputs, **{buffer_name(key): array for key, array in result.buffers.items()}}
 
 
 def number_lines(result: "Result") -> list[str]:
@@ -123,8 +130,8 @@ def print_data(result: "Result") -> None:
     """Prints a result's outputs as text."""
     from dfe.data import write_text
 
-    for name, data in result.outputs.items():
-        if len(result.outputs) > 1:
+    for name, data in (arrays := _arrays(result)).items():
+        if len(arrays) > 1:
             print(f"# {name}")
         if sys.stdout.isatty() and data.size > _SCREENFUL:
             print(f"{data}\n({data.size:,} values: -o FILE or a pipe gets them all)")

@@ -26,8 +26,11 @@ class PortableRun:
         for name in ("wave", "output"):
             if given.get(name) is not None:
                 raise InputError(f"every task would write the one file of {name}. Leave it out")
-        if given.get("read") is not None:
-            raise InputError("a cluster gives only a stream, and has no place for read. Use a manager's job")
+        for name in ("read", "buffers"):
+            if given.get(name) is not None:
+                raise InputError(
+                    f"a cluster gives only a stream, and has no place for {name}. Use a manager's job"
+                )
         kernel = as_kernel(kernel, given)
         names = [output.name for output in kernel.interface.outputs]
         if not names:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dfe.data.beat_layout import field_names, field_order
 from dfe.data.bits import WORD_BITS, Array, DType, byte_count, is_byte_rows
+from dfe.data.buffer_contents import BufferContents
 from dfe.data.coding import PortCoding, PortEncoder, SaturationCount
 from dfe.data.disk import BLOCK_BYTES, ArraySpool, Stored, blocks
 from dfe.data.images import as_lines
@@ -48,6 +49,8 @@ class CheckedValues:
     image_lines: int = 0
     """If it was given as several images, the rows of each."""
     sidebands: InputSidebands = _NO_SIDEBANDS
+    buffer: BufferContents | None = None
+    """If the board sends them from its memory. The array then has only their shape."""
 
 
 def check_beats(stream: StreamPorts, beats: int) -> None:

@@ -22,6 +22,7 @@ from dfe.data.arrays import (
 from dfe.data.beat_block import BeatBlock
 from dfe.data.beat_layout import field_order, lane_width
 from dfe.data.bits import Array, DType
+from dfe.data.buffer_contents import BufferContents
 from dfe.data.coding import BITS, PortEncoder, ReadOptions
 from dfe.data.disk import BLOCK_BYTES, Stored, blocks
 from dfe.data.files import file_values
@@ -86,6 +87,13 @@ class InputSource:
         source._check_end()
         return source
 
+    def standing_for(self, buffer: BufferContents, lowest: object) -> "InputSource":
+        """The source of a buffer whose values are like these."""
+        array = np.broadcast_to(lowest, buffer.shape)  # type: ignore[call-overload]
+        source = replace(self, values=replace(self.values, array=array, is_2d=array.ndim == 2, buffer=buffer))
+        source._check_end()
+        return source
+
     @property
     def is_2d(self) -> bool:
         """Whether each row is a frame."""
@@ -125,6 +133,8 @@ class InputSource:
         array, kinds = self.values.array, self.kinds
         if self.values.is_link:
             return any(kind.kind == "i" for kind in kinds)
+        if self.values.buffer:
+            return (self.values.buffer.bounds or (0, 0))[0] < 0
         given = array.dtype.names if len(kinds) > 1 else None
         names = [given[place] for place in field_order(self.stream, given)] if given else [None]
         for name, kind in zip(names, kinds, strict=False):

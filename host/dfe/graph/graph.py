@@ -83,6 +83,8 @@ class Graph:
         else:
             own = {key: value for key, value in options.items() if key not in KernelOptions.__annotations__}
             request = prepare(self._kernel(work, options), cast(RunOptions, own))
+            if request.kernel.interface.memory:
+                raise InputError(f"{request.kernel.name} has memory ports, and a task has only streams")
             label = request.kernel.name
         task = TaskNode(
             self._name(name, label),

@@ -7,8 +7,10 @@ from typing import Protocol
 from dfe.data.sideband_layout import SidebandLayout
 from dfe.errors import KernelError
 from dfe.image.bus_wiring import BusWiring
+from dfe.image.memory_wiring import MemoryPortWiring
 from dfe.image.target import Target
 from dfe.kernel.interface import KernelInterface, KernelPort, RegisterBus, ScalarPorts, StreamPorts
+from dfe.kernel.memory_ports import MemoryPorts
 
 PortConnection = tuple[KernelPort, str]
 """A port of the kernel and the slot's signal that it meets, which is empty for an output left open."""
@@ -36,6 +38,8 @@ def wire_groups(interface: KernelInterface, target: Target) -> Iterator[GroupWir
                 yield _ScalarWiring(group)
             case RegisterBus():
                 yield BusWiring(group)
+            case MemoryPorts():
+                yield MemoryPortWiring(group)
 
 
 class _StreamWiring:

@@ -11,6 +11,7 @@ from typing import Literal
 from dfe.digests import cached_digest
 from dfe.errors import InputError
 from dfe.image.host_port import EthernetPort
+from dfe.image.memory_wiring import MemoryUnitWiring
 from dfe.image.target import BOARDS, Target
 from dfe.kernel import Kernel
 from dfe.protocol.packet import MAX_SLOTS
@@ -31,12 +32,17 @@ KernelWriter = Callable[[Kernel, dict[str, str]], str]
 """Gives a kernel's text, with these identifiers renamed."""
 
 
-def shell_sources(*, collective: bool = True, port: str | None = "*", bus: bool = True) -> list[Path]:
+def shell_sources(
+    *, collective: bool = True, port: str | None = "*", bus: bool = True, memory: bool = True
+) -> list[Path]:
     """The shell's Verilog in compile order: packages first."""
     packages = list(_SHELL_PACKAGES)
     modules = sorted([*HDL.glob("lib/*.sv"), *HDL.glob("shell/*.sv")])
     if bus:
         modules += sorted(HDL.glob("bus/*.sv"))
+    if memory:
+        packages.append(HDL / "memory/dfe_memory_types.sv")
+        modules += sorted(HDL.glob("memory/*.sv"))
     if collective:
         packages.append(HDL / "collective/dfe_float.sv")
         modules += sorted(HDL.glob("collective/*.sv"))
@@ -51,7 +57,7 @@ def _generator_digest() -> str:
     """A digest of the files that generate Verilog. While it stays the same, so does each image's hash."""
     here = Path(__file__).parent
     folders = [here, here.with_name("kernel"), here.with_name("protocol"), BOARDS / "models"]
-    folders += [HDL / name for name in ("lib", "shell", "bus", "collective", "link", "emulation")]
+    folders += [HDL / name for name in ("lib", "shell", "bus", "memory", "collective", "link", "emulation")]
     return digest(" ".join(version for folder in folders for version in _versions(str(folder))))
 
 
@@ -77,12 +83,18 @@ class Image:
     edges: bool = False
     """Whether it has ports for neighbours."""
     collective: Collective | None = None
+    memory: bool = False
+    """Whether it has the memory unit. One whose kernels have memory ports always does."""
 
     def __post_init__(self) -> None:
         if len(self.kernels) > MAX_SLOTS or not (self.kernels or self.collective):
             raise InputError(f"a board holds 1 to {MAX_SLOTS} kernels, not {len(self.kernels)}")
         if self.edges or self.collective:
             self.target.check_edges()
+        if any(kernel.interface.memory for kernel in self.kernels):
+            object.__setattr__(self, "memory", True)
+        if self.memory:
+            self.target.check_memory()
 
     @property
     def label(self) -> str:
@@ -105,7 +117,7 @@ class Image:
             files = self._generate(digests, image_hash="0")
             return digest(target, *itertools.chain(*self._with_emulation(files).items()))
 
-        settings = repr((self.monitors, self.edges, self.collective))
+        settings = repr((self.monitors, self.edges, self.collective, self.memory))
         kernels = (kernel.digest for kernel in self.kernels)
         return cached_digest([_generator_digest(), target, settings, *kernels], compute)
 
@@ -147,12 +159,15 @@ class Image:
     def _generate(self, verilog: KernelWriter, image_hash: str) -> dict[str, str]:
         from dfe.image import wiring
 
-        target = self._shared_out()
+        target, interfaces = self._shared_out(), [kernel.interface for kernel in self.kernels]
         sources = shell_sources(
-            bus=any(kernel.interface.bus for kernel in self.kernels),
+            bus=any(interface.bus for interface in interfaces),
+            memory=self.memory,
             collective=bool(self.collective),
             port=target.hardware.port.name if target.hardware else None,
         )
+        if self.memory and not target.hardware:
+            sources.append(HDL / "emulation/dfe_emulated_memory.sv")
         taken = {
             TOP,
             BOARD_TOP,
@@ -171,7 +186,9 @@ class Image:
         # Waveforms show kernels only. Kernels come last, so that nothing of theirs leaks into the shell.
         files = {path.name: f"/* verilator tracing_off */ {path.read_text()}" for path in sources}
         for unit, kernel in enumerate(self.kernels):
-            files[f"dfe_slot{unit}.sv"] = wiring.slot(unit, kernel, renames[kernel], target, self.monitors)
+            files[f"dfe_slot{unit}.sv"] = wiring.slot(
+                unit, kernel, renames[kernel], target, monitors=self.monitors, memory=self.memory
+            )
         files[f"{TOP}.sv"] = wiring.top(
             len(self.kernels),
             target,
@@ -179,6 +196,7 @@ class Image:
             monitors=self.monitors,
             edges=self.edges,
             collective=self.collective,
+            memory=MemoryUnitWiring(interfaces) if self.memory else None,
         )
         if target.hardware:
             files[f"{SYSTEM}.sv"] = wiring.system(target.hardware, self.edges)

@@ -79,6 +79,8 @@ class Target:
     hardware: TargetHardware | None = None
     file: Path | None = field(default=None, repr=False, compare=False)
     """Of a user's own target."""
+    memory_bytes: int = 0
+    """Of the memory that holds buffers, a power of two."""
 
     @property
     def key(self) -> str:
@@ -89,6 +91,19 @@ class Target:
     def is_pcie(self) -> bool:
         """Whether its host port is PCIe."""
         return self.hardware is not None and isinstance(self.hardware.port, PciePort)
+
+    @property
+    def memory_address_bits(self) -> int:
+        """Of the address of a byte in its memory."""
+        return (self.memory_bytes - 1).bit_length()
+
+    def check_memory(self) -> None:
+        """Raises `InputError` if it has no memory for buffers."""
+        if not self.memory_bytes:
+            raise InputError(
+                f"target {self.name} has no memory that OpenDFE can use, so it cannot hold a buffer. "
+                "Use emu, or a target that `dfe boards` lists with memory"
+            )
 
     def check_edges(self) -> None:
         """Raises `InputError` if it cannot have neighbours."""
@@ -108,6 +123,7 @@ TARGETS = {
         packet_words=256,
         window_words=65536,
         stalls=True,
+        memory_bytes=256 << 20,
     ),
 }
 

@@ -11,6 +11,7 @@ import jinja2
 from dfe.image.address_rom import rom_words
 from dfe.image.group_wiring import GroupWiring, PortConnection, wire_groups
 from dfe.image.host_port import EthernetPort
+from dfe.image.memory_wiring import MemoryUnitWiring
 from dfe.image.target import Target, TargetHardware
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface
@@ -47,7 +48,14 @@ _TEMPLATES = jinja2.Environment(
 
 
 def top(
-    slots: int, target: Target, image_hash: str, *, monitors: bool, edges: bool, collective: str | None
+    slots: int,
+    target: Target,
+    image_hash: str,
+    *,
+    monitors: bool,
+    edges: bool,
+    collective: str | None,
+    memory: MemoryUnitWiring | None,
 ) -> str:
     """The module `dfe_image`, which has the shell and its slots."""
     hardware = target.hardware
@@ -58,6 +66,7 @@ def top(
         monitors=monitors,
         edges=edges,
         collective=collective,
+        memory=memory,
         shares_bus=target.hardware and isinstance(target.hardware.port, EthernetPort),
         symbol_cycles=hardware and hardware.slow_clocks(edges) and hardware.symbol_cycles,
         target_code=target_code(target.name),
@@ -72,7 +81,9 @@ def system(hardware: TargetHardware, edges: bool) -> str:
     )
 
 
-def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, monitors: bool) -> str:
+def slot(
+    unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, *, monitors: bool, memory: bool
+) -> str:
     """The module of one slot, with that kernel in it."""
     escaped, interface = speller(rename), kernel.interface
     groups = list(wire_groups(interface, target))
@@ -80,6 +91,7 @@ def slot(unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, m
         unit=unit,
         target=target,
         monitors=monitors,
+        memory=memory,
         interface=interface,
         groups=groups,
         module=escaped(kernel.spec.top),

@@ -2,9 +2,11 @@
 
 import itertools
 from dataclasses import dataclass
-from enum import Flag
 
 from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol, WishboneMode
+from dfe.kernel.memory_ports import MemoryPorts
+from dfe.kernel.port import EdgeSensitivity as EdgeSensitivity
+from dfe.kernel.port import KernelPort as KernelPort
 
 MAX_STREAMS = 8
 """Streams each way."""
@@ -18,35 +20,6 @@ MAX_SCALAR_WORDS = 128
 MAX_NAMED_WORDS = 1024
 """32-bit words of the scalars and results of an HLS control block."""
 MAX_LATENCY_CYCLES = 4096
-
-
-class EdgeSensitivity(Flag):
-    """How a signal triggers logic."""
-
-    NONE = 0
-    CLOCK = 1
-    """As a block's only event, or as a `posedge` that comes first."""
-    RISING = 2
-    FALLING = 4
-    """This and `RISING` are beside another event, as an asynchronous reset is."""
-
-
-@dataclass(frozen=True)
-class KernelPort:
-    """One port of the top module, named as in the source."""
-
-    name: str
-    is_input: bool
-    width: int
-    signed: bool = False
-    edges: EdgeSensitivity = EdgeSensitivity.NONE
-    sampled_by: tuple[str, ...] = ()
-    """If it is named like a clock: the other such ports whose logic reads it as data."""
-
-    @property
-    def words(self) -> int:
-        """The 32-bit registers that it takes as a scalar."""
-        return -(-self.width // 32)
 
 
 @dataclass(frozen=True)
@@ -206,7 +179,7 @@ class RegisterBus:
         )
 
 
-PortGroup = StreamPorts | ScalarPorts | RegisterBus
+PortGroup = StreamPorts | ScalarPorts | RegisterBus | MemoryPorts
 """Ports that one part of a slot serves. Each type has its wiring and its template in `image`."""
 
 
@@ -259,6 +232,7 @@ class KernelInterface:
     """The cycles for which a wrapper holds back the rise of `until`. They are not the kernel's own."""
     idle: KernelPort | None = None
     """An output of a wrapper, which is high while the kernel will give nothing more unless it gets input."""
+    memory: MemoryPorts | None = None
 
     @property
     def named_registers(self) -> dict[KernelPort, NamedRegister]:
@@ -298,7 +272,7 @@ class KernelInterface:
         return (
             *self.streams,
             ScalarPorts(self.wired_scalars, self.polled, self.pulsed),
-            *filter(None, [self.bus]),
+            *filter(None, [self.bus, self.memory]),
         )
 
     @property

@@ -66,6 +66,7 @@ class _SealDocument(BaseModel):
         if not (
             (given.streams or given.bus or (given.clocks and given.results))
             and (not given.bus or given.bus.is_valid)
+            and not (given.memory and given.memory.problem)
             and max(len(given.inputs), len(given.outputs)) <= MAX_STREAMS
             and all(port.width > 0 for port in ports)
             and all(0 < stream.width <= MAX_STREAM_BITS for stream in given.streams)

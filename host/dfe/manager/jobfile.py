@@ -82,6 +82,9 @@ class _JobFileReader:
         for name, value in options.get("sidebands", {}).items():
             if isinstance(value, str) and not listed_numbers(value):
                 options["sidebands"][name] = self._located(value)
+        for name, value in options.get("buffers", {}).items():
+            if value.lower().endswith(".npy"):
+                options["buffers"][name] = self._located(value)
         settings = {key: options.pop(key) for key in KernelOptions.__annotations__ if key in options}
         return prepare_order(
             self._boards, self._kernel(job.kernel, settings), inputs, cast(JobOptions, options)

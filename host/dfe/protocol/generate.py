@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from pathlib import Path
 
-from dfe.protocol import collective, datagram, frame, packet, pcie, register_bus, registers, sidebands
+from dfe.protocol import collective, datagram, frame, memory, packet, pcie, register_bus, registers, sidebands
 from dfe.protocol.bit_fields import WordLayout
 
 _LAYOUTS = (
@@ -25,6 +25,8 @@ _LAYOUTS = (
     register_bus.BUS_COMMAND,
     register_bus.BUS_SETTING,
     register_bus.BUS_STATUS,
+    memory.TRANSFER,
+    memory.PORT_STATUS,
     sidebands.SIDEBAND_WORD,
     collective.MODE,
     collective.STEP,
@@ -37,6 +39,7 @@ _LAYOUTS = (
 _CHOICES: tuple[type[IntEnum], ...] = (
     packet.PacketKind,
     register_bus.BusOp,
+    memory.TransferChannel,
     collective.CollectiveSide,
     collective.ReduceOperator,
     collective.ReduceNumber,
@@ -48,6 +51,8 @@ _BLOCKS: dict[str, type[registers.RegisterMap]] = {
     "capability": registers.CapabilityRegisterMap,
     "slot": registers.SlotRegisterMap,
     "stream": registers.StreamRegisterMap,
+    "descriptor": memory.DescriptorRegisterMap,
+    "window": memory.WindowRegisterMap,
     "pcie": pcie.PcieRegisterMap,
 }
 _NOTICE = "Generated from host/dfe/protocol by `make protocol`. Do not edit."
@@ -76,6 +81,13 @@ def verilog() -> str:
         f"  localparam int BUS_ADDRESS = 'h{register_bus.BUS_ADDRESS:X};",
         f"  localparam int BUS_WINDOW_WORDS = {register_bus.BUS_WINDOW_WORDS};",
         f"  localparam int BUS_TIMEOUT_CYCLES = {register_bus.BUS_TIMEOUT_CYCLES};",
+        f"  localparam int MEMORY_UNIT = {memory.MEMORY_UNIT};",
+        f"  localparam int TRANSFER_UNIT = {memory.TRANSFER_UNIT};",
+        f"  localparam int DESCRIPTORS_ADDRESS = 'h{memory.DESCRIPTORS_ADDRESS:X};",
+        f"  localparam int WINDOWS_ADDRESS = 'h{memory.WINDOWS_ADDRESS:X};",
+        f"  localparam int POINTER_WINDOWS = {memory.POINTER_WINDOWS};",
+        f"  localparam int ALIGNMENT_BYTES = {memory.ALIGNMENT_BYTES};",
+        f"  localparam int MEMORY_ADDRESS_BITS = {memory.MEMORY_ADDRESS_BITS};",
         f"  localparam int COLLECTIVE_UNIT = {collective.COLLECTIVE_UNIT};",
         f"  localparam int TABLE_WORDS = {collective.TABLE_WORDS};",
         f"  localparam int PCIE_PROTOCOL_VERSION = {pcie.VERSION};",
@@ -134,6 +146,11 @@ def markdown() -> str:
         str(register_bus.__doc__),
         f"They go on stream {register_bus.BUS_STREAM}, with a window of {register_bus.BUS_WINDOW_WORDS}",
         f"words. Address {register_bus.BUS_ADDRESS:#x} is written as `bus_setting` and read as `bus_status`.",
+        "",
+        str(memory.__doc__),
+        f"Descriptors have {memory.DESCRIPTOR_WORDS} words each, from {memory.DESCRIPTORS_ADDRESS:#x}.",
+        f"The host's are in unit {memory.TRANSFER_UNIT}. A slot's packets for them go to unit",
+        f"{memory.MEMORY_UNIT} plus its own. The registers of `window` are at {memory.WINDOWS_ADDRESS:#x}.",
         "",
         f"The identity unit has block `identity` at address 0 and `capability` at {registers.BLOCK_WORDS}.",
         "",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from dfe.errors import BoardError
 from dfe.protocol import packet
 from dfe.protocol.collective import COLLECTIVE_UNIT
+from dfe.protocol.memory import MEMORY_UNIT
 from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
 from dfe.protocol.registers import (
     BLOCK_WORDS,
@@ -47,6 +48,7 @@ class BoardIdentity:
     window_words: int
     has_stalls: bool
     has_collective: bool = False
+    has_memory: bool = False
     target_code: int = 0
     symbol_cycles: int = 0
     """Of its UART, if a build may have lowered its clock."""
@@ -70,6 +72,7 @@ class BoardIdentity:
             window_words=1 << SHAPE.get(shape, "window_log2"),
             has_stalls=bool(SHAPE.get(shape, "stalls")),
             has_collective=bool(units >> COLLECTIVE_UNIT & 1),
+            has_memory=bool(units >> MEMORY_UNIT & 1),
             target_code=SHAPE.get(shape, "target"),
             symbol_cycles=capabilities[CapabilityRegisterMap.SYMBOL_CYCLES],
         )

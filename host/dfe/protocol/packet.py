@@ -33,7 +33,7 @@ _STREAM = BitField(
 )
 _UNIT_ROUTE = (
     BitField("board", 4, "Place in the chain; 0 after a load. READ and WRITE stay on the host's own board"),
-    BitField("unit", 4, "Slots are 0 to 3, the collective unit's ports 4 to 6, and the identity block 14"),
+    BitField("unit", 4, "Slots are 0 to 3, the collective's ports 4 to 6, memory 8 to 12, and identity 14"),
     BitField("host", 1, "For the host, which names its channels after the units and streams they serve"),
     BitField("epoch", 3, "The destination's epoch. It drops DATA and CREDIT of any other"),
 )

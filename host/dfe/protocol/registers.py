@@ -143,6 +143,7 @@ SETTING = WordLayout(
         1,
         "It is stopped while this input has no beat, or this is an output, unless an output has a demand",
     ),
+    BitField("extends_sign", 1, "With memory, an output fills the bits above each beat with its top one"),
 )
 STALL = WordLayout(
     "stall",

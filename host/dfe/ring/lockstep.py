@@ -76,7 +76,13 @@ class LockstepRun:
                 for run in self._runs:
                     run.begin()
                 endings = self._wait()
-            return {run.stage: run.finish(ended) for run, ended in zip(self._runs, endings, strict=True)}
+            for run, ended in zip(self._runs, endings, strict=True):
+                run.finish(ended)
+            for connection in self._connections.values():
+                while connection.sessions:
+                    connection.exchange()
+            self._check()
+            return {run.stage: cast(Result, run.result) for run in self._runs}
         except BaseException as error:
             # Other processes may not know of the error yet, and their boards must not wait for ours.
             if not isinstance(error, Error) or self._group.is_spread:

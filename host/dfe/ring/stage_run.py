@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from dfe.data.output_format import sign_problem
 from dfe.errors import RunError
@@ -14,7 +15,7 @@ from dfe.ring.stage import StagePlan
 from dfe.runtime.completion import SlotStatus, awaits_late_beats
 from dfe.runtime.endpoints.stream import InputChannel, WhenEmpty
 from dfe.runtime.request import RunRequest
-from dfe.runtime.result import Ending, Result
+from dfe.runtime.result import Ending
 from dfe.runtime.run_session import RunSession
 from dfe.runtime.session_result import result_of
 from dfe.runtime.slot_registers import SlotLocation
@@ -104,6 +105,7 @@ class StageRun(RunSession):
             place.reset(),
             *place.settings(request, self.peers, scalars),
             *self._credits(),
+            *self._memory_setup(),
             *self._bus_setup(),
         ]
         for channel, source in zip(self.in_channels, request.sources, strict=False):
@@ -218,13 +220,15 @@ class StageRun(RunSession):
         )
         return self.status
 
-    def finish(self, ended: Ending) -> Result:
+    def finish(self, ended: Ending) -> None:
+        """Sets its `result`, once its buffers have their values."""
         lost = [text for n, reader in self._joined.items() for text in losses(self.out_channels[n], reader)]
         result = result_of(self, ended)
-        self.is_over = True
         joined = {self.out_channels[output].stream.name for output in self._joined}
         outputs = {name: array for name, array in result.outputs.items() if name not in joined}
-        return replace(result, outputs=outputs, warnings=[*lost, *result.warnings])
+        self.conclude(
+            partial(self._end, replace(result, outputs=outputs, warnings=[*lost, *result.warnings]))
+        )
 
     def _is_pending(self, channel: InputChannel) -> bool:
         """Whether an input has beats still to be taken. An empty beat that its writer gave may never come."""

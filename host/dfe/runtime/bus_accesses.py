@@ -54,10 +54,13 @@ def checked_access(kernel: Kernel, option: str, op: BusOp, address: int, value: 
     return BusAccess(op, address, value % (1 << bits))
 
 
-def given_accesses(kernel: Kernel, options: Mapping[str, Any]) -> tuple[list[BusAccess], list[BusAccess]]:
-    """The writes of `registers=` and the reads of `read=`, checked against the kernel."""
+def given_accesses(
+    kernel: Kernel, options: Mapping[str, Any], pointers: Mapping[int, int]
+) -> tuple[list[BusAccess], list[BusAccess]]:
+    """The writes of `pointers` and `registers=`, and the reads of `read=`, checked against the kernel."""
+    writes = (*pointers.items(), *options.get("registers", ()))
     return (
-        [checked_access(kernel, "registers", BusOp.WRITE, *pair) for pair in options.get("registers", ())],
+        [checked_access(kernel, "registers", BusOp.WRITE, *pair) for pair in writes],
         [checked_access(kernel, "read", BusOp.READ, address) for address in options.get("read", ())],
     )
 

@@ -13,6 +13,7 @@ from dfe.protocol.bulk import WORD
 from dfe.protocol.identity import BoardIdentity
 from dfe.protocol.registers import MAX_COUNT
 from dfe.runtime.driver import BoardDriver, S
+from dfe.runtime.memory.board_memory import BoardMemory
 from dfe.runtime.progress import ProgressLine
 from dfe.runtime.request import RunRequest
 from dfe.runtime.session import SlotSession
@@ -37,6 +38,7 @@ class BoardConnection:
         self.failure: Exception | None = None
         """Why its image is gone, if not on purpose."""
         self.driver: BoardDriver | None = None
+        self.memory = BoardMemory(name, transport.target.memory_bytes)
         self.used: set[int] = set()
         """The slots of a real board that may have had a run since it was loaded."""
         self._clock_hz = round(clock_hz or transport.target.clock_hz)
@@ -51,6 +53,7 @@ class BoardConnection:
 
     def load(self, image: Image, wave: Path | None = None, *, fresh: bool = False) -> None:
         """With `fresh`, nothing is left of earlier runs, even on a real board that holds the image."""
+        self.save_buffers()
         self.unload()
         with self._guard():
             known_as = self.transport.load(image, wave, fresh=fresh) or image.hash
@@ -67,8 +70,20 @@ class BoardConnection:
         hardware = self.transport.target.hardware
         bytes_per_s = hardware.port.bytes_per_s if hardware else WORD.itemsize * self._clock_hz
         clock_hz, pace = round(self._clock_hz * self._speed), self.transport.pace.at(self._speed)
-        self.driver = BoardDriver(self.name, identity, clock_hz, pace, bytes_per_s)
+        self.driver = BoardDriver(self.name, identity, clock_hz, pace, bytes_per_s, self.memory)
+        self.memory.reset(self.driver.transfers if identity.has_memory else None)
         self.image = image
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a session or a transfer needs exchanges."""
+        return bool(self.driver and (self.driver.transfers or self.driver.sessions))
+
+    def save_buffers(self) -> None:
+        """Fetches what only the board's memory has, which a load would lose."""
+        self.memory.save()
+        while self.driver and self.driver.transfers:
+            self.exchange()
 
     def ensure(
         self,
@@ -104,8 +119,10 @@ class BoardConnection:
         # Beside a UART's pace, neither a long trial nor a load costs much.
         hardware = self.transport.target.hardware
         is_slow = bool(hardware and isinstance(hardware.port, UartPort))
-        can_load = self.transport.can_load and not any(session.request.is_open for session in self.sessions)
-        return why_unrepeatable(request, must_see_all=is_slow and can_load)
+        has_more_to_lose = self.memory.buffers or any(session.request.is_open for session in self.sessions)
+        return why_unrepeatable(
+            request, must_see_all=is_slow and self.transport.can_load and not has_more_to_lose
+        )
 
     def check_can_reload(self, request: RunRequest, reason: str) -> None:
         """Raises `RunError` if not, since the board is sound and can run other kernels."""
@@ -122,6 +139,7 @@ class BoardConnection:
             session.fail(reason or BoardError(f"board {self.name} was closed"))
         self.image, self.driver, self.failure = None, None, reason
         self.used = set()
+        self.memory.reset(None)
         self._progress.update([])
         self.transport.unload()
 

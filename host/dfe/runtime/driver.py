@@ -9,9 +9,12 @@ from dfe.errors import BoardError, Error
 from dfe.protocol.bulk import PacketParser
 from dfe.protocol.collective import COLLECTIVE_UNIT, CollectiveSide
 from dfe.protocol.identity import BoardIdentity
+from dfe.protocol.memory import TRANSFER_UNIT
 from dfe.protocol.packet import DATA_HEADER, EPOCHS, IDENTITY_UNIT, ROUTE
 from dfe.protocol.registers import MAX_COUNT
 from dfe.protocol.sideband_pairs import SidebandPairs
+from dfe.runtime.memory.board_memory import BoardMemory
+from dfe.runtime.memory.transfers import TransferQueue
 from dfe.runtime.request import RunRequest
 from dfe.runtime.session import SlotSession
 from dfe.runtime.slot_registers import SlotLocation
@@ -36,15 +39,19 @@ class BoardDriver:
         clock_hz: int,
         pace: LinkTiming,
         link_bytes_per_s: float = math.inf,
+        memory: BoardMemory | None = None,
     ) -> None:
         units = [
             *range(identity.slots),
             *(COLLECTIVE_UNIT + side for side in CollectiveSide if identity.has_collective),
         ]
         shape = (identity.packet_words, identity.window_words, identity.has_stalls, clock_hz, pace)
-        self._places = {unit: SlotLocation(board, unit, 0, *shape, link_bytes_per_s) for unit in units}
+        self._places = {
+            unit: SlotLocation(board, unit, 0, *shape, link_bytes_per_s, memory=memory) for unit in units
+        }
         """Each slot, in the epoch that it was last told of."""
         self._board = board
+        self.transfers = TransferQueue(board, identity.packet_words)
         self.place_word: int | None = None
         """The latest answer to a READ of PLACE."""
         self._posted: list[Buffer] = []
@@ -67,7 +74,7 @@ class BoardDriver:
     def is_settled(self) -> bool:
         """Whether the board has been told of every session that has opened or ended."""
         has_ended = self._is_reset_due or any(session.is_over for session in self._started.values())
-        return not (self._posted or self._waiting or self._backlog_words or has_ended)
+        return not (self._posted or self._waiting or self.transfers or self._backlog_words or has_ended)
 
     def post(self, packets: Buffer) -> None:
         """They go ahead of all else in the next exchange."""
@@ -77,7 +84,7 @@ class BoardDriver:
         self, kind: Callable[[RunRequest, SlotLocation], S], request: RunRequest, unit: int, position: int = 0
     ) -> S:
         """A session uses up its epoch only when it starts, so epochs cannot wrap within a packet's flight."""
-        place = self._places[unit]
+        place, self.transfers.position = self._places[unit], position
         session = kind(request, replace(place, epoch=(place.epoch + 1) % EPOCHS, position=position))
         self._waiting[unit] = session
         return session
@@ -98,6 +105,12 @@ class BoardDriver:
             buffers += settings
             words += sum(map(len, settings)) // 4
         patience = max((session.exchange_cycles for session in self._started.values()), default=0)
+        if self.transfers:
+            # Last, since a slot that has been reset above may have had their region.
+            moved = self.transfers.packets(min(self.longest_cycles, max_cycles) - words)
+            buffers += moved
+            words += sum(map(len, moved)) // 4
+            patience = self.transfers.exchange_cycles
         return buffers, min(max(words, patience), self.longest_cycles)
 
     def receive(self, exchange: ExchangeResult) -> None:
@@ -105,6 +118,9 @@ class BoardDriver:
         self._has_leftovers &= exchange.backlog_words > 0
         for session in self._started.values():
             session.age_cycles += exchange.cycles
+        for session in self._waiting.values():
+            if session.buffers:
+                session.buffers.wait(exchange.cycles)
         for header, rows in self._parser.parse(exchange.data):
             route = DATA_HEADER.get(header, "route")
             if (
@@ -113,6 +129,9 @@ class BoardDriver:
                 and rows.size
             ):
                 self.place_word = rows.item(-1)
+            if ROUTE.get(route, "unit") == TRANSFER_UNIT and not isinstance(rows, SidebandPairs):
+                self.transfers.accept(header, rows)
+                self._release_settled()
             owner = self._started.get(ROUTE.get(route, "unit"))
             if owner and not owner.is_over and owner.place.epoch == ROUTE.get(route, "epoch"):
                 if not owner.expects(header, rows):
@@ -126,6 +145,15 @@ class BoardDriver:
                     owner.fail(error)
                 if owner.is_over and not owner.error:
                     self._release(owner)
+
+    def _release_settled(self) -> None:
+        for session in list(self._started.values()):
+            try:
+                session.check_settled()
+            except Error as error:
+                session.fail(error)
+            if session.is_over and not session.error:
+                self._release(session)
 
     def _release(self, session: SlotSession) -> None:
         del self._started[session.place.unit]
@@ -152,7 +180,9 @@ class BoardDriver:
         buffers: list[Buffer] = []
         waiting, self._waiting, self._turn = self._waiting, {}, 0
         for unit, session in waiting.items():
-            if not session.is_over:
+            if session.buffers and not (session.is_over or session.buffers.are_loaded):
+                self._waiting[unit] = session
+            elif not session.is_over:
                 try:
                     buffers += session.setup_packets()
                 except Error as error:

@@ -25,6 +25,7 @@ _DTYPE = ValueKind(str, 'a name such as "int16"', "TYPE")
 _FORMAT = ValueKind(str, 'a format such as "q1.15"', "F")
 _READING = ValueKind(str, 'a word such as "raw"', "HOW")
 _ADDRESS = ValueKind(int, "an address", "ADDRESS")
+_ARRAY = ValueKind(str, 'a file name, or zeros such as "int32[100]"', "FILE")
 _CHANCE = ValueKind(float, "a chance", "CHANCE")
 _SCALAR = ValueKind(int | float | list[int | float], "a number", "V")
 
@@ -102,6 +103,16 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
         int | Iterable[int] | None,
         OptionSpec("Addresses on that bus to read at the end.", _ADDRESS, _LIST, check=register_reads),
     ]
+    buffers: Annotated[
+        Mapping[Any, Any] | None,
+        OptionSpec(
+            "Arrays for its memory ports: a .npy file, or zeros such as int32[100].",
+            _ARRAY,
+            _BY_NAME,
+            ("--buffer",),
+            is_local=True,
+        ),
+    ]
     lanes: Annotated[
         int | Mapping[str, int] | None, OptionSpec("Elements in each beat.", kinds.WHOLE, _BY_STREAM)
     ]
@@ -144,8 +155,14 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
     ]
     wave: Annotated[PathName | None, OptionSpec("Write a waveform, .fst or .vcd.", kinds.FILE, is_local=True)]
     output: Annotated[
-        PathName | Mapping[str, PathName] | None,
-        OptionSpec("Write the data to this file.", kinds.FILE, _BY_STREAM, ("-o", "--output"), is_local=True),
+        Any,
+        OptionSpec(
+            "Write the data to this file, or `Buffer`.",
+            kinds.FILE,
+            _BY_STREAM,
+            ("-o", "--output"),
+            is_local=True,
+        ),
     ]
 
 

@@ -5,11 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from dfe.data import InputSource, OutputFormat, ReadOptions
+from dfe.data.buffer_contents import BufferContents
 from dfe.data.coding import PortEncoder, SaturationCount
 from dfe.data.commit_gate import CommitGate
 from dfe.data.number_format import NumberFormat
@@ -23,6 +24,9 @@ from dfe.library import LIBRARY, LibraryEntry
 from dfe.runtime.bus_accesses import BusAccess, first_writes, given_accesses, last_reads
 from dfe.runtime.end_condition import EndCondition
 from dfe.runtime.format_options import port_formats, readings
+from dfe.runtime.memory.buffer import Buffer
+from dfe.runtime.memory.port_buffers import PortBuffers, buffer_name, port_buffers
+from dfe.runtime.memory.stream_buffers import buffer_source, check_output_buffers, split_output
 from dfe.runtime.option_types import specs_of
 from dfe.runtime.options import KernelOptions, PathName, RunOptions
 from dfe.runtime.scalar_values import scalar_code
@@ -73,6 +77,23 @@ class RunRequest:
     """These two are the caller's own."""
     is_open: bool = False
     """Whether it is of a `Stream`, whose registers may be used at any time."""
+    buffers: PortBuffers = field(default_factory=PortBuffers)
+    output_buffers: Mapping[str, BufferContents] = field(default_factory=dict)
+    home: object = None
+    """The board whose `Buffer`s it may use in place."""
+
+    @cached_property
+    def written_buffers(self) -> list[BufferContents]:
+        """Those that it may write."""
+        windows = self.buffers.windows.values()
+        return [*self.output_buffers.values(), *(window.contents for window in windows if window.may_write)]
+
+    @cached_property
+    def used_buffers(self) -> list[BufferContents]:
+        """All that it needs in the board's memory, each once."""
+        inputs = filter(None, (source.values.buffer for source in self.sources))
+        windows = (window.contents for window in self.buffers.windows.values())
+        return list(dict.fromkeys([*inputs, *self.output_buffers.values(), *windows]))
 
     @property
     def first_writes(self) -> list[BusAccess]:
@@ -166,7 +187,12 @@ class RunRequest:
         if isinstance(data, InputSource):
             return data
         lanes = self.lanes.get(stream.name, 1)
-        source = InputSource.of(stream, data, lanes=lanes, copy=copy, reading=self.reading(stream))
+        check = partial(InputSource.of, stream, lanes=lanes, copy=copy, reading=self.reading(stream))
+        if isinstance(data, Buffer) and data._home is self.home and not self.is_open:
+            has_sidebands = any(port.name in self.sidebands for port in stream.sidebands.values())
+            source = buffer_source(stream, data, lanes, check, may_stay=not has_sidebands)
+        else:
+            source = check(data)
         if self._is_checksum and not (source.beats or source.is_2d):
             raise InputError(
                 f"{self.kernel.name} cannot take an empty message, since a frame has at least one beat"
@@ -296,20 +322,25 @@ def as_kernel(kernel: KernelLike, given: Mapping[str, Any] | None = None) -> Ker
         kernel = Kernel(kernel, **settings)
     elif any(settings.values()):
         raise InputError(f"this Kernel is already made: give {', '.join(settings)} to Kernel() instead")
-    scalars = (given or {}).get("scalars")
-    names = kernel.spec.arguments.intersection(scalars) if isinstance(scalars, Mapping) else None
+    tables = ((given or {}).get(option) for option in ("scalars", "buffers"))
+    names = kernel.spec.arguments & {name for table in tables if isinstance(table, Mapping) for name in table}
     return with_scalars(kernel, names) if names else kernel
 
 
-def prepare_run(kernel: KernelLike, inputs: Sequence[object], given: RunOptions, *, copy: bool) -> RunRequest:
+def prepare_run(
+    kernel: KernelLike, inputs: Sequence[object], given: RunOptions, *, copy: bool, home: object = None
+) -> RunRequest:
     """A request with its inputs. With `copy`, the caller may change those afterwards."""
-    request = prepare(kernel, given).with_inputs(inputs, copy=copy)
+    request = prepare(kernel, given, home).with_inputs(inputs, copy=copy)
+    check_output_buffers(
+        request.output_buffers, map(request.format, request.kernel.interface.outputs), request.sources
+    )
     request.check_can_end()
     request.check_scalars()
     return request
 
 
-def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
+def prepare(source: KernelLike, given: RunOptions, home: object = None) -> RunRequest:
     """All of a request but its inputs."""
     kernel = as_kernel(source, given)
     interface = kernel.interface
@@ -333,7 +364,9 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
     lanes = by_stream("lanes", values.get("lanes"), interface.streams)
     dtypes = by_stream("dtype", values.get("dtype"), interface.outputs)
     formats, notes = port_formats(interface, values.get("formats"), lanes, dtypes)
-    register_writes, register_reads = given_accesses(kernel, checked)
+    buffers = port_buffers(kernel, values.get("buffers", {}), home)
+    register_writes, register_reads = given_accesses(kernel, checked, buffers.register_pointers)
+    output, output_buffers = split_output(interface.outputs, values.get("output"), home)
     request = RunRequest(
         kernel=kernel,
         sources=(),
@@ -346,7 +379,9 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
         stall_state=_stall_state(values.get("seed", 0)),
         timeout_s=values.get("timeout"),
         wave=_wave_path(values["wave"]) if "wave" in values else None,
-        outputs=output_paths(kernel.name, interface.outputs, values["output"]) if "output" in values else {},
+        outputs=output_paths(kernel.name, _written_names(interface.outputs, buffers, output), output)
+        if output is not None
+        else {},
         formats=formats,
         read_as=readings(interface.inputs, values.get("read_as")),
         notes=tuple(notes),
@@ -354,8 +389,25 @@ def prepare(source: KernelLike, given: RunOptions) -> RunRequest:
         register_writes=register_writes,
         register_reads=register_reads,
         sidebands=given_sidebands(kernel, values.get("sidebands", {})),
+        buffers=buffers,
+        output_buffers=output_buffers,
+        home=home,
     )
-    return request.with_scalars(scalars)
+    if both := scalars.keys() & buffers.scalar_pointers:
+        raise InputError(f"{min(both)} gets the address of its buffer. Leave it out of scalars")
+    return request.with_scalars(scalars).with_scalar_bits(buffers.scalar_pointers)
+
+
+def _written_names(
+    streams: Sequence[StreamPorts], buffers: PortBuffers, output: object
+) -> list[StreamPorts | str]:
+    """What `output` may name. One file for all is for the streams, if there are any."""
+    arrays = [
+        buffer_name(key)
+        for key, window in buffers.windows.items()
+        if window.may_write and not window.contents.handle
+    ]
+    return [*streams, *arrays] if isinstance(output, Mapping) or not streams else [*streams]
 
 
 def _stall_state(seed: int) -> int:

@@ -61,6 +61,8 @@ class Result:
     """Each output's `tuser`, `tid` and the like, by the name of the port, with a value for each beat."""
     pulses: Mapping[str, int] = field(default_factory=dict, kw_only=True)
     """For each one-bit result, the cycles in which it was high."""
+    buffers: Mapping[Any, Any] = field(default_factory=dict, kw_only=True)
+    """Each of `buffers` as the run left it, and the `Buffer` of each output that went to one."""
     _unissued: list[str] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -69,6 +71,8 @@ class Result:
     @property
     def data(self) -> NDArray[Any]:
         """The first output, or an empty array if the kernel has none."""
+        if not self.outputs and self.buffers.keys() & self.streams:
+            raise InputError("this run's output is in its Buffer. Take it with that one's read()")
         return next(iter(self.outputs.values()), np.empty(0, np.uint8))
 
     @property

@@ -81,7 +81,8 @@ def with_warnings(request: RunRequest, result: Result, received: Mapping[str, Re
         *caveats(interface),
     ]
     for name, path in request.outputs.items():
-        notes += wav_warnings(path, result.outputs[name].shape, media[name])
+        if name in media:
+            notes += wav_warnings(path, result.outputs[name].shape, media[name])
     sidebands = result.sidebands
     for stream in interface.outputs:
         if stream.sidebands and (frames := result._frame_shape(stream.name)):

@@ -1,12 +1,14 @@
 """A session that has all of its input from the start, and ends by itself."""
 
+from functools import partial
+
 from dfe.data import BeatBlock, OutputDecoder
 from dfe.runtime.completion import StallReason
 from dfe.runtime.output_limit import OutputLimit
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.session import SlotSession
-from dfe.runtime.session_result import result_of
+from dfe.runtime.session_result import result_of, with_buffers
 from dfe.runtime.slot_registers import SlotLocation
 
 _START_CYCLES = 512
@@ -56,12 +58,15 @@ class RunSession(SlotSession):
             self._is_held_at_counts or all(channel.is_drained for channel in self.in_channels)
         )
 
+    def _end(self, result: Result) -> None:
+        self.result, self.is_over = with_buffers(self, result), True
+
     def _review(self) -> None:
         verdict = self.verdict()
         if isinstance(verdict, StallReason):
             raise self.stalled(verdict)
         if verdict:
-            self.result, self.is_over = result_of(self, verdict), True
+            self.conclude(partial(self._end, result_of(self, verdict)))
         else:
             self.resume()
             self.check_timeout()

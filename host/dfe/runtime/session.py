@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -56,7 +56,8 @@ class SlotSession(SlotEndpoints):
         self.limit_cycles = min(max(MAX_SILENCE_CYCLES, timeout_cycles), MAX_COUNT)
         """How long it may be silent. A timeout is the caller's word that it may take longer."""
         self.error: Exception | None = None
-        self.is_over = False
+        self._on_settled: Callable[[], None] | None = None
+        """Set once it has ended, and waits only for its buffers."""
 
         # Random stalls are not the kernel's silence. A longer pause than this has a chance below 1e-27.
         longest_stall = math.ceil(64 / (1 - max(request.stall) / 256)) if any(request.stall) else 0
@@ -68,6 +69,8 @@ class SlotSession(SlotEndpoints):
             own
             | self.scalars.polled_words
             | ({BUS_ADDRESS: 1} if self.bus else {})
+            | {address: words for one in self.buffer_outputs for address, words in one.polled_words.items()}
+            | (self.windows.polled_words if self.windows else {})
             | {SlotRegisterMap.STATE: 1}
         )
         """What a poll reads, by address. STATE is read again last, to tell if the rest still holds."""
@@ -104,7 +107,8 @@ class SlotSession(SlotEndpoints):
     def _is_poll_due(self) -> bool:
         age_cycles, pace = self.age_cycles, self.place.pace
         is_silent = age_cycles - max(self.last_packet_cycle, self._polled_at) > pace.silence_cycles
-        is_done = self._looks_done() or bool(self.bus and self.bus.looks_done)
+        # No packet shows the end of a run that works on memory.
+        is_done = self._looks_done() or bool(self.buffers) or bool(self.bus and self.bus.looks_done)
         return is_silent or is_done or age_cycles - self._polled_at >= pace.poll_cycles
 
     @property
@@ -160,9 +164,10 @@ class SlotSession(SlotEndpoints):
             limit = [place.pause_after(AFTER_RISE_CYCLES)]
         return [
             place.reset(),
-            *place.settings(request, {}, self.scalars.writes(request, pauses_at_idle=True)),
+            *place.settings(request, self.peers, self.scalars.writes(request, pauses_at_idle=True)),
             *limit,
             *self._credits(),
+            *self._memory_setup(),
             *self._bus_setup(),
             place.start(request),
         ]
@@ -176,7 +181,7 @@ class SlotSession(SlotEndpoints):
     def control_packets(self) -> list[Buffer]:
         """What goes ahead of the data: credit, settings, and a request for the counters if one is due."""
         buffers = [*self._credits(), *self.settings()]
-        if self._is_poll_due() and not self._is_polling:
+        if self._is_poll_due() and not (self._is_polling or self._on_settled):
             buffers.append(self.place.poll(self._reply_words))
             self._is_polling, self._polled_at, self._was_active_since_poll = True, self.age_cycles, False
         return buffers
@@ -199,6 +204,18 @@ class SlotSession(SlotEndpoints):
             self._replies[REGISTER_HEADER.get(header, "address")] = rows[-1].tolist()
             if len(self._replies) == len(self._reply_words):
                 self._read_replies()
+
+    def conclude(self, on_settled: Callable[[], None]) -> None:
+        """For a run that has ended. Calls back once its buffers have their values, which may be at once."""
+        self._on_settled = on_settled
+        if self.buffers:
+            self._writes.append(self.place.reset())
+            self.buffers.collect()
+        self.check_settled()
+
+    def check_settled(self) -> None:
+        if self._on_settled and not self.is_over and (not self.buffers or self.buffers.is_settled):
+            self._on_settled()
 
     def fail(self, error: Exception) -> None:
         self.error, self.is_over = error, True
@@ -236,6 +253,10 @@ class SlotSession(SlotEndpoints):
         first, (last,) = words[SlotRegisterMap.STATE], replies[SlotRegisterMap.STATE]
         if self.bus:
             self.bus.update(*replies[BUS_ADDRESS])
+        for output in self.buffer_outputs:
+            output.update_descriptor(replies)
+        if self.windows:
+            self.windows.update(replies)
         self.status = self._status_of(first, last)
         self._check_faults()
         if self._final_reads.is_provisional and not self.status.is_bus_pending:
@@ -290,6 +311,11 @@ class SlotSession(SlotEndpoints):
         """From the slot's STATE, as read before and after the other registers."""
         request, throughout = self.request, first_state & last_state
         is_steady = not STATE.get(last_state, "moved")
+        # A write after the awaited result has risen is a late beat, which the run waits for.
+        is_writing_late = bool(self.windows) and (
+            self._beat_cycle > self.scalars.result_cycle + 1
+            or bool(self.windows and self.windows.flag("busy"))
+        )
         is_in_flight = (
             self._was_active_since_poll
             or any(channel.can_send for channel in self.in_channels)
@@ -316,7 +342,7 @@ class SlotSession(SlotEndpoints):
                 channel.flag("busy") or channel.flag("valid") for channel in self.out_channels
             ),
             is_short=any(d.stats.beats < request.counts.get(d.stream.name, 0) for d in self.out_channels),
-            has_streams=bool(self.channels),
+            has_streams=bool(self.channels) or is_writing_late,
             has_expected=self.has_expected,
             is_mid_frame=any(channel.is_mid_frame for channel in self.out_channels),
             has_started=bool(self.cycles) or not self.in_channels or counts_from_reset(request),
@@ -338,4 +364,14 @@ class SlotSession(SlotEndpoints):
     def _check_faults(self) -> None:
         if self.bus and self.bus.fault:
             raise self._unrepeated() if self._final_reads.is_repeated else self.stopped(*self.bus.fault)
+        if (
+            self.windows
+            and self.windows.has_moved
+            and self.quiet_cycles >= self.limit_cycles
+            and not self.request.end.cycles
+        ):
+            raise self.stopped(
+                f"has moved no beat for {self.limit_cycles:,} cycles, and is still using memory",
+                "If it needs longer, set a timeout, which makes the wait that long.",
+            )
         super()._check_faults()

@@ -1,8 +1,13 @@
 """Makes the `Result` of a session that has ended, from its decoders and its slot's counters."""
 
+import contextlib
+from dataclasses import replace
+
+from dfe.data.output_file import OutputFile
 from dfe.data.output_sidebands import Sidebands
 from dfe.errors import RunError
 from dfe.runtime.flag_warnings import restless_warning
+from dfe.runtime.memory.port_buffers import buffer_name
 from dfe.runtime.result import Ending, Result, RunTimes
 from dfe.runtime.result_warnings import presented
 from dfe.runtime.session import SlotSession
@@ -42,7 +47,27 @@ def result_of(session: SlotSession, ended: Ending) -> Result:
         _times=_times(session, cycles),
         _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
     )
-    return presented(session.request, result, session.out_channels, session.decoders, session.status)
+    result = presented(session.request, result, session.out_channels, session.decoders, session.status)
+    return session.buffers.store(result, session.out_channels) if session.buffers else result
+
+
+def with_buffers(session: SlotSession, result: Result) -> Result:
+    """That result once the session's buffers have their values, and with the time that those took.
+
+    Writes those that `output` names.
+    """
+    if not (buffers := session.buffers):
+        return result
+    request = session.request
+    for key, array in buffers.values.items():
+        if path := request.outputs.get(buffer_name(key)):
+            file = OutputFile(path, array.dtype, gate=request.commit_gate)
+            with contextlib.ExitStack() as stack:
+                stack.callback(file.discard)
+                file.append(array.tobytes())
+                file.finish(array.shape)
+    seconds = (buffers.upload_cycles + session.age_cycles) / session.place.clock_hz
+    return replace(result, buffers=buffers.values, _times=result._times._replace(seconds=seconds))
 
 
 def _times(session: SlotSession, cycles: int) -> RunTimes:

@@ -1,20 +1,26 @@
 """The endpoints of one use of a slot, and the data, credit and settings that pass through them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfe.data import BeatBlock
+from dfe.data.buffer_contents import BufferContents
 from dfe.errors import BoardError, InputError, RunError
 from dfe.protocol import packet
 from dfe.protocol.bulk import by_pad
 from dfe.protocol.packet import DATA_HEADER, REGISTER_HEADER, ROUTE, PacketKind
 from dfe.protocol.register_bus import BUS_STREAM
 from dfe.protocol.sideband_pairs import SidebandPairs
+from dfe.runtime.endpoints.buffer_stream import BufferInputChannel, BufferOutputChannel
 from dfe.runtime.endpoints.register_bus import BusChannel
 from dfe.runtime.endpoints.scalars import ScalarRegisters
 from dfe.runtime.endpoints.stream import InputChannel, OutputChannel, WhenEmpty
+from dfe.runtime.memory.board_memory import MemoryRegion
+from dfe.runtime.memory.session_buffers import SessionBuffers, overflow_problem
+from dfe.runtime.memory.stream_buffers import is_written_on_board
 from dfe.runtime.request import RunRequest
 from dfe.runtime.slot_registers import SlotLocation
 from dfe.transport import Buffer
@@ -36,7 +42,6 @@ class SlotEndpoints(ABC):
         self.out_channels = [
             OutputChannel(stream, place.route(index)) for index, stream in enumerate(interface.outputs)
         ]
-        self.channels: list[InputChannel | OutputChannel] = [*self.in_channels, *self.out_channels]
         self.scalars = ScalarRegisters(interface)
         bus = interface.bus
         self.bus = BusChannel(bus, place.route(BUS_STREAM), place.packet_words) if bus else None
@@ -44,6 +49,43 @@ class SlotEndpoints(ABC):
         """Writes to the slot's registers that are still to be sent."""
         self.peers: dict[int, int] = {}
         """The route to the far end of each channel that does not end at the host."""
+        self.is_over = False
+        self.buffers: SessionBuffers | None = None
+        if request.used_buffers or interface.memory:
+            assert place.memory
+            try:
+                self.buffers = SessionBuffers(request, place.memory, self)
+            except BaseException:
+                self.is_over = True
+                raise
+            self._join_buffers(self.buffers.regions)
+        self.windows = self.buffers.windows if self.buffers else None
+        self.channels: list[InputChannel | OutputChannel] = [*self.in_channels, *self.out_channels]
+        self.buffer_inputs = [one for one in self.in_channels if isinstance(one, BufferInputChannel)]
+        self.buffer_outputs = [one for one in self.out_channels if isinstance(one, BufferOutputChannel)]
+
+    def _join_buffers(self, regions: Mapping[BufferContents, MemoryRegion]) -> None:
+        request, place = self.request, self.place
+        for number, source in enumerate(request.sources):
+            if contents := source.values.buffer:
+                self.in_channels[number] = reader = BufferInputChannel(
+                    source, place, number, regions[contents]
+                )
+                self.peers[number] = reader.peer
+        for number, stream in enumerate(request.kernel.interface.outputs):
+            contents, channel = request.output_buffers.get(stream.name), len(self.in_channels) + number
+            if contents and is_written_on_board(request.format(stream), contents):
+                writer = BufferOutputChannel(
+                    stream, place, number, channel, regions[contents], contents.nbytes
+                )
+                self.out_channels[number], self.peers[channel] = writer, writer.peer
+
+    def _memory_setup(self) -> list[Buffer]:
+        return [
+            *(channel.descriptor for channel in self.buffer_outputs),
+            *(channel.descriptor + channel.first_credit for channel in self.buffer_inputs),
+            *(self.windows.packets(self.place) if self.windows else ()),
+        ]
 
     @abstractmethod
     def _deliver(self, output: int, piece: BeatBlock) -> None: ...
@@ -123,6 +165,10 @@ class SlotEndpoints(ABC):
                 raise BoardError(
                     f"board {self.place.board} was sent more than input {channel.stream.name} holds"
                 )
+        if self.windows and self.windows.fault:
+            raise self.stopped(*self.windows.fault)
+        for name in (one.stream.name for one in self.buffer_outputs if one.has_overflowed):
+            raise RunError(overflow_problem(name, self.request.output_buffers[name]))
         for output in self.out_channels:
             name = output.stream.name
             if output.flag("holes"):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dfe.protocol import packet
+from dfe.protocol.memory import MEMORY_UNIT
 from dfe.protocol.packet import ROUTE
 from dfe.protocol.register_bus import BUS_ADDRESS, BUS_SETTING, BUS_STREAM
 from dfe.protocol.registers import (
@@ -17,6 +18,7 @@ from dfe.protocol.registers import (
     stream_address,
 )
 from dfe.runtime.endpoints.stream import WhenEmpty
+from dfe.runtime.memory.board_memory import BoardMemory
 from dfe.runtime.request import RunRequest
 from dfe.transport import LinkTiming
 
@@ -37,9 +39,14 @@ class SlotLocation:
     """Of the host's link, each way."""
     position: int = 0
     """The board's place in its chain."""
+    memory: BoardMemory | None = None
 
     def route(self, stream: int = 0, *, host: bool = False) -> int:
         return ROUTE.pack(board=self.position, unit=self.unit, stream=stream, epoch=self.epoch, host=host)
+
+    def memory_route(self, stream: int) -> int:
+        """That of the memory unit's end of one of its streams."""
+        return self.route(stream) | ROUTE.pack(unit=MEMORY_UNIT)
 
     def reset(self) -> bytes:
         """Empties the slot and holds its kernel in reset."""
@@ -50,14 +57,17 @@ class SlotLocation:
     ) -> list[bytes]:
         """Routes, limits, stalls and the writes of `scalars`, which go between `reset` and `start`.
 
-        `peers` has the route to the far end of each channel that does not end at the host. Such a stream's
-        handshake shows the kernel its link, if it has a `ready`. Any other stops the kernel.
+        `peers` has the route to the far end of each channel that does not end at the host. One to another
+        slot shows the kernel its link, if it has a `ready`. Any other stops the kernel.
         """
         interface, packets = request.kernel.interface, []
         for channel, stream in enumerate([*interface.inputs, *interface.outputs]):
             index = channel if stream.is_input else channel - len(interface.inputs)
             route = peers.get(channel, self.route(index, host=True))
-            values = [SETTING.pack(route=route, stops=channel not in peers or not stream.ready)]
+            is_buffered = ROUTE.get(route, "unit") >= MEMORY_UNIT
+            is_signed = is_buffered and not stream.is_input and request.format(stream).element.kind == "i"
+            stops = channel not in peers or is_buffered or not stream.ready
+            values = [SETTING.pack(route=route, stops=stops, extends_sign=is_signed)]
             if not stream.is_input and stream.name in request.counts:
                 values.append(request.counts[stream.name] - 1 & 0xFFFF_FFFF)
             packets.append(self._write(stream_address(channel) + StreamRegisterMap.ROUTE, values))

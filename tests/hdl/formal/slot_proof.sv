@@ -22,7 +22,7 @@ module slot_proof
   dfe_slot #(.CHANNELS(CHANNELS), .STALLS(1), .PROMPT(1)) dut (
       .*,
       .beat(advancing ? would_move : '0),
-      .access('0),
+      .access('0), .memory_activity('0),
       .s_axis_tdata('0), .s_axis_tlast('0), .s_axis_tvalid('0),
       .m_axis_tdata(), .m_axis_tlast(), .m_axis_tvalid(), .m_axis_tready('1),
       .channel_tdata('{default: '0}), .channel_tlast('0), .channel_tvalid('0), .channel_tready(),

@@ -54,8 +54,8 @@ def turned(ports):
     ("ports", "message"),
     [
         (LITE.format("s_axi_", "") + " s_axi_awlen:8 s_axi_arlen:8", "AXI memory-mapped"),
-        (turned(LITE.format("m_axi_", "")), "m_axi_awaddr and m_axi_awvalid belong to an AXI"),
-        (LITE.format("s_axi_", "") + " " + turned(LITE.format("m_axi_", "")), "m_axi_awaddr and"),
+        (turned(LITE.format("m_axi_", "").replace(" >m_axi_wready", "")), "m_axi_awaddr and m_axi_awvalid"),
+        (turned(LITE.format("m_axi_", "").replace(":32", ":24")), "m_axi has 24 bits of data"),
         (turned("wb_cyc wb_stb wb_we wb_adr:4 wb_wdata:8 >wb_rdata:8 >wb_ack"), "Wishbone memory-mapped"),
         (LITE.format("s_", "") + " s_write_byte_en:4", "may or may not be the byte strobes"),
         (f"{APB} >apb_pready", "apb_pready may or may not be the pready"),
@@ -75,3 +75,19 @@ def turned(ports):
 def test_any_other_bus_is_refused(ports, message):
     with pytest.raises(KernelError, match=message):
         read(f"{STREAMS} {ports}")
+
+
+@pytest.mark.parametrize(
+    ("master", "names"),
+    [
+        (LITE.format("m_axi_", ""), ["m_axi"]),
+        (READ.format("M_AXI_GMEM_", "").upper(), ["M_AXI_GMEM"]),
+        (WRITE.format("m_axi_wr_", "") + " " + READ.format("m_axi_rd_", ""), ["m_axi"]),
+        (WRITE.format("b_", "") + " " + READ.format("a_", ""), ["b", "a"]),
+        (LITE.format("", ""), ["m_axi"]),
+    ],
+)
+def test_a_master_beside_a_slave_is_a_memory_port(master, names):
+    interface = read(f"{STREAMS} {LITE.format('s_axi_', '')} {turned(master)}")
+    assert (interface.memory.names, len(interface.memory.ports)) == (names, len(master.split()))
+    assert (interface.bus.protocol, len(interface.streams)) == ("AXI4-Lite", 2)

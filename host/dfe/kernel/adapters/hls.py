@@ -3,7 +3,6 @@
 import itertools
 import re
 
-from dfe.errors import KernelError
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
 from dfe.kernel.interface import KernelPort
@@ -48,7 +47,6 @@ def adapt_block(wrapper: KernelWrapper) -> None:
     free = {port.name: port for port in wrapper.unsettled()}
     if not free.keys() >= {"ap_start", "ap_ready", "ap_done"}:
         return
-    _refuse_memories(wrapper, free)
     paired = dict(_with_valid_alone(wrapper, is_input=True))
     roles = wrapper.roles()
     plain = [port for port in roles.unclaimed(wrapper.ports) if not _is_control(port)]
@@ -189,12 +187,3 @@ def _join_row(wrapper: KernelWrapper, name: str, elements: list[tuple[KernelPort
     problem = f"did not give the elements of {name} in whole rows. Make each a stream of its own, in ports="
     wrapper.fault(wrapper.latch("overrun", " || ".join(overruns)), problem, is_at_rest=False)
     wrapper.fault(" || ".join(offers), problem, is_at_rest=True)
-
-
-def _refuse_memories(wrapper: KernelWrapper, free: dict[str, KernelPort]) -> None:
-    for name in free:
-        if found := re.fullmatch(r"(.+)_(address0|Addr_A)", name):
-            raise KernelError(
-                f"{wrapper.top}: {name} belongs to a RAM port, and a kernel has no memory outside itself. "
-                f"Make {found[1]} a stream, with `#pragma HLS interface axis` or `ap_fifo`, or partition it"
-            )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from dfe.kernel.bus_signals import WishboneMode
 from dfe.kernel.interface import SIDEBAND_ROLES, KernelPort, RegisterBus, ResetPort
+from dfe.kernel.memory_ports import MemoryPorts
 from dfe.kernel.ports.names import Words
 
 ROLES = ("valid", "ready", "last", "first", "keep", *SIDEBAND_ROLES)
@@ -73,6 +74,7 @@ class InterfaceBuilder:
     scalars: list[KernelPort] = field(default_factory=list)
     """Scalars and results by the user's word, whatever their names suggest."""
     buses: list[RegisterBus] = field(default_factory=list)
+    memory: MemoryPorts | None = None
     wishbone_mode: WishboneMode | None = None
     """By the user's word."""
 
@@ -80,6 +82,7 @@ class InterfaceBuilder:
         """Those of `ports` that have no role yet."""
         claimed = {*self.clocks, *self.sidebands, *self.scalars}
         claimed.update(port for bus in self.buses for port in bus.ports)
+        claimed.update(self.memory.ports if self.memory else ())
         claimed.update(reset.port for reset in self.resets)
         claimed.update(port for stream in self.streams for port in stream.ports)
         return [port for port in ports if port not in claimed]

@@ -1,6 +1,5 @@
 """Recognises the slaves of register buses by the names of their ports."""
 
-import functools
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -59,8 +58,11 @@ class _NamePattern:
         """The ports with one of these spellings, the likeliest first."""
         wanted = [self.before + spelling + self.after for spelling in spellings.split()]
         return sorted(
-            (port for port in ports if _squashed(port) in wanted and not _is_inverted(port)),
-            key=lambda port: (_has_long_mark(port) != self.has_long_marks, wanted.index(_squashed(port))),
+            (port for port in ports if names.squashed(port) in wanted and not _is_inverted(port)),
+            key=lambda port: (
+                _has_long_mark(port) != self.has_long_marks,
+                wanted.index(names.squashed(port)),
+            ),
         )
 
     def pins(
@@ -95,7 +97,7 @@ def stray_signal(bus: RegisterBus, others: Iterable[KernelPort]) -> str | None:
         is_strobes = signal.use == "strobes"
         fits = 8 * port.width == bus.width_of("write_data")
         fits = fits or (not is_strobes and port.width <= 2 * signal.width)
-        if port.is_input == signal.is_input and fits and re.search(hint, _squashed(port)):
+        if port.is_input == signal.is_input and fits and re.search(hint, names.squashed(port)):
             what, cure = f"the {name}", "If it is, give it that name in a wrapper. If not, list it"
             if is_strobes:
                 what, cure = "the byte strobes", "Set it, to all ones if it is, and list it"
@@ -195,7 +197,7 @@ def _patterns(signal: str, ports: Sequence[KernelPort]) -> list[_NamePattern]:
     """One for each input that has this signal in its name."""
     patterns = {}
     for port in ports:
-        before, found, after = _squashed(port).rpartition(signal)
+        before, found, after = names.squashed(port).rpartition(signal)
         if found and port.is_input:
             patterns[before, after] = _NamePattern(before, after, _has_long_mark(port))
     return list(patterns.values())
@@ -212,9 +214,3 @@ def _has_long_mark(port: KernelPort) -> bool:
 
 def _has(pins: Mapping[str, KernelPort], needed: Iterable[str]) -> bool:
     return all(name in pins for name in needed)
-
-
-@functools.lru_cache(maxsize=4096)
-def _squashed(port: KernelPort) -> str:
-    """Its name in lower case, with no underscores and no words for a direction or a bundle."""
-    return "".join(word for word in names.undirected(names.words(port.name)) if word not in names.BUNDLES)

@@ -169,3 +169,9 @@ def _is(pattern: re.Pattern[str], port: KernelPort) -> bool:
     if is_field or not port.is_input or port.width > 1:
         return False
     return bool(pattern.fullmatch("_".join(undirected(found))))
+
+
+@functools.lru_cache(maxsize=4096)
+def squashed(port: KernelPort) -> str:
+    """Its name in lower case, with no underscores and no words for a direction or a bundle."""
+    return "".join(word for word in undirected(words(port.name)) if word not in BUNDLES)

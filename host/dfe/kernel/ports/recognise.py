@@ -9,6 +9,7 @@ from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.buses import bus_problem, find_slaves, finished_bus, stray_signal
 from dfe.kernel.ports.matching import Vocabulary, field_names, match, name_streams
+from dfe.kernel.ports.memories import find_memories
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.suggest import guess, settle_doubts
 from dfe.kernel.ports.validate import NO_STREAM, is_mere_flag, problems
@@ -21,7 +22,7 @@ def recognise(
 ) -> KernelInterface:
     """The interface of these ports. Raises `KernelError`, with a guess, if their roles are in doubt."""
     settled = _settled(ports, given)
-    if problem := bus_problem(settled.buses, logic):
+    if problem := bus_problem(settled.buses, logic) or (settled.memory and settled.memory.problem):
         raise KernelError(f"{top}: {problem}")
     open_ports = settled.unclaimed(ports)
     refuse_buses(top, ports, settled={port.name for port in ports} - {port.name for port in open_ports})
@@ -46,6 +47,7 @@ def recognise(
         sidebands=tuple(builder.sidebands),
         are_clocks_named=builder.named_clocks == builder.clocks,
         bus=finished_bus(top, builder, logic),
+        memory=builder.memory,
     )
 
 
@@ -67,8 +69,9 @@ def read_roles(
 
 
 def _settled(ports: list[KernelPort], given: PortMap) -> InterfaceBuilder:
-    """The roles that `ports=` gives, and the register buses among the other ports."""
+    """The roles that `ports=` gives, and the memory ports and register buses among the other ports."""
     builder = portmap.to_builder(given, ports)
+    builder.memory = find_memories(builder.unclaimed(ports))
     builder.buses = find_slaves(builder.unclaimed(ports))
     return builder
 

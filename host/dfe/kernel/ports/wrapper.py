@@ -18,8 +18,8 @@ _BUSES = {
 }
 
 _SKELETON = """\
-{top}: {cause}, but a kernel has only streams, scalars and one AXI4-Lite, APB or Wishbone slave. \
-Wrap it, starting from this:
+{top}: {cause}, but a kernel has only streams, scalars, AXI masters and one AXI4-Lite, APB or \
+Wishbone slave. Wrap it, starting from this:
 
 module {wrapper} (
     input  logic        clk,

@@ -129,6 +129,8 @@ class KernelChunks(ChunkedWork):
         request = self.request
         if request.wave:
             raise InputError("a waveform shows one run: leave out chunk, or wave")
+        if request.buffers.windows:
+            raise InputError("a job with buffers is one run: leave out chunk")
         if self.overlap and not request.sources:
             raise InputError(f"overlap repeats input, and {request.kernel.name} has none. Leave it out")
         lengths = {source.stream.name: source.length for source in request.sources} or request.counts

@@ -1,5 +1,6 @@
 """Sessions that keep every beat as it was given, for comparing one run with another."""
 
+import zlib
 from array import array
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -14,7 +15,7 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.session import SlotSession
 from dfe.runtime.slot_registers import SlotLocation
 
-Ending = Literal["done", "hang", "restless", "unrisen", "flood", "holes", "crash", "bus"]
+Ending = Literal["done", "hang", "restless", "unrisen", "flood", "holes", "crash", "bus", "memory"]
 
 LAST = 0x8000
 """In a beat's mark. The bits below count the bytes that `keep` leaves out."""
@@ -79,12 +80,13 @@ class RecordingSession(SlotSession):
         ]
 
     def results(self) -> dict[str, int]:
-        """With the registers that were read at its end, each under its address."""
+        """With the registers that were read at its end, each under its address, and its buffers."""
         results = self.scalars.results if self.scalars.result_words else {}
         if self.bus and not (self.is_unread or self.bus.is_pending):
             read = self.bus.values_of(self.request.register_reads)
             results |= self.bus.named_results | {hex(address): value for address, value in read.items()}
-        return results
+        buffers = self.buffers.values if self.buffers else {}
+        return results | {f"the CRC of buffer {key}": zlib.crc32(array) for key, array in buffers.items()}
 
     @property
     def _is_library_kernel_done(self) -> bool:
@@ -114,6 +116,8 @@ class RecordingSession(SlotSession):
             self.ending, self.is_over = "holes", True
         if self.bus and self.bus.fault:
             self.ending, self.is_over = "bus", True
+        if self.windows and self.windows.fault:
+            self.ending, self.is_over = "memory", True
 
     def _review(self) -> None:
         if self.cycles and self.started_by_cycles is None:
@@ -122,7 +126,8 @@ class RecordingSession(SlotSession):
             return
         if verdict := self.verdict():
             is_stalled = isinstance(verdict, StallReason) and verdict.kind != "short"
-            self.ending, self.is_over = cast(Ending, verdict[0]) if is_stalled else "done", True
+            self.ending = cast(Ending, verdict[0]) if is_stalled else "done"
+            self.conclude(lambda: setattr(self, "is_over", True))
         elif self._output_limit.sees_flood(self):
             self.ending, self.is_over = "flood", True
         else:

@@ -128,7 +128,7 @@ def play(
         ending = _advance(connection, run, stop)
         return ExperimentResult(
             ending,
-            run.bus.fault[0] if run.bus and run.bus.fault else str(run.error or ""),
+            next((one.fault[0] for one in (run.bus, run.windows) if one and one.fault), str(run.error or "")),
             run.in_channels,
             run.out_channels,
             run.outputs(),

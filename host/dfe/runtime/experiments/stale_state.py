@@ -14,8 +14,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from cachetools import LRUCache
 
+from dfe.data.buffer_contents import BufferContents
 from dfe.errors import Error
 from dfe.image import Image, find_target
 from dfe.kernel import Kernel
@@ -99,7 +101,11 @@ def why_unrepeatable(request: RunRequest, *, must_see_all: bool = False) -> str:
 
 def _is_playable(request: RunRequest, most_beats: int) -> bool:
     """Whether all of its input is known beforehand, and it is short enough to be compared in memory."""
-    if request.is_open or any(source.values.is_link for source in request.sources):
+    if (
+        request.is_open
+        or any(source.values.is_link for source in request.sources)
+        or _has_kept_buffers(request)
+    ):
         return False
     sizes = [(source.stream, source.beats) for source in request.sources]
     sizes += [(stream, request.counts.get(stream.name, 0)) for stream in request.kernel.interface.outputs]
@@ -152,7 +158,20 @@ def _uninitialised(kernel: Kernel) -> Kernel:
 
 
 def _plain(request: RunRequest) -> RunRequest:
-    return replace(request, stall=(0, 0), timeout_s=None, wave=None, outputs={})
+    """With zeros for the values that only the real board has."""
+    windows = dict(request.buffers.windows)
+    for key, window in windows.items():
+        if (contents := window.contents).handle:
+            values = np.zeros(contents.shape, contents.dtype) if contents.array is None else contents.array
+            windows[key] = replace(window, contents=BufferContents(values))
+    buffers = replace(request.buffers, windows=windows)
+    return replace(
+        request, stall=(0, 0), timeout_s=None, wave=None, outputs={}, output_buffers={}, buffers=buffers
+    )
+
+
+def _has_kept_buffers(request: RunRequest) -> bool:
+    return any(contents.handle for contents in request.used_buffers)
 
 
 def _stimuli(request: RunRequest) -> Iterator[KernelStimulus]:
@@ -161,7 +180,10 @@ def _stimuli(request: RunRequest) -> Iterator[KernelStimulus]:
     plain = replace(_plain(request), end=_bounded(request))
     if any(source.beats for source in request.sources):
         pairs = zip(request.sources, made, strict=True)
-        own = tuple(random if real.values.is_link else first_beats(real, MAX_BEATS) for real, random in pairs)
+        own = tuple(
+            random if real.values.is_link or real.values.buffer else first_beats(real, MAX_BEATS)
+            for real, random in pairs
+        )
         yield KernelStimulus(replace(plain, sources=own), seed=0, is_random=False, picked={})
     yield suited(KernelStimulus(replace(plain, sources=made), seed=1 << 8, is_random=bool(made), picked={}))
 

@@ -298,6 +298,7 @@ class ImageOrder(RequestBody):
 
     kernels: list[KernelName] = Field(max_length=MAX_SLOTS)
     monitors: bool = False
+    memory: bool = False
     edges: bool = False
     collective: Literal["int", "float"] | None = None
 

@@ -137,7 +137,7 @@ class RelayedTransport:
     def _order(self, verb: str, image: Image) -> Any:
         def attempt() -> Any:
             kernels = [self._connection.name_of(kernel) for kernel in image.kernels]
-            wanted = {name: getattr(image, name) for name in ("monitors", "edges", "collective")}
+            wanted = {name: getattr(image, name) for name in ("monitors", "edges", "collective", "memory")}
             return self._connection.call(
                 "POST", f"{self._path}/{verb}", wanted | {"kernels": kernels}, is_slow=True
             )

@@ -133,4 +133,4 @@ def _board(request: Request, lease: str, number: int) -> RelayedBoard:
 def _image(request: Request, lease: str, board: RelayedBoard, order: ImageOrder) -> Image:
     daemon, user = caller(request)
     kernels = tuple(daemon.leases.kernel(user, lease, name) for name in order.kernels)
-    return Image(board.transport.target, kernels, order.monitors, order.edges, order.collective)
+    return Image(board.transport.target, kernels, order.monitors, order.edges, order.collective, order.memory)

@@ -1,0 +1,47 @@
+"""An array that a board's memory holds a copy of, or the only one."""
+
+import math
+
+import numpy as np
+
+from dfe.data.bits import Array
+
+
+class BufferContents:
+    """The values of a buffer, as far as the host knows them."""
+
+    def __init__(self, array: Array, handle: object = None) -> None:
+        self.dtype, self.shape = array.dtype, array.shape
+        self.handle = handle
+        """The `Buffer`, if it is one. What a kernel writes then stays. Otherwise each run starts anew."""
+        self.array: Array | None = None
+        """None while only a board has the values."""
+        self.bounds: tuple[int, int] | None = None
+        """Of integers: no value lies outside them."""
+        self.set(array)
+
+    @property
+    def size(self) -> int:
+        """Its elements."""
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """Its bytes."""
+        return self.size * self.dtype.itemsize
+
+    def set(self, array: Array) -> None:
+        """Takes new values, which nobody may change afterwards."""
+        self.array = array
+        if self.dtype.kind in "iu":
+            self.bounds = (int(array.min()), int(array.max())) if array.size else (0, 0)
+
+    def allow_for(self, bits: int, *, is_signed: bool) -> None:
+        """Widens its bounds, for a kernel that will write values of that width."""
+        if self.bounds:
+            limits = np.iinfo(self.dtype)
+            low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if is_signed else (0, (1 << bits) - 1)
+            self.bounds = (
+                max(min(self.bounds[0], low), limits.min),
+                min(max(self.bounds[1], high), limits.max),
+            )
