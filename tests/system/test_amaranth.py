@@ -106,3 +106,20 @@ def test_a_design_that_cannot_be_a_kernel_is_explained():
         dfe.Kernel(Plain(1), parameters={"step": 2})
     with pytest.raises(KernelError, match=r"test_amaranth\.py:\d+: Plain cannot be elaborated"):
         dfe.Kernel(Plain("two"))
+
+
+class Products(Elaboratable):
+    """Two stages on an enable, in a domain whose name ends like an active-low reset's."""
+
+    def __init__(self):
+        self.ce, self.a, self.b, self.y = Signal(), Signal(signed(8)), Signal(signed(8)), Signal(signed(16))
+
+    def elaborate(self, platform):
+        m, product = Module(), Signal(signed(16))
+        with m.If(self.ce):
+            m.d.pixel_n += [product.eq(self.a * self.b), self.y.eq(product + 1)]
+        return m
+
+
+def test_a_pipeline_on_an_enable_runs_in_any_domain():
+    assert dfe.run(Products(), [2, -3, 4], [5, 6, 7], stall=0.5).data.tolist() == [11, -17, 29]

@@ -149,6 +149,13 @@ def test_null_and_position_bytes_are_shown_or_refused(run):
     assert routed.sidebands["m_axis_tdest"].tolist() == [0, 1, 0, 1]
 
 
+def test_a_keep_that_is_set_only_on_last_beats_is_refused(run):
+    with pytest.raises(dfe.RunError, match="kept no byte of output m_axis before the last beat"):
+        run("nulls", [[0, 0, 5], [0, 0, 6]], scalars={"mode": 2})
+    for x, kept in (([0, 5, 0], [5]), ([[5], [6]], [[5], [6]]), ([0, 5, 6], [5, 6])):
+        assert run("nulls", x, scalars={"mode": 2}).data.tolist() == kept
+
+
 def test_video_has_tuser_once_an_image(run, tmp_path):
     assert_array_equal(run("video_row", VIDEO[0], sof=True).data, ROWS[0])
     np.save(tmp_path / "video.npy", VIDEO)

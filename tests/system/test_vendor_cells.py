@@ -149,6 +149,8 @@ def test_a_module_of_the_project_wins_over_a_cell_and_a_stub_does_not(kernel_wit
     assert own.spec.files[-1].name == "cells.v"
     stub = kernel_with(body, cells="module DFF(input CLK, D, output Q); endmodule")
     assert stub.spec.files[-1].name == "gowin_DFF.sv"
+    forced = "module DFF(input CLK, D, output reg Q); initial begin assign Q = 0; deassign Q; end endmodule"
+    assert kernel_with(body, cells=forced).spec.files[-1].name == "gowin_DFF.sv"
 
 
 @pytest.mark.parametrize(

@@ -172,3 +172,21 @@ def test_a_component_may_be_verilog_and_gets_signed_generics(tmp_path):
         "assign y = GAIN < 0 && HALF == 0.5 ? ~a : a; endmodule\n"
     )
     assert dfe.run(tmp_path / "k.vhd", np.uint8([1, 2])).data.tolist() == [254, 253]
+
+
+def test_a_pipeline_on_an_enable_is_aligned(tmp_path):
+    (tmp_path / "k.vhd").write_text(f"""{IEEE}
+entity k is port (clk, rst, ce : in std_logic; x : in signed(7 downto 0); y : out signed(7 downto 0)); end;
+architecture rtl of k is signal a, b : signed(7 downto 0); begin
+  process (clk) begin if rising_edge(clk) then
+    if rst = '1' then a <= x"00"; b <= x"00"; y <= x"00";
+    elsif ce = '1' then a <= x + 1; b <= a + a; y <= 1 - b; end if;
+  end if; end process;
+end;""")
+    assert dfe.run(tmp_path / "k.vhd", [1, -2, 3], stall=0.5).data.tolist() == [-3, 3, -7]
+
+
+def test_an_enable_whose_default_is_low_stays_low(tmp_path):
+    text = entity(ports="en : in std_logic := '0'", body="m_data <= not s_data when en = '1' else s_data;")
+    (tmp_path / "k.vhd").write_text(text)
+    assert dfe.run(tmp_path / "k.vhd", np.uint8([1])).data.tolist() == [1]

@@ -49,10 +49,13 @@ def convert_amaranth(design: Any, top: str | None, parameters: Mapping[str, obje
         is_input = directions[port] == "input"
         for field, offset, shape in _fields(port, value.shape(), 0):
             default = signal.init >> offset & (1 << shape.width) - 1
-            flat.append(
-                FlatPort(field, port, is_input, shape.width, shape.signed, offset, default * is_input)
-            )
-    return ConvertedDesign(name, text, inner, flat, dict(_roles(design, flat)))
+            # Every signal has an `init`, so one of 0 says nothing.
+            given = default if is_input and default else None
+            flat.append(FlatPort(field, port, is_input, shape.width, shape.signed, offset, given))
+    # A domain's reset is active high, even that of one named `pixel_n`.
+    resets = [port for port in directions if port not in own and port.rpartition("_")[2] == "rst"]
+    roles = dict(_roles(design, flat)) | ({"reset": resets} if resets else {})
+    return ConvertedDesign(name, text, inner, flat, roles)
 
 
 def _verilog(design: Any, name: str, inner: str, ports: list[Any]) -> str:
@@ -122,7 +125,7 @@ def _fields(name: str, shape: Any, offset: int) -> Iterator[tuple[str, int, Shap
         yield name, offset, Shape.cast(shape)
 
 
-def _roles(design: Any, flat: list[FlatPort]) -> Iterator[tuple[str, dict[str, object]]]:
+def _roles(design: Any, flat: list[FlatPort]) -> Iterator[tuple[str, object]]:
     """An entry of `ports=` for each stream."""
     names = {port.name: port for port in flat}
     if isinstance(design, fifo.FIFOInterface) and {"w_data", "r_data"} <= names.keys():

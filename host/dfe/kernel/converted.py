@@ -1,6 +1,6 @@
 """Makes a kernel of the Verilog that another language's tool wrote."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from dfe.digests import cached_folder
 from dfe.errors import KernelError
 from dfe.kernel.literals import identifier, without_lint
 from dfe.kernel.ports.portmap import PortMap
-from dfe.kernel.spec import KernelOrigin, KernelSpec
+from dfe.kernel.spec import KernelSpec
 from dfe.kernel.verilog.frontend import read_kernel
 
 # A generator's habits are not the user's to mend. Unrelated bits in one vector even look like a loop.
@@ -28,8 +28,8 @@ class FlatPort(NamedTuple):
     signed: bool = False
     offset: int = 0
     """Of its lowest bit in the inner port."""
-    default: int = 0
-    """The bits that an input has if nothing drives it."""
+    default: int | None = None
+    """The bits that an input has if nothing drives it, where its source says so."""
 
 
 @dataclass(frozen=True)
@@ -66,29 +66,7 @@ def read_converted(
     taken = _names_in(ports)
     roles = {key: role for key, role in design.roles.items() if taken.isdisjoint(_names_in(role))}
     spec = read_kernel(sources, design.name, None, includes, defines, {**roles, **ports}, sof)
-    assert spec.origin
-    defaults = {port.name: port.default for port in design.ports if port.default}
-    return _DefaultedOrigin(spec.origin, defaults).applied(replace(spec, originals=design.originals))
-
-
-@dataclass(frozen=True, eq=False)
-class _DefaultedOrigin:
-    """A `KernelOrigin` whose scalars keep the defaults that their own language gave them."""
-
-    inner: KernelOrigin
-    defaults: Mapping[str, int]
-
-    def with_scalars(self, spec: KernelSpec, names: Collection[str]) -> KernelSpec:
-        return self.applied(self.inner.with_scalars(spec, names))
-
-    def applied(self, spec: KernelSpec) -> KernelSpec:
-        scalars = tuple(
-            replace(one, default=self.defaults.get(one.port.name, one.default))
-            for one in spec.interface.scalars
-        )
-        assert spec.origin
-        origin = replace(self, inner=spec.origin)
-        return replace(spec, interface=replace(spec.interface, scalars=scalars), origin=origin)
+    return replace(spec, originals=design.originals)
 
 
 def _top(design: ConvertedDesign) -> str:
@@ -100,8 +78,8 @@ def _top(design: ConvertedDesign) -> str:
             raise KernelError(f"{design.name} has two ports that would be named {port.name}. Rename one")
         kind = f"{'input' if port.is_input else 'output'} wire {'signed ' * port.signed}"
         size = f"[{port.width - 1}:0] " * (port.width > 1)
-        # The comment makes the default a part of the kernel's digest.
-        declarations[port.name] = f"  {kind}{size}{identifier(port.name)} /* {port.default:x} */"
+        default = "" if port.default is None else f" = {port.width}'h{port.default:x}"
+        declarations[port.name] = f"  {kind}{size}{identifier(port.name)}{default}"
     for port in sorted(design.ports, key=lambda port: -port.offset):
         members.setdefault(port.inner, []).append(identifier(port.name))
     connections = (

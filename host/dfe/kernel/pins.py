@@ -19,6 +19,8 @@ class CorePins:
     """For each port that was taken apart: what a wrapper connects to it, and the declaration of that."""
     repeated: frozenset[str] = frozenset()
     """The ports that are declared as several elements, as by `[N*W-1:0]` or `[N-1:0][W-1:0]`."""
+    defaults: Mapping[str, int] = field(default_factory=dict)
+    """The bits that an input has if nothing is connected to it, where its source says so."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,13 @@ def result_of(session: SlotSession, ended: Ending) -> Result:
         raise RunError(f"{library.name}: {library.error}")
     if problem := session.scalars.fault(is_at_rest=ended in ("frames", "idle")):
         raise RunError(f"{session.request.kernel.name} {problem}")
+    for channel in session.out_channels:
+        if channel.keeps_only_last_beats and channel.stream.name not in session.request.end.counts:
+            raise session.stopped(
+                f"kept no byte of output {channel.stream.name} before the last beat of each frame",
+                "Its tkeep may count only on those. To take every beat whole, list that port under scalars "
+                "in ports=, or as data.",
+            )
     if session.bus:
         if unfinished := session.bus.unfinished_call:
             raise session.stopped(*unfinished)

@@ -16,7 +16,7 @@ _SPELLINGS = (
     ("", "ready_and ready_param yumi"),
     ("dv dval", ""),
     ("wr_en wren wr we write push put", ""),
-    ("en wr_en", ""),
+    ("en wr_en vl", ""),
 )
 """Other words for `valid`, each with those for `ready` that go with them."""
 _PLAIN_READIES = ("ready_and", "ready_param", "yumi")

@@ -46,12 +46,16 @@ def adapt(
 
     drained = wrapper.drained_flags
     inputs = (replace(stream, drained=drained.get(stream.fields[0].port)) for stream in found.inputs)
+    scalars = (scalar for scalar in found.scalars if scalar.port not in drained.values())
+    for stream in found.inputs:
+        if len(stream.fields) > 1 and stream.name not in wrapper.given:
+            wrapper.arguments += [field.port.name for field in stream.fields]
     flags = [*(fault.port for fault in wrapper.faults), wrapper.idle]
     return wrapper, replace(
         found,
         inputs=tuple(sorted(inputs, key=order)),
         outputs=tuple(sorted(found.outputs, key=order)),
-        scalars=tuple(scalar for scalar in found.scalars if scalar.port not in drained.values()),
+        scalars=tuple(replace(one, default=pins.defaults.get(one.port.name, one.default)) for one in scalars),
         results=tuple(port for port in found.results if port not in flags),
         faults=tuple(wrapper.faults),
         until=wrapper.until,

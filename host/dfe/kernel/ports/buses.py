@@ -17,7 +17,7 @@ Pins = dict[str, KernelPort]
 _AXI_WRITE = ("awaddr", "awvalid", "awready", "wdata", "wvalid", "wready", "bvalid")
 _AXI_READ = ("araddr", "arvalid", "arready", "rdata", "rvalid")
 _AXI_BURSTS = "awlen arlen wlast rlast"
-_STROBES = "strb|strobe|byteen|bytes$|(w|wr|b|byte)(sel|mask|stb|keep)$|be$|^p?(sel|mask)$"
+_STROBES = "strb|strobe|byteen|bytes$|(w|wr|b|byte)(sel|ma?sk|stb|keep)$|be$|^p?(sel|mask)$"
 _HINTS = {
     **dict.fromkeys(("wstrb", "pstrb", "sel"), _STROBES),
     **dict.fromkeys(("bresp", "rresp"), "resp$"),
@@ -175,7 +175,10 @@ def _apb(ports: Sequence[KernelPort]) -> list[Pins]:
 
 def _wishbone(ports: Sequence[KernelPort]) -> list[Pins]:
     """It takes two of `cyc`, `adr` and `we` to tell a bus from a stream with `stb` and `ack`."""
-    found = (pattern.pins("Wishbone", ports) for pattern in _patterns("stb", ports))
+    found = [pattern.pins("Wishbone", ports) for pattern in _patterns("stb", ports)]
+    # A slave with no `stb` takes all of `cyc` for an access.
+    if not any(port.is_input and re.search("stb|strobe", _squashed(port)) for port in ports):
+        found = [one.pins("Wishbone", ports, {"stb": "cyc", "cyc": ""}) for one in _patterns("cyc", ports)]
     return [
         pins
         for pins in found

@@ -193,7 +193,8 @@ def _sort_out_extras(stream: StreamBuilder, builder: InterfaceBuilder) -> None:
     if stream.is_given or len(data := [port for port in rests if rests[port] in DATA]) != 1:
         return
     # Alone, an `empty` counts a beat's unused bytes.
-    states = names.FIFO_STATES if "full" in rests.values() else names.FIFO_STATES - {"empty"}
+    has_fifo = any(rest.endswith(("full", "_empty")) and rest in names.FIFO_STATES for rest in rests.values())
+    states = names.FIFO_STATES if has_fifo else names.FIFO_STATES - {"empty"}
     for port, rest in rests.items():
         if rest in _BYTE_ENABLES and 8 * port.width == data[0].width and "keep" not in stream.roles:
             stream.roles["keep"] = port

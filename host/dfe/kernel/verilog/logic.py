@@ -12,6 +12,7 @@ from dfe.kernel.pins import CorePins, PipelineDepth
 from dfe.kernel.verilog import latency
 from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
 from dfe.kernel.verilog.elaborate import Elaboration
+from dfe.kernel.verilog.next_states import with_next_states_inlined
 from dfe.kernel.verilog.stages import StageGraph
 from dfe.kernel.verilog.wishbone_mode import wishbone_mode
 
@@ -25,7 +26,7 @@ class VerilogLogic:
 
     @cached_property
     def _graph(self) -> AssignmentGraph:
-        return AssignmentGraph(self._elaborate())
+        return with_next_states_inlined(AssignmentGraph(self._elaborate()))
 
     @cached_property
     def _stages(self) -> StageGraph:

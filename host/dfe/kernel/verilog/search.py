@@ -12,6 +12,8 @@ from dfe.kernel.verilog.scan import ScannedFile, scan, tokens
 from dfe.kernel.verilog.source_text import lenient_text
 
 _HEADER_SUFFIXES = (".vh", ".svh", ".svi", ".inc", ".h")
+_VENDOR_MODELS = {"deassign", "glbl"}
+"""Words of the models that vendors write for their own simulators, which the emulator cannot follow."""
 
 
 class SourceSearch:
@@ -42,11 +44,13 @@ class SourceSearch:
         return self._only(name, {file.path: file.declaration(name) for file in found})
 
     def may_be_cell(self, name: str) -> bool:
-        """Whether the project has no module of that name, or only empty stubs."""
+        """Whether the project has no module of that name, or only stubs and vendors' simulation models."""
         own = (
             file.declaration(name) for file in self._mentioning(name, self._project) if name in file.modules
         )
-        return self._listing.is_users and not any(_has_logic(tokens) for tokens in own)
+        return self._listing.is_users and not any(
+            _has_logic(one) and _VENDOR_MODELS.isdisjoint(one) for one in own
+        )
 
     def macro_file(self, name: str) -> Path | None:
         """The file of macros, without any module, that defines a macro."""

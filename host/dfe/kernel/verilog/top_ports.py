@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pyslang.ast import ArgumentDirection, ExpressionKind, SymbolKind
+from pyslang import SVInt
+from pyslang.ast import ArgumentDirection, EvalContext, ExpressionKind, SymbolKind
 
 from dfe.errors import KernelError
 from dfe.kernel.interface import KernelPort
@@ -64,7 +65,9 @@ class _PortReader:
         ports = with_samplers(with_reset_levels(list(self._ports.values()), body), body)
         for name, obstacle in self._obstacles.items():
             raise wrapper_error(body.name, f"port {name} is {obstacle}", ports, self._obstacles)
-        return CorePins(tuple(ports), self._members, self._aggregates, frozenset(repeated))
+        return CorePins(
+            tuple(ports), self._members, self._aggregates, frozenset(repeated), dict(_defaults(body))
+        )
 
     def _obstacle(self, symbol: Any) -> str | None:
         """Why nothing can connect to this port, if so."""
@@ -154,6 +157,16 @@ class _PortReader:
             return f"an interface whose modport makes {signal.name} of an expression"
         is_vector = _element_of(signal.type).isIntegral
         return None if is_vector else f"an interface whose {signal.name} is not a vector of bits"
+
+
+def _defaults(body: Any) -> Iterator[tuple[str, int]]:
+    inputs = (
+        one for one in body.portList if one.kind == SymbolKind.Port and one.direction == ArgumentDirection.In
+    )
+    for port in (one for one in inputs if one.initializer is not None):
+        if isinstance(value := port.initializer.eval(EvalContext(body)).value, SVInt):
+            value.flattenUnknowns()
+            yield port.name, int(value) % (1 << port.type.bitWidth)
 
 
 def _written(scope: Any) -> Iterator[str]:

@@ -58,7 +58,8 @@ def flat_ports(
             is_record = inner.lower() != member.path[0]
             # GHDL's Verilog keeps the case of a record's first level.
             name = "_".join([*re.findall(r"\w+", inner), *member.path[1 + is_record :]]).replace("-", "m")
-            default = defaults.get(inner, 0) >> offset & (1 << member.width) - 1
+            bits = defaults.get(inner, 0) >> offset & (1 << member.width) - 1
+            default = bits if port.mode == "in" and port.default else None
             flat.append(
                 FlatPort(name, inner, port.mode == "in", member.width, member.signed, offset, default)
             )

@@ -174,9 +174,16 @@ class OutputChannel(StreamChannel):
         """All that have arrived."""
         self.beats = self.frames = 0
         """All that have arrived. A beat with no bytes is not counted."""
+        self._last_beats = 0
+        """Those of `beats` that ended a frame."""
         self.is_mid_frame = False
         self.reader = "the host"
         self.sidebands = SidebandLog(stream) if stream.sidebands else None
+
+    @property
+    def keeps_only_last_beats(self) -> bool:
+        """Whether its frames had several beats, and bytes only in the last of each."""
+        return bool(self.stream.keep) and 0 < self._last_beats == self.frames == self.beats < self.stats.beats
 
     def was_set(self, role: str) -> bool:
         """Whether its slot has seen that sideband other than 0."""
@@ -210,6 +217,7 @@ class OutputChannel(StreamChannel):
         size = rows.shape[1]
         self.beats += len(rows) * -(-size // self.stream.beat_bytes)
         self.frames += len(rows) * is_last
+        self._last_beats += len(rows) * (is_last and size > 0)
         self.is_mid_frame = self.stream.has_frames and not is_last and (self.is_mid_frame or size > 0)
         return BeatBlock(rows, is_last)
 
