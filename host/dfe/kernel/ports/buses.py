@@ -177,7 +177,7 @@ def _wishbone(ports: Sequence[KernelPort]) -> list[Pins]:
     """It takes two of `cyc`, `adr` and `we` to tell a bus from a stream with `stb` and `ack`."""
     found = [pattern.pins("Wishbone", ports) for pattern in _patterns("stb", ports)]
     # A slave with no `stb` takes all of `cyc` for an access.
-    if not any(port.is_input and re.search("stb|strobe", _squashed(port)) for port in ports):
+    if not any(port.is_input and re.search("stb|strobe", names.squashed(port)) for port in ports):
         found = [one.pins("Wishbone", ports, {"stb": "cyc", "cyc": ""}) for one in _patterns("cyc", ports)]
     return [
         pins
