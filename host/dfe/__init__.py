@@ -11,7 +11,7 @@ _HOMES = {
     "graph": ("Graph", "GraphResult", "Task"),
     "kernel": ("Kernel",),
     "manager": ("Job", "Manager", "plot"),
-    "ring": ("Ring", "RingResult", "Stage"),
+    "ring": ("Feedback", "Ring", "RingResult", "Stage"),
     "schedule": ("BoardView", "Decision", "Goal", "JobView", "Move", "Policy", "Snapshot", "Verdict"),
     "service": ("Client", "connect"),
     "traces": ("Replay", "replay"),
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dfe.graph import Graph, GraphResult, Task
     from dfe.kernel import Kernel
     from dfe.manager import Job, Manager, plot
-    from dfe.ring import Ring, RingResult, Stage
+    from dfe.ring import Feedback, Ring, RingResult, Stage
     from dfe.schedule import BoardView, Decision, Goal, JobView, Move, Policy, Snapshot, Verdict
     from dfe.service import Client, connect
     from dfe.traces import Replay, replay
@@ -30,6 +30,7 @@ __all__ = ["BoardError", "Error", "InputError", "KernelError", "RunError", "RunW
 __all__ += [
     "Board",
     "Buffer",
+    "Feedback",
     "Graph",
     "GraphResult",
     "Job",

@@ -24,6 +24,7 @@ from tests.bench import (
     prediction,
     prices,
     scaling,
+    seismic,
     size,
     soak,
     speed,
@@ -32,7 +33,7 @@ from tests.bench import (
 
 MODULES = (link, size, speed, scaling, edit, policies, workflows, goals, fidelity, decisions, daemon)
 MODULES += (collectives, applications, prices, boards, netlist, exactness, ethernet, pcie)
-MODULES += (cluster, prediction, graphs, soak)
+MODULES += (cluster, prediction, graphs, seismic, soak)
 GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 print(

@@ -139,7 +139,7 @@ def test_tasks_that_stream_to_each_other_start_from_power_up(holding):
             graph = dfe.Graph()
             last = graph.task(TOTAL, graph.task(TOTAL, x, device="board"), device="board")
             assert np.array_equal(manager.submit(graph).result()[last].data, x.cumsum().cumsum() % 2**32)
-    assert [design.label for design in real.loads] == ["total + dfe_tee + total"] * 2
+    assert [design.label for design in real.loads] == ["total + dfe_fork + total"] * 2
 
 
 def test_each_stage_of_a_ring_starts_from_power_up(holding):

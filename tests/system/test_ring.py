@@ -124,7 +124,7 @@ def test_closing_a_partition_leaves_the_ring_and_closing_the_ring_ends_all():
 
 def twice(ring):
     source = ring.stage(0, "loopback", X)
-    return ring.run(ring.stage(1, "add", source, source))
+    return ring.run(ring.stage(1, "add", source, source), *(ring.stage(0, "loopback", X) for _ in range(3)))
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def twice(ring):
         (lambda r: r.run(*(r.stage(1, "loopback", X) for _ in range(5))), "rank 1 has 5 kernels"),
         (lambda r: r.split([2, 2])[0].stage(0, "loopback", r.stage(3, "loopback", X)), "another ring"),
         (lambda r: dfe.RingResult([], 0)[0], "Arrays are in .data"),
-        (twice, "two readers"),
+        (twice, "rank 0 has 5 kernels, with one for each output that has several readers"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(ring, call, message):

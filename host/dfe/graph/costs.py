@@ -120,7 +120,7 @@ class TaskCosts:
         cycles = sent = received = 0.0
         for task in joined.tasks:
             rates, beats = self.rates(task), self.beats(task)
-            # A slot has one port to the switch, which moves a word each way in a cycle. A tee gives two.
+            # A slot has one port to the switch, which moves a word each way in a cycle. A fork gives two.
             copies = 1 + (task.is_kept and task in joined.links)
             words = max(rates.input_bytes, copies * rates.output_bytes) / _WORD_BYTES
             cycles = max(cycles, beats * max(rates.cycles_per_beat, words))

@@ -9,8 +9,9 @@ from dfe.graph.task import TaskNode, TaskOutput
 from dfe.graph.task_input import decoded, hand_over, is_bitwise
 from dfe.image import Image, Target
 from dfe.kernel import Kernel
-from dfe.resources import HDL
+from dfe.kernel.interface import StreamPorts
 from dfe.ring import stage as ring
+from dfe.ring.forks import fork_kernel
 from dfe.runtime.request import RunRequest, prepare
 from dfe_emu.cache import digest
 
@@ -42,7 +43,7 @@ def can_stream(link: TaskOutput, writer: RunRequest, reader: RunRequest, place: 
 class JoinedTasks:
     """Tasks that run at once and stream to each other.
 
-    Each task but the last has one reader, among them. If its data is kept, a tee in a slot copies that.
+    Each task but the last has one reader, among them. If its data is kept, a fork in a slot copies that.
     """
 
     tasks: Sequence[TaskNode]
@@ -63,7 +64,7 @@ class JoinedTasks:
             assert task.request
             kernels.append(task.request.kernel)
             if task.is_kept and task in self.links and (stream := self.links[task].stream):
-                kernels.append(_tee(stream.width))
+                kernels.append(_fork(stream))
         return kernels
 
     @functools.cached_property
@@ -99,7 +100,7 @@ class JoinedStages:
         self.units: dict[ring.StagePlan, int] = {}
         self._joined = joined
         self._stages: dict[TaskNode, ring.StagePlan] = {}
-        self._tees: dict[TaskNode, ring.StagePlan] = {}
+        self._forks: dict[TaskNode, ring.StagePlan] = {}
         given: dict[TaskNode, ring.StageOutput] = {}
         for task in joined.tasks:
             request = requests[task.number]
@@ -108,18 +109,20 @@ class JoinedStages:
             if (link := joined.links.get(task)) and link.stream:
                 given[task] = stage.handle[link.name]
                 if task.is_kept:
-                    tee = prepare(_tee(link.stream.width), {"idle": request.end.idle_cycles})
-                    source = hand_over(request, link.stream, tee.kernel.interface.inputs[0])
-                    self._tees[task] = self._add(tee.with_inputs([source], copy=False), {0: given[task]})
-                    given[task] = self._tees[task].handle["next"]
+                    fork = prepare(_fork(link.stream), {"idle": request.end.idle_cycles})
+                    source = hand_over(request, link.stream, fork.kernel.interface.inputs[0])
+                    self._forks[task] = self._add(fork.with_inputs([source], copy=False), {0: given[task]})
+                    given[task] = self._forks[task].handle["m_axis_0"]
 
     def result_of(self, task: TaskNode, results: Mapping[ring.StagePlan, Result]) -> Result:
         stage = self._stages[task]
         result = results[stage]
-        if not ((tee := self._tees.get(task)) and (output := self._joined.links[task].stream)):
+        if not ((fork := self._forks.get(task)) and (output := self._joined.links[task].stream)):
             return result
-        copy = tee.handle["copy"].stream
-        data, runs = decoded(stage.request, output, hand_over(tee.request, copy, copy, results[tee]).pieces())
+        copy = fork.handle["m_axis_1"].stream
+        data, runs = decoded(
+            stage.request, output, hand_over(fork.request, copy, copy, results[fork]).pieces()
+        )
         outputs = {name: data if name == output.name else result.outputs[name] for name in task.outputs}
         return replace(result, outputs=outputs, _frame_runs={**result._frame_runs, output.name: runs})
 
@@ -130,6 +133,6 @@ class JoinedStages:
         return stage
 
 
-@functools.cache
-def _tee(width: int) -> Kernel:
-    return Kernel(HDL / "graph/dfe_tee.sv", parameters={"WIDTH": width})
+def _fork(stream: StreamPorts) -> Kernel:
+    """Joined tasks pass only whole beats."""
+    return fork_kernel(replace(stream, keep=None), 2)

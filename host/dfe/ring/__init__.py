@@ -2,6 +2,6 @@
 
 from dfe.ring.result import RingResult
 from dfe.ring.ring import Ring
-from dfe.ring.stage import Stage
+from dfe.ring.stage import Feedback, Stage
 
-__all__ = ["Ring", "RingResult", "Stage"]
+__all__ = ["Feedback", "Ring", "RingResult", "Stage"]

@@ -16,6 +16,7 @@ from dfe.kernel import Kernel
 from dfe.protocol.collective import COLLECTIVE_UNIT
 from dfe.protocol.packet import MAX_SLOTS
 from dfe.ring.collective_unit import CollectivePort
+from dfe.ring.forks import ForkedStages, ForkStage
 from dfe.ring.lockstep import LockstepRun
 from dfe.ring.process_group import ProcessGroup
 from dfe.ring.stage import StagePlan, with_writers
@@ -55,7 +56,8 @@ class BoardChain:
         self, last_stages: Sequence[StagePlan], check_open: Callable[[], None]
     ) -> dict[StagePlan, Result]:
         """Runs stages and all that feed them. Boards beyond the outermost are left alone."""
-        stages = with_writers(last_stages)
+        forked = ForkedStages(with_writers(last_stages))
+        stages = forked.stages
         ranks = range(min(stage.rank for stage in stages), max(stage.rank for stage in stages) + 1)
         units: dict[StagePlan, int] = {}
         images, waves = {}, {}
@@ -71,7 +73,7 @@ class BoardChain:
                 if waves[rank]:
                     held.callback(self.members[rank].connection.unload)
             self._build({rank: image for rank, image in images.items() if not waves[rank]})
-            kernels = [stage for stage in stages if not isinstance(stage, CollectivePort)]
+            kernels = [stage for stage in stages if not stage.is_passive]
             for rank in ranks:
                 runs = [(stage.request, units[stage]) for stage in kernels if stage.rank == rank]
                 member = self.members[rank]
@@ -79,13 +81,16 @@ class BoardChain:
             lockstep = LockstepRun(
                 {rank: self.members[rank].connection for rank in ranks}, self.link, ProcessGroup()
             )
-            return lockstep.run({stage: units[stage] for stage in stages})
+            return forked.results(lockstep.run({stage: units[stage] for stage in stages}))
 
     def _image(self, rank: int, stages: Sequence[StagePlan]) -> Image:
         """Just what they need, so that their cycles do not depend on what the board did before."""
         kernels = tuple(stage.request.kernel for stage in stages if not isinstance(stage, CollectivePort))
         if len(kernels) > MAX_SLOTS:
-            raise InputError(f"rank {rank} has {len(kernels)} kernels, and a board holds {MAX_SLOTS}")
+            forks = ", with one for each output that has several readers" * any(
+                isinstance(stage, ForkStage) for stage in stages
+            )
+            raise InputError(f"rank {rank} has {len(kernels)} kernels{forks}, and a board holds {MAX_SLOTS}")
         target = self.members[rank].connection.transport.target
         collective = self.collective if len(kernels) < len(stages) else None
         return Image(target, kernels if stages else (Kernel("loopback"),), edges=True, collective=collective)

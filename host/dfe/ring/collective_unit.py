@@ -47,6 +47,8 @@ _KERNELS = {side: _port_kernel(side) for side in CollectiveSide}
 class CollectivePort(StagePlan):
     """One port of a board's collective unit, as a stage with its step table."""
 
+    is_passive = True
+
     side: CollectiveSide = LOCAL
     table: Sequence[int] = ()
     dtype: DType = field(default=WORD)

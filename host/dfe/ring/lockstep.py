@@ -13,7 +13,7 @@ from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
 from dfe.protocol.registers import PLACE, IdentityRegisterMap
 from dfe.ring.collective_unit import CollectivePort
 from dfe.ring.process_group import ProcessGroup
-from dfe.ring.stage import StagePlan
+from dfe.ring.stage import StagePlan, with_writers
 from dfe.ring.stage_run import StageRun
 from dfe.runtime import completion
 from dfe.runtime.completion import StallReason
@@ -56,6 +56,9 @@ class LockstepRun:
         self._runs: list[StageRun] = []
         self._order: list[StagePlan] = []
         """Every process's stages, each after those that feed it."""
+        self._has_loop = False
+        self._host_beats = (0, 0)
+        """The beats that stages have taken from the host, and the age at which that was first seen."""
         self._still_beats: list[list[int]] | None = None
         self._still_since = 0
         self._first_results: tuple[int, list[tuple[str, Sequence[int]]]] | None = None
@@ -95,7 +98,7 @@ class LockstepRun:
 
     def _open(self, units: Mapping[StagePlan, int]) -> None:
         connections, link, group = self._connections, self._link, self._group
-        self._order = _writers_first(units)
+        self._order, self._has_loop = _writers_first(units), _has_loop(units)
         ranks = range(min(stage.rank for stage in units), max(stage.rank for stage in units) + 1)
         named = dict(
             zip(
@@ -179,6 +182,7 @@ class LockstepRun:
                 if is_late:
                     what = f"timed out after {round(timeout_cycles):,} cycles"
                     raise self._stopped(StallReason("hang", what, "Raise timeout."))
+                self._check_loop_ends(age_cycles)
                 is_polling, polled_at = False, age_cycles
             elif not is_polling:
                 last_packet_cycle = max(run.last_packet_cycle for run in progress)
@@ -190,6 +194,19 @@ class LockstepRun:
                 )
                 for run in runs if is_polling else ():
                     run.request_poll()
+
+    def _check_loop_ends(self, age_cycles: int) -> None:
+        """Beats that go round a loop are no silence, so the limit counts from the host's last input."""
+        if not self._has_loop:
+            return
+        stages = self._group.pool(
+            (run.host_beats, max(run.limit_cycles, 2 * run.min_cycles)) for run in self._runs
+        )
+        if (beats := sum(beats for beats, _ in stages)) != self._host_beats[0]:
+            self._host_beats = beats, age_cycles
+        if age_cycles - self._host_beats[1] > (limit_cycles := max(limit for _, limit in stages)):
+            what = f"is in a loop of stages that has gone on for {limit_cycles:,} cycles with no input"
+            raise self._stopped(StallReason("restless", what, "If it needs longer, set a timeout."))
 
     def _endings(self, age_cycles: int, still_cycles: int) -> list[Ending] | None:
         """How this process's stages ended, once all processes' have. Raises if they never will."""
@@ -341,8 +358,17 @@ def _writers_first(stages: Iterable[StagePlan]) -> list[StagePlan]:
     writers = {stage: [writer for writer, _ in stage.links.values()] for stage in stages}
     try:
         return list(graphlib.TopologicalSorter(writers).static_order())
-    except graphlib.CycleError:  # The ports of collective units feed each other.
+    except graphlib.CycleError:  # as the ports of collective units do
         return list(writers)
+
+
+def _has_loop(stages: Iterable[StagePlan]) -> bool:
+    """Whether a kernel's output can come back to it."""
+    return any(
+        stage in with_writers(link.stage for link in stage.links.values())
+        for stage in stages
+        if not stage.is_passive
+    )
 
 
 def _order(register: IdentityRegisterMap, value: int) -> bytes:

@@ -18,7 +18,7 @@ from dfe.ring.collectives import CollectiveMethods
 from dfe.ring.cycle_model import predict
 from dfe.ring.pipeline import Item, pipeline
 from dfe.ring.result import RingResult
-from dfe.ring.stage import Stage, StagePlan, make_stage, plan_of
+from dfe.ring.stage import Feedback, Stage, StagePlan, make_stage, plan_of
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import BoardNeedOptions, RunOptions
@@ -76,6 +76,11 @@ class Ring(CollectiveMethods):
         """Places a kernel, with the keywords of `run`. Each input is data, or an output of another stage."""
         self._check_open()
         return make_stage(self, self._rank("rank", rank), kernel, inputs, options).handle
+
+    def feedback(self) -> Feedback:
+        """An input whose writer is named later, with its `connect`. So stages can form a loop."""
+        self._check_open()
+        return Feedback(self)
 
     def run(self, *stages: Stage) -> RingResult:
         """Runs stages, and all that feed them, at once. Outputs that no stage reads go to the host."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,9 @@ class Stage:
 class StagePlan:
     """A checked request on one rank, with the outputs that feed it."""
 
+    is_passive: ClassVar[bool] = False
+    """Whether it only passes on what it is given."""
+
     rank: int
     request: RunRequest
     owner: object
@@ -52,6 +55,8 @@ class StagePlan:
     """What feeds each input that the host does not."""
     frames: int | None = None
     """How many go in, if that is known."""
+    open_inputs: set[int] = field(default_factory=set, kw_only=True)
+    """Those whose `Feedback` has not been connected yet."""
 
     @cached_property
     def handle(self) -> Stage:
@@ -101,8 +106,37 @@ class StageOutput(NamedTuple):
         return InputSource(reader, replace(values, sidebands=carried(self.stream, reader)), 1)
 
 
+class Feedback:
+    """An input for a stage whose writer is made later, from `Ring.feedback`."""
+
+    def __init__(self, owner: object) -> None:
+        self._owner = owner
+        self._readers: list[tuple[StagePlan, int]] = []
+        self._output: StageOutput | None = None
+
+    def connect(self, writer: Stage | StageOutput) -> None:
+        """Says which output it stands for: a stage's first, or `stage["name"]`."""
+        if self._output:
+            raise InputError(f"this feedback is already connected, to {self._output}")
+        if not (output := as_output(writer, self._owner)):
+            raise InputError(f"connect takes a stage or one of its outputs, not a {type(writer).__name__}")
+        linked = [_linked_source(stage.request, number, output).values for stage, number in self._readers]
+        for (stage, number), values in zip(self._readers, linked, strict=True):
+            # The dtypes of its outputs stay, since other stages have been checked against them.
+            sources = list(stage.request.sources)
+            own = replace(sources[number].values, needs_sign_check=values.needs_sign_check)
+            sources[number] = replace(sources[number], values=own)
+            stage.request, stage.links[number] = replace(stage.request, sources=tuple(sources)), output
+            stage.open_inputs.remove(number)
+        self._output = output
+
+
 def as_output(given: object, owner: object) -> StageOutput | None:
     """None for anything that the host is to send."""
+    if isinstance(given, Feedback):
+        if given._owner is not owner:
+            raise InputError("this feedback is of another ring, and no link leaves a partition")
+        return given._output
     if isinstance(given, Stage | StagePlan):
         plan = given._plan if isinstance(given, Stage) else given
         if not plan.request.kernel.interface.outputs:
@@ -131,19 +165,39 @@ def make_stage(
     streams = request.kernel.interface.inputs
     links = {number: output for number, given in enumerate(inputs) if (output := as_output(given, owner))}
     sources = list(inputs)
-    for number, output in links.items() if len(inputs) == len(streams) else ():
-        reader = streams[number]
-        if misfit := output.stage.misfit(output.stream, reader):
-            raise InputError(
-                f"input {reader.name} of {request.kernel.name} has {reader.width} bits, "
-                f"and cannot read {output}: {misfit}"
-            )
-        check_given(output.stream, reader, request.sidebands)
-        sources[number] = output.stand_in(reader, request.reading(reader))
+    later = {n: given for n, given in enumerate(inputs) if isinstance(given, Feedback) and n not in links}
+    if len(inputs) == len(streams):
+        for number, output in links.items():
+            sources[number] = _linked_source(request, number, output)
+        for number in later:
+            sources[number] = _unknown_source(request, streams[number])
     request = request.with_inputs(sources, copy=True)
     request.check_can_end()
     request.check_scalars()
-    return StagePlan(rank, request, owner, links, frames_in(request, links))
+    stage = StagePlan(rank, request, owner, links, frames_in(request, links), open_inputs=set(later))
+    for number, feedback in later.items():
+        feedback._readers.append((stage, number))
+    return stage
+
+
+def _linked_source(request: RunRequest, number: int, output: StageOutput) -> InputSource:
+    reader = request.kernel.interface.inputs[number]
+    if misfit := output.stage.misfit(output.stream, reader):
+        raise InputError(
+            f"input {reader.name} of {request.kernel.name} has {reader.width} bits, "
+            f"and cannot read {output}: {misfit}"
+        )
+    check_given(output.stream, reader, request.sidebands)
+    return output.stand_in(reader, request.reading(reader))
+
+
+def _unknown_source(request: RunRequest, reader: StreamPorts) -> InputSource:
+    """No data, of the kind that the reader's own ports and formats say."""
+    form = OutputFormat.of(reader, None, formats=request.formats)
+    nothing = np.empty(0, np.uint8)
+    return InputSource(
+        reader, form.values_for(reader, request.reading(reader), nothing, is_2d=False, is_raw=False), 1
+    )
 
 
 def frames_in(request: RunRequest, links: Mapping[int, StageOutput]) -> int | None:
@@ -154,7 +208,7 @@ def frames_in(request: RunRequest, links: Mapping[int, StageOutput]) -> int | No
 
 
 def with_writers(stages: Iterable[StagePlan]) -> list[StagePlan]:
-    """These and all that feed them, writers first. Refuses an output that has two readers."""
+    """These and all that feed them, writers first as far as loops allow."""
     ordered: list[StagePlan] = []
     seen: set[StagePlan] = set()
     stack = [(stage, False) for stage in reversed(list(stages))]
@@ -165,11 +219,10 @@ def with_writers(stages: Iterable[StagePlan]) -> list[StagePlan]:
         elif stage not in seen:
             seen.add(stage)
             stack += [(stage, True), *((link.stage, False) for link in reversed(stage.links.values()))]
-    read: set[StageOutput] = set()
+    for stage in (stage for stage in ordered if stage.open_inputs):
+        name = stage.request.kernel.interface.inputs[min(stage.open_inputs)].name
+        raise InputError(f"input {name} of {stage} is a feedback that has no writer. Call its connect()")
     for link in (link for stage in ordered for link in stage.links.values()):
-        if link in read:
-            raise InputError(f"{link} has two readers, and a stream has one. Use a kernel with two outputs")
         if link.stream.name in link.stage.request.outputs:
             raise InputError(f"{link} goes to another stage, so it cannot also be written to a file")
-        read.add(link)
     return ordered

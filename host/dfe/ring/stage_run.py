@@ -56,6 +56,11 @@ class StageRun(RunSession):
         return self._min_cycles
 
     @property
+    def host_beats(self) -> int:
+        """Those that it has taken from the host."""
+        return sum(channel.stats.beats for channel in self.in_channels if channel not in self._writers)
+
+    @property
     def is_delivered(self) -> bool:
         """Whether the host has sent all of its input, and has all that it expects."""
         return self._is_expected_done()
@@ -205,13 +210,13 @@ class StageRun(RunSession):
                 raise RunError(f"{self.stage}: {sign_problem(channel.stream, 'gave')}")
         status = self.status
         assert status
-        # A port of the collective unit has no work of its own. A library kernel has none after its frames.
+        # A library kernel has none after its frames.
         # The frames of a joined output are not counted. Unless there is just one, the host's stand for them.
         is_counted = is_all_expected or self.frames_in == 1
         ends = (channel.flag("last") if channel.stats.beats else self.frames_in == 0 for channel in joined)
         has_frames = all(is_counted and is_ended for is_ended in ends)
         has_given = is_all_expected or (joined and has_frames and self.has_expected)
-        is_passive = isinstance(self.stage, CollectivePort) or (self.request.library and has_given)
+        is_passive = self.stage.is_passive or (self.request.library and has_given)
         self.status = replace(
             status,
             is_taken=not any(map(self._is_pending, self.in_channels)),

@@ -1,0 +1,1 @@
+"""A wave equation on a ring of boards."""
