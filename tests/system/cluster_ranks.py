@@ -222,6 +222,33 @@ def mistakes():
     MPI.Finalize()
 
 
+def kernels():
+    x = np.arange(6000, dtype=np.int32) * (rank + 1)
+    total, expected, parts = np.empty_like(x), np.empty_like(x), np.empty_like(x)
+    with Communicator(collective="int") as comm:
+        if rank == 1:
+            assert np.array_equal(comm.run("scale", x, scalars={"gain": 3}).data, 3 * x)
+            with pytest.raises(dfe.RunError, match="short of its count"):
+                comm.run("scale", x, scalars={"gain": 3}, count=len(x) + 1)
+        scaled = comm.stage("scale", x, scalars={"gain": rank - 2}, count=len(x))
+        for is_staged in (True, rank != 1):
+            comm.Allreduce(scaled if is_staged else (rank - 2) * x, total)
+            world.Allreduce((rank - 2) * x, expected)
+            assert np.array_equal(total, expected)
+            assert (comm.result and comm.result.streams["m_axis"].beats) == (len(x) if is_staged else None)
+            assert comm.cycles < 1.3 * len(x)
+        comm.Alltoall(scaled, parts)
+        world.Alltoall((rank - 2) * x, expected)
+        assert np.array_equal(parts, expected)
+        short = comm.stage("scale", x[: -1 if rank else None], scalars={"gain": 1}, count=len(x))
+        with pytest.raises(dfe.RunError, match="scale is short of its count"):
+            comm.Allreduce(short, total)
+        with pytest.raises(dfe.InputError, match="Give that stage a count"):
+            comm.Allreduce(x if rank else comm.stage("loopback", x), total)
+        comm.Allreduce(np.ones_like(x), total)
+        assert set(total) == {size}
+
+
 def crash():
     comm = Communicator()
     assert rank != 1, "a mistake of the user's"

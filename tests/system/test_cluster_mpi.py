@@ -34,6 +34,10 @@ def test_an_error_on_one_rank_ends_the_call_on_all_and_the_next_call_works():
     mpiexec(3, RANKS, "mistakes")
 
 
+def test_a_rank_runs_kernels_on_its_own_board_and_feeds_them_to_collectives():
+    mpiexec(3, RANKS, "kernels")
+
+
 def test_an_uncaught_exception_on_one_rank_ends_the_job():
     assert "a mistake of the user's" in mpiexec(2, RANKS, "crash", is_ok=False).stderr
 

@@ -3,6 +3,7 @@
 import contextlib
 import graphlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, cast
@@ -122,7 +123,8 @@ class LockstepRun:
                 partial(StageRun, stage, transit_cycles), stage.request, unit, stage.rank
             )
             self._runs.append(runs[stage])
-        places = {(p.position, p.unit): p for p in group.pool(run.place for run in self._runs)}
+        own = (replace(run.place, memory=None) for run in self._runs)
+        places = {(place.position, place.unit): place for place in group.pool(own)}
         for reader, unit in units.items():
             for number, (writer, output) in reader.links.items():
                 if reader in runs:

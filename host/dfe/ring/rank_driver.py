@@ -1,8 +1,14 @@
 """One board of a ring whose other boards are driven by other processes."""
 
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from dfe.data.bits import Array
+from dfe.data.output_claims import OutputFileClaim
+from dfe.errors import InputError
 from dfe.image import Image
 from dfe.image.image import Collective
 from dfe.protocol.collective import COLLECTIVE_UNIT, ReduceNumber, ReduceOperator
@@ -10,15 +16,27 @@ from dfe.ring.buffers import WORD, CollectiveBuffer
 from dfe.ring.collective_unit import unit_ports
 from dfe.ring.lockstep import LockstepRun
 from dfe.ring.process_group import ProcessGroup
-from dfe.ring.stage import StagePlan
+from dfe.ring.stage import StageOutput, StagePlan
 from dfe.ring.step_tables import LOCAL, Program
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.options import TimingOptions
+from dfe.runtime.request import RunRequest
+from dfe.runtime.result import Result
+from dfe.runtime.run_session import RunSession
 from dfe.transport import NeighbourLink, Transport
 
 
+class RankOutcome(NamedTuple):
+    """What one rank got from a program."""
+
+    words: Array
+    cycles: int
+    result: Result | None = None
+    """Of the stage that fed it, if one did."""
+
+
 class RankDriver:
-    """Runs collectives on one rank's board, while other processes drive the other ranks' boards."""
+    """Runs kernels and collectives on one rank's board, while other processes drive the others."""
 
     def __init__(
         self, rank: int, transport: Transport, process_group: ProcessGroup, collective: Collective
@@ -28,28 +46,56 @@ class RankDriver:
         self._connection = BoardConnection(str(rank), transport)
         self._image = Image(transport.target, (), edges=True, collective=collective)
 
-    def load(self) -> None:
-        self._connection.ensure(self._image)
+    def load(self, request: RunRequest | None = None) -> None:
+        """Every image has the unit, and keeps the latest kernel, so taking turns with that needs no load."""
+        if request and request.wave:
+            raise InputError("a rank's board makes no waveform. Use dfe.run for one")
+        image = replace(self._image, kernels=(request.kernel,), memory=False) if request else self._image
+        self._connection.ensure(image, [(request, 0)] if request else ())
+        self._image = image
+
+    def run_kernel(self, request: RunRequest) -> Result:
+        """A run of this rank alone."""
+        with OutputFileClaim(request.files):
+            self.load(request)
+            session = self._connection.open(RunSession, request)
+            while not session.is_over:
+                self._connection.exchange()
+        if session.error:
+            raise session.error
+        assert session.result
+        return session.result
 
     def run(
         self,
         program: Program,
-        words: Array,
+        given: Array | StageOutput,
         reduction: tuple[ReduceOperator, ReduceNumber] | None,
         options: TimingOptions,
-    ) -> tuple[Array, int]:
-        """Runs a program, as every rank does, on its own words. Returns those that came, and the cycles."""
-        self.load()
+        staged_ranks: Collection[int] = (),
+    ) -> RankOutcome:
+        """Runs a program, as every rank does, on its own words or on those of a stage of its own.
+
+        `staged_ranks` are all that have such a stage.
+        """
+        own = given.stage if isinstance(given, StageOutput) else None
+        self.load(own.request if own else None)
         buffers = [
-            CollectiveBuffer(words if rank == self._rank else None, WORD) for rank in range(len(program))
+            CollectiveBuffer(given if rank == self._rank else None, WORD) for rank in range(len(program))
         ]
         ranks = unit_ports(self, program, buffers, reduction, options, feeds_kernels=False)
-        units: dict[StagePlan, int] = {
-            port: COLLECTIVE_UNIT + side for ports in ranks for side, port in ports.items()
-        }
-        results = LockstepRun({self._rank: self._connection}, NeighbourLink(), self._group).run(units)
+        units: dict[StagePlan, int] = {}
+        for rank, ports in enumerate(ranks):
+            if rank in staged_ranks and rank != self._rank:
+                # All processes must number the stages alike. Only its place matters here.
+                ports[LOCAL].links[0] = StageOutput(StagePlan(rank, ports[LOCAL].request, self), 0)
+            units |= {link.stage: 0 for link in ports[LOCAL].links.values()}
+            units |= {port: COLLECTIVE_UNIT + side for side, port in ports.items()}
+        with OutputFileClaim(own.request.files if own else ()):
+            results = LockstepRun({self._rank: self._connection}, NeighbourLink(), self._group).run(units)
         cycles = max(self._group.pool(result.cycles for result in results.values()))
-        return np.frombuffer(results[ranks[self._rank][LOCAL]].data, WORD), cycles
+        words = np.frombuffer(results[ranks[self._rank][LOCAL]].data, WORD)
+        return RankOutcome(words, cycles, results[own] if own else None)
 
     def close(self) -> None:
         self._connection.transport.close()

@@ -12,7 +12,8 @@ from mpi4py.util.dtlib import to_numpy_dtype
 from dfe.cluster.mpi.calls import words_of
 from dfe.data.bits import Array
 from dfe.errors import InputError
-from dfe.ring.buffers import WORD, check_size
+from dfe.ring.buffers import WORD, buffer_of, check_size
+from dfe.ring.stage import Stage, StageOutput, as_output
 from dfe.runtime.value_checks import whole
 
 
@@ -23,6 +24,8 @@ def blocks_of(
 
     From a buffer, or `[buffer, counts, displacements, datatype]` with any of the last three left out.
     """
+    if isinstance(spec, Stage | StageOutput):
+        spec = _stand_in(spec, is_written)
     data, *rest = spec if isinstance(spec, list | tuple) and spec else [spec]
     datatype = rest.pop() if rest and isinstance(rest[-1], MPI.Datatype | str) else None
     array = _elements(data, datatype, is_written)
@@ -66,6 +69,20 @@ def unpack(words: Array, blocks: Sequence[Array]) -> None:
     for block in blocks:
         block.view(np.uint8)[:] = words.view(np.uint8)[: block.nbytes]
         words = words[words_of(block.nbytes) :]
+
+
+def output_of(spec: object) -> StageOutput | None:
+    """That of a stage which is given as a buffer to send."""
+    plan = spec._plan if isinstance(spec, Stage) else spec.stage if isinstance(spec, StageOutput) else None
+    return as_output(spec, plan.owner) if plan else None
+
+
+def _stand_in(spec: Stage | StageOutput, is_written: bool) -> Array:
+    """Zeros with the dtype and length that a stage will give."""
+    if is_written or not (output := output_of(spec)):
+        raise InputError("a stage can only be sent. Pass an array to receive into")
+    buffer = buffer_of(output, output.stage.owner, output.stage.rank)
+    return np.zeros(buffer.shape, buffer.dtype)
 
 
 def _elements(data: Any, datatype: MPI.Datatype | str | None, is_written: bool) -> Array:

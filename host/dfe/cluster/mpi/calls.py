@@ -27,6 +27,8 @@ class CollectiveCall:
     """In words, what else all ranks must agree on."""
     problem: str | None = None
     """What is wrong with this rank's arguments."""
+    is_staged: bool = False
+    """Whether a kernel on its board gives what it sends."""
 
     def __str__(self) -> str:
         return f"{self.name}({self.terms})" if self.terms else self.name

@@ -6,12 +6,13 @@
 import atexit
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Self, get_args
+from dataclasses import replace
+from typing import Any, Self, Unpack, get_args
 
 import numpy as np
 from mpi4py import MPI
 
-from dfe.cluster.mpi.buffers import blocks_of, packed, unpack
+from dfe.cluster.mpi.buffers import blocks_of, output_of, packed, unpack
 from dfe.cluster.mpi.calls import ANY, CollectiveCall, MessageCall, PostedMessage
 from dfe.cluster.mpi.control import ControlChannel
 from dfe.cluster.mpi.process_group import MpiProcessGroup
@@ -22,6 +23,10 @@ from dfe.errors import InputError
 from dfe.fork_safety import OwningProcess
 from dfe.image.image import Collective as Unit
 from dfe.ring.rank_driver import RankDriver
+from dfe.ring.stage import Stage, make_stage, plan_of
+from dfe.runtime.options import RunOptions
+from dfe.runtime.request import KernelLike, prepare_run
+from dfe.runtime.result import Result
 from dfe.runtime.value_checks import positive, whole
 
 _MAX_TAG = (1 << 31) - 1
@@ -55,6 +60,8 @@ class Communicator:
         self.rank, self.size = comm.rank, comm.size
         self.cycles = 0
         """The boards' cycles for this rank's latest call."""
+        self.result: Result | None = None
+        """That of the stage which fed this rank's latest call, if one did."""
         self._unit = collective
         control = ControlChannel(comm)
         with control.together():
@@ -81,13 +88,26 @@ class Communicator:
         """The number of ranks."""
         return self.size
 
+    def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
+        """Runs a kernel on this rank's board, as `dfe.run` does. The other ranks take no part."""
+        self._owner.check()
+        return self._progress.run_kernel(prepare_run(kernel, inputs, options, copy=False))._warned()
+
+    def stage(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Stage:
+        """A kernel on this rank's board, to be the `sendbuf` of a collective. It needs a `count`."""
+        if any(map(output_of, inputs)):
+            raise InputError("a rank's board runs one kernel at a time, so give this stage arrays")
+        return make_stage(self, self.rank, kernel, inputs, options).handle
+
     def Barrier(self) -> None:
         """Waits until every rank has called it."""
-        self._reduce("Barrier", MPI.BOR, lambda: ([np.zeros(1, np.uint32)], None))
+        self._reduce("Barrier", MPI.BOR, None, lambda: ([np.zeros(1, np.uint32)], None))
 
     def Bcast(self, buf: Any, root: int = 0) -> None:
         """Copies `buf` of rank `root` into `buf` of every other rank."""
-        self._move("Bcast", lambda: (blocks_of(buf), None) if root == self.rank else ([], _room(buf)), root)
+        self._move(
+            "Bcast", buf, lambda: (blocks_of(buf), None) if root == self.rank else ([], _room(buf)), root
+        )
 
     def Scatter(self, sendbuf: Any, recvbuf: Any, root: int = 0) -> None:
         """Splits `sendbuf` of rank `root` evenly, and gives each rank its part in `recvbuf`."""
@@ -127,15 +147,15 @@ class Communicator:
         def blocks() -> Blocks:
             return _terms(sendbuf, recvbuf) if root == self.rank else (blocks_of(sendbuf), None)
 
-        self._reduce("Reduce", op, blocks, root)
+        self._reduce("Reduce", op, sendbuf, blocks, root)
 
     def Allreduce(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
         """Combines every rank's `sendbuf` by `op`, into `recvbuf` of every rank."""
-        self._reduce("Allreduce", op, lambda: _terms(sendbuf, recvbuf))
+        self._reduce("Allreduce", op, sendbuf, lambda: _terms(sendbuf, recvbuf))
 
     def Scan(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
         """Combines `sendbuf` of this rank and all lower ones by `op`, into `recvbuf`."""
-        self._reduce("Scan", op, lambda: _terms(sendbuf, recvbuf))
+        self._reduce("Scan", op, sendbuf, lambda: _terms(sendbuf, recvbuf))
 
     def Reduce_scatter_block(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
         """Combines every rank's `sendbuf` by `op`, and gives each an equal part in `recvbuf`."""
@@ -146,7 +166,7 @@ class Communicator:
                 return terms, terms[:1]
             return blocks_of(sendbuf, self.size), _room(recvbuf)
 
-        self._reduce("Reduce_scatter_block", op, blocks)
+        self._reduce("Reduce_scatter_block", op, sendbuf, blocks)
 
     def Reduce_scatter(
         self, sendbuf: Any, recvbuf: Any, recvcounts: Sequence[int] | None = None, op: MPI.Op = MPI.SUM
@@ -165,7 +185,7 @@ class Communicator:
             parts = blocks_of([terms, list(recvcounts)], self.size, is_vector=True)
             return parts, [room[: len(parts[self.rank])]]
 
-        self._reduce("Reduce_scatter", op, blocks)
+        self._reduce("Reduce_scatter", op, sendbuf, blocks)
 
     def Send(self, buf: Any, dest: int, tag: int = 0) -> None:
         """Sends `buf` with a `tag`, and returns once rank `dest` has received it."""
@@ -194,6 +214,8 @@ class Communicator:
         sent: list[Array] = []
         room: list[Array] = []
         if dest != MPI.PROC_NULL:
+            if output_of(sendbuf):
+                raise InputError("a message is an array. Run the kernel first, with run()")
             peer, tag = self._rank("dest", dest), whole("a tag", sendtag, 0, _MAX_TAG)
             send, sent = self._post(peer, tag, lambda: blocks_of(sendbuf))
         if source != MPI.PROC_NULL:
@@ -243,7 +265,7 @@ class Communicator:
             parts = blocks_of(sendbuf, self.size, is_vector=name.endswith("v"))
             return parts, None if _is_in_place(recvbuf) else _room(recvbuf)
 
-        self._move(name, blocks, root)
+        self._move(name, sendbuf, blocks, root)
 
     def _gather(self, name: str, sendbuf: Any, recvbuf: Any, root: int | None = None) -> None:
         def blocks() -> Blocks:
@@ -252,7 +274,7 @@ class Communicator:
             parts = blocks_of(recvbuf, self.size, is_vector=name.endswith("v"), is_written=True)
             return [parts[self.rank]] if _is_in_place(sendbuf) else blocks_of(sendbuf), parts
 
-        self._move(name, blocks, root)
+        self._move(name, sendbuf, blocks, root)
 
     def _alltoall(self, name: str, sendbuf: Any, recvbuf: Any) -> None:
         def blocks() -> Blocks:
@@ -262,23 +284,27 @@ class Communicator:
                 sendbuf, self.size, is_vector=is_vector
             ), parts
 
-        self._move(name, blocks)
+        self._move(name, sendbuf, blocks)
 
-    def _move(self, name: str, blocks: Callable[[], Blocks], root: int | None = None) -> None:
+    def _move(
+        self, name: str, sendbuf: object, blocks: Callable[[], Blocks], root: int | None = None
+    ) -> None:
         """A mistake in the arguments is told to the other ranks in place of the call, and raised on all."""
         room = None
         try:
             terms = "" if root is None else f"root={self._rank('root', root)}"
             sent, room = blocks()
             takes = None if room is None else _sizes(room)
-            pending = PendingCall(
-                CollectiveCall(name, root or 0, _sizes(sent), takes, None, terms), packed(sent)
+            pending = self._pending(
+                CollectiveCall(name, root or 0, _sizes(sent), takes, None, terms), sendbuf, sent
             )
         except Exception as error:
             pending = PendingCall(CollectiveCall(name, problem=self._problem(name, error)))
         unpack(self._complete(pending).received, room or [])
 
-    def _reduce(self, name: str, op: MPI.Op, blocks: Callable[[], Blocks], root: int | None = None) -> None:
+    def _reduce(
+        self, name: str, op: MPI.Op, sendbuf: object, blocks: Callable[[], Blocks], root: int | None = None
+    ) -> None:
         try:
             rooted = "" if root is None else f", root={self._rank('root', root)}"
             sent, room = blocks()
@@ -288,16 +314,24 @@ class Communicator:
                 raise InputError("these units have no float part. Leave out collective='int'")
             if room and room[0].dtype != dtype:
                 raise InputError(f"sendbuf has {dtype} and recvbuf has {room[0].dtype}. Give them one dtype")
+            if reduction.name.startswith("L") and output_of(sendbuf):
+                raise InputError(f"a stage's words reach the unit as they are. Use MPI.B{reduction.name[1:]}")
             wide = [reduction.widened(block) for block in sent]
             terms = f"{sum(map(len, sent)):,} of {dtype}, {reduction.name}{rooted}"
             takes = None if room is None else (len(room[0]) * reduction.wide.itemsize,)
             call = CollectiveCall(name, root or 0, _sizes(wide), takes, reduction.operation, terms)
-            pending = PendingCall(call, packed(wide))
+            pending = self._pending(call, sendbuf, wide)
         except Exception as error:
             pending = PendingCall(CollectiveCall(name, problem=self._problem(name, error)))
         received = self._complete(pending).received
         if room:
             room[0][:] = received.view(reduction.wide)
+
+    def _pending(self, call: CollectiveCall, sendbuf: object, sent: Sequence[Array]) -> PendingCall:
+        if not (sent and (output := output_of(sendbuf))):
+            return PendingCall(call, packed(sent))
+        plan_of(output.stage.handle, self)
+        return PendingCall(replace(call, is_staged=True), output)
 
     def _post(
         self, peer: int | None, tag: int | None, blocks: Callable[[], list[Array]]
@@ -310,7 +344,7 @@ class Communicator:
 
     def _complete(self, pending: PendingCall) -> PendingCall:
         self._progress.complete(pending)
-        self.cycles = pending.cycles
+        self.cycles, self.result = pending.cycles, pending.result and pending.result._warned()
         return pending
 
     def _problem(self, name: str, error: Exception) -> str:

@@ -6,6 +6,7 @@ so its ends wake the others for a round, which a thread joins for those ranks.
 """
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -26,9 +27,12 @@ from dfe.errors import Error, InputError, RunError
 from dfe.protocol.collective import ReduceNumber, ReduceOperator
 from dfe.ring import step_tables
 from dfe.ring.buffers import WORD
-from dfe.ring.rank_driver import RankDriver
+from dfe.ring.rank_driver import RankDriver, RankOutcome
+from dfe.ring.stage import StageOutput
 from dfe.ring.step_tables import Program
 from dfe.runtime.options import TimingOptions
+from dfe.runtime.request import RunRequest
+from dfe.runtime.result import Result
 
 _POLL_S = 2e-3
 
@@ -43,11 +47,13 @@ class PendingCall:
 
     call: Call | None
     """What is left to do."""
-    sent: Array = field(default_factory=_nothing)
+    sent: Array | StageOutput = field(default_factory=_nothing)
     received: Array = field(default_factory=_nothing)
     message: MatchedMessage | None = None
     """The one that was received."""
     cycles: int = 0
+    result: Result | None = None
+    """Of the stage that gave what was sent."""
     error: Error | None = None
 
 
@@ -74,6 +80,13 @@ class ProgressEngine:
                 wakes = False
         if pending.error:
             raise pending.error
+
+    def run_kernel(self, request: RunRequest) -> Result:
+        """Messages that must pass this rank's board wait meanwhile."""
+        with self._lock:
+            if self._ended.is_set():
+                raise self._why_ended
+            return self._rank_driver.run_kernel(request)
 
     def close(self, failure: str | None) -> None:
         """Waits for all ranks to close, unless this one has failed."""
@@ -128,7 +141,12 @@ class ProgressEngine:
         try:
             program = program_of(calls)
             assert isinstance(call, CollectiveCall)
-            pending.received, pending.cycles = self._run(program, pending.sent, call.reduction)
+            staged = [
+                rank for rank, one in enumerate(calls) if isinstance(one, CollectiveCall) and one.is_staged
+            ]
+            pending.received, pending.cycles, pending.result = self._run(
+                program, pending.sent, call.reduction, staged
+            )
         except Error as error:
             pending.error = error
 
@@ -141,7 +159,7 @@ class ProgressEngine:
         failure, received, cycles = None, _nothing(), 0
         try:
             if moves:
-                received, cycles = self._run(step_tables.exchange(self._control.size, moves), sent, None)
+                received, cycles, _ = self._run(step_tables.exchange(self._control.size, moves), sent, None)
         except Error as error:
             failure = error
         if not (isinstance(call, MessageCall) and (sending or receiving)):
@@ -156,7 +174,11 @@ class ProgressEngine:
         pending.cycles += cycles
 
     def _run(
-        self, program: Program, words: Array, reduction: tuple[ReduceOperator, ReduceNumber] | None
-    ) -> tuple[Array, int]:
+        self,
+        program: Program,
+        sent: Array | StageOutput,
+        reduction: tuple[ReduceOperator, ReduceNumber] | None,
+        staged_ranks: Sequence[int] = (),
+    ) -> RankOutcome:
         with self._control.together():
-            return self._rank_driver.run(program, words, reduction, self._options)
+            return self._rank_driver.run(program, sent, reduction, self._options, staged_ranks)
