@@ -4,6 +4,15 @@
 
 module dfe_top (
     input  wire        clk_pin,
+`ifdef DFE_MEMORY
+    output wire        sdram_clk,
+    output wire        sdram_ras_n,
+    output wire        sdram_cas_n,
+    output wire        sdram_we_n,
+    output wire  [1:0] sdram_ba,
+    output wire [10:0] sdram_a,
+    inout  wire [31:0] sdram_dq,
+`endif
     input  wire        rgmii_rxc,
     input  wire  [3:0] rgmii_rxd,
     input  wire        rgmii_rx_ctl,

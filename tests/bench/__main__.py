@@ -18,6 +18,7 @@ from tests.bench import (
     goals,
     graphs,
     link,
+    memory,
     netlist,
     pcie,
     policies,
@@ -33,7 +34,7 @@ from tests.bench import (
 
 MODULES = (link, size, speed, scaling, edit, policies, workflows, goals, fidelity, decisions, daemon)
 MODULES += (collectives, applications, prices, boards, netlist, exactness, ethernet, pcie)
-MODULES += (cluster, prediction, graphs, seismic, soak)
+MODULES += (memory, cluster, prediction, graphs, seismic, soak)
 GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 print(

@@ -44,6 +44,15 @@ def images():
         ("ulx3s-85f", "colorlight-i5", "icebreaker", "tang-nano-9k", "colorlight-5a-75b"), (False, True)
     ):
         yield Image(find_target(name), (kernels[0],), edges=edges)
+    for name in (
+        "ulx3s-85f",
+        "colorlight-i5",
+        "colorlight-i9-eth",
+        "colorlight-5a-75b",
+        "icebreaker",
+        "tang-nano-20k",
+    ):
+        yield Image(find_target(name), (kernels[0],), memory=True)
     yield Image(find_target("acorn"), (kernels[0],))
 
 

@@ -16,6 +16,7 @@ from dfe.bitstream.timing.graph import (
     UntimedError,
     read_graph,
 )
+from dfe.bitstream.timing.sdram_pins import slowest_pin
 from tests.hdl.place import PARTS, route, yosys
 from tests.support.wires import image_of
 
@@ -239,3 +240,45 @@ def test_a_path_is_found_in_the_kernel_though_its_nets_have_the_shells_names():
         r"\n  passes gain, declared at .*scale.sv:\d+$", PathLocator(image, graph, wires).listed([start, end])
     )
     assert PathLocator(image, graph, {}).kernel_between([start, end]) == "scale"
+
+
+def sdram_graph(clock_ps=3000, output_ps=2000, input_ps=1000):
+    """A clock that reaches each register after 1 ns, with a clock pin, an output and a data pin."""
+    sides = {"I": "input", "O": "output"}
+    kinds = {
+        "root": "IBUF",
+        "clock": "OBUF",
+        "output": "OBUF",
+        "data": "IOBUF",
+        "sent": "DFF",
+        "taken": "DFF",
+    }
+    graph = TimingGraph({name: {"type": kind, "port_directions": sides} for name, kind in kinds.items()}, {})
+    graph.pads = {"clock": "sdram_clk", "output": "sdram_a[3]", "data": "sdram_dq[0]"}
+    for sink, source, ps in [
+        (("clock", "I"), ("root", "O"), clock_ps),
+        (("sent", "CLK"), ("root", "O"), 1000),
+        (("taken", "CLK"), ("root", "O"), 1000),
+        (("output", "I"), ("sent", "Q"), output_ps),
+        (("data", "I"), ("sent", "Q"), 2000),
+        (("taken", "D"), ("data", "O"), input_ps),
+    ]:
+        graph.arcs[sink].append(TimingArc(source, ps, ps))
+    graph.launches["sent", "Q"] = ClockToOutput(("sent", "CLK"), False, 0, 0)
+    graph.checks["taken"].append(SetupHoldCheck(("taken", "D"), ("taken", "CLK"), True, 0, 0))
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("delays", "margin", "port", "cycle_ns"),
+    [
+        # The clock's way out and the data's way in, less the register's clock, and then 7 and 8 ns.
+        ({}, 1, "sdram_dq[0]", 3 + 1 - 1 + 15),
+        ({"input_ps": 9000}, 1.5, "sdram_dq[0]", 1.5 * (3 + 9 - 1) + 15),
+        # Half a cycle has the output's lag or lead, 2 ns of skew, and a setup of 2 ns or a hold of 1.
+        ({"output_ps": 12_000}, 1, "sdram_a[3]", 2 * (10 + 2 + 2)),
+        ({"clock_ps": 20_000, "output_ps": 0}, 1, "sdram_a[3]", 2 * (19 + 2 + 1)),
+    ],
+)
+def test_an_sdrams_pins_are_timed_against_its_clock_pin(delays, margin, port, cycle_ns):
+    assert slowest_pin(sdram_graph(**delays), margin) == (pytest.approx(1000 / cycle_ns), port)

@@ -93,6 +93,7 @@ def _emulation(work: BuildWorkspace, slow_clock: SlowClock | None) -> dict[str, 
     key, clock_hz, files = image.hash, float(work.hardware.clock_hz), image.emulated_files()
     if slow_clock:
         setting = f"`define DFE_SYMBOL_CYCLES {slow_clock.symbol_cycles}\n"
+        setting += f"`define DFE_CYCLE_PS {round(1e12 / slow_clock.hz)}\n"
         key, clock_hz, files = cache.digest(key, setting), slow_clock.hz, {"dfe_slowed.sv": setting} | files
     return {
         "hash": key,

@@ -4,16 +4,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dfe.bitstream import report
+from dfe.bitstream.families import FAMILIES
 from dfe.bitstream.path_locator import PathLocator
 from dfe.bitstream.timing.analysis import TimingPath, TimingResult, analyse
 from dfe.bitstream.timing.clocks import USE_AN_ENABLE
 from dfe.bitstream.timing.graph import Pin, TimingGraph, UntimedError
+from dfe.bitstream.timing.sdram_pins import slowest_pin
 from dfe.bitstream.yosys_json import Json
 from dfe.errors import KernelError
 from dfe.image import Image
 from dfe.image.host_port import EthernetPort
 from dfe.image.target import TargetHardware
 from dfe.image.target_clocks import SlowClock
+from dfe.image.target_memory import Sdram
 
 NEAR_MISS = 0.9
 """A placement that reaches this much of the clock is worth another seed."""
@@ -50,6 +53,8 @@ def sign_off(
         mhz = report.reached_mhz(image, clocks, wanted_mhz)
         phy_mhz = report.reached_phy_mhz(image, clocks) if has_phy else None
         _refuse_crossings(timing, rates, (wanted_mhz, report.PHY_MHZ) if has_phy else ())
+        has_sdram = isinstance(image.memory_device, Sdram)
+        pin = slowest_pin(graph, FAMILIES[hardware.family].clock_margin) if has_sdram else None
     except UntimedError as error:
         places = locator.listed(error.pins)
         raise KernelError(f"{image.label} cannot be timed on {image.target.name}: {error}{places}") from None
@@ -69,6 +74,13 @@ def sign_off(
             return verdict(f"{why_slower}\n{_why_no_slower(image, hardware, slow_clocks)}")
     if race := timing.race:
         return verdict(_lost_race(locator, race), is_near_miss=race.needed_ps <= NEAR_RACE_PS)
+    if pin and pin.mhz < (running_mhz := slow_clock.hz / 1e6 if slow_clock else wanted_mhz):
+        return verdict(
+            f"with {image.label}, pin {pin.port} of {image.target.name} meets the SDRAM's timing up to "
+            f"{pin.mhz:.1f} MHz, and the clock runs at {running_mhz:g}. Use a top with a slower clock, "
+            "or, if the part is crowded, smaller parameters or fewer kernels",
+            is_near_miss=pin.mhz >= NEAR_MISS * running_mhz,
+        )
     if phy_mhz and phy_mhz < report.PHY_MHZ:
         return verdict(
             f"with {image.label}, the MAC of {image.target.name} reaches {phy_mhz:.1f} MHz, and its PHY "
@@ -77,7 +89,9 @@ def sign_off(
     for root, path in timing.slowest.items():
         if path.mhz < rates[root] and not report.is_rate(rates[root], wanted_mhz):
             return verdict(_too_slow(locator, path, path.mhz, rates[root]))
-    return TimingVerdict(mhz, phy_mhz, slow_clock=slow_clock, why_slower=why_slower)
+    return TimingVerdict(
+        min(mhz, pin.mhz) if pin else mhz, phy_mhz, slow_clock=slow_clock, why_slower=why_slower
+    )
 
 
 def _is_from_the_only_pll(graph: TimingGraph, roots: Iterable[Pin]) -> bool:

@@ -9,7 +9,7 @@ from dfe.bitstream.kept_cells import cells_to_keep, modelled, without_models
 from dfe.bitstream.kernel_netlist import READ_SLANG, black_box, netlist_with_cells
 from dfe.errors import KernelError
 from dfe.image import Image
-from dfe.image.image import BOARD_TOP, SYSTEM
+from dfe.image.image import BOARD_TOP, PADS, SYSTEM
 from dfe.kernel import Kernel
 from dfe.kernel.verilog.rewrites.nets import PULL
 
@@ -50,8 +50,12 @@ def write_for_yosys(image: Image, folder: Path, cancelled: threading.Event | Non
     files = _write(image.netlist_files(black_box), folder)
     # Only the older reader takes the parameters of a vendor's primitive.
     tops = [name for name in files if name.startswith(BOARD_TOP)]
-    commands.append(f"{READ_SLANG} --top {SYSTEM} {' '.join(name for name in files if name not in tops)}")
-    commands.append(f"read_verilog -sv {'-DDFE_EDGES ' * image.edges}{' '.join(tops)}")
+    shell = [name for name in files if name not in (*tops, PADS)]
+    if PADS in files:
+        commands.append(f"read_verilog -sv {PADS}")
+    commands.append(f"{READ_SLANG} --top {SYSTEM} {' '.join(shell)}")
+    macros = "-DDFE_EDGES " * image.edges + "-DDFE_MEMORY " * image.memory
+    commands.append(f"read_verilog -sv {macros}{' '.join(tops)}")
     return "; ".join(commands)
 
 

@@ -16,13 +16,17 @@ from dfe.errors import Error
 @click.command()
 @click.option("--toml", "as_toml", is_flag=True, help="Write them as a lab.toml.")
 @click.option("--usb", is_flag=True, help="List those on USB, even if there is a daemon.")
+@click.option("--targets", is_flag=True, help="List the kinds of board instead, with their memories.")
 @flags.server
 @flags.as_json
-def boards(as_toml: bool, usb: bool, server: str | None, as_json: bool) -> None:
+def boards(as_toml: bool, usb: bool, targets: bool, server: str | None, as_json: bool) -> None:
     """List boards, and what each holds. They are a daemon's, or without one those on USB."""
     from dfe.service import connect
     from dfe.transport.detection import detect_boards
 
+    if targets:
+        _list_targets(as_json)
+        return
     if not (usb or as_toml):
         with contextlib.suppress(*[] if server or os.environ.get("DFE_SERVER") else [Error]):
             list_boards(connect(server), as_json)
@@ -48,6 +52,20 @@ def boards(as_toml: bool, usb: bool, server: str | None, as_json: bool) -> None:
                 f"{seen.address}\n  {' or '.join(seen.targets)}, now {seen.port.path}, "
                 f"{seen.port.product!r}: {state}"
             )
+
+
+def _list_targets(as_json: bool) -> None:
+    from dfe.image import find_target
+    from dfe.image.target import TARGETS, board_names
+
+    found = [find_target(name) for name in (*TARGETS, *board_names())]
+    if as_json:
+        keys = ("name", "clock_hz", "memory_bytes")
+        print(json.dumps([{key: getattr(target, key) for key in keys} for target in found]))
+        return
+    for target in found:
+        link = target.hardware.port.label if target.hardware else "emulated"
+        print(f"{target.name:<22}{target.clock_hz / 1e6:>4g} MHz  {link:<16}{target.memory_label}")
 
 
 @click.command()

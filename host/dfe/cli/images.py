@@ -31,12 +31,16 @@ def _image_flags(command: Command) -> Command:
     @click.option(
         "--collective", type=click.Choice(["int", "float"]), help="Add edges and the collective unit."
     )
+    @click.option("--memory", is_flag=True, help="Add the board's memory, as a run with buffers does.")
     @functools.wraps(command)
-    def making(sources: Sequence[str], read: Any, edges: bool, collective: Any, **given: Any) -> Any:
+    def making(
+        sources: Sequence[str], read: Any, edges: bool, collective: Any, memory: bool, **given: Any
+    ) -> Any:
         def image(target: "Target") -> "Image":
             from dfe.image import Image
 
-            return Image(target, read(sources), edges=edges or bool(collective), collective=collective)
+            has_edges = edges or bool(collective)
+            return Image(target, read(sources), edges=has_edges, collective=collective, memory=memory)
 
         return command(sources=sources, image=image if sources or collective else None, **given)
 

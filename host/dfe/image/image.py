@@ -13,6 +13,7 @@ from dfe.errors import InputError
 from dfe.image.host_port import EthernetPort
 from dfe.image.memory_wiring import MemoryUnitWiring
 from dfe.image.target import BOARDS, Target
+from dfe.image.target_memory import Memory, Sdram
 from dfe.kernel import Kernel
 from dfe.protocol.packet import MAX_SLOTS
 from dfe.resources import HDL
@@ -22,6 +23,8 @@ from dfe_emu.sandbox import Sandbox
 TOP = "dfe_image"
 SYSTEM = "dfe_system"
 BOARD_TOP = "dfe_top"
+PADS = "dfe_pads.sv"
+"""The file of an SDRAM's pads, which has the vendor's primitives."""
 OBSERVER_SOURCES = [HDL / "emulation/dfe_observer.sv", HDL / "emulation/dfe_result_history.sv"]
 _SHELL_PACKAGES = (HDL / "shell/dfe_protocol.sv", HDL / "shell/dfe_types.sv")
 _ANY_NAME = "/* verilator lint_off DECLFILENAME */ "
@@ -57,6 +60,7 @@ def _generator_digest() -> str:
     """A digest of the files that generate Verilog. While it stays the same, so does each image's hash."""
     here = Path(__file__).parent
     folders = [here, here.with_name("kernel"), here.with_name("protocol"), BOARDS / "models"]
+    folders += [BOARDS / "pads"]
     folders += [HDL / name for name in ("lib", "shell", "bus", "memory", "collective", "link", "emulation")]
     return digest(" ".join(version for folder in folders for version in _versions(str(folder))))
 
@@ -132,6 +136,11 @@ class Image:
         """The name of its top module."""
         return BOARD_TOP if self.target.hardware else TOP
 
+    @property
+    def memory_device(self) -> Memory | None:
+        """The board's memory, if this image uses it."""
+        return self.target.hardware.memory if self.memory and self.target.hardware else None
+
     def emulated_files(self) -> dict[str, str]:
         """With an observer in each slot, and models of the vendors' primitives."""
         return self._with_emulation(self.files())
@@ -154,6 +163,11 @@ class Image:
         models = {"dfe_primitives.sv": (BOARDS / "models/primitives.sv").read_text()}
         if self.target.is_pcie:
             models["dfe_hard_block.sv"] = (BOARDS / "models/pcie.sv").read_text()
+        if isinstance(self.memory_device, Sdram):
+            models |= {
+                f"dfe_{name}_model.sv": (BOARDS / f"models/{name}.sv").read_text()
+                for name in ("pads", "sdram")
+            }
         return (models if self.target.hardware else {}) | files
 
     def _generate(self, verilog: KernelWriter, image_hash: str) -> dict[str, str]:
@@ -168,11 +182,14 @@ class Image:
         )
         if self.memory and not target.hardware:
             sources.append(HDL / "emulation/dfe_emulated_memory.sv")
+        if self.memory_device:
+            sources += sorted(HDL.glob("memory/devices/*.sv"))
         taken = {
             TOP,
             BOARD_TOP,
             SYSTEM,
             "dfe_hard_block",
+            *("dfe_clock_pad", "dfe_output_pad", "dfe_data_pad", "dfe_sdram_model"),
             *(path.stem for path in [*sources, *OBSERVER_SOURCES]),
             *(f"dfe_slot{unit}" for unit in range(MAX_SLOTS)),
         }
@@ -199,7 +216,9 @@ class Image:
             memory=MemoryUnitWiring(interfaces) if self.memory else None,
         )
         if target.hardware:
-            files[f"{SYSTEM}.sv"] = wiring.system(target.hardware, self.edges)
+            if isinstance(self.memory_device, Sdram):
+                files[PADS] = _ANY_NAME + (BOARDS / f"pads/{target.hardware.family}.sv").read_text()
+            files[f"{SYSTEM}.sv"] = wiring.system(target.hardware, self.edges, self.memory_device)
             files |= {
                 f"{BOARD_TOP}{index}.sv": _ANY_NAME + text for index, text in enumerate(target.hardware.top)
             }

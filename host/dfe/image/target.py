@@ -8,6 +8,7 @@ from typing import Literal
 from dfe.errors import InputError, unknown_name
 from dfe.image.host_port import PciePort, Port, UartPort
 from dfe.image.target_clocks import SlowClock, slow_clocks
+from dfe.image.target_memory import Memory
 from dfe.resources import HDL
 
 BOARDS = HDL / "boards"
@@ -35,6 +36,7 @@ class TargetHardware:
     flash: tuple[str, ...] = field(repr=False)
     min_clock_hz: int | None = None
     """How far a build may lower the clock, if at all."""
+    memory: Memory | None = None
 
     @property
     def uart(self) -> UartPort:
@@ -97,12 +99,22 @@ class Target:
         """Of the address of a byte in its memory."""
         return (self.memory_bytes - 1).bit_length()
 
+    @property
+    def memory_label(self) -> str:
+        """Its memory's size and kind, for a list."""
+        size = self.memory_bytes
+        kind = self.hardware.memory.name.upper() if self.hardware and self.hardware.memory else "memory"
+        if not size:
+            return "no memory"
+        return f"{size >> 20} MB of {kind}" if size >> 20 else f"{size >> 10} kB of {kind}"
+
     def check_memory(self) -> None:
         """Raises `InputError` if it has no memory for buffers."""
         if not self.memory_bytes:
             raise InputError(
                 f"target {self.name} has no memory that OpenDFE can use, so it cannot hold a buffer. "
-                "Use emu, or a target that `dfe boards` lists with memory"
+                "Use emu, or a target that `dfe boards --targets` lists with memory. "
+                "A target file of your own needs the key memory"
             )
 
     def check_edges(self) -> None:

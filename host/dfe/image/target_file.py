@@ -10,6 +10,7 @@ from pydantic import Field
 from dfe.errors import InputError, unknown_name
 from dfe.image.host_port import EthernetPort, PciePort, Port, UartPort, UsbBridge
 from dfe.image.target import BOARDS, Target, TargetHardware, target_path
+from dfe.image.target_memory import Memory, Sdram, Spram
 from dfe.kernel.verilog.source_text import read_text
 from dfe.toml_file import read_document
 from dfe.toml_tables import TomlTable, validated
@@ -30,6 +31,17 @@ class _ResourcesTable(TomlTable):
     luts: int = Field(gt=0)
     ram: int = Field(gt=0)
     multipliers: int = Field(ge=0)
+
+
+class _SdramTable(TomlTable):
+    """The `memory` of a target with SDRAM."""
+
+    kind: Literal["sdram"] = Field(description='"sdram" or "spram"')
+    width: Literal[16, 32] = Field(description="the number of data pins: 16 or 32")
+    banks: Literal[2, 4] = Field(description="2 or 4")
+    rows: Literal[2048, 4096, 8192] = Field(description="2048, 4096 or 8192")
+    columns: Literal[256, 512, 1024] = Field(description="256, 512 or 1024")
+    byte_masks: bool = Field(description="true if the FPGA drives DQM, or else false")
 
 
 class _TargetTable(TomlTable):
@@ -56,6 +68,7 @@ class _TargetTable(TomlTable):
     loader: list[str] = Field(description='arguments of openFPGALoader, such as ["-b", "ulx3s"]')
     flash: list[str] = Field(["-f"], description="further arguments that write the flash")
     reload: float = Field(ge=0, le=3600, description="a number of seconds from 0 to 3600")
+    memory: dict[str, Any] | None = Field(None, description='a table such as { kind = "spram" }')
 
     @abstractmethod
     def port(self, path: Path) -> Port: ...
@@ -158,21 +171,48 @@ def read_target(path: Path) -> Target:
     keys = _keys(path)
     given = validated(str(path), _PORTS[keys.pop("port")], keys)
     clock_hz = round(given.clock_mhz * 1e6)
+    top = (*given.macros(), *(read_text(Path(name)) for name in given.top))
+    memory = _memory(path, given, "".join(top))
     hardware = TargetHardware(
         **given.model_dump(include={"family", "device", "package", "speed", "idcode"}),
         luts=given.resources.luts,
         ram_kbit=given.resources.ram,
         multipliers=given.resources.multipliers,
-        top=(*given.macros(), *(read_text(Path(name)) for name in given.top)),
+        top=top,
         pins=read_text(Path(given.pins)),
         clock_hz=clock_hz,
         port=given.port(path),
         loader=tuple(given.loader),
         flash=tuple(given.flash),
         min_clock_hz=given.min_clock_hz(path),
+        memory=memory,
     )
     target = Target(path.stem, clock_hz, given.reload, given.packet_words, given.window_words, given.stalls)
-    return replace(target, hardware=hardware, file=None if path.parent == BOARDS else path)
+    file = None if path.parent == BOARDS else path
+    return replace(target, hardware=hardware, file=file, memory_bytes=memory.size_bytes if memory else 0)
+
+
+def _memory(path: Path, given: _TargetTable, top: str) -> Memory | None:
+    if given.memory is None:
+        return None
+    if given.memory.get("kind") == Spram.name:
+        if len(given.memory) > 1 or given.device not in Spram.devices:
+            raise InputError(
+                f"{path}: SPRAM is for an iCE40 {' or '.join(Spram.devices)}, and has no key but kind. "
+                "Leave the rest out"
+            )
+        return Spram()
+    table = validated(f"{path}, memory", _SdramTable, given.memory)
+    low_mhz, high_mhz = Sdram.clocks_mhz
+    if given.family not in Sdram.families or not low_mhz <= given.clock_mhz <= high_mhz:
+        raise InputError(
+            f"{path}: SDRAM is for an ECP5 or a Gowin at {low_mhz} to {high_mhz} MHz. Leave memory out"
+        )
+    if "DFE_MEMORY" not in top:
+        raise InputError(
+            f"{path}: its top has no pins for SDRAM. Add them inside `ifdef DFE_MEMORY, as ulx3s.sv does"
+        )
+    return Sdram(**table.model_dump(exclude={"kind"}))
 
 
 def _keys(path: Path, depth: int = 0) -> dict[str, Any]:
@@ -195,6 +235,10 @@ def _keys(path: Path, depth: int = 0) -> dict[str, Any]:
     if keys.keys() & {"top", "family", "clock_mhz"}:
         # Other logic in another top may count on the clock's rate.
         inherited.pop("min_clock_mhz", None)
+    # An ECP5's memory is outside it. Any other's is inside, and so goes with the part.
+    part = set() if inherited.get("family") == "ecp5" else {"device"}
+    if keys.keys() & {"top", "pins", "family", "package", "clock_mhz", *part}:
+        inherited.pop("memory", None)
     port = str(keys.pop("port", inherited.get("port", UartPort.name))).lower()
     if port not in _PORTS:
         raise InputError(f"{path}: {unknown_name('port', port, _PORTS)}")

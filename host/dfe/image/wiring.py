@@ -13,6 +13,7 @@ from dfe.image.group_wiring import GroupWiring, PortConnection, wire_groups
 from dfe.image.host_port import EthernetPort
 from dfe.image.memory_wiring import MemoryUnitWiring
 from dfe.image.target import Target, TargetHardware
+from dfe.image.target_memory import Memory
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface
 from dfe.kernel.literals import speller
@@ -73,11 +74,11 @@ def top(
     )
 
 
-def system(hardware: TargetHardware, edges: bool) -> str:
-    """The module `dfe_system`, which joins the image to the host's port."""
+def system(hardware: TargetHardware, edges: bool, memory: Memory | None) -> str:
+    """The module `dfe_system`, which joins the image to the host's port, and to its memory if it has any."""
     rom = "".join(f"{word:08x}" for word in reversed(rom_words(DEFAULT_ADDRESS)))
     return _TEMPLATES.get_template(f"{hardware.port.name}.sv.j2").render(
-        hardware=hardware, port=hardware.port, edges=edges, address_rom=rom
+        hardware=hardware, port=hardware.port, edges=edges, memory=memory, address_rom=rom
     )
 
 

@@ -15,7 +15,10 @@ from dfe.protocol.identity import target_code
 @pytest.mark.parametrize("name", board_names())
 def test_every_port_of_a_top_has_a_pin_of_its_own(name):
     hardware = find_target(name.upper()).hardware
-    ports = re.findall(r"(?:in|out)put +\w+ +(?:\[(\d):0\])? *(\w+)", hardware.top[-1])
+    # A Gowin's SDRAM is inside its package.
+    has_pins = hardware.memory and hardware.family != "gowin"
+    top = hardware.top[-1] if has_pins else re.sub(r"(?s)`ifdef DFE_MEMORY.*?`endif", "", hardware.top[-1])
+    ports = re.findall(r"(?:input|output|inout) +\w+ +(?:\[(\d+):0\])? *(\w+)", top)
     wanted = {port for high, port in ports if not high}
     wanted |= {f"{port}[{index}]" for high, port in ports if high for index in range(int(high) + 1)}
     pins = dict(
@@ -70,6 +73,28 @@ def test_a_users_target_has_its_own_files_and_is_found_from_a_lab(tmp_path):
     assert (find_target(spec.target).hardware.uart.baud, spec.resources.multipliers) == (1_000_000, 72)
 
 
+SDRAM = 'memory = { kind = "sdram", width = 32, banks = 4, rows = 2048, columns = 256, byte_masks = false }'
+
+
+@pytest.mark.parametrize(
+    ("text", "kilobytes"),
+    [
+        ('like = "ulx3s-45f"\nbaud = 1_000_000\ndevice = "25k"', 32768),
+        ('like = "ulx3s-45f"\ntop = ["dfe_ecp5_clock.sv", "colorlight.sv"]', 0),
+        ('like = "ulx3s-45f"\npins = "colorlight-i5.lpf"', 0),
+        ('like = "ulx3s-45f"\nclock_mhz = 120', 0),
+        ('like = "colorlight-i5"', 4096),
+        (f'like = "colorlight-i5"\n{SDRAM}', 8192),
+        ('like = "icebreaker"\nloader = ["-m"]', 128),
+        ('like = "icebreaker"\ndevice = "hx8k"', 0),
+        ('like = "tang-nano-20k"\npackage = "GW2A-LV18PG256C8/I7"', 0),
+    ],
+)
+def test_a_target_inherits_only_a_memory_that_it_can_reach(tmp_path, text, kilobytes):
+    (tmp_path / "mine.toml").write_text(text)
+    assert find_target(tmp_path / "mine.toml").memory_bytes == kilobytes << 10
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -92,6 +117,13 @@ def test_a_users_target_has_its_own_files_and_is_found_from_a_lab(tmp_path):
         ('like = "ulx3s-25f"\nmin_clock_mhz = 1', "a number from 12"),
         ('like = "colorlight-5a-75b"\nmin_clock_mhz = 50', "not for port ethernet"),
         ('like = "icebreaker"\nbauds = 1', "Did you mean 'baud'"),
+        ('like = "icebreaker"\nmemory = "spram"', "memory must be a table"),
+        ('like = "ulx3s-25f"\nmemory = { kind = "spram" }', "SPRAM is for an iCE40"),
+        ('like = "ulx3s-25f"\nmemory = { kind = "ddr3" }', 'kind must be "sdram" or "spram"'),
+        ('like = "ulx3s-25f"\nmemory = { kind = "sdram", width = 8 }', "16 or 32"),
+        (f'like = "icebreaker"\n{SDRAM}', "for an ECP5 or a Gowin"),
+        (f'like = "ulx3s-25f"\nclock_mhz = 120\n{SDRAM}', "12 to 100 MHz"),
+        (f'like = "tang-nano-9k"\n{SDRAM}', "no pins for SDRAM"),
     ],
 )
 def test_a_bad_target_is_explained(tmp_path, text, message):

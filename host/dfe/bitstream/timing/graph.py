@@ -1,5 +1,6 @@
 """The timing graph of a routed design, from the SDF file and the netlist that nextpnr writes."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Container
@@ -60,6 +61,8 @@ class TimingGraph:
     launches: dict[Pin, ClockToOutput] = field(default_factory=dict)
     checks: dict[str, list[SetupHoldCheck]] = field(default_factory=lambda: defaultdict(list))
     """By cell."""
+    pads: dict[str, str] = field(default_factory=dict)
+    """The bit of the top's port, such as `sdram_a[3]`, by the cell that it is wired to."""
 
     def net(self, pin: Pin) -> str | None:
         """The name of the net at a pin, if it has one."""
@@ -95,6 +98,10 @@ def read_graph(sdf: str, routed: Json) -> TimingGraph:
             pins = (cell, found["data"]), (cell, found["clock"])
             graph.checks[cell].append(SetupHoldCheck(*pins, found["edge"] == "neg", first[2], second[2]))
     _find_launches(graph)
+    ports = {bit for port in module["ports"].values() for bit in port["bits"] if bit in nets}
+    for name, one in graph.cells.items():
+        for bit in ports.intersection(itertools.chain(*one["connections"].values())):
+            graph.pads[name] = nets[bit]
     return graph
 
 
