@@ -354,3 +354,23 @@ def test_an_input_that_changes_after_submit_is_a_copy_or_fails_that_job(tmp_path
 def test_a_manager_warns_of_a_written_file_whose_result_nobody_took(tmp_path):
     with pytest.warns(dfe.RunWarning, match="saturated"), dfe.Manager(1) as manager:
         manager.submit("loopback", [2, 3], formats="q1.31", output=tmp_path / "y.npy")
+
+
+@pytest.mark.parametrize(
+    ("bits", "x", "options", "is_doubtful"),
+    [
+        (15, np.int16([30000, -1]), {}, True),
+        (15, np.int16([30000, -1]), {"dtype": np.uint16}, False),
+        (15, np.int16([3]), {}, False),
+        (16, np.int16([-1]), {}, False),
+        (16, [40000], {"scalars": {"offset": -1}}, True),
+    ],
+)
+def test_a_sign_that_an_output_may_not_have_is_a_warning(tmp_path, bits, x, options, is_doubtful):
+    (path := tmp_path / "cut.v").write_text(
+        f"module cut(input in_valid, input [15:0] in_data, offset, output out_valid, "
+        f"output [{bits - 1}:0] out_data); assign out_valid = in_valid, out_data = in_data + offset;"
+        " endmodule"
+    )
+    warnings = dfe.run(path, x, **options).warnings
+    assert any("out_data is not declared signed" in text for text in warnings) == is_doubtful

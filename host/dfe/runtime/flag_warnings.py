@@ -1,8 +1,9 @@
-"""Warnings about what a kernel has said beside its data: a sideband that was set, or a pulse on an error."""
+"""Warnings that only a session can give: a sideband that was set, a pulse on an error, a doubtful sign."""
 
 from collections.abc import Iterator, Mapping
 
-from dfe.kernel.interface import KernelInterface, KernelPort
+from dfe.data.bits import Array
+from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
 from dfe.kernel.ports import names
 from dfe.runtime.endpoints.stream import OutputChannel
 from dfe.runtime.request import RunRequest
@@ -23,6 +24,7 @@ def sideband_warning(role: str, port: KernelPort) -> str:
 def possible_warnings(interface: KernelInterface) -> list[str]:
     """Those that only a run's own session can give, which a job takes over from its chunks."""
     found = [sideband_warning(*item) for stream in interface.outputs for item in stream.sidebands.items()]
+    found += [sign_warning(field.port) for stream in interface.outputs for field in stream.fields]
     return found + [restless_warning(port.name) for port in interface.pulsed]
 
 
@@ -56,3 +58,32 @@ def pulse_warnings(pulses: Mapping[str, int]) -> Iterator[str]:
     for name, cycles in pulses.items():
         if cycles and is_error_flag(name):
             yield f"{name} was high in {cycles:,} cycle{'s' * (cycles != 1)}"
+
+
+def sign_warnings(request: RunRequest, stream: StreamPorts, data: Array) -> Iterator[str]:
+    """A port that is narrower than the input may have dropped the sign, as after a ReLU or a magnitude."""
+    first = request.sources[0] if request.sources else None
+    if not first or request.library or stream.name in request.dtypes:
+        return
+    form, fields = request.format(stream), first.stream.fields
+    input_bits = min(field.port.width for field in fields) // first.lanes
+    is_meant = request.has_negative_input or first.values.is_link
+    are_signed = {
+        field.name: kind.kind == "i" and (is_meant or 8 * kind.itemsize <= field.port.width)
+        for field, kind in zip(fields, first.kinds, strict=False)
+    }
+    columns = [data[name] for name in data.dtype.names or ()] if form.by_field else [data]
+    for field, column in zip(stream.fields, columns, strict=False):
+        port, bits = field.port, field.port.width // form.lanes
+        follows = bits >= input_bits and are_signed.get(field.name, any(are_signed.values()))
+        is_stated = port.signed or port.name in request.formats
+        if not (follows or is_stated) and column.dtype.kind == "i" and column.min(initial=0) < 0:
+            yield sign_warning(port)
+
+
+def sign_warning(port: KernelPort) -> str:
+    """The same for every run and chunk."""
+    return (
+        f"{port.name} is not declared signed, and has values that are negative only because an input "
+        "or scalar is. If it is unsigned, say so with dtype"
+    )

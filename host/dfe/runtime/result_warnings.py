@@ -10,7 +10,7 @@ from dfe.kernel.ports.validate import caveats
 from dfe.protocol.registers import GRACE_CYCLES
 from dfe.runtime.completion import SlotStatus
 from dfe.runtime.endpoints.stream import OutputChannel
-from dfe.runtime.flag_warnings import pulse_warnings, sideband_warnings
+from dfe.runtime.flag_warnings import pulse_warnings, sideband_warnings, sign_warnings
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result
 from dfe.runtime.scalar_values import result_numbers
@@ -41,6 +41,11 @@ def presented(
     own += [
         *result.warnings,
         *(text for channel in out_channels for text in sideband_warnings(request, channel)),
+        *(
+            text
+            for c in out_channels
+            for text in sign_warnings(request, c.stream, result.outputs[c.stream.name])
+        ),
     ]
     return with_warnings(request, replace(result, scalars=scalars, warnings=own), received)
 
