@@ -6,7 +6,8 @@ import dfe
 
 HEADER = "module k(input s_valid, input [7:0] s_data, output m_valid, output [7:0] m_data);\n"
 PARTS = """module invert(input [7:0] a, output [7:0] y); assign y = ~a; endmodule
-module unfinished(output [7:0] y); endmodule
+module unfinished(output [7:0] y, output z); assign z = 0; endmodule
+module stub #(N = 1) (input [7:0] a, output [7:0] y); endmodule
 module shift #(W = 8, N = 1) (input [7:0] a, output [7:0] y);
   wire signed [W-1:0] x = $signed(a); wire signed [W-1:0] z = x >>> N; assign y = z; endmodule"""
 
@@ -39,12 +40,21 @@ def test_a_wire_with_two_drivers_is_refused(run, body):
     [
         "assign m_data = s_data; assign m_data = s_data;",
         "assign m_data[7-:4] = s_data[7:4]; assign {m_data[3:1], m_data[0]} = s_data[3:0];",
-        "assign m_data = s_data; unfinished u(m_data);",
+        "assign m_data = s_data; unfinished u(m_data, );",
+        "assign m_data = s_data; wire [7:0] spare; stub u(s_data, spare), v(s_data, );",
         "assign m_data = s_data[0] ? 3 : 8'bz; assign m_data = s_data[0] ? 8'bz : 200;",
     ],
 )
 def test_drivers_that_cannot_clash_are_taken(run, body):
     assert run(body) == [3, 200]
+
+
+@pytest.mark.parametrize(
+    "body", ["stub u(s_data, m_data);", "wire [7:0] x; stub u(s_data, x); assign m_data = x;"]
+)
+def test_an_empty_module_whose_output_is_used_is_refused(run, body):
+    with pytest.raises(dfe.KernelError, match=r"k\.v:7: module stub is an empty stub"):
+        run(body)
 
 
 def test_a_shift_beyond_the_word_keeps_the_sign(run):

@@ -158,3 +158,20 @@ def test_a_whole_file_lists_no_folder(tree, monkeypatch):
     source = tree({"k.sv": text}) / "k.sv"
     monkeypatch.setattr(source_tree, "walk", lambda *_: pytest.fail("a folder was searched"))
     assert Kernel(source).top == "k"
+
+
+USER = "module top(input in_valid, in_data, output out_valid, out_data); part u(in_data, out_data); endmodule"
+
+
+def test_copies_that_differ_in_a_header_beside_them_are_refused(tree):
+    part = '`include "k.vh"\nmodule part(input a, output y); assign y = `K; endmodule'
+    files = {"rtl/top.v": USER, "a/part.v": part, "b/part.v": part, "a/k.vh": "`define K a"}
+    assert Kernel(tree(files | {"b/k.vh": "`define K a"}) / "rtl/top.v").top == "top"
+    with pytest.raises(KernelError, match="part is declared differently"):
+        Kernel(tree(files | {"b/k.vh": "`define K !a"}) / "rtl/top.v")
+
+
+def test_a_module_with_logic_wins_over_its_stub(tree):
+    header = "module part(input a, output y);"
+    files = {"ip/part_stub.v": f"{header} endmodule", "lib/real.v": f"{header} assign y = a; endmodule"}
+    assert Kernel(tree(files | {"rtl/top.v": USER}) / "rtl/top.v").spec.files[-1].name == "real.v"

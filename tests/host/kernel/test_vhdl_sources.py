@@ -217,3 +217,32 @@ def test_a_file_from_windows_may_have_any_comments(tree):
     text = "\ufeff-- Grüße … 滤波器 entity other is\n" + entity(generics="N : natural := 1 -- größe; M\n")
     kernel = Kernel(tree({"größe/K.VHD": text.replace("\n", "\r\n")}) / "größe/K.VHD", parameters={"N": 2})
     assert (kernel.top, kernel.spec.parameter_values) == ("k", {"N": 2})
+
+
+def adding(name, entity_name="k"):
+    return f"architecture a{name} of {entity_name} is begin m_data <= s_data + {name}; end;\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "listed", "added"),
+    [
+        ({"k.vhd": entity() + adding(1) + adding(2)}, "k", 2),
+        ({"k.vhd": entity(), "a.vhd": adding(1), "b.vhd": adding(2)}, "kba", 1),
+        ({"k.vhd": entity(), "a.vhd": adding(1), "b.vhd": adding(2)}, "kab", 2),
+        ({"k.vhd": entity(body=f"u : entity work.leaf {CHILD}")}, "k", 2),
+        ({"k.vhd": entity(body=f"u : entity work.leaf(a1) {CHILD}")}, "k", 1),
+    ],
+)
+def test_the_default_architecture_is_the_last(tree, files, listed, added):
+    root = tree(files | {"leaf.vhd": entity("leaf") + adding(1, "leaf") + adding(2, "leaf")})
+    kernel = Kernel([root / f"{name}.vhd" for name in listed], top="k")
+    assert re.findall(r"\+ 8'b(\d+)", kernel.spec.code.verilog()) == [f"{added:08b}"]
+
+
+def test_a_default_architecture_beside_a_named_one_is_refused(tree):
+    body = f"u : entity work.leaf {CHILD} v : entity work.leaf(a1) {CHILD.replace('m_data', 'open')}"
+    root = tree(
+        {"k.vhd": entity(body=body), "leaf.vhd": entity("leaf") + adding(1, "leaf") + adding(2, "leaf")}
+    )
+    with pytest.raises(KernelError, match=r"Write leaf\(a2\)"):
+        Kernel(root / "k.vhd")

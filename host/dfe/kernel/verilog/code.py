@@ -94,7 +94,7 @@ class VerilogCode(KernelCode):
 
     def _rewrite(self, is_for_synthesis: bool) -> MarkedVerilog:
         # A run of an unchanged kernel needs none of these.
-        from dfe.kernel.verilog.drivers import refuse_shorted_wires
+        from dfe.kernel.verilog.drivers import refuse_shorted_wires, refuse_stubs
         from dfe.kernel.verilog.edits import SourceEdits
         from dfe.kernel.verilog.emit import emit
         from dfe.kernel.verilog.rewrites import rewrite
@@ -106,6 +106,7 @@ class VerilogCode(KernelCode):
         design, edits = parse_again(sources.snapshot, self.top), SourceEdits()
         elaboration = Elaboration(design, self.parameters, is_for_tables=True)
         if not is_for_synthesis:
+            refuse_stubs(elaboration.body)
             refuse_shorted_wires(elaboration.body)
         rewrite(elaboration.body, edits, is_for_synthesis=is_for_synthesis)
         memories = rewrite_loads(design, self.parameters, sources.memories, edits, is_for_synthesis)

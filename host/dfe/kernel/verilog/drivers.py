@@ -1,7 +1,7 @@
-"""Finds a wire with two drivers. It has no value in hardware, and the emulator would pick one of them."""
+"""Finds wires whose value in hardware the source does not give: those with two drivers, or from a stub."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from dfe.kernel.verilog.diagnostics import as_typed, place
 from dfe.kernel.verilog.edits import tokens_of
 
 _PLAIN = (NetType.NetKind.Wire, NetType.NetKind.Tri, NetType.NetKind.UWire)
+_DECLARATIONS = (SymbolKind.Port, SymbolKind.Net, SymbolKind.Variable, SymbolKind.Parameter)
 _MAX_PARTS = 256
 """A wire with more drivers than this is not checked: each pair is compared."""
 
@@ -59,6 +60,33 @@ def refuse_shorted_wires(body: Any) -> None:
                 f"{as_typed(p)}:{n}" for p, n in (place(manager, d.location) for d in (other, one))
             )
             raise KernelError(f"{here}: {wires[key].name} is driven here and at {there}. Give it one driver")
+
+
+def refuse_stubs(body: Any) -> None:
+    """Raises `KernelError` for an empty module, such as a vendor's black box, whose output is used."""
+    mentions = Counter[walk.Key]()
+    for instance in walk.find(body, SymbolKind.Instance):
+        members = list(instance.body)
+        if not instance.isModule or any(one.kind not in _DECLARATIONS or _has_value(one) for one in members):
+            continue
+        outputs = [one.expression for one in instance.portConnections if _is_assignment(one.expression)]
+        wires = [walk.key_of(wire) for one in outputs for wire in walk.written(one.left)]
+        if not wires:
+            continue
+        # A wire that only this instance names does no harm.
+        if not mentions:
+            inner = (port.internalSymbol for port in walk.find(body, SymbolKind.Port))
+            mentions = walk.mentions(body) + Counter(walk.key_of(one) for one in inner if one is not None)
+        if any(mentions[wire] > 1 for wire in wires):
+            path, line = place(body.parentScope.compilation.sourceManager, instance.definition.location)
+            raise KernelError(
+                f"{as_typed(path)}:{line}: module {instance.definition.name} is an empty stub, and its "
+                "outputs are used. List the file with its logic, or a model of it, in place of this one"
+            )
+
+
+def _has_value(member: Any) -> bool:
+    return member.kind in (SymbolKind.Net, SymbolKind.Variable) and member.initializer is not None
 
 
 def _drivers(body: Any) -> Iterator[tuple[Any, _Driver]]:

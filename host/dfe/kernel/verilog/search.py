@@ -1,6 +1,7 @@
 """Finds the files that declare what a kernel's listed sources lack."""
 
 import functools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -41,7 +42,13 @@ class SourceSearch:
         found = [file for file in self._mentioning(name, self._project) if file.units.get(name) in kinds]
         # The folders that the user named settle a doubt.
         found = [file for file in found if file.path.parent in self._named] or found
-        return self._only(name, {file.path: file.declaration(name) for file in found})
+        found = [file for file in found if not _is_stub(file.declaration(name))] or found
+        return self._only(name, {one.path: one.declaration(name) + self._beside_it(one) for one in found})
+
+    def _beside_it(self, file: ScannedFile) -> list[str]:
+        """The text of the headers and tables beside it that it names. Copies may differ in those."""
+        names = re.findall(r'"([\w./-]{1,200}\.\w{1,8})"', self._texts[file.path])
+        return [lenient_text(path) for name in names if (path := file.path.parent / name).is_file()]
 
     def may_be_cell(self, name: str) -> bool:
         """Whether the project has no module of that name, or only stubs and vendors' simulation models."""
@@ -127,6 +134,16 @@ class SourceSearch:
 def _has_logic(declaration: list[str]) -> bool:
     """An assignment, a process, or an instance with named ports."""
     return any(word == "." or word.startswith(("assign", "always")) for word in declaration)
+
+
+def _is_stub(declaration: list[str]) -> bool:
+    """Whether it is a module that has only plain declarations after its header."""
+    body = declaration[declaration.index(";") :] if ";" in declaration else []
+    return (
+        "module" in declaration
+        and not _has_logic(body)
+        and {"=", "(", "`"}.isdisjoint(one[0] for one in body)
+    )
 
 
 def _may_declare(text: str, name: str) -> bool:

@@ -2,16 +2,17 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel import source_tree
+from dfe.kernel.verilog.diagnostics import as_typed
 from dfe.kernel.verilog.filelist import VHDL_SUFFIXES, SourceListing
 from dfe.kernel.verilog.folder import choose_top, declared_twice, too_large
 from dfe.kernel.verilog.scan import is_among_benches, tokens
 from dfe.kernel.verilog.source_text import check_size, lenient_text, read_text
-from dfe.kernel.vhdl.scan import VhdlFile, scan_vhdl
+from dfe.kernel.vhdl.scan import VhdlFile, VhdlUnit, scan_vhdl
 
 _PRIMARY = ("entity", "package", "context", "configuration")
 
@@ -43,6 +44,26 @@ class VhdlProject:
             found = self._closure(shared)
         check_size(len(found), sum(len(file.text) for _, file in found))
         return found[::-1]
+
+    def unused_architectures(self, needed: list[tuple[str, VhdlFile]]) -> Iterator[tuple[Path, VhdlUnit]]:
+        """An entity's default is its last architecture, and GHDL's synthesis may take any that it has."""
+        order = {file: place for place, file in enumerate(self._named)}
+        by_entity: dict[tuple[str, str], list[tuple[Path, VhdlUnit]]] = {}
+        for library, file in sorted(needed, key=lambda one: order.get(one[1], -1)):
+            for unit in (unit for unit in file.units if unit.kind == "architecture"):
+                by_entity.setdefault((library, unit.name), []).append((file.path, unit))
+        for (_, entity), (*others, (path, last)) in by_entity.items():
+            if not others:
+                continue
+            named = {own for _, file in needed for _, name, own in file.uses if name == entity}
+            is_component = any(entity in file.components for _, file in needed)
+            has_default = entity == self.top or "" in named or (is_component and not named)
+            if has_default and (clash := named - {"", last.architecture}):
+                raise KernelError(
+                    f"{as_typed(path)}: entity {entity} is used both as {entity}({min(clash)}) and with its "
+                    f"default, which GHDL mixes up. Write {entity}({last.architecture}) for that"
+                )
+            yield from (one for one in others if has_default)
 
     def _closure(self, own: str) -> list[tuple[str, VhdlFile]]:
         found = [(own, self.top_file)]

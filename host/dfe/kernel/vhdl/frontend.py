@@ -86,7 +86,8 @@ def _convert(
         outer, probe = scratch / "outer.vhd", scratch / "probe.vhd"
         libraries = [*_own_libraries(needed, scratch), *((library, one.path) for library, one in needed)]
         files += [scan_vhdl(path) for path in scratch.glob("library_*")]
-        session = ghdl.GhdlSession(libraries, scratch, {outer: file.path, probe: file.path})
+        unused = list(project.unused_architectures(needed))
+        session = ghdl.GhdlSession(libraries, scratch, {outer: file.path, probe: file.path}, unused)
         if not ports or any(not port.subtype for port in ports):
             probe.write_text("package dfe_empty is end;")
             session.synthesize(probe, top, "none")  # A syntax error is the likelier cause.

@@ -5,14 +5,14 @@ import re
 import shutil
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from dfe.errors import KernelError, translate_emulator_errors
 from dfe.kernel.verilog.diagnostics import as_typed
 from dfe.kernel.vhdl import ieee
 from dfe.kernel.vhdl.rewrites import rewritten
-from dfe.kernel.vhdl.scan import scan_vhdl
+from dfe.kernel.vhdl.scan import VhdlUnit, scan_vhdl
 from dfe_emu.tools import run_all
 
 OLDEST = 5
@@ -89,9 +89,17 @@ class GhdlSession:
     """Runs of GHDL on one set of files. The first settles the standard, and the folder for `textio`."""
 
     def __init__(
-        self, files: Sequence[tuple[str, Path]], scratch: Path, stand_ins: Mapping[Path, Path]
+        self,
+        files: Sequence[tuple[str, Path]],
+        scratch: Path,
+        stand_ins: Mapping[Path, Path],
+        unused: Collection[tuple[Path, VhdlUnit]] = (),
     ) -> None:
-        """`stand_ins` are the user's files that messages name in place of those that we wrote."""
+        """`stand_ins` are the user's files that messages name in place of those that we wrote.
+
+        `unused` are architectures that GHDL must not take for a default.
+        """
+        self._unused = unused
         self._program, self._scratch, self._stand_ins = find(), scratch, dict(stand_ins)
         self._files = [(library, self._rewritten(path)) for library, path in files]
         self._top = files[-1][1]
@@ -155,7 +163,8 @@ class GhdlSession:
 
     def _rewritten(self, path: Path) -> Path:
         """The file itself, unless GHDL needs it changed."""
-        content = rewritten(scan_vhdl(path)).encode("latin-1")
+        unused = [unit for own, unit in self._unused if own == path]
+        content = rewritten(scan_vhdl(path), unused).encode("latin-1")
         if not content or content == path.read_bytes():
             return path
         copy = self._scratch / f"copy{len(self._stand_ins)}.vhd"

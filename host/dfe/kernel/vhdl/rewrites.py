@@ -1,21 +1,23 @@
 """Rewrites what GHDL refuses or gets wrong in a source, to VHDL that means the same on the same lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from dfe.kernel.vhdl.ieee import clause_edits
-from dfe.kernel.vhdl.scan import VhdlFile
+from dfe.kernel.vhdl.scan import VhdlFile, VhdlUnit
 
 _Edit = tuple[int, int, str]
 """The start and end of a stretch of the text, and what takes its place."""
 
 _STATEMENT = r"(?:;|=>|\b(?:then|else|begin|loop))\s*"
-_OBJECT = re.compile(r"\b(signal|variable|constant)?\s*(?<!\w)(\w+(?:\s*,\s*\w+){0,255})\s*:(?!=)\s*(\w+)")
+_OBJECT = re.compile(r"(?<![\w\s,])([\w\s,]++):(?=\s*+(\w+))")
+"""The words before a declaration's colon, and the one after it."""
+_RANGE = re.compile(r"(?:\s+range\s+([^;:]{1,999}?)\s+(?:down)?to\s[^;:]{1,999})?\s*;")
 _INTEGERS = ("integer", "natural", "positive")
 
 
-def rewritten(file: VhdlFile) -> str:
-    """The text that GHDL gets."""
+def rewritten(file: VhdlFile, unused: Collection[VhdlUnit] = ()) -> str:
+    """The text that GHDL gets. The `unused` architectures no longer belong to their entities."""
     variables = _integer_variables(file)
     edits = [
         *_spaced_units(file),
@@ -24,10 +26,14 @@ def rewritten(file: VhdlFile) -> str:
         *_constant_copies(file, variables),
         *_slices_of_any_width(file, variables),
     ]
-    text = file.whole
-    for start, end, new in sorted(edits, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text
+    for unit in unused:
+        if header := re.compile(r"\sof\s+").search(file.code, unit.start):
+            edits.append((header.end(), header.end(), "dfe_unused_"))
+    pieces, at = [], 0
+    for start, end, new in sorted(edits):
+        pieces += [file.whole[at:start], new]
+        at = end
+    return "".join(pieces) + file.whole[at:]
 
 
 def _spaced_units(file: VhdlFile) -> Iterator[_Edit]:
@@ -38,26 +44,26 @@ def _spaced_units(file: VhdlFile) -> Iterator[_Edit]:
 
 def _implicit_values(file: VhdlFile) -> Iterator[_Edit]:
     """A signal with a range and no initial value starts at its left bound. GHDL's register starts at 0."""
-    named = re.findall(r"\bsubtype\s+(\w+)\s+is\s+\w+\s+range\s+(?!0\s)", file.code)
-    declaration = r"\bsignal\s[\w\s,]+:\s*(\w+)(?:\s+range\s+([^;:]+?)\s+(?:down)?to\s[^;:]+)?\s*;"
-    for found in re.finditer(declaration, file.code):
-        if any(file.code.count("(", 0, at) != file.code.count(")", 0, at) for at in found.span()):
-            continue  # It is in a list of ports or parameters.
-        if found[2] and found[2] != "0":
-            yield (
-                found.end() - 1,
-                found.end() - 1,
-                f" := {' '.join(file.text[slice(*found.span(2))].split())}",
-            )
-        elif not found[2] and found[1] in ("positive", *named):
-            yield found.end() - 1, found.end() - 1, f" := {found[1]}'left"
+    named = set(re.findall(r"\bsubtype\s+(\w+)\s+is\s+\w+\s+range\s++(?!0\s)", file.code))
+    depth = at = 0
+    for found in _OBJECT.finditer(file.code):
+        depth += file.code.count("(", at, found.start()) - file.code.count(")", at, found.start())
+        at = found.start()
+        # Within brackets it is a port or a parameter.
+        if depth or "signal" not in found[1].split() or not (rest := _RANGE.match(file.code, found.end(2))):
+            continue
+        if rest[1] and rest[1] != "0":
+            yield rest.end() - 1, rest.end() - 1, f" := {' '.join(file.text[slice(*rest.span(1))].split())}"
+        elif not rest[1] and (found[2] == "positive" or found[2] in named):
+            yield rest.end() - 1, rest.end() - 1, f" := {found[2]}'left"
 
 
 def _integer_variables(file: VhdlFile) -> set[str]:
     """The names that the file declares only as variables of an integer type."""
     found: dict[bool, set[str]] = {True: set(), False: set()}
-    for kind, names, mark in _OBJECT.findall(file.code):
-        found[kind == "variable" and mark in _INTEGERS].update(re.findall(r"\w+", names))
+    for before, mark in _OBJECT.findall(file.code):
+        *keyword, names = re.split(r"\bvariable\b", before)
+        found[bool(keyword) and mark in _INTEGERS].update(re.findall(r"\w+", names))
     return found[True] - found[False]
 
 
