@@ -3,11 +3,13 @@
 import math
 import time
 from dataclasses import replace
+from statistics import geometric_mean
 
 import numpy as np
 
 import dfe
 from dfe.manager.board_spec import BoardSpec
+from dfe.resources import HDL
 from tests.bench.figure import Figure
 
 POOLS = {"emu": 1_000_000, "colorlight-5a-75b": 200_000, "acorn": 200_000}
@@ -41,6 +43,22 @@ def images(graph, beats):
         graph.task("histogram", edges, device="board")
 
 
+def seeded(seed, beats):
+    """8 to 40 tasks of up to seven kernels. Each reads recent results, so there are forks and joins."""
+    rng, graph = np.random.default_rng(seed), dfe.Graph()
+    kinds = [("add", {}), ("scale", {"scalars": {"gain": 3}}), ("loopback", {})]
+    kinds += [
+        (HDL / "kernels/dfe_scale.sv", {"scalars": {"gain": 3}, "defines": {"VARIANT": n}})
+        for n in range(seed % 5)
+    ]
+    values = [rng.integers(0, 99, beats, np.int32) for _ in range(2)]
+    for _ in range(rng.integers(8, 41)):
+        kernel, options = kinds[rng.integers(len(kinds))]
+        inputs = [values[-rng.integers(1, min(len(values), 6) + 1)] for _ in range(1 + (kernel == "add"))]
+        values.append(graph.task(kernel, *inputs, device="board", **options))
+    return graph
+
+
 def makespans(graph, boards, policy):
     with dfe.Manager(boards) as manager:
         result = manager.submit(graph, policy=policy).result()
@@ -51,6 +69,13 @@ def makespans(graph, boards, policy):
 
 
 def measure():
+    boards, ratios = [BoardSpec.at("emu", "emu")] * 2, []
+    for seed in range(10):
+        graph = seeded(seed, 100_000)
+        (clustered, _), (apart, _) = (makespans(graph, boards, policy) for policy in ("frontier", "rank"))
+        ratios.append(apart / clustered)
+    yield Figure("Ten seeded graphs: rank over frontier, geometric mean", geometric_mean(ratios), least=1.5)
+    yield Figure("  the least", min(ratios))
     for target, beats in POOLS.items():
         spec = BoardSpec.at("emu", target)
         for shape in (pipeline, diamond, images):

@@ -16,6 +16,7 @@ from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core import image_builds
 from dfe.manager.graphs import context
 from dfe.manager.work.board_worker import BoardWorker
+from dfe.resources import HDL
 from tests.support.daemons import DFE, Served, until
 
 KERNELS = Path(__file__).with_name("kernels")
@@ -313,11 +314,12 @@ def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):
         for result in (first, client.job(job.id).result()):
             np.testing.assert_array_equal(result[graph.tasks[0]].data, 3 * x, strict=True)
             np.testing.assert_array_equal(result["twin"].data, -8 * x, strict=True)
-            assert (list(result.errors), where(result)[:2]) == (["bad"], ["board0+", "board0+"])
+            assert (list(result.errors), where(result)[:2]) == (["bad"], ["board0", "board0"])
             with pytest.raises(dfe.InputError, match="keep=False"):
                 result["dropped"]
         assert (job.state, job.boards != ()) == ("failed", True)
         assert [one["name"] for one in served.json("GET", "/v1/jobs")] == ["graph", "graph", "mine"]
+        assert all(place.endswith("+") for place in where(client.submit(chain(x, device="board")).result()))
         shown = served.command("wait", job.id)
         assert (shown.returncode, "twin" in shown.stdout, "'bad' failed" in shown.stderr) == (1, True, True)
 
@@ -329,3 +331,35 @@ def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):
                 "POST", "/v1/jobs", {"tasks": [{"kernel": "scale", "inputs": inputs}]}
             )
             assert (status, words in content) == (422, True), content
+
+
+def forks_and_joins(*kernels):
+    graph = dfe.Graph()
+    source = graph.task("scale", X, scalars={"gain": 3}, device="board")
+    branches = [graph.task(kernel, source, device="board") for kernel in kernels]
+    graph.task(
+        "add",
+        branches[0],
+        graph.task("add", source, branches[-1], device="board"),
+        device="board",
+        name="sum",
+    )
+    return graph
+
+
+def test_one_image_holds_several_kernels_so_a_board_is_loaded_once():
+    reloads = {}
+    for policy in ("frontier", "rank"):
+        with dfe.Manager(1) as manager:
+            job = manager.submit(forks_and_joins("loopback"), policy=policy)
+            assert job.result()["sum"].data.tolist() == (9 * X).tolist()
+            reloads[policy] = len(job.reloads)
+    assert reloads == {"frontier": 1, "rank": 3}
+
+
+def test_a_kernel_that_takes_down_a_shared_image_fails_only_its_own_task(tmp_path):
+    text = (HDL / "kernels/dfe_loopback.sv").read_text()
+    (fatal := tmp_path / "fatal.sv").write_text(text.replace("endmodule", "initial $fatal; endmodule"))
+    with dfe.Manager(1) as manager:
+        result = manager.submit(forks_and_joins("loopback", fatal, "loopback")).result()
+    assert (len(result.errors), result["sum"].data.tolist()) == (1, (9 * X).tolist())

@@ -122,11 +122,12 @@ def test_both_halves_of_a_model_use_the_precompiled_header(monkeypatch, tmp_path
     """The compiler says nothing when it does not, and each build then takes half as long again."""
     runtime, used, run = CppCompiler(threading.Event()).runtime(), [], CppCompiler._run
 
-    def watched(self, folder, *commands, sandbox=None):
+    def watched(self, folder, commands, sandbox=None):
+        commands = list(commands)
         for command in commands if "-include" in commands[0] else ():
             listing = subprocess.run([*command, "-H"], cwd=folder, capture_output=True, text=True).stderr
             used.append(f"! {runtime}/common.h.gch/" in listing)
-        run(self, folder, *commands, sandbox=sandbox)
+        run(self, folder, commands, sandbox)
 
     monkeypatch.setattr(CppCompiler, "_run", watched)
     text = (HDL / "kernels/dfe_loopback.sv").read_text()

@@ -1,4 +1,4 @@
-"""Decides which neighbours to join, and so what the policy is given to place."""
+"""Decides which tasks to join and which kernels share an image, and so what the policy has to place."""
 
 import math
 from collections import Counter
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dfe.graph.costs import TaskCosts
 from dfe.graph.joined import JoinedTasks, can_stream
+from dfe.graph.shared_images import SharedImage, shared_images
 from dfe.graph.task import TaskNode
 from dfe.schedule.graphs import view
 from dfe.schedule.graphs.stream_trees import trees
@@ -25,7 +26,7 @@ class BoardPlatform:
     build_s: float
     built: Collection[str]
     misfits: Collection[str]
-    """The keys of joined tasks whose images could not be built or loaded."""
+    """The keys of the images that could not be built or loaded."""
 
 
 class JoinPlan:
@@ -35,7 +36,12 @@ class JoinPlan:
         self._costs, self._platform = costs, platform
         self._known: dict[int, tuple[int, view.Times]] = {}
         tasks = costs.tasks
-        self._uses = Counter(task.request.kernel.digest for task in tasks if task.request)
+        on_boards = (
+            t.request.kernel for t in tasks if joins and t.request and costs.board_s(t) < costs.cpu_s(t)
+        )
+        self._shared = shared_images(on_boards, platform.slots, self._key_ready_s, platform.misfits)
+        self._failed: set[SharedImage] = set()
+        self._uses = Counter(self._kind(task) for task in tasks if task.request)
         by_root = {joined.tasks[-1]: joined for joined in (self._joined() if joins else ())}
         inner = {task for joined in by_root.values() for task in joined.tasks[:-1]}
         self.units: list[TaskNode | JoinedTasks] = [
@@ -44,7 +50,7 @@ class JoinPlan:
         places = {task.number: n for n, unit in enumerate(self.units) for task in _members(unit)}
         self.tasks = [
             view.TaskView(
-                _kind(unit),
+                self._kind(unit),
                 tuple(sorted({places[p] for task in _members(unit) for p in task.parents} - {place})),
                 reads=(),
                 writes=(),
@@ -69,13 +75,33 @@ class JoinPlan:
 
     def apart_s(self, task: TaskNode) -> view.Times:
         """With its share of a build and a reload."""
-        share_s = self.ready_s(task) / (self._uses[_kind(task)] or 1)
+        share_s = self.ready_s(task) / (self._uses[self._kind(task)] or 1)
         return self._costs.cpu_s(task), self._costs.board_s(task) + share_s
 
     def ready_s(self, unit: TaskNode | JoinedTasks) -> float:
         """What it takes to get its image onto a board, as things stood when the graph arrived."""
-        platform, kind = self._platform, _kind(unit)
-        return 0.0 if kind in platform.images else platform.reload_s + self._build_s(kind)
+        return self._key_ready_s(self._kind(unit))
+
+    def shared_image(self, task: TaskNode) -> SharedImage | None:
+        """The image that it is to run in, if that has other kernels too."""
+        image = self._shared.get(task.request.kernel) if task.request else None
+        return None if image in self._failed else image
+
+    def give_up(self, image: SharedImage) -> None:
+        """Its kernels are to have an image each."""
+        self._failed.add(image)
+
+    def _key_ready_s(self, key: str) -> float:
+        platform = self._platform
+        return 0.0 if key in platform.images else platform.reload_s + self._build_s(key)
+
+    def _kind(self, unit: TaskNode | JoinedTasks) -> str:
+        if isinstance(unit, JoinedTasks):
+            return unit.key
+        if not unit.request:
+            return "function"
+        image = self._shared.get(unit.request.kernel)
+        return image.key if image else unit.request.kernel.digest
 
     def _build_s(self, kind: str) -> float:
         return 0.0 if kind in self._platform.built else self._platform.build_s
@@ -118,9 +144,3 @@ class JoinPlan:
 
 def _members(unit: TaskNode | JoinedTasks) -> Sequence[TaskNode]:
     return unit.tasks if isinstance(unit, JoinedTasks) else [unit]
-
-
-def _kind(unit: TaskNode | JoinedTasks) -> str:
-    if isinstance(unit, JoinedTasks):
-        return unit.key
-    return unit.request.kernel.digest if unit.request else "function"

@@ -10,6 +10,7 @@ from dfe.errors import InputError
 from dfe.graph import Graph, GraphResult
 from dfe.graph.costs import TaskCosts
 from dfe.graph.joined import JoinedTasks
+from dfe.graph.shared_images import SharedImage
 from dfe.graph.task import TaskNode
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import Steps, VirtualClock
@@ -34,12 +35,17 @@ class _SimulatedTaskExecutor:
     def prepare(self, task: TaskNode) -> None:
         pass
 
-    def work(self, task: TaskNode) -> SimulatedWork:
+    def work(self, task: TaskNode, image: SharedImage | None) -> SimulatedWork:
         assert task.request
         cycles = self._costs.on_board(task).total_s * self._costs.target.clock_hz
         kernel, beats = task.request.kernel.digest, round(self._costs.beats(task))
         return SimulatedWork(
-            kernel, beats, max(beats, 1), lambda _: cycles, chunk_beats=beats, profile_key=kernel
+            image.key if image else kernel,
+            beats,
+            max(beats, 1),
+            lambda _: cycles,
+            chunk_beats=beats,
+            profile_key=kernel,
         )
 
     def compute(self, task: TaskNode) -> Steps[tuple[None, float]]:

@@ -14,6 +14,7 @@ from dfe.data import InputSource
 from dfe.graph import cpu
 from dfe.graph.costs import TaskCosts
 from dfe.graph.joined import JoinedStages, JoinedTasks
+from dfe.graph.shared_images import SharedImage
 from dfe.graph.task import TaskNode, TaskOutput
 from dfe.graph.task_input import bind
 from dfe.manager.core.clock import Steps
@@ -39,7 +40,7 @@ class TaskExecutor(Protocol):
     def prepare(self, task: TaskNode) -> str | None:
         """Once its parents have ended. Returns why a core cannot run it after all."""
 
-    def work(self, task: TaskNode) -> ChunkedWork: ...
+    def work(self, task: TaskNode, image: SharedImage | None) -> ChunkedWork: ...
 
     def compute(self, task: TaskNode) -> Steps[tuple[Result | None, float]]:
         """On a core. Also returns how long that took."""
@@ -79,8 +80,11 @@ class BoardTaskExecutor:
         self._requests[task.number] = request = bind(task, self._requests, self._results)
         return cpu.obstacle(task.routine, request) if task.routine else None
 
-    def work(self, task: TaskNode) -> ChunkedWork:
-        return KernelChunks(self._requests[task.number], None, None, {})
+    def work(self, task: TaskNode, image: SharedImage | None) -> ChunkedWork:
+        work = KernelChunks(self._requests[task.number], None, None, {})
+        if image:
+            work.kernel, work.image_kernels, work.can_share = image.key, image.kernels, False
+        return work
 
     def compute(self, task: TaskNode) -> Steps[tuple[Result | None, float]]:
         assert task.routine

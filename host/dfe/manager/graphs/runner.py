@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 from dfe.board import Result
-from dfe.errors import BoardError, InputError, RunError
+from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.graph.costs import TaskCosts
 from dfe.graph.joined import JoinedTasks
 from dfe.graph.plan import JoinPlan
@@ -149,8 +149,14 @@ class GraphRunner:
         cpu_s = math.inf if obstacle else run.plan.apart_s(task)[0]
         if (is_on_board or cpu_s == math.inf) and not self._is_stopped:
             # After a wait as long as a core would have taken, a core takes it.
-            work, patience_s = run.executor.work(task), cpu_s + run.plan.ready_s(task)
-            part = yield from self._part(task.name, work, tail_s, patience_s)
+            image, patience_s = run.plan.shared_image(task), cpu_s + run.plan.ready_s(task)
+            part = yield from self._part(task.name, run.executor.work(task, image), tail_s, patience_s)
+            # Another of the image's kernels may be at fault, or all together be too large.
+            if image and part.error and (part.started_s is None or isinstance(part.error, CrashError)):
+                run.plan.give_up(image)
+                if self._is_stopped:
+                    return
+                part = yield from self._part(task.name, run.executor.work(task, None), tail_s, patience_s)
             if part.state == "done":
                 (board,), result, part.result = part.boards, part.result, None
                 yield from self._keep(run, task, result, part.finished_s - part.board_s, board)

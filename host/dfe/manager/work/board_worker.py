@@ -141,7 +141,7 @@ class BoardWorker:
         self.transport.close()
 
     def _image(self, works: Sequence[KernelChunks]) -> Image:
-        return Image(self.transport.target, tuple(work.request.kernel for work in works))
+        return Image(self.transport.target, tuple(kernel for work in works for kernel in work.image_kernels))
 
     def _ended(self, chunks: Sequence[AssignedChunk[KernelChunks]]) -> list[AssignedChunk[KernelChunks]]:
         """Starts those that are new. One that waits for a load is not overtaken."""

@@ -8,6 +8,7 @@ from dfe.board import Result
 from dfe.data.arrays import MAX_BEATS
 from dfe.data.commit_gate import CommitGate
 from dfe.errors import InputError
+from dfe.kernel import Kernel
 from dfe.manager.work.interface import ChunkedWork
 from dfe.manager.work.result_joiner import ArrayOrFileSink, ChunkSpan, ResultJoiner, SinkType
 from dfe.runtime.request import RunRequest
@@ -41,6 +42,8 @@ class KernelChunks(ChunkedWork):
     ) -> None:
         # A model that records a waveform is an image of its own.
         self.kernel = request.kernel.digest + str(request.wave or "")
+        self.image_kernels: tuple[Kernel, ...] = (request.kernel,)
+        """Those that a board is loaded with for it."""
         self.size = request.sources[0].length if request.sources else request.end.size
         self._length = max(self.size, 1) if chunk is None else whole("chunk", chunk, 1, _MAX_LENGTH)
         self.chunks = max(-(-self.size // self._length), 1)
