@@ -8,6 +8,7 @@ import dfe
 from dfe.bitstream.path_locator import PathLocator
 from dfe.bitstream.signoff import sign_off
 from dfe.bitstream.timing.analysis import analyse
+from dfe.bitstream.timing.cells import add_missing_delays
 from dfe.bitstream.timing.graph import (
     ClockToOutput,
     SetupHoldCheck,
@@ -282,3 +283,15 @@ def sdram_graph(clock_ps=3000, output_ps=2000, input_ps=1000):
 )
 def test_an_sdrams_pins_are_timed_against_its_clock_pin(delays, margin, port, cycle_ns):
     assert slowest_pin(sdram_graph(**delays), margin) == (pytest.approx(1000 / cycle_ns), port)
+
+
+def test_a_path_goes_on_through_the_lut_that_nextpnr_puts_before_a_gowins_register():
+    def lut(**connections):
+        sides = {"I3": "input", "F": "output"}
+        return {"type": "LUT4", "connections": connections, "port_directions": sides}
+
+    graph = TimingGraph({"logic": lut(I3=[1], F=[2]), "added": lut(I3=[2], F=[3]), "one": lut(F=[4])}, {})
+    graph.arcs["logic", "F"].append(TimingArc(("logic", "I3"), 231, 370))
+    add_missing_delays(graph)
+    assert graph.arcs["added", "F"] == [TimingArc(("added", "I3"), 231, 370)]
+    assert (len(graph.arcs["logic", "F"]), graph.arcs["one", "F"]) == (1, [])

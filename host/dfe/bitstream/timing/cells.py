@@ -98,10 +98,24 @@ def _time_gowin_multiplier(graph: TimingGraph, name: str) -> None:
             graph.arcs[name, port].append(TimingArc(product, 0, 0))
 
 
+def _time_gowin_lut(graph: TimingGraph, name: str) -> None:
+    """nextpnr adds a LUT that passes I3 on before each register that has none, and gives it no delays."""
+    if graph.cells[name]["connections"].get("I3") and not graph.arcs.get((name, "F")):
+        others = (
+            arc
+            for other, cell in graph.cells.items()
+            for arc in graph.arcs.get((other, "F"), ())
+            if cell["type"] == "LUT4" and arc.source[1] == "I3"
+        )
+        if like := next(others, None):
+            graph.arcs[name, "F"].append(like._replace(source=(name, "I3")))
+
+
 _CORRECTIONS: dict[str, Callable[[TimingGraph, str], None]] = {
     "ICESTORM_LC": _time_logic_cell,
     "ICESTORM_RAM": _time_block_ram,
     "ICESTORM_DSP": time_mac16,
+    "LUT4": _time_gowin_lut,
     "MULT18X18": _time_gowin_multiplier,
     "TRELLIS_COMB": _time_lut_ram,
 }

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dfe.bitstream.timing import cells
-from dfe.bitstream.timing.graph import Pin, TimingGraph, UntimedError
+from dfe.bitstream.timing.graph import Pin, TimingArc, TimingGraph, UntimedError
 
 _SETUP_PS, _HOLD_PS, _ACCESS_PS, _OUTPUT_HOLD_PS = 2000, 1000, 8000, 2000
 """The worst of the boards' SDRAMs, at a CAS latency of 2."""
@@ -21,6 +21,8 @@ _PORT = re.compile(r"(?:\w+_)?sdram_(\w+)(?:\[\d+\])?")
 
 _Span = tuple[int, int]
 """The first and the last instant, after an edge of the board's clock at its root."""
+_Readers = dict[Pin, list[tuple[Pin, TimingArc]]]
+"""The pins that follow each pin."""
 
 
 class PinLimit(NamedTuple):
@@ -42,6 +44,10 @@ def slowest_pin(graph: TimingGraph, margin: float) -> PinLimit:
         raise UntimedError(
             "its top has no ports sdram_clk and sdram_dq. Give the SDRAM's pins those names", []
         )
+    readers: _Readers = {}
+    for pin, arcs in graph.arcs.items():
+        for arc in arcs:
+            readers.setdefault(arc.source, []).append((pin, arc))
 
     def limits() -> Iterator[PinLimit]:
         for name, port in pads.items():
@@ -50,7 +56,7 @@ def slowest_pin(graph: TimingGraph, margin: float) -> PinLimit:
                 hold_ps = margin * (clock[1] - output[0]) + _HOLD_PS
                 yield PinLimit(0.5e6 / (max(setup_ps, hold_ps, 0) + _SKEW_PS), port[0])
             if port[1] == "dq":
-                early_ps, late_ps = _entering(graph, name)
+                early_ps, late_ps = _entering(graph, readers, name)
                 is_held = margin * (clock[0] + early_ps) + _ROUND_TRIP_PS[0] + _OUTPUT_HOLD_PS >= 0
                 needed_ps = margin * max(clock[1] + late_ps, 0) + _ROUND_TRIP_PS[1] + _ACCESS_PS
                 yield PinLimit(1e6 / needed_ps if is_held else 0, port[0])
@@ -78,16 +84,22 @@ def _arrival(graph: TimingGraph, pin: Pin) -> _Span | None:
     return _widest([span and (span[0] + min_ps, span[1] + max_ps) for span, min_ps, max_ps in spans])
 
 
-def _entering(graph: TimingGraph, pad: str) -> _Span:
+def _entering(graph: TimingGraph, readers: _Readers, pad: str) -> _Span:
     """By how much the way from a pad to its register is longer than that of the register's clock."""
-    for (name, port), arcs in graph.arcs.items():
-        for arc in (arc for arc in arcs if arc.source == (pad, "O")):
-            checks = graph.checks.get(name, [])
-            if checks and (clock := _arrival(graph, checks[0].clock)):
-                setup_ps = max((check.setup_ps or 0 for check in checks if check.pin[1] == port), default=0)
-                hold_ps = max((check.hold_ps or 0 for check in checks if check.pin[1] == port), default=0)
-                return arc.min_ps - hold_ps - clock[1], arc.max_ps + setup_ps - clock[0]
-    raise UntimedError(f"pin {graph.pads[pad]} does not go straight to a register. Wire it to dfe_system", [])
+    pin, early_ps, late_ps = (pad, "O"), 0, 0
+    # A Gowin's register has a LUT before it.
+    while len(readers.get(pin, ())) == 1:
+        ((pin, arc),) = readers[pin]
+        early_ps, late_ps = early_ps + arc.min_ps, late_ps + arc.max_ps
+    checks = graph.checks.get(pin[0], [])
+    if pin in readers or not checks or not (clock := _arrival(graph, checks[0].clock)):
+        raise UntimedError(
+            f"pin {graph.pads[pad]} does not go to one register. Wire it to dfe_system alone", []
+        )
+    own = [check for check in checks if check.pin == pin]
+    setup_ps = max((check.setup_ps or 0 for check in own), default=0)
+    hold_ps = max((check.hold_ps or 0 for check in own), default=0)
+    return early_ps - hold_ps - clock[1], late_ps + setup_ps - clock[0]
 
 
 def _widest(spans: list[_Span | None]) -> _Span | None:
