@@ -5,7 +5,9 @@
 module dfe_memory_reader
   import dfe_protocol::*;
   import dfe_memory_types::*;
-(
+#(
+    parameter bit COMPACT = 0  // as dfe_memory_stage has it
+) (
     input  wire                clk,
     input  wire                rst,
     input  wire read_command_t command,
@@ -78,7 +80,7 @@ module dfe_memory_reader
     if (rst) in_payload <= 1'b0;
   end
 
-  dfe_skid #(34) headers (
+  dfe_memory_stage #(34, COMPACT) headers (
       .clk,
       .rst,
       .s_axis_tdata ({command.address[1:0], made}),
@@ -103,7 +105,7 @@ module dfe_memory_reader
   );
   /* verilator lint_on PINCONNECTEMPTY */
 
-  dfe_skid #(33) to_switch (
+  dfe_memory_stage #(33, COMPACT) to_switch (
       .clk,
       .rst,
       .s_axis_tdata ({is_final, in_payload ? aligned & mask : header}),

@@ -14,6 +14,7 @@ module dfe_memory_unit
     parameter int                   WRITERS      = 1,     // descriptors that write
     parameter logic [8*WRITERS-1:0] WRITER_NAMES = 8'hC1, // their names
     parameter int                   PORTS        = 0,     // slots that have memory ports
+    parameter bit                   COMPACT      = 0,     // whether size counts for more than the clock's rate
     localparam int                  PORT_PINS    = PORTS > 0 ? PORTS : 1
 ) (
     input  wire                   clk,
@@ -56,14 +57,19 @@ module dfe_memory_unit
   end
   assign {port_ready, port_read_valid} = {client_ready[PORT_PINS-1:0], client_read_valid[PORT_PINS-1:0]};
 
-  always_ff @(posedge clk) begin
-    read_valid <= memory_read_valid;
-    if (memory_read_valid) port_read_data <= memory_read_data;
+  if (COMPACT) begin : g_direct
+    assign {read_valid, port_read_data} = {memory_read_valid, memory_read_data};
+  end else begin : g_registered
+    always_ff @(posedge clk) begin
+      read_valid <= memory_read_valid;
+      if (memory_read_valid) port_read_data <= memory_read_data;
+    end
   end
 
-  dfe_memory_arbiter #(.CLIENTS(CLIENTS), .WIDTH($bits(request))) arbiter (.*);
+  // A compact unit is for a memory that answers at once.
+  dfe_memory_arbiter #(.CLIENTS(CLIENTS), .WIDTH($bits(request)), .READS(COMPACT ? 4 : 16)) arbiter (.*);
 
-  dfe_memory_watermark #(ADDRESS_BITS - 2) watermark (
+  dfe_memory_watermark #(ADDRESS_BITS - 2, COMPACT) watermark (
       .clk,
       .rst,
       .s_request(request),
@@ -155,7 +161,7 @@ module dfe_memory_unit
       .m_axis_tready(command_ready)
   );
 
-  dfe_memory_reader reader (
+  dfe_memory_reader #(COMPACT) reader (
       .*,
       .request   (client_request[READER]),
       .valid     (client_valid[READER]),

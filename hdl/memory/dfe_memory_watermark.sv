@@ -6,7 +6,8 @@
 module dfe_memory_watermark
   import dfe_memory_types::*;
 #(
-    parameter int WORD_BITS = 26  // of the address of a word. The memory has 2**WORD_BITS
+    parameter int WORD_BITS = 26,  // of the address of a word. The memory has 2**WORD_BITS
+    parameter bit COMPACT   = 0    // whether it has one register, not three, and `ready` passes straight through
 ) (
     input  wire                  clk,
     input  wire                  rst,
@@ -18,21 +19,22 @@ module dfe_memory_watermark
     input  wire                  m_ready
 );
   memory_request_t request, passed;
-  logic valid, ready;
+  logic valid, ready, is_empty;
   logic [WORD_BITS:0] mark;
 
   wire [WORD_BITS:0] address = {1'b0, request.address[WORD_BITS-1:0]};
   wire is_below = address < mark;
   wire extends_mark = request.write && &request.strobe && address == mark;
   // Until word 0 is written, a read has nothing that it may be given.
-  wire must_wait = !request.write && mark == 0;
+  wire must_wait = !request.write && is_empty;
+  wire passes = valid && !must_wait && (!request.write || is_below || extends_mark);
 
   always_comb begin
     passed = request;
     passed.address = request.write || is_below ? $bits(passed.address)'(address[WORD_BITS-1:0]) : '0;
   end
 
-  dfe_skid #($bits(request)) from_clients (
+  dfe_memory_stage #($bits(request), COMPACT) from_clients (
       .clk,
       .rst,
       .s_axis_tdata (s_request),
@@ -43,13 +45,27 @@ module dfe_memory_watermark
       .m_axis_tready(ready && !must_wait)
   );
 
-  assign ready = !m_valid || m_ready;
+  if (COMPACT) begin : g_direct
+    assign {m_request, m_valid, ready} = {passed, passes, m_ready};
+  end else begin : g_registered
+    assign ready = !m_valid || m_ready;
+
+    always_ff @(posedge clk) begin
+      if (ready) m_valid <= passes;
+      if (ready && valid) m_request <= passed;
+      if (rst) m_valid <= 1'b0;
+    end
+  end
 
   always_ff @(posedge clk) begin
-    if (ready) m_valid <= valid && !must_wait && (!request.write || is_below || extends_mark);
-    if (ready && valid) m_request <= passed;
-    if (ready && valid && extends_mark) mark <= mark + 1'b1;
-    if (rst) {mark, m_valid} <= '0;
+    if (ready && valid && extends_mark) begin
+      mark <= mark + 1'b1;
+      is_empty <= 1'b0;
+    end
+    if (rst) begin
+      mark <= '0;
+      is_empty <= 1'b1;
+    end
   end
 endmodule
 

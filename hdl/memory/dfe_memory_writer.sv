@@ -1,5 +1,6 @@
 // Writes the payload of packets to memory, from any byte. It holds the switch back only for the memory.
-// A header `begins` a packet. In the next cycle a descriptor `places` it, and says whether it `is_accepted`.
+// A header `begins` a packet. In the next cycle a descriptor `places` it, and after that it says whether it
+// `is_accepted`.
 `default_nettype none
 
 module dfe_memory_writer

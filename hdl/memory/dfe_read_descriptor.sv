@@ -22,11 +22,14 @@ module dfe_read_descriptor
     output logic                valid,
     input  wire                 ready
 );
-  localparam int PACKET_BYTES = 4 * PACKET_WORDS;
+  localparam int PACKET_BYTES = 4 * PACKET_WORDS, PACKET_BITS = $clog2(PACKET_BYTES);
+  // A transfer of the host's is one frame.
+  localparam int FRAME_BITS = UNIT == TRANSFER_UNIT ? 1 : ADDRESS_BITS + 1;
 
   route_t route;
   logic [ADDRESS_BITS-1:0] address;
-  logic [ADDRESS_BITS:0] frame_bytes, frame_left, frames;
+  logic [ADDRESS_BITS:0] frame_bytes, frame_left;
+  logic [FRAME_BITS-1:0] frames;
   logic [17:0] credit;
   logic is_last;
 
@@ -46,7 +49,7 @@ module dfe_read_descriptor
       stream: 4'(CHANNEL)
   };
   wire grant = credit_valid && credit_header.route == own;
-  wire [10:0] bytes = is_last ? frame_left[10:0] : 11'(PACKET_BYTES);
+  wire [10:0] bytes = is_last ? 11'(frame_left[PACKET_BITS:0]) : 11'(PACKET_BYTES);
   wire [17:0] granted = 18'({credit_header.words == 0, credit_header.words});
   wire [17:0] words = 18'(bytes[10:2]) + 18'(|bytes[1:0]);
   wire taken = valid && ready;
@@ -54,12 +57,12 @@ module dfe_read_descriptor
   assign command = '{route: route, last: is_last, bytes: bytes, address: MEMORY_ADDRESS_BITS'(address)};
 
   always_ff @(posedge clk) begin
-    is_last <= frame_left <= (ADDRESS_BITS + 1)'(PACKET_BYTES);
+    is_last <= frame_left >> PACKET_BITS == 0 || frame_left == (ADDRESS_BITS + 1)'(PACKET_BYTES);
     valid   <= frames != 0 && credit >= 18'(PACKET_WORDS) && !taken;
     if (grant || taken) credit <= credit + (grant ? granted : '0) - (taken ? words : '0);
     if (taken) begin
       address <= address + ADDRESS_BITS'(bytes);
-      frame_left <= is_last ? frame_bytes : frame_left - (ADDRESS_BITS + 1)'(PACKET_BYTES);
+      frame_left <= is_last && FRAME_BITS > 1 ? frame_bytes : frame_left - (ADDRESS_BITS + 1)'(PACKET_BYTES);
       if (is_last) frames <= frames - 1'b1;
     end
     if (sets) begin
@@ -67,7 +70,7 @@ module dfe_read_descriptor
         DESCRIPTOR_ROUTE: {route, credit} <= {bus.data[$bits(route)-1:0], 18'd0};
         DESCRIPTOR_ADDRESS: address <= bus.data[ADDRESS_BITS-1:0];
         DESCRIPTOR_BYTES: {frame_bytes, frame_left} <= {2{bus.data[ADDRESS_BITS:0]}};
-        default: frames <= bus.data[ADDRESS_BITS:0];
+        default: frames <= bus.data[FRAME_BITS-1:0];
       endcase
     end
     if (closes) {frames, valid} <= '0;

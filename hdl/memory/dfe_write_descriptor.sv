@@ -22,7 +22,7 @@ module dfe_write_descriptor
     input  wire  [            10:0] bytes,
     output logic [            31:0] bus_answer,
     output logic [ADDRESS_BITS-1:0] address,      // 0 unless the packet is its own
-    output logic                    is_accepted   // the packet is its own, and fits
+    output logic                    is_accepted   // the packet is its own, and fits. Valid after `places`
 );
   route_t route;
   logic [ADDRESS_BITS-1:0] next_address;
@@ -38,19 +38,21 @@ module dfe_write_descriptor
   /* verilator lint_on UNUSEDSIGNAL */
   wire closes = rst || (bus.write && bus.unit == 4'(UNIT) && register == 9'(SLOT_CONTROL) && !order.run);
   wire is_next = has_header && is_open && header.kind == KIND_DATA && header.route == route;
-  wire fits = (ADDRESS_BITS + 1)'(bytes) <= room;
+  wire [ADDRESS_BITS+1:0] room_after = {1'b0, room} - (ADDRESS_BITS + 2)'(bytes);
+  wire fits = !room_after[ADDRESS_BITS+1];
   wire transfer_t status = '{overflow: overflow, busy: is_next || (is_own && !is_idle)};
 
   assign address = is_own ? next_address : '0;
-  assign is_accepted = is_own && (!places || fits);
+  assign is_accepted = is_own;
 
   always_ff @(posedge clk) begin
     if (begins) {is_own, is_last} <= {is_next, header.last};
     if (places && is_own) begin
       if (fits) begin
         next_address <= next_address + ADDRESS_BITS'(bytes);
-        room <= room - (ADDRESS_BITS + 1)'(bytes);
-        if (is_last) frames <= frames + 1'b1;
+        room <= room_after[ADDRESS_BITS:0];
+        // The host's own transfers have no frames.
+        if (is_last && UNIT != TRANSFER_UNIT) frames <= frames + 1'b1;
       end else {is_open, is_own, overflow} <= 3'b001;
     end
     if (bus.write && selected) begin

@@ -39,8 +39,8 @@ module dfe_sdram_controller
   localparam logic [2:0] MODE = 3'b000, REFRESH = 3'b001, PRECHARGE = 3'b010, ACTIVATE = 3'b011;
   localparam logic [2:0] WRITE = 3'b100, READ = 3'b101, NOP = 3'b111;
   localparam int BEATS = 32 / WIDTH, CAS_LATENCY = 2, T_MRD = 3, ALL_BANKS = 1 << 10;
-  // The data pins rest for a cycle between the SDRAM's turn and ours.
-  localparam int READ_TO_WRITE = CAS_LATENCY + BEATS + 1;
+  // The data pins rest for a cycle between the SDRAM's turn and ours, and a read waits a cycle after a write's data.
+  localparam int READ_TO_WRITE = CAS_LATENCY + BEATS + 1, WRITE_TO_READ = BEATS + 1;
   localparam int WORD_BITS = COLUMN_BITS - (BEATS - 1), ANSWER = READ_CYCLES + BEATS;
   localparam int POWERED_TICKS = 32, FIRST_REFRESHES = 8;
 
@@ -61,7 +61,7 @@ module dfe_sdram_controller
 
   logic [5:0] ticks;
   logic is_configured, is_open, owes_refresh;
-  wait_t until_command, until_precharge, until_write;
+  wait_t until_command, until_precharge, until_read, until_write;
   // The reads that are on their way: a client's, and those for a merge.
   logic [ANSWER:0] answers, merges;
   logic is_merging;
@@ -78,12 +78,12 @@ module dfe_sdram_controller
   wire is_free = !until_command[0];
   wire must_close = owes_refresh || (has_request && changes_row);
   wire may_access = is_free && is_open && is_configured && has_request && !must_close;
-  wire reads = may_access && (!is_write || (is_partial && !is_merging));
+  wire reads = may_access && (!is_write || (is_partial && !is_merging)) && !until_read[0];
   wire writes = may_access && is_write && !is_partial && !until_write[0];
   wire precharges = is_free && is_open && (is_configured ? must_close : owes_refresh) && !until_precharge[0];
   wire has_started = ticks == 6'(POWERED_TICKS + FIRST_REFRESHES);
 
-  assign memory_ready = !has_request || writes || (may_access && !is_write);
+  assign memory_ready = !has_request || writes || (reads && !is_write);
   assign memory_read_valid = answers[ANSWER];
   assign command = issued;
   assign dq_out = beats[WIDTH-1:0];
@@ -94,6 +94,7 @@ module dfe_sdram_controller
     issued <= NOP;
     until_command <= until_command >> 1;
     until_precharge <= until_precharge >> 1;
+    until_read <= until_read >> 1;
     until_write <= until_write >> 1;
     ba <= is_configured ? 2'(bank) : '0;
     if (!is_open) a <= is_configured ? row : ROW_BITS'(CAS_LATENCY << 4 | (BEATS - 1));
@@ -115,6 +116,7 @@ module dfe_sdram_controller
       issued <= WRITE;
       until_command <= cycles(BEATS);
       until_precharge <= until_precharge >> 1 | cycles(BEATS - 1 + T_WR);
+      until_read <= cycles(WRITE_TO_READ);
     end
     if (is_free && !is_open) begin
       if (owes_refresh) begin
@@ -163,7 +165,7 @@ module dfe_sdram_controller
 
     if (rst) begin
       issued <= NOP;
-      {until_command, until_precharge, until_write} <= '0;
+      {until_command, until_precharge, until_read, until_write} <= '0;
       {answers, merges, drives, is_merging} <= '0;
       {ticks, is_configured, owes_refresh, has_request} <= '0;
       // The design before this one may have left rows open.

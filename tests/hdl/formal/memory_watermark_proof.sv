@@ -8,29 +8,34 @@ module memory_watermark_proof
     input wire                  s_valid,
     input wire                  m_ready
 );
-  memory_request_t m_request;
-  logic s_ready, m_valid, was_reset = 1'b0;
-  logic [7:0] is_written;
+  for (genvar compact = 0; compact < 2; compact++) begin : g_size
+    memory_request_t m_request;
+    logic s_ready, m_valid, was_reset = 1'b0;
+    logic [7:0] is_written;
 
-  dfe_memory_watermark #(3) dut (.*);
+    dfe_memory_watermark #(3, compact) dut (.*);
 
-  wire [7:0] word = 8'b1 << m_request.address;
-  wire [7:0] being_written = m_valid && m_request.write && &m_request.strobe ? word : '0;
+    wire [7:0] word = 8'b1 << m_request.address;
+    wire [7:0] being_written = m_valid && m_request.write && &m_request.strobe ? word : '0;
+    // A compact one has no register after its mark.
+    wire [7:0] is_counted = compact ? is_written : is_written | being_written;
 
-  always_ff @(posedge clk) begin
-    if (m_ready) is_written <= is_written | being_written;
-    if (rst) {was_reset, is_written} <= {1'b1, 8'd0};
-  end
+    always_ff @(posedge clk) begin
+      if (m_ready) is_written <= is_written | being_written;
+      if (rst) {was_reset, is_written} <= {1'b1, 8'd0};
+    end
 
-  always_comb begin
-    if (was_reset) begin
-      hides_old_words : assert (!(m_valid && !m_request.write) || (is_written & word) != 0);
+    always_comb begin
+      if (was_reset) begin
+        hides_old_words : assert (!(m_valid && !m_request.write) || (is_written & word) != 0);
 
-      // For the induction.
-      assert (dut.mark <= 8 && (is_written | being_written) == 8'((9'b1 << dut.mark) - 1));
-      assert (!m_valid || m_request.address < 26'(dut.mark));
+        // For the induction.
+        assert (dut.mark <= 8 && is_counted == 8'((9'b1 << dut.mark) - 1));
+        assert (dut.is_empty == (dut.mark == 0));
+        assert (!m_valid || m_request.address < 26'(dut.mark) + 26'(compact && being_written != 0));
 
-      reads : cover (m_valid && !m_request.write && m_request.address == 1);
+        reads : cover (m_valid && !m_request.write && m_request.address == 1);
+      end
     end
   end
 endmodule
