@@ -25,6 +25,7 @@ module dfe_axi_reader
     output logic [DATA_BITS-1:0] rdata,
     output logic [  ID_BITS-1:0] rid,
     output logic                 rlast,
+    output logic                 gives,      // a beat
     output logic                 is_active,  // the kernel's inputs are about to change
     output port_request_t        request,
     output logic                 valid,
@@ -47,7 +48,6 @@ module dfe_axi_reader
 
   wire asks = valid && ready;
   wire step = asks && asked == FINAL;
-  wire gives = enable && rvalid && rready;
   wire gathers = has_word && (!rvalid || gives);
   wire completes = gathers && gathered == FINAL;
 
@@ -61,6 +61,7 @@ module dfe_axi_reader
           address: address[31:2] & ~(30'(FINAL)) | 30'(asked),
           data: '0
       };
+  assign gives = enable && rvalid && rready;
   assign valid = has_beat && !reserved[$clog2(DEPTH)];
   assign is_active = valid || gives || (reserved != 0 && !rvalid);
 

@@ -81,7 +81,7 @@ module dfe_slot
   wire held = HOLDS && (was_held || stopped || (spent && running));
   wire beat_in = |(beat & IS_INPUT) && !held;
   wire beat_out = |(beat & ~IS_INPUT);
-  wire progress = beat_in || beat_out || memory_activity.wrote || ((rose || master.is_busy) && advancing);
+  wire progress = beat_in || beat_out || memory_activity.read || memory_activity.wrote || ((rose || master.is_busy) && advancing);
   wire is_starting = control.run && !is_waiting && !is_awake && !was_held;
   wire is_priming = !is_primed && was_reset && !flush;
   wire is_free = !(is_waited_for || memory_activity.waits || (paused && !master.is_busy));

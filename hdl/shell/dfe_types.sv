@@ -47,7 +47,8 @@ package dfe_types;
   // What a kernel's memory ports tell its slot.
   typedef struct packed {
     logic waits;  // the kernel is to be stopped
-    logic wrote;  // it makes a write at the coming clock edge
+    logic read;   // it takes a beat of an AXI read at the coming clock edge
+    logic wrote;  // it makes a write then
   } memory_activity_t;
 
   // A word of a DATA or SIDEBAND packet, or a CREDIT header, that has arrived for a slot in its epoch.

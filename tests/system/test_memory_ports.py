@@ -9,6 +9,7 @@ import pytest
 
 import dfe
 from dfe.bitstream.comparison import compare
+from examples.seismic import seismic
 from tests.support.daemons import DFE
 
 SOURCE = Path(__file__).with_name("kernels") / "memory_ports.sv"
@@ -235,3 +236,13 @@ def test_a_check_tries_a_kernel_on_its_buffers(length, passes):
     command = [*DFE, "check", SOURCE, "--top", "bram_tally", "--buffer", f"counts=uint32[{length}]"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode == 0, "of counts, which has 8" in done.stdout) == (passes, not passes), done
+
+
+def test_a_long_read_is_no_silence():
+    grid = RNG.integers(-999, 999, (10, 1024, 2), np.int16)
+    wave, nothing = dfe.Kernel(seismic.SOURCE, parameters={"COLUMNS": 1024}), np.empty(0, np.uint32)
+    scalars = {"rows": 10, "first_row": 0, "total_rows": 10, "depth": 5, "passes": 1}
+    scalars |= {"upper": seismic.UPPER, "lower": seismic.LOWER}
+    # Its first write comes after 4,096 cycles of zeros, and then as many of reads.
+    result = dfe.run(wave, nothing, nothing, buffers={"grid": grid}, scalars=scalars, idle=6000)
+    assert np.array_equal(result.buffers["grid"], seismic.on_the_cpu(grid, 4))
