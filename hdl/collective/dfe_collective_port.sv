@@ -75,6 +75,8 @@ module dfe_collective_port
       .has_demand   (1'b0),
       .waits        (),
       .is_drained   (),
+      .other_is_leading(1'b0),
+      .is_leading   (),
       .beat         (beat[IN]),
       .credit_tdata (channel_tdata[IN]),
       .credit_tvalid(channel_tvalid[IN]),

@@ -1,6 +1,7 @@
 // From a slot's arriving words to one input stream of its kernel. Holds WINDOW_WORDS, and returns credit
 // for an eighth of that at a time. Whatever the kernel does, the stream obeys the AXI handshake.
 // With no beat to offer, it `waits` if its setting says so. Otherwise it lowers `valid`, and its data is 0.
+// While another input `is_leading`, one that does not lead keeps its words in the FIFO, and does not wait.
 // Block RAM answers late in the cycle, so a register follows it, except in a LEAN channel.
 `default_nettype none
 
@@ -32,6 +33,8 @@ module dfe_input_channel
     input  wire                  pause,
     input  wire                  advancing,
     input  wire                  has_demand,  // an output of the slot is short of its demand
+    input  wire                  other_is_leading,
+    output logic                 is_leading,  // it goes before other inputs, and has not ended
     output logic                 waits,
     output logic                 is_drained,  // it has no beat, not even one that `pause` holds back
     output logic                 beat,
@@ -107,13 +110,14 @@ module dfe_input_channel
   line_t line, stored;
   logic [BITS:0] level;
   /* verilator lint_on UNUSEDSIGNAL */
-  logic has_stored, has_line, is_final, offering, stops, is_paced, was_negative;
+  logic has_stored, has_line, is_final, offering, stops, is_paced, leads, was_negative;
   // Outlasts `stops` until the FIFO is empty, so the words that came before that setting still count.
   logic expects_more;
 
   wire ready = m_axis_tready || !HAS_READY;
   wire read = (beat && is_final) || (slot.was_held && has_line);
-  wire loads = (read || !has_line) && (slot.feeding || slot.was_held);
+  wire has_turn = slot.feeding && (leads || !other_is_leading);
+  wire loads = (read || !has_line) && (has_turn || slot.was_held);
   wire status_t status = '{
       valid: m_axis_tvalid && !held,
       ready: ready,
@@ -127,7 +131,8 @@ module dfe_input_channel
   assign m_axis_tlast = line.last && is_final;
   assign beat = m_axis_tvalid && ready && advancing;
   assign is_drained = !has_line;
-  assign waits = slot.feeding && !has_line && (expects_more || (is_paced && !has_demand));
+  assign is_leading = leads && (has_line || expects_more);
+  assign waits = has_turn && !has_line && (expects_more || (is_paced && !has_demand));
 
   dfe_fifo #(
       .WIDTH($bits(line_t)),
@@ -225,6 +230,7 @@ module dfe_input_channel
       .route,
       .stops,
       .is_paced,
+      .leads,
       /* verilator lint_off PINCONNECTEMPTY */
       .extends_sign   (),
       .is_demanded    (),

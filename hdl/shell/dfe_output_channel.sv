@@ -310,6 +310,9 @@ module dfe_output_channel
       .stops,
       .is_paced,
       .extends_sign,
+      /* verilator lint_off PINCONNECTEMPTY */
+      .leads(),
+      /* verilator lint_on PINCONNECTEMPTY */
       .is_demanded,
       .set_limit
   );

@@ -218,6 +218,7 @@ package dfe_protocol;
   } limit_t;
 
   typedef struct packed {
+    logic leads;
     logic extends_sign;
     logic paced;
     logic stops;

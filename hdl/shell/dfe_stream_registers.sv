@@ -22,9 +22,10 @@ module dfe_stream_registers
     input  wire  [31:0]  latest_cycle,
     input  wire          advancing,
     output route_t       route,
-    output logic         stops,       // these three are as `setting` has them
+    output logic         stops,       // these four are as `setting` has them
     output logic         is_paced,
     output logic         extends_sign,
+    output logic         leads,
     output logic         is_demanded, // the stream is short of its demand, even with a beat that is not yet counted
     output logic         set_limit
 );
@@ -49,6 +50,7 @@ module dfe_stream_registers
 
   assign {route, stops, is_paced} = {setting.route, !LEAN && setting.stops, !LEAN && setting.paced};
   assign extends_sign = setting.extends_sign;
+  assign leads = !LEAN && setting.leads;
   assign set_limit = !LEAN && write && offset == STREAM_LIMIT;
 
   always_ff @(posedge clk) begin

@@ -8,6 +8,7 @@ from dfe.errors import BoardError, Error, InputError, KernelError, RunError, Run
 # Imported on first use, so that `dfe --help` loads neither NumPy nor pyslang.
 _HOMES = {
     "board": ("Board", "Buffer", "Result", "Stream", "StreamStats", "run"),
+    "data.whole": ("Whole",),
     "graph": ("Graph", "GraphResult", "Task"),
     "kernel": ("Kernel",),
     "manager": ("Job", "Manager", "plot"),
@@ -18,6 +19,7 @@ _HOMES = {
 }
 if TYPE_CHECKING:
     from dfe.board import Board, Buffer, Result, Stream, StreamStats, run
+    from dfe.data.whole import Whole
     from dfe.graph import Graph, GraphResult, Task
     from dfe.kernel import Kernel
     from dfe.manager import Job, Manager, plot
@@ -40,6 +42,7 @@ __all__ += [
     "Stream",
     "StreamStats",
     "Task",
+    "Whole",
 ]
 __all__ += ["Client", "Replay", "Ring", "RingResult", "Stage", "connect", "plot", "replay", "run"]
 __all__ += ["BoardView", "Decision", "Goal", "JobView", "Move", "Policy", "Snapshot", "Verdict"]

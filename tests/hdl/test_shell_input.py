@@ -21,7 +21,7 @@ class Bench(ChannelBench):
     @classmethod
     async def started(cls, dut, backpressure=never):
         self = cls(dut)
-        dut.m_axis_tready.value = dut.has_demand.value = 0
+        dut.m_axis_tready.value = dut.has_demand.value = dut.other_is_leading.value = 0
         await self.start()
         fields = ("tdata", "tkeep", "tlast", "tfirst")
         self.kernel = Sink(

@@ -59,6 +59,22 @@ def test_each_block_gets_the_writes_to_its_registers(cluster):
         map_blocks(kernel, x, read=[4])
 
 
+def test_every_block_gets_a_whole_input_and_a_halo(cluster):
+    w, x = np.arange(16, dtype=np.int8), BYTES[:160].view(np.int8).reshape(10, 16)
+    kernel = Path(__file__).with_name("kernels") / "weigh.sv"
+    y = map_blocks(kernel, dfe.Whole(w), da.from_array(x, 3), overlap=(1, 4), chunks=((3, 3, 3, 1), 1))
+    assert np.array_equal(y.compute(), x.astype(int) @ w[:, None])
+
+
+def test_blocks_may_read_a_buffer_and_not_change_it(cluster, tmp_path):
+    x, counts = da.from_array(np.array([3, 1, 0, 2], np.uint16), 2), np.arange(4, dtype=np.uint32) * 10
+    source = (EXAMPLES / "tally.sv").read_text().replace("{out_valid, out_data};", "{1'b0, out_data};")
+    (reader := tmp_path / "look_up.sv").write_text(source)
+    assert map_blocks(reader, x, buffers={"counts": counts}).compute().tolist() == [31, 11, 1, 21]
+    with pytest.raises(dfe.RunError, match="changed buffer 'counts'"):
+        map_blocks(EXAMPLES / "tally.sv", x, buffers={"counts": counts}).compute()
+
+
 def test_a_block_with_a_bad_frame_warns_the_client(cluster, recwarn):
     kernel = Path(__file__).with_name("cores") / "bad_frame.v"
     assert map_blocks(kernel, da.from_array(np.array([2, 3], np.uint8))).compute().tolist() == [2, 3]

@@ -114,6 +114,7 @@ class Board:
 
     def _open_stream(self, request: RunRequest, on_close: Callable[[], None] = lambda: None) -> Stream:
         with self._lock:
+            self._check_open()
             connection = self._connection
             self._wait(lambda: not self._must_follow(request, math.inf))
             self._wait(lambda: self._fits(request) or not (self._running or self._queues))
@@ -128,6 +129,9 @@ class Board:
         self._is_closed = True
         # Without the lock, which a thread that is blocked in a build or an exchange may hold.
         self._connection.transport.close()
+        self._stop()
+
+    def _stop(self) -> None:
         with self._lock:
             self._connection.unload()
             self._settle()
@@ -332,6 +336,8 @@ def prepare_stream(kernel: KernelLike, options: RunOptions, home: object = None)
     request.check_scalars()
     if request.outputs or request.output_buffers:
         raise InputError("a stream's output is taken with read(), not written to a file or a buffer")
+    if request.whole:
+        raise InputError("a stream's inputs go in the order of its writes. Leave out whole")
     return replace(request, is_open=True)
 
 

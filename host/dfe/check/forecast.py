@@ -6,11 +6,12 @@ from typing import Any
 
 from dfe.check.suite import CheckResult
 from dfe.graph.predict.kernel_features import kernel_features
-from dfe.graph.predict.prediction import TimePrediction, predict
+from dfe.graph.predict.prediction import TimePrediction, pacing_beats, predict
 from dfe.graph.predict.trained_model import Features, shipped
 from dfe.graph.predict.twin_features import twin_features
 from dfe.image import Target, find_target
 from dfe.runtime.experiments.stimulus import KernelStimulus
+from dfe.runtime.request import RunRequest
 
 TARGETS = ("ulx3s-85f", "colorlight-i9-eth", "acorn")
 """One for each kind of link."""
@@ -41,8 +42,9 @@ class TimeForecast:
     ) -> "TimeForecast":
         """`is_sized` says that the user chose the data or the count."""
         request, kernel = stimulus.request, stimulus.request.kernel
-        sizes = [source.beats for source in request.sources] or list(request.counts.values())
-        beats = sizes[0] if is_sized and sizes else BEATS
+        is_sized = is_sized and bool(request.sources or request.counts)
+        beats = _beats(request) if is_sized else BEATS
+        sent_bytes = sum(one.beats * one.stream.beat_bytes for one in request.sources) if is_sized else None
         features, settings = kernel_features(kernel), dict[str, object](request.scalars)
         if request.library and not twin:
             twin = request.library.twin
@@ -51,7 +53,11 @@ class TimeForecast:
             twin_features(twin, [s.beat_bytes for s in kernel.interface.inputs], settings) if twin else None
         )
         found = map(find_target, targets or TARGETS)
-        return cls(features, beats, [(t, predict(features, work, beats, t, is_loaded=True)) for t in found])
+        return cls(
+            features,
+            beats,
+            [(t, predict(features, work, beats, t, is_loaded=True, sent_bytes=sent_bytes)) for t in found],
+        )
 
     def lines(self) -> Iterator[str]:
         """Its section of the report."""
@@ -66,8 +72,7 @@ class TimeForecast:
 
     def notes(self, verdict: CheckResult) -> Iterator[str]:
         """The source does not show all: the rate may depend on the data, or on an unusual state machine."""
-        request = verdict.stimulus.request
-        beats = next(iter([source.beats for source in request.sources] or request.counts.values()), 0)
+        beats = _beats(verdict.stimulus.request)
         if beats < _BEATS_TO_TELL or verdict.findings:
             return
         measured, predicted = verdict.cycles / beats, self.by_target[0][1].rates.cycles_per_beat
@@ -94,6 +99,11 @@ class TimeForecast:
             },
             "features": self.features,
         }
+
+
+def _beats(request: RunRequest) -> int:
+    inputs = [(source.beats, source.stream.name in request.whole) for source in request.sources]
+    return round(pacing_beats(inputs)) if inputs else next(iter(request.counts.values()), 0)
 
 
 def _time(seconds: float) -> str:

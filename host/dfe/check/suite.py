@@ -188,7 +188,7 @@ class _CheckSuite:
     def _coverage_gaps(self) -> Iterator[str]:
         """Ways in which a pass means less than it seems to."""
         baseline, interface = self._baseline, self._interface
-        frames_in = min((source.frames for source in self._stimulus.request.sources), default=0)
+        frames_in = min((source.frames for source in self._stimulus.request.main_sources), default=0)
         yield from self._stimulus.request.kernel.spec.notes
         yield from caveats(interface)
         for channel in baseline.in_channels:

@@ -34,6 +34,8 @@ def option_flag(name: str, spec: OptionSpec) -> Callable[[Command], Command]:
             raise InputError(f"{flag}: {text!r} is not a number. Write it like 12, -3 or 0xff") from None
 
     def gather(_context: object, _parameter: object, given: Any) -> object:
+        if shape == ValueShape.PAIR and "," in (given or ""):
+            return tuple(map(convert, given.split(",")))
         if not is_repeated:
             return None if given is None else convert(given)
         if shape == ValueShape.LIST:

@@ -1,14 +1,16 @@
 """A kernel and its options, checked here and then sent to other hosts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from dfe.errors import InputError, unknown_name
+from dfe.data.bits import Array
+from dfe.errors import InputError, RunError, unknown_name
 from dfe.kernel import Kernel
 from dfe.runtime.options import KernelOptions, RunOptions
 from dfe.runtime.register_options import register_writes
 from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare
+from dfe.runtime.result import Result
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,8 @@ class PortableRun:
         for name in ("wave", "output"):
             if given.get(name) is not None:
                 raise InputError(f"every task would write the one file of {name}. Leave it out")
-        for name in ("read", "buffers"):
-            if given.get(name) is not None:
-                raise InputError(
-                    f"a cluster gives only a stream, and has no place for {name}. Use a manager's job"
-                )
+        if given.get("read") is not None:
+            raise InputError("a cluster gives only a stream, and has no place for read. Use a manager's job")
         kernel = as_kernel(kernel, given)
         names = [output.name for output in kernel.interface.outputs]
         if not names:
@@ -46,7 +45,22 @@ class PortableRun:
         for name, sideband in request.sidebands.items():
             if len(sideband.rows) != 1:
                 raise InputError(f"every task gets the same sidebands, so give {name} one value")
-        return portable
+        # As arrays, since a file may not be on the workers. One array under two names stays one.
+        arrays = {window.contents: window.given for window in request.buffers.windows.values()}
+        buffers = {key: arrays[window.contents] for key, window in request.buffers.windows.items()}
+        return replace(
+            portable, options=options | {"buffers": buffers or None, "whole": sorted(request.whole)}
+        )
+
+    def output_of(self, result: Result) -> Array:
+        """The stream that is kept. Raises `RunError` if the run changed a buffer, which would be lost."""
+        for key, array in result.buffers.items():
+            if array.tobytes() != self.options["buffers"][key].tobytes():
+                raise RunError(
+                    f"{self.kernel.name} changed buffer {key!r}, and a cluster gives only a stream. "
+                    "Use a manager's job, which returns each chunk's buffers"
+                )
+        return result.outputs[self.stream]
 
     def request(self) -> RunRequest:
         """The request of the run, still without inputs."""

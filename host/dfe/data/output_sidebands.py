@@ -47,9 +47,9 @@ class SidebandRuns:
         """The bytes of each run's value."""
         return self.values if self.values.ndim > 1 else self.values[:, None].view(np.uint8)
 
-    def after(self, beats: int) -> "SidebandRuns":
-        """Without so many beats at the start."""
-        return self.of(self.values, np.minimum(self.counts, self.counts.cumsum() - beats))
+    def between(self, start: int, stop: int) -> "SidebandRuns":
+        """Those of a slice of the beats."""
+        return self.of(self.values, np.diff(self.counts.cumsum().clip(start, stop), prepend=start))
 
     def expanded(self) -> Array:
         """A value for each beat."""

@@ -272,7 +272,7 @@ def check_in_step(kernel: str, streams: Sequence[StreamPorts], sources: Sequence
         listed = " and ".join(f"{name} has {count:,}" for name, count in beats.items())
         raise InputError(
             f"{kernel} would get these inputs at once, as they have no ready, but in beats {listed}. To load "
-            "one first, write each by its name to a Board.stream. To feed them together, make them one length"
+            "one first, pass it as dfe.Whole (--whole STREAM). To feed them together, make them one length"
         )
 
 

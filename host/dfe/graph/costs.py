@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from dfe.board import Result
 from dfe.data import InputSource
 from dfe.graph.joined import JoinedTasks
-from dfe.graph.predict.prediction import BoardTime, board_time
+from dfe.graph.predict.prediction import BoardTime, board_time, pacing_beats, with_input_bytes
 from dfe.graph.predict.trained_model import KernelRates, shipped
 from dfe.graph.task import Device, TaskNode, TaskOutput
 from dfe.image import Target
@@ -80,19 +80,22 @@ class TaskCosts:
             self._given.append(self._output_beats(task))
 
     def beats(self, task: TaskNode) -> float:
-        """Of its first input that has a size, or else of its output."""
-        for data in task.inputs:
-            if isinstance(data, TaskOutput):
-                return self._given[data.task.number]
-            if isinstance(data, InputSource | np.ndarray):
-                return data.beats if isinstance(data, InputSource) else data.size
-        return task.request.end.size if task.request else 0
+        """The `pacing_beats` of its inputs, or else those of its output."""
+        if not (request := task.request):
+            return max(map(self._beats_of, task.inputs), default=0)
+        pairs = zip(task.inputs, request.kernel.interface.inputs, strict=True)
+        inputs = [(self._beats_of(data), stream.name in request.whole) for data, stream in pairs]
+        return pacing_beats(inputs) if inputs else request.end.size
 
     def rates(self, task: TaskNode) -> KernelRates:
         assert task.request
         assert task.rates
         sums, known = self._measurements.get(task.request.kernel.digest), task.rates
         weight = sums.base + PRIOR_BEATS
+        if len(streams := task.request.kernel.interface.inputs) > 1:
+            pairs = zip(task.inputs, streams, strict=True)
+            sent_bytes = sum(self._beats_of(data) * stream.beat_bytes for data, stream in pairs)
+            known = with_input_bytes(known, sent_bytes, self.beats(task))
         return replace(
             known,
             cycles_per_beat=(sums.first + PRIOR_BEATS * known.cycles_per_beat) / weight,
@@ -144,13 +147,22 @@ class TaskCosts:
             assert task.request
             interface, stats = task.request.kernel.interface, result.streams
             output_bytes = sum(stats[stream.name].beats * stream.beat_bytes for stream in interface.outputs)
-            beats, cycles = stats[interface.streams[0].name].beats, _busy_cycles(interface, result)
+            paced = interface.inputs or interface.streams[:1]
+            beats = pacing_beats((stats[one.name].beats, one.name in task.request.whole) for one in paced)
+            cycles = _busy_cycles(interface, result)
             self._measurements.add(task.request.kernel.digest, beats, cycles, output_bytes)
             given = stats[task.outputs[0]].beats if task.outputs else 0
         self._given[task.number] = given
         after = self.cpu_s(task), self.board_s(task), given
         self.revisions += not all(
             math.isclose(*pair, rel_tol=NEWS, abs_tol=PRIOR_S) for pair in zip(before, after, strict=True)
+        )
+
+    def _beats_of(self, data: object) -> float:
+        if isinstance(data, TaskOutput):
+            return self._given[data.task.number]
+        return (
+            data.beats if isinstance(data, InputSource) else data.size if isinstance(data, np.ndarray) else 0
         )
 
     def _only_device(self, task: TaskNode) -> Device | None:

@@ -152,7 +152,7 @@ def _beats(routine: CpuRoutine, request: RunRequest, stream: StreamPorts, return
         )
     except InputError as error:
         raise RunError(f"its twin returned what the kernel could not: {error}") from None
-    frames, flat = request.sources[0].frames if request.is_2d else 0, source.values.array
+    frames, flat = request.main_sources[0].frames if request.is_2d else 0, source.values.array
     if frames and not source.is_2d and len(flat) % frames == 0:
         rows = flat.reshape(frames, len(flat) // frames, *flat.shape[1:])
         return replace(source, values=replace(source.values, array=rows, is_2d=True))

@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast, get_args
 import numpy as np
 
 from dfe.data import InputSource
+from dfe.data.whole import Whole
 from dfe.errors import InputError, unknown_name
 from dfe.graph.copies import NESTED_TASK, copied
 from dfe.graph.cpu import obstacle, twin_keywords, twin_scalars
@@ -72,7 +73,6 @@ class Graph:
             raise InputError(unknown_name("device", str(device), get_args(Device)))
         if not (twin is None or callable(twin)):
             raise InputError(f"twin must be a function, not {twin!r:.80}")
-        given = tuple(self._input(data, is_for_function=callable(work)) for data in inputs)
         if callable(work):
             if twin or options or device == "board":
                 raise InputError(
@@ -86,6 +86,10 @@ class Graph:
             if request.kernel.interface.memory:
                 raise InputError(f"{request.kernel.name} has memory ports, and a task has only streams")
             label = request.kernel.name
+            if any(isinstance(data, Whole) for data in inputs):
+                request, plain = request.marking_whole(inputs)
+                inputs = tuple(plain)
+        given = tuple(self._input(data, is_for_function=callable(work)) for data in inputs)
         task = TaskNode(
             self._name(name, label),
             len(self._tasks),

@@ -92,7 +92,7 @@ def hand_over(
     """Without a result it has no data, but is of the right kind for the reader's outputs to follow."""
     form, is_raw = (
         writer.format(output).seen_by(reader),
-        bool(writer.sources and writer.sources[0].values.is_raw),
+        bool(writer.sources and writer.main_sources[0].values.is_raw),
     )
     if any(number and number.is_fixed and number.bits > EXACT_FLOAT_BITS for number in form.numbers):
         raise InputError(

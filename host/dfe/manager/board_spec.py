@@ -25,12 +25,14 @@ class BoardSpec:
     tags: frozenset[str] = frozenset()
     clock_hz: float = 60e6
     reload_s: float = 1.0
-    resources: Resources = Resources(math.inf, math.inf, math.inf, MAX_SLOTS)
+    resources: Resources = Resources(math.inf, math.inf, math.inf, MAX_SLOTS, math.inf)
     hub: HubView | None = None
     east: int | None = None
     """The number of its neighbour in the chain."""
     switch: str | None = None
     has_edges: bool = True
+    link_bytes_per_s: float = 240e6
+    """Of the host's link, each way."""
 
     @classmethod
     def at(cls, address: str, target: str | None = None) -> "BoardSpec":
@@ -42,8 +44,9 @@ class BoardSpec:
         if found.hardware and isinstance(found.hardware.port, EthernetPort):
             spec = replace(spec, switch=f"emulated {found.name}" if transport.is_emulated else "ethernet")
         if part := found.hardware:
-            return replace(spec, resources=Resources(part.luts, part.ram_kbit, part.multipliers, MAX_SLOTS))
-        return spec
+            resources = Resources(part.luts, part.ram_kbit, part.multipliers, MAX_SLOTS)
+            spec = replace(spec, resources=resources, link_bytes_per_s=part.port.bytes_per_s)
+        return replace(spec, resources=spec.resources._replace(memory=found.memory_bytes))
 
     def suits(self, tags: frozenset[str], needs: Resources) -> bool:
         return tags <= self.tags and self.resources.covers(needs)

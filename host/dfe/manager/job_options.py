@@ -70,7 +70,7 @@ def order_of(
         raise InputError(f"name must be text, not {name!r}")
     goal = _goal(given.get("deadline"), given.get("throughput"))
     tags = _tags(boards, given.get("tags"))
-    needs = _needs(boards, tags, given.get("resources"))
+    needs = _needs(boards, tags, given.get("resources"), work.memory_bytes)
     neighbours = _neighbours(boards, tags, needs, given.get("boards"))
     is_strict = _is_strict(given.get("strict"), goal)
     at_s = 0.0 if at is None else seconds("at", at)
@@ -119,12 +119,21 @@ def _is_strict(given: object, goal: Goal | None) -> bool:
     return bool(given)
 
 
-def _needs(boards: Sequence[BoardSpec], tags: frozenset[str], given: object) -> Resources:
-    if given is None:
+def _needs(
+    boards: Sequence[BoardSpec], tags: frozenset[str], given: object, memory_bytes: int = 0
+) -> Resources:
+    if given is None and not memory_bytes:
         return Resources()
-    needs = resources_of(given, Resources())
+    needs = resources_of({} if given is None else given, Resources())
+    needs = needs._replace(memory=max(needs.memory, memory_bytes))
     offered = [board.resources for board in boards if tags <= board.tags]
     which = "board with those tags" if tags else "board"
+    if needs.memory > (most := max(resources.memory for resources in offered)):
+        has = f"has more than {most:,.0f}" if most else "has any"
+        raise InputError(
+            f"the job needs {needs.memory:,.0f} bytes of memory, and no {which} {has}. "
+            "Use smaller buffers, or a pool with more"
+        )
     for name, need, most in zip(Resources._fields, needs, map(max, zip(*offered, strict=True)), strict=True):
         if need > most:
             raise InputError(f"the job needs {need:,g} {name}, and no {which} has more than {most:,g}")

@@ -71,6 +71,11 @@ def _spec(board: _BoardTable, hubs: Mapping[str, HubView], folder: Path) -> Boar
     spec = BoardSpec.at(board.address, target)
     if board.switch is not None and spec.switch is None:
         raise InputError("only an Ethernet board has a switch. Leave it out, or name its neighbour with east")
+    resources = resources_of(board.resources, spec.resources)
+    if resources.memory > spec.resources.memory:
+        raise InputError(
+            f"its target has {spec.resources.memory:,} bytes of memory. Give it no more than that"
+        )
     return replace(
         spec,
         switch=f"{spec.switch} {board.switch.casefold()}" if board.switch else spec.switch,
@@ -78,7 +83,7 @@ def _spec(board: _BoardTable, hubs: Mapping[str, HubView], folder: Path) -> Boar
         hub=None if board.hub is None else hubs[board.hub],
         clock_hz=board.clock_mhz * 1e6 if board.clock_mhz else spec.clock_hz,
         reload_s=spec.reload_s if board.reload is None else board.reload,
-        resources=resources_of(board.resources, spec.resources),
+        resources=resources,
     )
 
 

@@ -111,12 +111,14 @@ class Manager:
 
         Args:
             chunk: Cut the first axis (or `count`, without inputs) into runs of this length.
-            overlap: Give each chunk this many elements from before it, and drop their outputs.
+            overlap: Give each chunk this many elements from before it, and drop their outputs. A pair
+                `(before, after)` reaches both ways.
             deadline: A goal, in seconds from arrival.
             throughput: A goal, in elements of the first axis a second.
             strict: Refuse the job, here or once its speed is known, if its goal cannot be promised.
             tags: Use only boards that have all of these.
-            resources: Use only boards with so many `luts`, kbit of `ram`, `multipliers` and `slots`.
+            resources: Use only boards with so many `luts`, kbit of `ram`, `multipliers`, `slots` and
+                bytes of `memory`.
             boards: Run on just this many neighbouring boards at once.
             at: Arrive at this time on the manager's clock, if that is later than now.
             name: For histories and reports. By default the kernel's.

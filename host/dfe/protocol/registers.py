@@ -144,6 +144,7 @@ SETTING = WordLayout(
         "It is stopped while this input has no beat, or this is an output, unless an output has a demand",
     ),
     BitField("extends_sign", 1, "With memory, an output fills the bits above each beat with its top one"),
+    BitField("leads", 1, "The slot's inputs without this wait until the kernel has taken all of this one"),
 )
 STALL = WordLayout(
     "stall",

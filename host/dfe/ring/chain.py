@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dfe.board.borrowed import BorrowedBoard
 from dfe.data.output_claims import OutputFileClaim
 from dfe.errors import InputError
 from dfe.image import Image
@@ -32,6 +33,18 @@ class ChainMember:
     connection: BoardConnection
     lock: threading.Lock = field(default_factory=threading.Lock)
     loads: int = 0
+    board: BorrowedBoard | None = None
+    """The one that `Ring.board` last gave."""
+
+    def borrow(self) -> BorrowedBoard:
+        """It as a `Board`, the same one until that is closed."""
+        with self.lock:
+            if not self.board or self.board._is_closed:
+                self.board = BorrowedBoard(self.connection, self._count_load)
+            return self.board
+
+    def _count_load(self) -> None:
+        self.loads += 1
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,8 @@ class BoardChain:
             for rank in ranks:
                 held.enter_context(self.members[rank].lock)
                 check_open()
+                if board := self.members[rank].board:
+                    held.enter_context(board._set_aside())
                 if waves[rank]:
                     held.callback(self.members[rank].connection.unload)
             self._build({rank: image for rank, image in images.items() if not waves[rank]})

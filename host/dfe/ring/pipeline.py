@@ -68,6 +68,7 @@ def pipeline(
         if rank:
             options.pop("read_as", None)
             options.pop("sidebands", None)
+            options.pop("whole", None)
         options["formats"] = formats[rank]
         if isinstance(wave := options.get("wave"), str | Path):
             options["wave"] = Path(wave).with_suffix(f".{rank}{Path(wave).suffix}")

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, Unpack, cast, get_args
 
-from dfe.board import Result, Stream
+from dfe.board import Board, Result, Stream
 from dfe.board.board import prepare_stream, stream_on
 from dfe.errors import InputError
 from dfe.fork_safety import OwningProcess
@@ -97,6 +97,11 @@ class Ring(CollectiveMethods):
         """Sends data through one kernel on each board. An item is a kernel, or `(kernel, options)`."""
         return self.run(pipeline(self, self.size, kernels, inputs, options).handle)
 
+    def board(self, rank: int) -> Board:
+        """One of its boards as a `Board`, for runs, streams and `Buffer`s. It is closed with the ring."""
+        self._check_open()
+        return self._chain.members[self._rank("rank", rank)].borrow()
+
     def predict(self, collective: str, length: int, root: int = 0) -> int:
         """A model's cycles for a collective on buffers of `length` 32-bit integers. No board is used."""
         words = whole("length", length, 0, MAX_COUNT)
@@ -117,7 +122,11 @@ class Ring(CollectiveMethods):
         """Stops the boards, or gives them back to the ring or manager that they came from."""
         if not self._is_closed and self._owner.is_here:
             self._is_closed = True
-            self._on_close()
+            with contextlib.ExitStack() as closing:
+                closing.callback(self._on_close)
+                for member in () if self._parent else self._chain.members:
+                    if member.board:
+                        closing.callback(member.board.close)
 
     def __enter__(self) -> Self:
         return self

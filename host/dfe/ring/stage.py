@@ -95,7 +95,7 @@ class StageOutput(NamedTuple):
     def stand_in(self, reader: StreamPorts, reading: ReadOptions) -> InputSource:
         """No data, but of the kind that this output gives, for the reader's outputs to follow."""
         request = self.stage.request
-        is_raw = bool(request.sources and request.sources[0].values.is_raw and self.stream.keep)
+        is_raw = bool(request.sources and request.main_sources[0].values.is_raw and self.stream.keep)
         nothing = np.empty((0, 0) if request.is_2d else 0, np.uint8)
         form = self.stage.format(self.stream).seen_by(reader)
         values = form.values_for(reader, reading, nothing, is_2d=request.is_2d, is_raw=is_raw)
@@ -202,7 +202,8 @@ def _unknown_source(request: RunRequest, reader: StreamPorts) -> InputSource:
 
 def frames_in(request: RunRequest, links: Mapping[int, StageOutput]) -> int | None:
     """How many frames a stage gets, if that is known."""
-    frames = [source.frames for number, source in enumerate(request.sources) if number not in links]
+    main = request.main_sources
+    frames = [one.frames for number, one in enumerate(request.sources) if number not in links and one in main]
     frames += [link.stage.frames for link in links.values() if link.stage.frames is not None]
     return max(frames, default=None)
 

@@ -34,7 +34,7 @@ class ValueShape(Enum):
     """How many values an option takes. Each has the words that follow the `expected` of one."""
 
     ONE = "{}"
-    PAIR = "{}, or one for inputs and one for outputs"
+    PAIR = "{}, or a pair of them"
     LIST = "{}, or a list of them"
     BY_STREAM = "{}, or a table with one for each stream"
     BY_PORT = "{}, or a table of them by stream, field or scalar"

@@ -24,6 +24,7 @@ _LIST, _BY_NAME, _BY_STREAM = ValueShape.LIST, ValueShape.BY_NAME, ValueShape.BY
 _DTYPE = ValueKind(str, 'a name such as "int16"', "TYPE")
 _FORMAT = ValueKind(str, 'a format such as "q1.15"', "F")
 _READING = ValueKind(str, 'a word such as "raw"', "HOW")
+_STREAM = ValueKind(str, "the name of an input stream", "STREAM")
 _ADDRESS = ValueKind(int, "an address", "ADDRESS")
 _ARRAY = ValueKind(str, 'a file name, or zeros such as "int32[100]"', "FILE")
 _CHANCE = ValueKind(float, "a chance", "CHANCE")
@@ -113,6 +114,10 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
             is_local=True,
         ),
     ]
+    whole: Annotated[
+        str | Iterable[str] | None,
+        OptionSpec("Input streams that go first, and whole to every chunk.", _STREAM, _LIST),
+    ]
     lanes: Annotated[
         int | Mapping[str, int] | None, OptionSpec("Elements in each beat.", kinds.WHOLE, _BY_STREAM)
     ]
@@ -198,7 +203,12 @@ class JobOptions(RunOptions, SubmitOptions, total=False):
     """The keywords of `submit` for a kernel."""
 
     chunk: Annotated[int | None, OptionSpec("Cut the input into runs of this length.", kinds.WHOLE)]
-    overlap: Annotated[int | None, OptionSpec("Elements that each chunk gets from before it.", kinds.WHOLE)]
+    overlap: Annotated[
+        int | tuple[int, int] | None,
+        OptionSpec(
+            "Elements that each chunk gets from before it, or BEFORE,AFTER.", kinds.WHOLE, ValueShape.PAIR
+        ),
+    ]
     throughput: Annotated[float | None, OptionSpec("A goal, in elements a second.", kinds.NUMBER)]
     strict: Annotated[bool | None, OptionSpec("Refuse the job if its goal cannot be promised.", kinds.SWITCH)]
     boards: Annotated[int | None, OptionSpec("Run on just this many neighbours at once.", kinds.WHOLE)]

@@ -14,7 +14,8 @@ from dfe.data.buffer_contents import BufferContents
 from dfe.data.coding import PortEncoder, SaturationCount
 from dfe.data.commit_gate import CommitGate
 from dfe.data.number_format import NumberFormat
-from dfe.data.source import check_in_step, columns
+from dfe.data.source import columns
+from dfe.data.whole import Whole
 from dfe.errors import InputError, KernelError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
@@ -32,6 +33,7 @@ from dfe.runtime.options import KernelOptions, PathName, RunOptions
 from dfe.runtime.scalar_values import scalar_code
 from dfe.runtime.sideband_options import GivenSideband, given_sidebands, merged, with_sidebands
 from dfe.runtime.value_checks import by_stream
+from dfe.runtime.whole_inputs import check_order, whole_streams
 
 KernelLike = Kernel | AmaranthDesign | PathName | Sequence[PathName]
 
@@ -81,6 +83,15 @@ class RunRequest:
     output_buffers: Mapping[str, BufferContents] = field(default_factory=dict)
     home: object = None
     """The board whose `Buffer`s it may use in place."""
+    is_chunk: bool = False
+    """If so, its result leaves out the buffers that it did not write."""
+    whole: frozenset[str] = frozenset()
+    """The input streams that go before the others, and are not cut into chunks."""
+
+    @property
+    def main_sources(self) -> tuple[InputSource, ...]:
+        """Those that outputs follow: all but the whole ones, unless there is no other."""
+        return tuple(one for one in self.sources if one.stream.name not in self.whole) or self.sources
 
     @cached_property
     def written_buffers(self) -> list[BufferContents]:
@@ -129,11 +140,11 @@ class RunRequest:
 
     @property
     def is_2d(self) -> bool:
-        return bool(self.sources) and self.sources[0].is_2d
+        return bool(self.sources) and self.main_sources[0].is_2d
 
     @property
     def images(self) -> tuple[int, ...]:
-        return self.sources[0].images if self.sources else ()
+        return self.main_sources[0].images if self.sources else ()
 
     @property
     def scalar_codes(self) -> dict[str, int]:
@@ -163,7 +174,7 @@ class RunRequest:
         return self._output_formats[stream.name]
 
     def _format(self, stream: StreamPorts) -> OutputFormat:
-        first = self.sources[0] if self.sources else None
+        first = self.main_sources[0] if self.sources else None
         dtype = self.dtypes.get(stream.name)
         has_format = any(part.port.name in self.formats for part in stream.fields)
         if dtype is None and self.library and stream.name not in self.lanes and not has_format:
@@ -186,6 +197,8 @@ class RunRequest:
     def source(self, stream: StreamPorts, data: object, *, copy: bool) -> InputSource:
         if isinstance(data, InputSource):
             return data
+        if isinstance(data, Whole):
+            raise InputError(f"input {stream.name} cannot be Whole here. Pass its data as it is")
         lanes = self.lanes.get(stream.name, 1)
         check = partial(InputSource.of, stream, lanes=lanes, copy=copy, reading=self.reading(stream))
         if isinstance(data, Buffer) and data._home is self.home and not self.is_open:
@@ -206,7 +219,24 @@ class RunRequest:
             return [columns(streams[0], inputs, self.reading(streams[0]))]
         return inputs
 
+    def marking_whole(self, inputs: Sequence[object]) -> tuple["RunRequest", list[object]]:
+        """Notes which inputs are `Whole`, and returns all without that mark."""
+        streams = self.kernel.interface.inputs
+        if self.is_open:
+            raise InputError("a stream's inputs go in the order of its writes. Leave out Whole")
+        marked = {s.name for s, one in zip(streams, inputs, strict=False) if isinstance(one, Whole)}
+        if len(streams) == 1 < len(inputs) and not all(isinstance(one, Whole) for one in inputs):
+            raise InputError(f"{self.kernel.name} has one input stream, so no part of it can go first")
+        plain = [one.data if isinstance(one, Whole) else one for one in inputs]
+        return replace(self, whole=self.whole | marked), plain
+
     def with_inputs(self, inputs: Sequence[object], *, copy: bool) -> "RunRequest":
+        if any(isinstance(one, Whole) for one in inputs):
+            marked, plain = self.marking_whole(inputs)
+            return marked._with_inputs(plain, copy=copy)
+        return self._with_inputs(inputs, copy=copy)
+
+    def _with_inputs(self, inputs: Sequence[object], *, copy: bool) -> "RunRequest":
         streams = self.kernel.interface.inputs
         if inputs and not self.kernel.interface.streams:
             if self.kernel.interface.bus:
@@ -227,7 +257,7 @@ class RunRequest:
                 f"but was given {len(inputs)}. {cure}"
             )
         sources = [self.source(stream, data, copy=copy) for stream, data in zip(streams, inputs, strict=True)]
-        check_in_step(self.kernel.name, streams, sources)
+        check_order(self.kernel, sources, self.whole)
         sources = [
             with_sidebands(*pair, self.sidebands, sof=self.sof) for pair in zip(sources, streams, strict=True)
         ]
@@ -392,6 +422,7 @@ def prepare(source: KernelLike, given: RunOptions, home: object = None) -> RunRe
         buffers=buffers,
         output_buffers=output_buffers,
         home=home,
+        whole=whole_streams(kernel, values.get("whole", ())),
     )
     if both := scalars.keys() & buffers.scalar_pointers:
         raise InputError(f"{min(both)} gets the address of its buffer. Leave it out of scalars")

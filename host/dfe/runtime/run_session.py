@@ -30,7 +30,7 @@ class RunSession(SlotSession):
                     request.format(stream), is_2d=request.is_2d, path=path, gate=request.commit_gate
                 )
             )
-        self.frames_in = max((source.frames for source in request.sources), default=None)
+        self.frames_in = max((source.frames for source in request.main_sources), default=None)
         self._is_held_at_counts = bool(self.out_channels) and len(request.counts) == len(self.out_channels)
         beats = [] if self._is_held_at_counts else [channel.beats for channel in self.in_channels]
         self._min_cycles = request.end.cycles or max([*beats, *request.counts.values()], default=0)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from dfe.runtime.endpoints.register_bus import BusChannel
 from dfe.runtime.endpoints.scalars import ScalarRegisters
 from dfe.runtime.endpoints.stream import InputChannel, OutputChannel, WhenEmpty
 from dfe.runtime.memory.board_memory import MemoryRegion
+from dfe.runtime.memory.port_buffers import PortBuffers
 from dfe.runtime.memory.session_buffers import SessionBuffers, overflow_problem
 from dfe.runtime.memory.stream_buffers import is_written_on_board
 from dfe.runtime.request import RunRequest
@@ -80,6 +82,11 @@ class SlotEndpoints(ABC):
                 )
                 self.out_channels[number], self.peers[channel] = writer, writer.peer
 
+    def drop_buffers(self) -> None:
+        """For one that is over. Its error and its driver may refer to it for long."""
+        self.request = replace(self.request, sources=(), buffers=PortBuffers())
+        self.buffers = self.windows = None
+
     def _memory_setup(self) -> list[Buffer]:
         return [
             *(channel.descriptor for channel in self.buffer_outputs),
@@ -107,7 +114,8 @@ class SlotEndpoints(ABC):
         for index, channel in enumerate(self.in_channels):
             if (action := self._when_empty(channel)) != channel.when_empty:
                 channel.when_empty = action
-                buffers.append(self.place.when_empty(index, action, self.peers.get(index)))
+                leads = channel.stream.name in self.request.whole
+                buffers.append(self.place.when_empty(index, action, self.peers.get(index), leads=leads))
         buffers += self._writes
         buffers += self.bus.emit() if self.bus else []
         self._writes = []

@@ -67,7 +67,8 @@ class SlotLocation:
             is_buffered = ROUTE.get(route, "unit") >= MEMORY_UNIT
             is_signed = is_buffered and not stream.is_input and request.format(stream).element.kind == "i"
             stops = channel not in peers or is_buffered or not stream.ready
-            values = [SETTING.pack(route=route, stops=stops, extends_sign=is_signed)]
+            leads = stream.is_input and stream.name in request.whole
+            values = [SETTING.pack(route=route, stops=stops, extends_sign=is_signed, leads=leads)]
             if not stream.is_input and stream.name in request.counts:
                 values.append(request.counts[stream.name] - 1 & 0xFFFF_FFFF)
             packets.append(self._write(stream_address(channel) + StreamRegisterMap.ROUTE, values))
@@ -96,11 +97,11 @@ class SlotLocation:
         )
         return self._write(BUS_ADDRESS, [setting])
 
-    def when_empty(self, channel: int, action: WhenEmpty, peer: int | None) -> bytes:
+    def when_empty(self, channel: int, action: WhenEmpty, peer: int | None, *, leads: bool) -> bytes:
         """Says what the kernel does once an input has run out of what it has been sent so far."""
         route = self.route(channel, host=True) if peer is None else peer
         # `stops` takes a cycle longer to act than `paced`, which covers that cycle.
-        setting = SETTING.pack(route=route, stops=action == "stop", paced=action != "go")
+        setting = SETTING.pack(route=route, stops=action == "stop", paced=action != "go", leads=leads)
         return self._write(stream_address(channel) + StreamRegisterMap.ROUTE, [setting])
 
     def pacing(self, is_wanted: bool) -> bytes:

@@ -28,6 +28,8 @@ class Resources(NamedTuple):
     """Block RAM, in kbit."""
     multipliers: float = 0
     slots: float = 1
+    memory: float = 0
+    """Board memory, in bytes."""
 
     def covers(self, *needs: "Resources") -> bool:
         """Whether these resources are enough for all of the needs at once."""
@@ -90,7 +92,21 @@ class BoardView:
     since_s: float = 0.0
     """When it began to work for `running`."""
     began_s: float = 0.0
-    """When the chunk in hand began. During a load, that is yet to come."""
+    """When the chunk in hand began. During a load, or the upload of its data, that is yet to come."""
+    data_of: frozenset[int] = frozenset()
+    """The jobs whose data its memory holds, or is being sent."""
+    byte_s: float = 0.0
+    """How long a byte of a job's data takes to send."""
+
+    def upload_s(self, job: "JobView") -> float:
+        """How long all of the job's data takes to send."""
+        return job.data_bytes * self.byte_s
+
+    def set_up_s(self, job: "JobView") -> float:
+        """What the job's first chunk would now wait for: a load, and its data, unless the board has them."""
+        if job.kernel not in self.kernels:
+            return self.reload_s + self.upload_s(job)
+        return 0.0 if job.id in self.data_of else self.upload_s(job)
 
     def suits(self, job: "JobView") -> bool:
         """Whether it has the job's tags and resources, and an image is built for it."""
@@ -132,6 +148,8 @@ class JobView:
     chunk_size: float = 0.0
     chunk_bytes: float = 0.0
     """What a chunk moves over its board's link, both ways, once that is measured."""
+    data_bytes: float = 0.0
+    """Its buffers and whole inputs, which a board is sent before its first chunk and then keeps."""
     least_chunk_s: float = 0.0
     """At a beat a cycle, on the fastest board. No kernel is faster."""
     speeds: Mapping[str, ChunkSpeed] = field(default_factory=dict)

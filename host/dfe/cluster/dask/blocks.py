@@ -1,25 +1,27 @@
 """`map_blocks`: a task for each block of a Dask array."""
 
 import contextlib
+import copy
 import math
+import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack, cast
 
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import List, Task, TaskRef
+from dask.task_spec import DataNode, List, Task, TaskRef
 from distributed import get_client
 
 from dfe.cluster.dask.placement import MAX_TAGS, BoardResourcePlugin, DaskBoardTask
-from dfe.cluster.dask.task import BlockRun, tail
+from dfe.cluster.dask.task import BlockRun, head, tail
 from dfe.cluster.portable_run import PortableRun
 from dfe.data.bits import DType
+from dfe.data.whole import Whole
 from dfe.errors import InputError
-from dfe.manager.work.chunks import is_per_chunk, refuse_copies
-from dfe.protocol.registers import MAX_COUNT
+from dfe.manager.work.chunks import is_per_chunk, overlap_pair, refuse_copies
 from dfe.runtime.options import RunOptions
 from dfe.runtime.request import KernelLike, RunRequest
 from dfe.runtime.value_checks import whole
@@ -28,9 +30,9 @@ from dfe.runtime.value_checks import whole
 def map_blocks(
     kernel: KernelLike,
     /,
-    *arrays: da.Array,
+    *arrays: da.Array | Whole,
     tags: str | Iterable[str] = (),
-    overlap: int | None = None,
+    overlap: int | tuple[int, int] | None = None,
     chunks: Sequence[Any] | None = None,
     stream: str | None = None,
     **options: Unpack[RunOptions],
@@ -39,27 +41,29 @@ def map_blocks(
 
     Args:
         tags: Use only boards that have all of these.
-        overlap: Give each block this many elements from before it, and drop their outputs. Library
-            kernels set their own.
+        overlap: Give each block this many elements from before it, and drop their outputs. A pair
+            `(before, after)` reaches both ways. Library kernels set their own.
         chunks: The shape of each block of the result, if it is not the input's or `count`. As in Dask, an
             axis may have a length for each block, and `numpy.nan` is a length that is not known.
         stream: The output to return. By default the first.
 
     A scalar given as a list has one value for each block. Without inputs, that sets how many there are.
+    An input that is `Whole` is an array of NumPy, a list or bytes, and goes to every block.
     """
-    inputs, wanted = _aligned(arrays), _tags(tags)
+    inputs, wanted = _aligned([one for one in arrays if not isinstance(one, Whole)]), _tags(tags)
+    wholes = {place: _portable_whole(one) for place, one in enumerate(arrays) if isinstance(one, Whole)}
     scalars = options.get("scalars")
     lists = {k: v for k, v in scalars.items() if is_per_chunk(v)} if isinstance(scalars, Mapping) else {}
     given = {**options, "scalars": {**scalars, **dict.fromkeys(lists, 0)}} if scalars and lists else options
     portable = PortableRun.of(kernel, stream, given)
-    request = _sampled(portable.request(), inputs)
+    request = _sampled(portable.request(), inputs, wholes)
     blocks = inputs[0].numblocks[0] if inputs else max(map(len, lists.values()), default=1)
     for scalar, values in lists.items():
         if len(values) != blocks or not blocks:
             raise InputError(f"scalar {scalar!r} has {len(values):,} values. Give one, or one for each block")
     if blocks > 1 and not inputs:
         refuse_copies(portable.kernel.name, "block", request.with_scalar_lists(lists)[1].values())
-    overlap = _overlap(request, inputs, overlap)
+    before, after = _overlap(request, inputs, overlap)
     portable, element = _with_one_dtype(portable, request, lists, inputs)
     portables = _for_each_block(portable, lists, blocks)
     if chunks is None:
@@ -67,18 +71,27 @@ def map_blocks(
     axes = _axes(chunks, blocks)
 
     name = f"dfe-{portable.kernel.name}-{uuid.uuid4().hex}"
-    tasks: dict[Any, Task] = {}
+    tasks: dict[Any, Any] = {}
+    for place, one in wholes.items():
+        tasks[f"whole-{name}", place] = DataNode((f"whole-{name}", place), one)
     for block in range(blocks):
-        leads = list(_leads(inputs[0].chunks[0], block, overlap)) if overlap else []
-        pieces = []
+        lengths = inputs[0].chunks[0] if inputs else ()
+        leads = _overlapped(lengths, range(block - 1, -1, -1), before)[::-1]
+        tails = _overlapped(lengths, range(block + 1, blocks), after)
+        pieces: list[Any] = []
         for number, array in enumerate(inputs):
             keys = []
-            for earlier, length in leads:
-                keys.append(key := (f"overlap-{name}", number, earlier, length))
-                tasks[key] = Task(key, tail, TaskRef(_key(array.name, array.ndim, earlier)), length)
-            pieces.append(List(*map(TaskRef, [*keys, _key(array.name, array.ndim, block)])))
+            for other, length in [*leads, *tails]:
+                end = tail if other < block else head
+                keys.append(key := (f"overlap-{name}", number, other, length, end.__name__))
+                tasks[key] = Task(key, end, TaskRef(_key(array.name, array.ndim, other)), length)
+            keys.insert(len(leads), _key(array.name, array.ndim, block))
+            pieces.append(List(*map(TaskRef, keys)))
+        for place in wholes:
+            pieces.insert(place, TaskRef((f"whole-{name}", place)))
         shape = (axes[0][block], *(length for (length,) in axes[1:]))
-        run = BlockRun(wanted, portables[block], sum(length for _, length in leads), shape)
+        reaches = (sum(length for _, length in side) for side in (leads, tails))
+        run = BlockRun(wanted, portables[block], next(reaches), next(reaches), shape)
         own = _key(name, len(axes), block)
         tasks[own] = DaskBoardTask(own, run, *pieces)
     # Workers do this too, but there may be none yet.
@@ -106,6 +119,12 @@ def _aligned(arrays: Sequence[object]) -> list[da.Array]:
     return aligned
 
 
+def _portable_whole(given: Whole) -> Whole:
+    if isinstance(given.data, str | os.PathLike):
+        raise InputError(f"the workers may not have {given.data}. Load it, and pass the array")
+    return Whole(given.data.compute() if isinstance(given.data, da.Array) else copy.deepcopy(given.data))
+
+
 def _tags(given: str | Iterable[str] | None) -> tuple[str, ...]:
     tags = (
         list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given] * bool(given)
@@ -115,10 +134,15 @@ def _tags(given: str | Iterable[str] | None) -> tuple[str, ...]:
     return tuple(sorted(set(map(str, tags))))
 
 
-def _sampled(request: RunRequest, inputs: Sequence[da.Array]) -> RunRequest:
+def _sampled(request: RunRequest, inputs: Sequence[da.Array], wholes: Mapping[int, Whole]) -> RunRequest:
     """With a little data of the inputs' kind, which settles the output's."""
     length = math.lcm(*(whole("lanes", lanes, 1, 512) for lanes in request.lanes.values()))
-    request = request.with_inputs([np.zeros((length, *a.shape[1:]), a.dtype) for a in inputs], copy=False)
+    if request.whole:
+        raise InputError("whole names a stream that would be cut into blocks. Pass its data as dfe.Whole")
+    samples: list[object] = [np.zeros((length, *array.shape[1:]), array.dtype) for array in inputs]
+    for place, one in wholes.items():
+        samples.insert(place, one)
+    request = request.with_inputs(samples, copy=False)
     if not inputs and not request.end.is_stated:
         raise InputError(f"{request.kernel.name} has no input stream: say how long a block is, with count")
     return request
@@ -163,14 +187,14 @@ def _for_each_block(portable: PortableRun, lists: Mapping[str, Any], blocks: int
     return portables
 
 
-def _overlap(request: RunRequest, inputs: Sequence[da.Array], given: int | None) -> int:
+def _overlap(request: RunRequest, inputs: Sequence[da.Array], given: object) -> tuple[int, int]:
     if given is None:
         parameters: Mapping[str, Any] = request.kernel.spec.parameter_values
         given = request.library.overlap(parameters, request.is_2d) if request.library else 0
-    overlap = whole("overlap", given, 0, MAX_COUNT)
-    if overlap and not inputs:
+    overlap = overlap_pair(given)
+    if any(overlap) and not inputs:
         raise InputError(f"overlap repeats input, and {request.kernel.name} has none. Leave it out")
-    if overlap and math.isnan(inputs[0].shape[0]):
+    if any(overlap) and math.isnan(inputs[0].shape[0]):
         raise InputError("an overlap needs the lengths of the blocks. Call compute_chunk_sizes() first")
     return overlap
 
@@ -193,14 +217,15 @@ def _axes(chunks: Any, blocks: int) -> tuple[tuple[Any, ...], ...]:
     return tuple(axes)
 
 
-def _leads(lengths: Sequence[int], block: int, overlap: int) -> Iterator[tuple[int, int]]:
-    """The blocks that a block's overlap comes from, in order, and how much of the end of each."""
-    leads = []
-    while overlap and block:
-        block -= 1
-        leads.append((block, min(overlap, lengths[block])))
-        overlap -= leads[-1][1]
-    return reversed(leads)
+def _overlapped(lengths: Sequence[int], blocks: range, overlap: int) -> list[tuple[int, int]]:
+    """Those of these blocks that an overlap comes from, nearest first, and how much of each."""
+    found: list[tuple[int, int]] = []
+    for block in blocks:
+        if not overlap:
+            break
+        found.append((block, min(overlap, lengths[block])))
+        overlap -= found[-1][1]
+    return found
 
 
 def _key(name: str, axes: int, block: int) -> tuple[Any, ...]:

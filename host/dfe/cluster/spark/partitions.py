@@ -88,7 +88,7 @@ def _run_partition(portable: PortableRun, records: Iterable[Any]) -> Iterator[An
 
 def _outputs(run: Callable[..., Result], portable: PortableRun, records: Iterable[Any]) -> Iterator[Any]:
     def output(*inputs: object) -> Any:
-        return run(portable.kernel, *inputs, **portable.options).outputs[portable.stream]
+        return portable.output_of(run(portable.kernel, *inputs, **portable.options))
 
     records = iter(records)
     for record in records:

@@ -1,6 +1,7 @@
 """From a task's features to its time on a real board and on the CPU, and so to the device."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dfe.graph.predict.trained_model import Features, KernelRates, TrainedModel, shipped
@@ -49,6 +50,22 @@ class TimePrediction:
         return "cpu" if self.cpu_s is not None and self.cpu_s <= self.board.total_s else "board"
 
 
+def pacing_beats(inputs: Iterable[tuple[float, bool]]) -> float:
+    """The beats that a kernel's rates apply to, from those of each input and whether it is whole.
+
+    Inputs go in side by side, the whole ones before the others.
+    """
+    longest = {True: 0.0, False: 0.0}
+    for beats, is_whole in inputs:
+        longest[is_whole] = max(longest[is_whole], beats)
+    return sum(longest.values())
+
+
+def with_input_bytes(rates: KernelRates, sent_bytes: float | None, beats: float) -> KernelRates:
+    """For inputs that have so many bytes in all. A kernel's own rates take them to be of one length."""
+    return replace(rates, input_bytes=sent_bytes / beats) if sent_bytes and beats else rates
+
+
 def predict(
     kernel: Features,
     twin: Features | None,
@@ -57,10 +74,11 @@ def predict(
     *,
     is_loaded: bool = False,
     model: TrainedModel | None = None,
+    sent_bytes: int | None = None,
 ) -> TimePrediction:
-    """A task's time on each device. `beats` are those of the first input, or else of the output."""
+    """A task's time on each device. `beats` are the `pacing_beats`, or else those of the output."""
     model = model or shipped()
-    rates = model.rates(kernel)
+    rates = with_input_bytes(model.rates(kernel), sent_bytes, beats)
     board = board_time(rates, beats, target, is_loaded=is_loaded)
     return TimePrediction(rates, board, None if twin is None else model.cpu_s(twin, beats))
 

@@ -57,7 +57,7 @@ class BoostedTrees:
 
 @dataclass(frozen=True)
 class KernelRates:
-    """What a kernel does for each beat of its first input, or of its output if it has no input."""
+    """What a kernel does for each beat of its longest input, or of its output if it has no input."""
 
     cycles_per_beat: float
     input_bytes: float

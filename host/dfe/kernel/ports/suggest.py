@@ -109,7 +109,7 @@ def settle_doubts(
     if len(unready := [stream.name for stream in inputs if "ready" not in stream.roles]) > 1:
         yield (
             f"Whether one of {' and '.join(unready)} must come first is not known. A run feeds them at once: "
-            "to load one first, write each in turn to a Board.stream"
+            "to load one first, pass it as dfe.Whole"
         )
 
 

@@ -18,6 +18,8 @@ from dfe.schedule.planning.adjacency import runs
 
 MAX_LOSSES = 3
 """A chunk in which this many sound boards fail is taken to be the cause, before it costs the whole pool."""
+MIN_TIMED_BYTES = 1 << 16
+"""A smaller upload is mostly latency, and says little of larger ones."""
 
 
 class ChunkDispatcher:
@@ -121,6 +123,7 @@ class ChunkDispatcher:
         for view in chain:
             board = self.boards[view.id]
             board.lease, board.is_lent, board.last = lease, True, None
+            board.data_of = {}
             board.worker.hand_to(record.order.user)
             for guest in (job for job in board.grant if job is not lease):
                 self._revoke(board, guest, "its board was leased")
@@ -150,7 +153,7 @@ class ChunkDispatcher:
         self.reloads += 1
         board.worker.hand_to(jobs[0].record.order.user)
         board.loading_for, board.loading = jobs, tuple(work.kernel for work in works)
-        board.slots = len(jobs)
+        board.slots, board.data_of = len(jobs), {}
         board.last, board.since_s, board.loaded_s = jobs[0], now_s, now_s + board.worker.spec.reload_s
         for job in jobs:
             self._reserve(job)
@@ -200,6 +203,7 @@ class ChunkDispatcher:
             board.last, board.since_s = job, now_s
         work, confirm = record.order.work, partial(self._confirm, job)
         chunk = RunningChunk(work, job.take(), confirm=confirm, job=job, began_s=now_s, is_fresh=is_fresh)
+        chunk.upload_s = board.upload_s(job)
         board.chunks.append(chunk)
         for chunk in board.chunks:
             chunk.had_company |= len(board.chunks) > 1
@@ -212,6 +216,7 @@ class ChunkDispatcher:
             for chunk in board.chunks:
                 chunk.outcome = ended
             ended = list(board.chunks)
+        self._note_data(board, ended)
         failure = None
         unmeasured = [chunk.job for chunk in ended if chunk.job.record.order.goal and not chunk.job.speeds]
         for chunk in ended:
@@ -227,6 +232,14 @@ class ChunkDispatcher:
         if any(job.speeds and not job.record.is_over for job in unmeasured):
             self._on_first_speed()
         self._go_on(board)
+
+    def _note_data(self, board: LiveBoard, ended: Iterable[RunningChunk]) -> None:
+        works = {**board.data_of, **{one.job.record.id: one.work for one in ended if one.work.data_bytes}}
+        board.data_of = {
+            number: work
+            for number, work in works.items()
+            if number in self._table.jobs and board.worker.has_data(work)
+        }
 
     def _collect(self, board: LiveBoard, chunk: RunningChunk) -> None:
         job, index, outcome = chunk.job, chunk.index, chunk.outcome
@@ -260,11 +273,20 @@ class ChunkDispatcher:
         except (Error, OSError) as error:
             self.end(job, "failed", error)
             return
-        own_s = time_s - chunk.waited_s
+        own_s = (time_s - chunk.waited_s) * (1 - chunk.upload_share)
+        if chunk.upload_bytes >= MIN_TIMED_BYTES:
+            self._learn_upload(board, (time_s - chunk.waited_s - own_s) / chunk.upload_bytes)
         if own_s > 0 and not chunk.had_company and work.size_of(chunk.index) == work.size_of(0):
-            self._table.measure(job, board.kind, own_s, chunk.link_bytes)
+            self._table.measure(job, board.kind, own_s, chunk.link_bytes - chunk.upload_bytes)
         if job.record.chunks_done == work.chunks:
             self.end(job, "done")
+
+    def _learn_upload(self, board: LiveBoard, byte_s: float) -> None:
+        """Promises count on the figure, so it rises at once and falls slowly."""
+        learned_s = max(byte_s, (3 * board.measured_byte_s + byte_s) / 4)
+        for other in self.boards:
+            if other.kind == board.kind:
+                other.measured_byte_s = learned_s
 
     def _confirm(self, job: LiveJob) -> None:
         """Judges a strict job whose last chunk has ended before any verdict. Any thread may call it."""

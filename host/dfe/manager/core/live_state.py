@@ -12,10 +12,13 @@ from typing import Any, ClassVar, Literal, Protocol
 from dfe.manager.core.clock import Steps
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.core.runtime_history import MovingEstimate, differ
-from dfe.manager.work.interface import AssignedChunk, ChunkWorker, owned
+from dfe.manager.work.interface import AssignedChunk, ChunkedWork, ChunkWorker, owned
 from dfe.schedule import BoardView, ChunkSpeed, JobView
 
 BoardState = Literal["idle", "working", "loading", "leased", "draining", "drained", "failed"]
+
+UPLOAD_MARGIN = 1.25
+"""For the headers of packets, and for errors."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,7 @@ class LiveJob:
             chunks_running=self.running,
             chunk_size=work.size_of(0),
             chunk_bytes=self.chunk_bytes,
+            data_bytes=work.data_bytes,
             least_chunk_s=work.chunk_beats / top_clock_hz,
             speeds=self.speeds,
             user=order.user,
@@ -198,6 +202,8 @@ class RunningChunk(AssignedChunk[Any]):
     is_fresh: bool = field(kw_only=True)
     """Whether it is the first since a load."""
     had_company: bool = False
+    upload_s: float = 0.0
+    """How long it is expected to wait for its job's data."""
 
 
 @dataclass(eq=False)
@@ -229,6 +235,21 @@ class LiveBoard:
     failure: str | None = None
     failures: int = 0
     """Since its last good chunk."""
+    data_of: Mapping[int, ChunkedWork] = field(default_factory=dict)
+    """By id, the jobs whose data its memory held after its latest chunk."""
+    measured_byte_s: float = 0.0
+    """What a byte of a job's data has lately taken, on boards of its kind."""
+
+    @property
+    def byte_s(self) -> float:
+        """How long a byte of a job's data takes to send, with a margin."""
+        spec = self.worker.spec
+        bytes_per_s = min(spec.link_bytes_per_s, spec.hub.bandwidth if spec.hub else math.inf)
+        return UPLOAD_MARGIN * max(1 / bytes_per_s, self.measured_byte_s)
+
+    def upload_s(self, job: LiveJob) -> float:
+        """How long a chunk of the job is expected to wait for its data."""
+        return 0.0 if job.record.id in self.data_of else job.record.order.work.data_bytes * self.byte_s
 
     @cached_property
     def kind(self) -> str:
@@ -277,6 +298,12 @@ class LiveBoard:
         spec, grant, running = self.worker.spec, self.grant, self.running
         # Of several, the one that the board is granted to speaks for all.
         index = running.index(grant[0]) if grant and grant[0] in running else 0
+        began_s = 0.0
+        if self.chunks:
+            began_s = self.chunks[index].began_s + self.chunks[index].upload_s
+        elif self.loading:
+            began_s = self.loaded_s + sum(map(self.upload_s, running))
+        arriving = (job.record.id for job in running if job.record.order.work.data_bytes)
         return BoardView(
             id=self.id,
             target=self.kind,
@@ -291,5 +318,7 @@ class LiveBoard:
             guests=tuple(job.record.id for job in grant[1:]),
             running=running[index].record.id if running else None,
             since_s=self.since_s,
-            began_s=self.chunks[index].began_s if self.chunks else self.loaded_s if self.loading else 0.0,
+            began_s=began_s,
+            data_of=frozenset([*self.data_of, *arriving]),
+            byte_s=self.byte_s,
         )

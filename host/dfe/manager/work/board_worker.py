@@ -13,8 +13,9 @@ from dfe.kernel import Kernel
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.clock import Steps
 from dfe.manager.core.hub_bandwidth import HubBandwidthModel
-from dfe.manager.work.chunks import KernelChunks
+from dfe.manager.work.chunks import WITH_MEMORY, KernelChunks
 from dfe.manager.work.interface import AssignedChunk
+from dfe.manager.work.job_data import ResidentData
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.request import RunRequest
 from dfe.runtime.run_session import RunSession
@@ -34,6 +35,7 @@ class BoardWorker:
         """Whether its RAM may hold what its user must not find."""
         self._hub = hub
         self.connection = BoardConnection(name, transport, spec.clock_hz)
+        self._resident = ResidentData(self.connection.memory)
         self._kernels: tuple[str, ...] = ()
         self._runs: dict[AssignedChunk[KernelChunks], RunSession] = {}
         self._has_nominal_reload = transport.is_emulated and spec.reload_s == transport.target.reload_s
@@ -48,6 +50,9 @@ class BoardWorker:
     def hand_to(self, user: str) -> None:
         if user != self.user:
             self.user, self.needs_wipe, self._kernels = user, True, ()
+
+    def has_data(self, work: KernelChunks) -> bool:
+        return self._resident.has(work.data)
 
     def holds(self, image: Image) -> bool:
         return self.connection.image == image and not self.needs_wipe
@@ -141,7 +146,9 @@ class BoardWorker:
         self.transport.close()
 
     def _image(self, works: Sequence[KernelChunks]) -> Image:
-        return Image(self.transport.target, tuple(kernel for work in works for kernel in work.image_kernels))
+        target = self.transport.target
+        memory = bool(target.memory_bytes) and any(work.kernel.endswith(WITH_MEMORY) for work in works)
+        return Image(target, tuple(kernel for work in works for kernel in work.image_kernels), memory=memory)
 
     def _ended(self, chunks: Sequence[AssignedChunk[KernelChunks]]) -> list[AssignedChunk[KernelChunks]]:
         """Starts those that are new. One that waits for a load is not overtaken."""
@@ -165,6 +172,10 @@ class BoardWorker:
         request = chunk.work.chunk(chunk.index)
         if self.needs_reload(request):
             return False
+        if (data := chunk.work.data).has_whole and data.wanted_bytes <= self.transport.target.memory_bytes:
+            request = data.from_memory(request)
+        if request.used_buffers:
+            self.connection.memory.make_room(request.used_buffers)
         if request.commit_gate:
             request = replace(request, commit_gate=_ConfirmedGate(request.commit_gate, chunk.confirm))
         self._runs[chunk] = self.connection.open(RunSession, request)
@@ -195,6 +206,11 @@ class BoardWorker:
             if run.request.wave:
                 self.connection.unload()
             chunk.outcome = run.error or run.result
+            if run.result and chunk.work.data_bytes:
+                chunk.upload_bytes, chunk.upload_share = self._resident.keep(chunk.work.data, run)
+            if run.buffers:
+                run.drop_buffers()
+                self.connection.memory.release()
         if self._hub and not self._runs:
             self._hub.leave(self)
 

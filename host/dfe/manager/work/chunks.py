@@ -5,17 +5,23 @@ from dataclasses import replace
 from typing import Any
 
 from dfe.board import Result
+from dfe.data import InputSource
 from dfe.data.arrays import MAX_BEATS
 from dfe.data.commit_gate import CommitGate
 from dfe.errors import InputError
 from dfe.kernel import Kernel
 from dfe.manager.work.interface import ChunkedWork
-from dfe.manager.work.result_joiner import ArrayOrFileSink, ChunkSpan, ResultJoiner, SinkType
+from dfe.manager.work.job_data import JobData
+from dfe.manager.work.output_sinks import ArrayOrFileSink, SinkType
+from dfe.manager.work.result_joiner import ChunkSpan, ResultJoiner
+from dfe.runtime.memory.port_buffers import PortBuffers
 from dfe.runtime.request import RunRequest
 from dfe.runtime.value_checks import whole
 
 MAX_CHUNKS = 1_000_000
 _MAX_LENGTH = MAX_BEATS * 512
+WITH_MEMORY = " with memory"
+"""Ends the `kernel` of a job whose image keeps whole inputs, if its target has memory."""
 
 
 def is_per_chunk(value: object) -> bool:
@@ -40,11 +46,10 @@ class KernelChunks(ChunkedWork):
     def __init__(
         self, request: RunRequest, chunk: object, overlap: object, scalars: Mapping[str, Any]
     ) -> None:
-        # A model that records a waveform is an image of its own.
-        self.kernel = request.kernel.digest + str(request.wave or "")
         self.image_kernels: tuple[Kernel, ...] = (request.kernel,)
         """Those that a board is loaded with for it."""
-        self.size = request.sources[0].length if request.sources else request.end.size
+        cut = _cut_sources(request)
+        self.size = _size(request, scalars, is_chunked=chunk is not None)
         self._length = max(self.size, 1) if chunk is None else whole("chunk", chunk, 1, _MAX_LENGTH)
         self.chunks = max(-(-self.size // self._length), 1)
         self._check_count()
@@ -52,22 +57,34 @@ class KernelChunks(ChunkedWork):
             self._check_length(name, values)
         request = replace(request, commit_gate=CommitGate()) if request.outputs else request
         self.request, self.scalars = request.with_scalar_lists(scalars)
-        beats = max((source.beats for source in request.sources), default=self.size)
+        self.data = JobData(request, self.chunks)
+        self.memory_bytes, self.data_bytes = self.data.needed_bytes, self.data.link_bytes
+        # A model that records a waveform is an image of its own.
+        self.kernel = request.kernel.digest + str(request.wave or "") + WITH_MEMORY * self.data.has_whole
+        beats = max(
+            (source.beats for source in cut),
+            default=self.size if request.counts or not request.sources else 0,
+        )
+        first_beats = max((source.beats for source in request.sources if source not in cut), default=0)
         self.chunk_beats = beats * self.size_of(0) // max(self.size, 1)
-        self.profile_key = self.kernel, request.stall
+        # Without other inputs, output may come while a whole one is still going in.
+        self.chunk_beats = self.chunk_beats + first_beats if cut else max(self.chunk_beats, first_beats)
+        sizes = tuple(contents.nbytes for contents in request.used_buffers)
+        self.profile_key = self.kernel, request.stall, first_beats, sizes
         # Under emulation, a stranger's kernel could read its neighbours' slots.
-        self.can_share = not (request.wave or request.kernel.spec.sandbox)
-        self.overlap = 0 if overlap is None else whole("overlap", overlap, 0, _MAX_LENGTH)
+        self.can_share = not (request.wave or request.kernel.spec.sandbox or self.data.wanted_bytes)
+        self.overlap = overlap_pair(overlap)
+        """The elements that a chunk gets from before it, and from after it."""
         self._joiner = None if chunk is None else ResultJoiner(self.request, self.chunks, self.sink)
         self._result: Result | None = None
-        if chunk is None and self.overlap:
+        if chunk is None and any(self.overlap):
             raise InputError("overlap is between chunks: give chunk too, or leave it out")
         if chunk is not None:
             if overlap is None and request.library:
                 parameters: Mapping[str, Any] = request.kernel.spec.parameter_values
-                self.overlap = request.library.overlap(parameters, request.is_2d)
+                self.overlap = request.library.overlap(parameters, request.is_2d) if cut else 0, 0
             self._check_cuts()
-        if self.chunks > 1 and not request.sources:
+        if self.chunks > 1 and not cut:
             refuse_copies(request.kernel.name, "chunk", self.scalars.values())
 
     def size_of(self, index: int) -> int:
@@ -80,13 +97,13 @@ class KernelChunks(ChunkedWork):
         if not self._joiner:
             return request
         start, span = index * self._length, self._span(index)
+        cut = {one: one.cut(start - span.lead, start + span.own + span.tail) for one in _cut_sources(request)}
         return replace(
             request,
-            sources=tuple(source.cut(start - span.lead, start + span.own) for source in request.sources),
-            end=request.end
-            if request.sources
-            else request.end.counting(dict.fromkeys(request.counts, span.own)),
+            sources=tuple(cut.get(source, source) for source in request.sources),
+            end=request.end if cut else request.end.counting(dict.fromkeys(request.counts, span.own)),
             outputs={},
+            is_chunk=True,
         )
 
     def write(self, index: int, outcome: Result, confirm: Callable[[], None]) -> None:
@@ -104,7 +121,8 @@ class KernelChunks(ChunkedWork):
         return self._joiner.finish(self.request) if self._joiner else self._result
 
     def discard(self) -> None:
-        self.request = replace(self.request, sources=())
+        self.request = replace(self.request, sources=(), buffers=PortBuffers())
+        self.data.discard()
         if self._joiner:
             self._joiner.discard()
             if not self.has_partial_files:
@@ -120,8 +138,10 @@ class KernelChunks(ChunkedWork):
         self._joiner.discard_sinks()
 
     def _span(self, index: int) -> ChunkSpan:
-        own = self.size_of(index)
-        return ChunkSpan(min(self.overlap, index * self._length), own, is_ragged=own < self._length)
+        start, own, (before, after) = index * self._length, self.size_of(index), self.overlap
+        tail = min(after, self.size - start - own)
+        is_ragged = start + own + tail == self.size and bool(self.size % self._length)
+        return ChunkSpan(min(before, start), own, tail, is_ragged)
 
     def _check_count(self) -> None:
         if self.chunks > MAX_CHUNKS:
@@ -129,21 +149,27 @@ class KernelChunks(ChunkedWork):
             raise InputError(f"a job has at most {MAX_CHUNKS:,} chunks. Make chunk at least {least:,}")
 
     def _check_cuts(self) -> None:
-        request = self.request
+        request, cut = self.request, _cut_sources(self.request)
         if request.wave:
             raise InputError("a waveform shows one run: leave out chunk, or wave")
-        if request.buffers.windows:
-            raise InputError("a job with buffers is one run: leave out chunk")
-        if self.overlap and not request.sources:
-            raise InputError(f"overlap repeats input, and {request.kernel.name} has none. Leave it out")
-        lengths = {source.stream.name: source.length for source in request.sources} or request.counts
+        if request.sources and not (cut or request.counts or self.scalars):
+            raise InputError(
+                "every input is whole, so chunk has nothing to cut. Give count too, or leave it out"
+            )
+        if any(self.overlap) and not cut:
+            raise InputError(
+                f"overlap repeats input, and {request.kernel.name} has none to cut. Leave it out"
+            )
+        lengths = {source.stream.name: source.length for source in cut} or request.counts
         if len(set(lengths.values())) > 1:
             listed = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
             raise InputError(f"chunk cuts every stream at the same places, so they need one length: {listed}")
-        # Every cut falls between beats if the second does, and the start of the last chunk's overlap.
+        # Every cut falls between beats if the second does, the start of the last chunk's overlap,
+        # and the end of the first's.
         last = self.chunks - 1
-        for source in request.sources:
+        for source in cut:
             source.cut(last * self._length - self._span(last).lead, self._length)
+            source.cut(0, self._span(0).length)
 
     def _check_length(self, name: str, values: Sized) -> None:
         if len(values) != self.chunks and (self.size or len(values)):
@@ -151,3 +177,25 @@ class KernelChunks(ChunkedWork):
                 f"scalar {name!r} has {len(values):,} values, but the job has {self.chunks:,} "
                 f"chunk{'s' * (self.chunks != 1)}. Give one value, or one for each chunk"
             )
+
+
+def _cut_sources(request: RunRequest) -> list[InputSource]:
+    return [source for source in request.sources if source.stream.name not in request.whole]
+
+
+def _size(request: RunRequest, scalars: Mapping[str, Sized], *, is_chunked: bool) -> int:
+    """The length of what is cut: the inputs, or else `count`, or else the lists of scalars."""
+    if cut := _cut_sources(request):
+        return cut[0].length
+    if is_chunked and scalars and not request.counts:
+        return max(1, *map(len, scalars.values()))
+    return request.end.size
+
+
+def overlap_pair(overlap: object) -> tuple[int, int]:
+    """The option `overlap`, as the elements from before a chunk and from after it."""
+    pair = overlap if isinstance(overlap, list | tuple) else (0 if overlap is None else overlap, 0)
+    if len(pair) != 2:
+        raise InputError(f"overlap is a number, or a pair (before, after), not {overlap!r:.80}")
+    before, after = (whole("overlap", reach, 0, _MAX_LENGTH) for reach in pair)
+    return before, after

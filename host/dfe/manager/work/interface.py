@@ -21,6 +21,10 @@ class ChunkedWork:
     profile_key: object = None
     """Works with an equal one should take about as long for each beat."""
     can_share: bool = False
+    memory_bytes: int = 0
+    """The board memory that it needs."""
+    data_bytes: int = 0
+    """What a board is sent before its first chunk, and can keep for the next."""
 
     def size_of(self, index: int) -> int:
         """The elements of one chunk."""
@@ -101,6 +105,10 @@ class AssignedChunk(Generic[W]):
     link_bytes: float = 0.0
     waited_s: float = 0.0
     """The part of its time that a hub held it up."""
+    upload_bytes: int = 0
+    """What it was sent of its job's data, and has left on the board for the next."""
+    upload_share: float = 0.0
+    """The part of its own time that those took."""
 
 
 class ChunkWorker(Protocol[W]):
@@ -116,6 +124,9 @@ class ChunkWorker(Protocol[W]):
 
     def hand_to(self, user: str) -> None:
         """Before a load or a lease. For another user it holds no kernels, and its next load wipes it."""
+
+    def has_data(self, work: W) -> bool:
+        """Whether its memory has kept the work's data. Asked only between its chunks."""
 
     def build(self, works: Sequence[W]) -> Steps[None]:
         """Makes an image ready for a later `load`, beside whatever the board is doing."""

@@ -5,23 +5,22 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dfe.board import Result, StreamStats
 from dfe.data import OutputFormat
-from dfe.data.commit_gate import CommitGate
-from dfe.data.disk import Stored
 from dfe.data.images import image_shape
+from dfe.data.media import MediaInfo
 from dfe.data.number_format import NumberFormat
-from dfe.data.output_file import OutputFile
 from dfe.data.output_sidebands import SidebandRuns, Sidebands, beats_before
 from dfe.errors import RunError
 from dfe.kernel.interface import KernelPort
+from dfe.manager.work.output_sinks import JoinedBuffer, OutputSink, SinkType
 from dfe.runtime.flag_warnings import possible_warnings
+from dfe.runtime.memory.port_buffers import BufferKey, buffer_name
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, RunTimes
 from dfe.runtime.result_warnings import ReceivedOutput, cut_warnings, with_warnings
@@ -32,52 +31,15 @@ class ChunkSpan:
     """The input of a chunk, in elements of the first axis."""
 
     lead: int
-    """The overlap, whose outputs are dropped."""
     own: int
+    tail: int
+    """With `lead`, the overlap, whose outputs are dropped."""
     is_ragged: bool
-    """Whether it is a last chunk that is shorter than the others."""
+    """Whether it reaches the end of an input whose last chunk is shorter than the others."""
 
-
-class OutputSink(Protocol):
-    """Takes one output's elements, in order."""
-
-    def append(self, elements: Stored) -> None: ...
-
-    def finish(self, shape: tuple[int, ...]) -> NDArray[Any]: ...
-
-    def discard(self) -> None: ...
-
-
-SinkType = Callable[[OutputFormat, Path | None, CommitGate | None], OutputSink]
-
-
-class ArrayOrFileSink:
-    """An `OutputSink` that fills an array, or a file."""
-
-    def __init__(self, format: OutputFormat, path: Path | None, gate: CommitGate | None) -> None:
-        self._element, self._media, self._path, self._gate = format.element, format.media, path, gate
-        self._file: OutputFile | None = None
-        self._held = bytearray()
-
-    def append(self, elements: Stored) -> None:
-        # Not sooner, or a queue of jobs would hold a descriptor for each.
-        if self._path and not self._file:
-            self._file = OutputFile(self._path, self._element, self._media, self._gate)
-        content = np.ascontiguousarray(elements).reshape(-1).view(np.uint8).data
-        if self._file:
-            self._file.append(content)
-        else:
-            self._held += content
-
-    def finish(self, shape: tuple[int, ...]) -> NDArray[Any]:
-        if self._file:
-            return self._file.finish(shape)
-        return np.frombuffer(self._held, self._element.base).reshape(shape)
-
-    def discard(self) -> None:
-        self._held = bytearray()
-        if self._file:
-            self._file.discard()
+    @property
+    def length(self) -> int:
+        return self.lead + self.own + self.tail
 
 
 class ResultJoiner:
@@ -91,10 +53,15 @@ class ResultJoiner:
                 format,
                 request.is_2d,
                 request.images,
-                sink(format, request.outputs.get(name), request.commit_gate),
+                sink(format.element, format.media, request.outputs.get(name), request.commit_gate),
             )
             for name, format in formats.items()
         }
+        self._buffers: dict[BufferKey, JoinedBuffer] = {}
+        for key, window in request.buffers.windows.items():
+            path = request.outputs.get(buffer_name(key))
+            own_sink = sink(window.dtype, MediaInfo(), path, request.commit_gate)
+            self._buffers[key] = JoinedBuffer(window.given, own_sink, is_filed=bool(path))
         self._scalars: dict[KernelPort, list[float]] = {port: [] for port in interface.results}
         self._registers: dict[int, list[int]] = {read.address: [] for read in request.register_reads}
         self._streams = {stream.name: StreamStats(0, 0, 0) for stream in interface.streams}
@@ -107,7 +74,8 @@ class ResultJoiner:
         self._early: dict[int, tuple[ChunkSpan, Result]] = {}
         self._next, self._chunks = 0, chunks
         self._arrays: dict[str, NDArray[Any]] = {}
-        """The outputs, once every chunk is in."""
+        self._buffer_arrays: dict[BufferKey, NDArray[Any]] = {}
+        """These two are set once every chunk is in."""
         self._is_written = bytearray(chunks)
         self._failure: Exception | None = None
         self._is_discarded = False
@@ -159,6 +127,7 @@ class ResultJoiner:
                 {name: runs for output in self._outputs.values() for name, runs in output.sidebands()}
             ),
             pulses=self._pulses,
+            buffers=self._buffer_arrays,
             warnings=[text for text, is_due in self._was_cut.items() if is_due],
             _frame_runs={name: output.frame_runs() for name, output in self._outputs.items()},
         )
@@ -166,12 +135,13 @@ class ResultJoiner:
 
     def discard(self) -> None:
         """Lets go of the chunks. It does not wait for a `write`, which then leaves no file."""
-        self._is_discarded, self._arrays = True, {}
+        self._is_discarded, self._arrays, self._buffer_arrays = True, {}, {}
         self._early.clear()
 
     def discard_sinks(self) -> None:
         """Lets go of what has been joined, and deletes unfinished files."""
-        for sink in self.sinks:
+        buffers, self._buffers = self._buffers, {}
+        for sink in [*self.sinks, *(buffer.sink for buffer in buffers.values())]:
             sink.discard()
 
     def _join(self, index: int, span: ChunkSpan, result: Result, confirm: Callable[[], None]) -> None:
@@ -182,8 +152,11 @@ class ResultJoiner:
         if self._next == self._chunks:
             confirm()
             self._arrays = {name: output.finish() for name, output in self._outputs.items()}
+            self._buffer_arrays = {key: buffer.finish() for key, buffer in self._buffers.items()}
 
     def _append(self, span: ChunkSpan, result: Result) -> None:
+        for key, buffer in self._buffers.items():
+            buffer.append(result.buffers.get(key))
         for name, output in self._outputs.items():
             output.append(span, result.outputs[name], result._frame_runs[name], result.sidebands)
         self._pulses = {
@@ -229,14 +202,16 @@ class _JoinedOutput:
         element = self._format.element
         elements = data.reshape(data.nbytes // element.itemsize, *element.shape)
         if self._ratio is None:
-            self._ratio = Fraction(len(elements), span.own or 1)
-        dropped, own_runs = self._without_lead(span, len(elements), runs) if span.lead else (0, runs)
+            self._ratio = Fraction(len(elements), span.length or 1)
+        own, own_runs = range(len(elements)), runs
+        if span.lead or span.tail:
+            own, own_runs = self._without_overlap(span, len(elements), runs)
         for name, parts in list(self._sidebands.items()):
             if name in sidebands:
-                parts.append(self._own_beats(sidebands.runs[name], runs, dropped, len(elements)))
+                parts.append(self._own_beats(sidebands.runs[name], runs, own, len(elements)))
             else:
                 del self._sidebands[name]
-        elements, runs = elements[dropped:] if dropped else elements, own_runs
+        elements, runs = elements[own.start : own.stop], own_runs
         for number, (length, count) in enumerate(runs.tolist()):
             # What the chunks before left after their last tlast opens this one's first frame.
             self._end_frames(length + (0 if number else self._length - self._framed), 1)
@@ -245,10 +220,10 @@ class _JoinedOutput:
         self.sink.append(elements)
 
     def _own_beats(
-        self, sideband: SidebandRuns, runs: NDArray[np.int64], dropped: int, length: int
+        self, sideband: SidebandRuns, runs: NDArray[np.int64], own: range, length: int
     ) -> SidebandRuns:
         """A sideband without the beats of the elements that are dropped."""
-        if not dropped:
+        if len(own) == length:
             return sideband
         lanes = self._format.lanes
         if len(sideband.counts) > 1 and sideband.beats != beats_before(runs, length, lanes):
@@ -256,7 +231,8 @@ class _JoinedOutput:
                 f"cannot drop the overlap from the sidebands of {self._format.stream.name}, "
                 "which gave empty beats. Set overlap=0"
             )
-        return sideband.after(beats_before(runs, dropped, lanes))
+        stop = sideband.beats if own.stop == length else beats_before(runs, own.stop, lanes)
+        return sideband.between(min(beats_before(runs, own.start, lanes), stop), stop)
 
     def sidebands(self) -> list[tuple[str, SidebandRuns]]:
         return [(name, SidebandRuns.joined(parts)) for name, parts in self._sidebands.items()]
@@ -274,32 +250,37 @@ class _JoinedOutput:
         shape = tuple(reversed(self._runs[0])) if has_rows else (self._length,)
         return self.sink.finish(image_shape(shape, self._images) + element.shape)
 
-    def _without_lead(
+    def _without_overlap(
         self, span: ChunkSpan, length: int, runs: NDArray[np.int64]
-    ) -> tuple[int, NDArray[np.int64]]:
-        """How many elements the overlap gave, and the frames of the rest."""
+    ) -> tuple[range, NDArray[np.int64]]:
+        """The elements that the overlap did not give, and their frames."""
         ends = np.repeat(runs[:, 0], runs[:, 1]).cumsum()
-        if self._is_2d and len(ends) == span.lead + span.own:
-            dropped, ends = int(ends[span.lead - 1]), ends[span.lead :]
+        if self._is_2d and len(ends) == span.length:
+            start, ends = int(ends[span.lead - 1]) if span.lead else 0, ends[span.lead :][: span.own]
+            own = range(start, int(ends[-1]) if span.tail else length)
         else:
-            dropped = self._proportion(span, length)
-            ends = ends[ends > dropped]
-        lengths = np.diff(ends, prepend=dropped)
+            own = self._proportion(span, length)
+            ends = ends[ends > own.start]
+            if span.tail:  # A frame that ends in it ends with the chunk.
+                ends = ends[: ends.searchsorted(own.stop) + 1].clip(max=own.stop)
+        lengths = np.diff(ends, prepend=own.start)
         starts = np.flatnonzero(np.diff(lengths, prepend=-1))
-        return dropped, np.stack([lengths[starts], np.diff(starts, append=len(lengths))], axis=1)
+        return own, np.stack([lengths[starts], np.diff(starts, append=len(lengths))], axis=1)
 
-    def _proportion(self, span: ChunkSpan, length: int) -> int:
+    def _proportion(self, span: ChunkSpan, length: int) -> range:
         assert self._ratio is not None
-        dropped, excess = self._ratio * span.lead, length - self._ratio * (span.lead + span.own)
+        start, excess = self._ratio * span.lead, length - self._ratio * span.length
+        stop = self._ratio * (span.lead + span.own) if span.tail else length
         # A ragged end may be rounded to a whole beat, up or down.
-        if dropped.denominator > 1 or (abs(excess) >= self._format.lanes if span.is_ragged else excess):
+        is_off = abs(excess) >= self._format.lanes if span.is_ragged else excess
+        if start.denominator > 1 or stop.denominator > 1 or stop > length or is_off:
             raise RunError(
                 f"cannot drop the overlap from output {self._format.stream.name}, which is not proportional "
-                f"to the input: the first chunk gave {self._ratio} for each element, and a later one "
-                f"{length:,} for {span.lead + span.own:,} with an overlap of {span.lead:,}. "
+                f"to the input: the first chunk gave {self._ratio} for each element, and another "
+                f"{length:,} for {span.length:,} with an overlap of {span.lead + span.tail:,}. "
                 "Set overlap=0, or make chunk and overlap multiples of what one output needs"
             )
-        return int(dropped)
+        return range(int(start), int(stop))
 
     def _end_frames(self, length: int, count: int) -> None:
         self._framed += length * count

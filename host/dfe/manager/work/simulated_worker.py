@@ -63,6 +63,9 @@ class SimulatedWorker:
         self._hub = hub
         self._left: dict[AssignedChunk[SimulatedWork], deque[_SimulatedPhase]] = {}
 
+    def has_data(self, work: ChunkedWork) -> bool:
+        return False
+
     def hand_to(self, user: str) -> None:
         if user != self.user:
             self.user, self.kernels = user, ()

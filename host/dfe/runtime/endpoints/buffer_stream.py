@@ -17,7 +17,8 @@ class BufferInputChannel(InputChannel):
     def __init__(self, source: InputSource, place: SlotLocation, channel: int, region: MemoryRegion) -> None:
         super().__init__(source.stream, place.route(channel), place.window_words, place.packet_words)
         self.peer = place.memory_route(channel)
-        frame_bytes = source.values.array.shape[-1] * source.values.array.dtype.itemsize
+        assert source.values.buffer
+        frame_bytes = source.values.buffer.shape[-1] * source.values.buffer.dtype.itemsize
         values = [self.route, region.address, frame_bytes, source.frames]
         self.descriptor = place.writes({descriptor_address(channel): values})[0]
         self.first_credit = packet.credit(self.peer, place.window_words)

@@ -57,7 +57,7 @@ class RecordingSession(SlotSession):
         for channel, source in zip(self.in_channels, request.sources, strict=True):
             channel.queue(source, ends_frames=self.ends_frames)
         if self.ends_frames:
-            self.frames_in = max((source.frames for source in request.sources), default=None)
+            self.frames_in = max((source.frames for source in request.main_sources), default=None)
         self.ending: Ending = "done"
         self.started_by_cycles: int | None = None
         """An age by which cycle 1 had come."""

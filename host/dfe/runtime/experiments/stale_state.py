@@ -76,6 +76,7 @@ def why_unrepeatable(request: RunRequest, *, must_see_all: bool = False) -> str:
         tuple(sorted(request.scalars.items())),
         request.sof,
         end.until,
+        *sorted(request.whole),
     )
     if request.kernel.interface.bus:
         case += (cache.digest(repr((request.register_writes, request.register_reads))),)

@@ -2,7 +2,7 @@
 
 import gc
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -71,12 +71,35 @@ class BoardMemory:
 
     def reserve(self, contents: BufferContents) -> MemoryRegion:
         """Raises `InputError` if there is no room."""
-        size = max(-(-contents.nbytes // ALIGNMENT_BYTES), 1) * ALIGNMENT_BYTES
+        size = region_bytes(contents.nbytes)
         while (address := self._gap(size)) is None:
             if not self._evict():
                 raise self._full(contents.nbytes)
         self._regions.append(MemoryRegion(address, size, weakref.ref(contents)))
         return self._regions[-1]
+
+    def has(self, contents: BufferContents) -> bool:
+        """Whether the board has those values, or they are on their way."""
+        return any(region.is_loaded and region.contents() is contents for region in self._regions)
+
+    def is_current(self, region: MemoryRegion) -> bool:
+        """Whether the region still has its values."""
+        return region.is_loaded and region in self._regions
+
+    def make_room(self, needed: Sequence[BufferContents]) -> None:
+        """Evicts all arrays if those that it lacks might find no place between the others."""
+        placed = [region.contents() for region in self._regions]
+        if self._gap(sum(region_bytes(one.nbytes) for one in needed if one not in placed)) is None:
+            while self._evict():
+                pass
+
+    def release(self) -> None:
+        """Lets go of the sessions and transfers that are over, and so of their arrays."""
+        for region in self._regions:
+            region.is_used()
+            if region.transfer and region.transfer.is_done:
+                region.transfer = None
+        self._regions = [region for region in self._regions if region.users or region.contents()]
 
     def free(self, contents: BufferContents) -> None:
         self._regions = [region for region in self._regions if region.contents() is not contents]
@@ -183,6 +206,11 @@ class BoardMemory:
             f"{self._capacity - used:,} of its {self._capacity:,} are free{room}. "
             "Free another, or use a smaller one"
         )
+
+
+def region_bytes(size: int) -> int:
+    """The room that a buffer of so many bytes takes."""
+    return max(-(-size // ALIGNMENT_BYTES), 1) * ALIGNMENT_BYTES
 
 
 def lost_error() -> RunError:

@@ -35,6 +35,12 @@ class BufferWindow:
     """Of a RAM port's."""
     may_write: bool = True
 
+    @property
+    def given(self) -> Array:
+        """The values that an array's run starts from, in the caller's dtype."""
+        assert self.contents.array is not None
+        return self.as_given(self.contents.array)
+
     def as_given(self, array: Array) -> Array:
         """Values that were read from the board, in the caller's dtype."""
         if self.element_bits and array.dtype.kind == "i":

@@ -27,6 +27,8 @@ class SessionBuffers:
     def __init__(self, request: RunRequest, memory: BoardMemory, user: MemoryUser) -> None:
         self._request, self._memory = request, memory
         written = request.written_buffers
+        self.uploaded = [one for one in request.used_buffers if not memory.has(one)]
+        """Those that the board lacked."""
         self.regions = {one: memory.acquire(one, user, writes=one in written) for one in request.used_buffers}
         self._uploads = [region.transfer for region in self.regions.values() if region.transfer]
         self.windows: MemoryWindows | None = None
@@ -59,7 +61,8 @@ class SessionBuffers:
                 self._last = self._memory.read(self.regions[contents], contents, keep)
             else:
                 assert contents.array is not None
-                self._keep(key, window, contents.array.copy())
+                if not self._request.is_chunk:
+                    self._keep(key, window, contents.array.copy())
                 self.regions[contents].is_loaded = True
 
     def store(self, result: Result, channels: list[OutputChannel]) -> Result:

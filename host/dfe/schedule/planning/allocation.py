@@ -228,7 +228,7 @@ class BoardAllocation:
     def _find(self, job: JobView, within_s: float) -> BoardView | None:
         found = (
             board
-            for board, cost_s in self.free.offers(job.kernel, within_s)
+            for board, cost_s in self.free.offers(job, within_s)
             if board.suits(job) and cost_s + job.chunk_s(board) <= within_s and self._can_have(job, board)
         )
         first = next(found, None)
@@ -263,8 +263,7 @@ class BoardAllocation:
         limit_s, speed = self.booked_from_s.get(board.id, math.inf), job.speeds.get(board.target)
         if job.id in self.promised:
             limit_s = min(limit_s, job.due_s) if speed else -math.inf
-        load_s = 0.0 if job.kernel in board.kernels else board.reload_s
-        return limit_s - load_s - (speed.time_s(1) if speed else 0.0)
+        return limit_s - board.set_up_s(job) - (speed.time_s(1) if speed else 0.0)
 
     def _window(self, job: JobView) -> Sequence[BoardView]:
         """Neighbours that are its own already, or else that put the fewest other jobs out."""

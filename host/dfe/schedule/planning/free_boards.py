@@ -57,21 +57,25 @@ class FreeBoards:
             count = self._suiting[wants] = sum(n for board, n in self._sorts if board.suits(job))
         return count
 
-    def offers(self, kernel: str, within_s: float) -> Iterator[tuple[BoardView, float]]:
+    def offers(self, job: JobView, within_s: float) -> Iterator[tuple[BoardView, float]]:
         """Open boards, best first, each with the time that it costs. Those over `within_s` may be left out.
 
         Another job's board costs several reloads: it is taken from useful work, and must be loaded back.
         """
-        is_open = self._open
-        yield from ((board, 0.0) for board in self.warm.get(kernel, ()) if board.id in is_open)
+        is_open, kernel = self._open, job.kernel
+        warm = self.warm.get(kernel, [])
+        if job.data_bytes:
+            warm = sorted(warm, key=lambda board: board.set_up_s(job))
+        yield from ((board, board.set_up_s(job)) for board in warm if board.id in is_open)
         if self._min_reload_s <= within_s:
             for board in self._from_the_end(self._cold):
-                yield board, board.reload_s
+                yield board, board.reload_s + board.upload_s(job)
         if WORTHWHILE_CHANGES * self._min_reload_s <= within_s:
             for board in self._from_the_end(self._yielding):
-                yield board, 0.0 if kernel in board.kernels else WORTHWHILE_CHANGES * board.reload_s
+                yield board, WORTHWHILE_CHANGES * board.set_up_s(job)
         else:
-            yield from ((board, 0.0) for board in self._yielding_warm.get(kernel, ()) if board.id in is_open)
+            others = (board for board in self._yielding_warm.get(kernel, ()) if board.id in is_open)
+            yield from ((board, WORTHWHILE_CHANGES * board.set_up_s(job)) for board in others)
 
     def put_back(self, board: BoardView) -> None:
         """It is open again."""

@@ -114,7 +114,7 @@ class LanePlanner:
         others = {number: plan for number, plan in plans.items() if number not in moved}
         for part in (1, 1 / 3, 1 / 10):
             work_s = max(length_s * part, job.chunk_s(board) * 2)
-            end_s = self._handover.soonest_s(board) + board.reload_s + work_s
+            end_s = self._handover.soonest_s(board) + board.reload_s + board.upload_s(job) + work_s
             timetable = self._timetable(
                 {**others, job.id: (BoardLane(board.id, job.id, "", now_s, now_s, end_s),)}
             )
@@ -187,6 +187,7 @@ class LanePlanner:
                     ready_s = self._handover.ready_s(job, board, speed, lane.start_s)
                 else:
                     ready_s = lane.start_s if lane.is_warm else lane.start_s + board.reload_s
+                    ready_s += board.upload_s(job)
                 chunks += speed.chunks_in(lane.end_s - ready_s)
                 rate += job.chunk_size / (speed.chunk_s + speed.doubt_s)
         throughput = job.goal and job.goal.throughput

@@ -84,4 +84,4 @@ class BoardAvailability:
         free_s = self._now_s
         if board.running is not None:
             free_s = max(min(start_s, self.chunk_ends_s(board)), self.soonest_s(board))
-        return free_s if job.kernel in board.kernels else free_s + board.reload_s
+        return free_s + board.set_up_s(job)

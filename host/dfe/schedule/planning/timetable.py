@@ -124,7 +124,8 @@ class LaneTimetable:
             for gap in self._gaps(wish, board):
                 chunks = gap.chunks(wish.due_s)
                 is_now = gap.granted_s <= self._now_s and not self._lanes[board.id]
-                if chunks and (is_now or (chunks >= need and gap.ready_s - gap.start_s < board.reload_s)):
+                is_loaded = gap.ready_s - gap.start_s < board.reload_s
+                if chunks and (is_now or (chunks >= need and is_loaded)):
                     yield gap
                     break
                 if chunks:
@@ -166,7 +167,9 @@ class LaneTimetable:
         granted_s, start_s = max(gap.granted_s for gap in gaps), max(gap.start_s for gap in gaps)
         ready_s, slowest = max(gap.ready_s for gap in gaps), max(gap.speed for gap in gaps)
         if start_s > self._now_s and any(gap.board.running != wish.job.id for gap in gaps):
-            ready_s = max(ready_s, start_s + max(gap.board.reload_s for gap in gaps))
+            ready_s = max(
+                ready_s, start_s + max(gap.board.reload_s + gap.board.upload_s(wish.job) for gap in gaps)
+            )
         end_s = ready_s + slowest.time_s(-(-wish.job.chunks_left // len(gaps)))
         if end_s > min(wish.due_s, *(gap.end_s for gap in gaps)):
             return None
@@ -202,7 +205,7 @@ class LaneTimetable:
                 return gaps
             is_warm = may_be_warm and lane.kernel == job.kernel
             granted_s = math.nextafter(now_s, math.inf) if is_warm else _before(start_s, board, now_s)
-            ready_s = start_s if is_warm else start_s + board.reload_s
+            ready_s = (start_s if is_warm else start_s + board.reload_s) + board.upload_s(job)
         gaps.append(_FreeInterval(board, speed, granted_s, start_s, ready_s, math.inf, is_warm))
         return gaps
 
@@ -227,7 +230,7 @@ class LaneTimetable:
             load += change
         if best[0] == start_s:
             return gap if best[1] == end_s else gap._replace(end_s=best[1])
-        ready_s = max(best[0] + gap.board.reload_s, gap.ready_s)
+        ready_s = max(best[0] + gap.board.reload_s + gap.board.upload_s(wish.job), gap.ready_s)
         return _FreeInterval(
             gap.board, gap.speed, _before(best[0], gap.board, self._now_s), best[0], ready_s, best[1], False
         )
@@ -235,6 +238,8 @@ class LaneTimetable:
     def _in_order(self, job: JobView) -> Iterator[BoardView]:
         """The boards that suit it: the fastest, and of those its own and then the cheapest to take."""
         own, warm = self._running.get(job.id, []), self._warm.get(job.kernel, [])
+        if job.data_bytes:
+            warm = sorted(warm, key=lambda board: job.id not in board.data_of)
         first = {board.id for board in (*own, *warm)}
         boards = filter(lambda board: board.suits(job), itertools.chain(own, warm, self._besides(first)))
         return iter(sorted(boards, key=job.chunk_s)) if len(job.speeds) > 1 else boards

@@ -95,10 +95,16 @@ class _ArrivalQueue:
             self.start(pace, boards, "it does not delay the first in the queue")
 
     def _by_cost(self, pace: FinishTimeModel, boards: Iterable[BoardView]) -> list[BoardView]:
-        kernel, lengths = pace.job.kernel, run_lengths(self.allocation.open.values())
+        job, lengths = pace.job, run_lengths(self.allocation.open.values())
         return sorted(
             boards,
-            key=lambda b: (kernel not in b.kernels, len(b.tags), bool(b.kernels), lengths.get(b.id, 0)),
+            key=lambda b: (
+                job.kernel not in b.kernels,
+                job.id not in b.data_of,
+                len(b.tags),
+                bool(b.kernels),
+                lengths.get(b.id, 0),
+            ),
         )
 
 

@@ -98,8 +98,6 @@ class Client:
         self._check_open()
         if options.get("wave"):
             raise InputError("a daemon makes no waveform. Use dfe.run for one")
-        if options.get("buffers"):
-            raise InputError("a daemon's job takes no buffers. Lease a board, and run the kernel on that")
         given, key = cast(JobOptions, options), {"Idempotency-Key": secrets.token_hex(16)}
         if isinstance(kernel, Graph):
             order: JobRequest = prepare_graph(self._specs, None, kernel, inputs, options)

@@ -1,8 +1,9 @@
 """Fetches a job's result. A large one starts to come while the job still runs."""
 
 import io
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from http.client import HTTPConnection, HTTPResponse
 from typing import Any
 
@@ -16,6 +17,7 @@ from dfe.data.npy import read_header
 from dfe.data.output_file import OutputFile
 from dfe.data.wav import wav_warnings
 from dfe.graph import GraphResult
+from dfe.runtime.memory.port_buffers import buffer_name
 from dfe.runtime.request import output_paths
 from dfe.service.wire.messages import GraphHead, JobStatus, Problem, ResultHead
 from dfe.service.wire.parcel import PARTS_HEADER, result_of
@@ -71,7 +73,9 @@ class ResultDownload:
         return GraphResult(head.schedule, outcomes, None, head.warnings)
 
     def _result(self, head: ResultHead, response: HTTPResponse) -> Result:
-        files = {} if self._output is None else output_paths(self._status.name, head.outputs, self._output)
+        buffers = [buffer_name(one.key) for one in head.buffers]
+        named = head.outputs + buffers * (isinstance(self._output, Mapping) or not head.outputs)
+        files = {} if self._output is None else output_paths(self._status.name, named, self._output)
         headers = (_header(response) for _ in range(2 * len(head.outputs)))
         paths = (path for name in head.outputs for path in (files.get(name), None))
         arrays: list[Any] = []
@@ -90,6 +94,16 @@ class ResultDownload:
         for _ in range(2 * len(head.sidebands)):
             shape, dtype = _header(response)
             arrays.append((shape, dtype, b"".join(_blocks(response, math.prod(shape) * dtype.itemsize))))
+        for one, name in zip(head.buffers, buffers, strict=True):
+            shape, dtype = _header(response)
+            blocks = _blocks(response, math.prod(shape) * dtype.itemsize)
+            if (path := files.get(name)) and not one.repeats:
+                arrays.append(_written(OutputFile(path, dtype), shape, blocks))
+                continue
+            arrays.append((shape, dtype, content := bytearray().join(blocks)))
+            if path and one.repeats:
+                copies = itertools.repeat(bytes(content), one.repeats)
+                _written(OutputFile(path, dtype), (one.repeats, *shape), copies)
         head = head.model_copy(update={"warnings": warnings})
         # Only now, since a buffer that has an array on it cannot be cut back.
         return result_of(head, [np.ndarray(*one) if isinstance(one, tuple) else one for one in arrays])

@@ -28,7 +28,8 @@ class BoardRecord:
 
     @classmethod
     def of(cls, position: int, spec: BoardSpec) -> "BoardRecord":
-        figures = [spec.target, spec.clock_hz, spec.reload_s, spec.resources, spec.hub, spec.switch]
+        # Without its memory, which follows from its target.
+        figures = [spec.target, spec.clock_hz, spec.reload_s, spec.resources[:4], spec.hub, spec.switch]
         return cls(position, spec.address, json.dumps([sorted(spec.tags), *figures]))
 
     @property

@@ -17,6 +17,7 @@ from dfe.manager.graphs.context import DEFAULT_CPUS
 from dfe.manager.graphs.scheduler import GraphScheduler
 from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards, board_specs
+from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.runtime.value_checks import whole
 from dfe.service.server.board_records import BoardRecords
 from dfe.service.server.database import RESERVE_BYTES, StateDatabase
@@ -182,6 +183,7 @@ class Daemon:
 
     def _forget_images(self, kernel: str) -> None:
         self.loop.forget_images(kernel)
+        self.loop.forget_images(kernel + WITH_MEMORY)
 
     def _expire(self) -> None:
         with contextlib.suppress(DiskFullError):

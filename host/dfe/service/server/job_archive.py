@@ -92,8 +92,9 @@ class JobArchive:
             rows = np.frombuffer(extents, "<i8").reshape(-1, 3)
             with contextlib.suppress(FileNotFoundError):
                 file = OpenFile.open(self._database.files / f"{stem}.out") if rows[:, 0].any() else None
+                held = np.frombuffer(literals, _BYTE)
                 return [
-                    FileArray(file, _BYTE, (size,), at) if file and is_filed else literals[at : at + size]
+                    FileArray(file, _BYTE, (size,), at) if file and is_filed else held[at : at + size]
                     for is_filed, at, size in rows.tolist()
                 ]
         return None
@@ -155,11 +156,15 @@ def _status(number: int, text: str) -> JobStatus:
 
 def _laid_out(result: Result | GraphResult) -> tuple[bytes, bytes]:
     literals, extents = bytearray(), []
+    places: dict[int, tuple[bool, int, int]] = {}
+    """By identity, since a buffer as it was given stands for each chunk that did not write it."""
     for segment in parcel.pack_result(result):
         if isinstance(segment, FileArray):
             extents.append((True, segment.offset, segment.nbytes))
-        else:
+            continue
+        if id(segment) not in places:
             content = b"".join(parcel.blocks_of([segment]))
-            extents.append((False, len(literals), len(content)))
+            places[id(segment)] = False, len(literals), len(content)
             literals += content
+        extents.append(places[id(segment)])
     return bytes(literals), np.array(extents, "<i8").tobytes()

@@ -16,6 +16,7 @@ from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.graph_work import GraphWork
+from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.manager.work.interface import GraphRequest, JobRequest
 from dfe.service.server.database import StateDatabase
 from dfe.service.server.job_archive import JobArchive, JobEnding, JobUpload
@@ -32,6 +33,9 @@ from dfe.service.wire.messages import GraphSpec, JobStatus, JobSummary, User
 MAX_JOBS_OF_A_USER = 20_000
 MAX_JOBS = 90_000
 """The loop's own limit also has to hold the leases."""
+MAX_BUFFER_BYTES_OF_A_USER = 2 << 30
+MAX_BUFFER_BYTES = 8 << 30
+"""Unlike inputs, the buffers of unfinished jobs wait in the daemon's memory."""
 _BATCH = 1000
 
 
@@ -50,7 +54,7 @@ class JobService:
         self._database, self._kernels, self._loop, self._store = database, kernels, loop, store
         self._boards, self._cpus = boards, cpus
         self._live: dict[int, JournaledJob] = {}
-        self._unsaved, self._filed = Counter[str](), Counter[str]()
+        self._unsaved, self._filed, self._buffer_bytes = Counter[str](), Counter[str](), Counter[str]()
         # The other half is for connections, boards and outputs.
         self._max_filed = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
         self._lock, self._saving = threading.Lock(), threading.Lock()
@@ -98,6 +102,11 @@ class JobService:
                 _check_count("jobs", self._unsaved, user, MAX_JOBS_OF_A_USER, MAX_JOBS)
                 if upload.content is None:
                     _check_count("large jobs", self._filed, user, self._max_filed // 2, self._max_filed)
+                if order.work.memory_bytes:
+                    limits = MAX_BUFFER_BYTES_OF_A_USER, MAX_BUFFER_BYTES
+                    _check_count(
+                        "bytes of buffers", self._buffer_bytes, user, *limits, order.work.memory_bytes
+                    )
                 status = self._status(JobRecord(0, order, self._loop.clock.now_s + delay_s))
                 number = self.archive.add(status, key, _kernels_of(order), upload)
                 unless_accepted.pop_all()
@@ -187,7 +196,9 @@ class JobService:
                     for status, _stem, _result in endings:
                         # An idle board remembers its last job, which must not keep a file open.
                         self._store.ended.popleft().result = None
-                        self._filed[status.user] -= self._live.pop(status.id).is_filed
+                        record = self._live.pop(status.id)
+                        self._filed[status.user] -= record.is_filed
+                        self._buffer_bytes[status.user] -= record.order.work.memory_bytes
                         self._unsaved[status.user] -= 1
                         self.endings[status.state] += 1
                         self.goals["met" if status.met else "missed"] += status.met is not None
@@ -235,6 +246,7 @@ class JobService:
     def _register(self, record: JournaledJob) -> None:
         self._live[record.id] = record
         self._filed[record.order.user] += record.is_filed
+        self._buffer_bytes[record.order.user] += record.order.work.memory_bytes
         self._unsaved[record.order.user] += 1
 
     def _status(self, record: JobRecord) -> JobStatus:
@@ -272,12 +284,14 @@ class JobService:
 
 def _kernels_of(order: JobRequest) -> str:
     if not isinstance(order.work, GraphWork):
-        return order.work.kernel
+        return order.work.kernel.removesuffix(WITH_MEMORY)
     return " ".join({task.request.kernel.digest for task in order.work.tasks if task.request})
 
 
-def _check_count(what: str, counts: Counter[str], user: User, most_of_a_user: int, most: int) -> None:
-    if counts[user.name] >= most_of_a_user or counts.total() >= most:
+def _check_count(
+    what: str, counts: Counter[str], user: User, most_of_a_user: int, most: int, more: int = 1
+) -> None:
+    if counts[user.name] + more > most_of_a_user or counts.total() + more > most:
         limits = f"{most_of_a_user:,} a user, and {most:,} in all"
         raise TooManyError(f"too many {what} are unfinished: at most {limits}. Wait for some first")
 

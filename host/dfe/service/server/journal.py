@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from dfe.board import Result
-from dfe.data import OutputFormat
+from dfe.data.bits import DType
 from dfe.data.disk import FileArray, OpenFile, Stored
 from dfe.manager.core.job_store import JobRecord
 from dfe.manager.work.chunks import KernelChunks
@@ -29,8 +29,8 @@ _BYTE = np.dtype(np.uint8)
 class JournalOffsetSink:
     """A sink that notes where the elements are."""
 
-    def __init__(self, format: OutputFormat, *_unused: object) -> None:
-        self._dtype = format.element.base
+    def __init__(self, element: DType, *_unused: object) -> None:
+        self._dtype = element.base
         self.parts: list[Stored] = []
 
     def append(self, elements: Stored) -> None:

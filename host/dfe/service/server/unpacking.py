@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Discriminator, Tag, TypeAdapter, ValidationError
 
 from dfe.data import InputSource, ReadOptions
+from dfe.data.bits import Array
 from dfe.data.coding import BITS
 from dfe.data.disk import Stored
 from dfe.data.media import MediaInfo
@@ -47,7 +48,7 @@ def read_order(body: Stored) -> tuple[JobSpec | GraphSpec, list[Stored]]:
     except ValidationError as error:
         errors = [one | {"loc": one["loc"][1:]} for one in map(dict, error.errors())]  # type: ignore[index]
         raise InputError(f"the body's first line: {explained(errors)}") from None
-    most = MAX_STREAMS * len(spec.tasks) if isinstance(spec, GraphSpec) else MAX_STREAMS
+    most = MAX_STREAMS * len(spec.tasks) if isinstance(spec, GraphSpec) else MAX_STREAMS + len(spec.buffers)
     return spec, parcel.arrays_of(body, start, most)
 
 
@@ -58,6 +59,7 @@ def unpack_order(
     kernel = find_kernel(spec.kernel)
     options = spec.model_dump(exclude={"kernel", "inputs", "delay", "warnings"})
     options["dtype"] = _dtypes(spec, kernel)
+    arrays, options["buffers"] = _split_buffers(spec, arrays, boards)
     streams, inputs = kernel.interface.inputs, list[object](arrays)
     if len(arrays) == len(streams):
         forms = [*spec.inputs, *[InputSpec()] * len(streams)]
@@ -69,6 +71,24 @@ def unpack_order(
         options["overlap"] = _own_overlap(kernel, inputs)
     kind = cast(type[JournaledChunks], partial(JournaledChunks, warnings=spec.warnings))
     return prepare_order(boards, kernel, inputs, cast(JobOptions, options), kind=kind)
+
+
+def _split_buffers(
+    spec: JobSpec, arrays: Sequence[Stored], boards: Sequence[BoardSpec]
+) -> tuple[Sequence[Stored], dict[str | int, Array]]:
+    """The inputs, and the buffers that follow them. Those are arrays, and never the name of a file here."""
+    places = {one.array for one in spec.buffers}
+    inputs = len(arrays) - len(places)
+    if inputs < 0 or places != set(range(len(places))):
+        raise InputError("buffers: their arrays must follow the inputs, and be numbered from 0")
+    if len({one.key for one in spec.buffers}) < len(spec.buffers):
+        raise InputError("buffers: a key is given twice. Leave one out")
+    size, most = sum(one.nbytes for one in arrays[inputs:]), max(one.resources.memory for one in boards)
+    # A RAM port's elements may be given as wider integers.
+    if size > 8 * most:
+        raise InputError(f"the buffers have {size:,} bytes, and no board has more memory than {most:,.0f}")
+    held = [np.asarray(array) for array in arrays[inputs:]]
+    return arrays[:inputs], {one.key: held[one.array] for one in spec.buffers}
 
 
 def _own_overlap(kernel: Kernel, inputs: Sequence[object]) -> int:

@@ -23,6 +23,7 @@ from dfe.service.wire.messages import (
     MAX_TASKS,
     MAX_WARNING_LENGTH,
     MAX_WARNINGS,
+    BufferSpec,
     GraphSpec,
     InputSpec,
     JobSpec,
@@ -42,14 +43,21 @@ def pack_order(
     request = work.request
     fields: dict[str, Any] = {
         "chunk": None if (chunk := given.get("chunk")) is None else int(chunk),
-        "overlap": work.overlap,
+        "overlap": work.overlap if work.overlap[1] else work.overlap[0],
         "throughput": goal.throughput if goal else None,
         "strict": order.is_strict,
         "boards": order.neighbours,
     }
     fields |= order_fields(order) | run_fields(JobSpec, request, work.scalars)
+    # One array under two names is one buffer.
+    windows = {window.contents: window for window in request.buffers.windows.values()}
+    fields["buffers"] = [
+        BufferSpec(key=key, array=list(windows).index(window.contents))
+        for key, window in request.buffers.windows.items()
+    ]
     spec = JobSpec(kernel=kernel_name, inputs=list(map(form_of, request.sources)), delay=delay_s, **fields)
-    return parcel.pack(spec, (source.values.array for source in request.sources))
+    inputs = [source.values.array for source in request.sources]
+    return parcel.pack(spec, [*inputs, *(window.given for window in windows.values())])
 
 
 def order_fields(order: JobRequest) -> dict[str, Any]:
@@ -70,19 +78,22 @@ def run_fields(
     """A request as fields of the model. Scalars go as their bits, and so without their formats."""
     interface, formats = request.kernel.interface, request.formats
     ports = {f"{s.name}.{field.name}": field.port for s in interface.streams for field in s.fields}
+    pointers = request.buffers.scalar_pointers
+    scalars = {name: code for name, code in request.scalar_codes.items() if name not in pointers}
     ports |= {port.name: port for port in interface.results}
     return {
         **{name: value for name, value in request.options.items() if name in model.model_fields},
         "formats": {key: str(formats[port.name]) for key, port in ports.items() if port.name in formats}
         or None,
         "warnings": [_sendable(text)[:MAX_WARNING_LENGTH] for text in request.warnings[:MAX_WARNINGS]],
-        "scalars": {**request.scalar_codes, **(per_chunk or {})},
+        "scalars": {**scalars, **(per_chunk or {})},
         "lanes": {name: int(lanes) for name, lanes in request.lanes.items()},
         "dtype": {
             name: parcel.dtype_text(np.dtype(d)) for name, d in request.dtypes.items() if d is not None
         },
         **request.end.keywords,
         "sof": request.sof,
+        "whole": sorted(request.whole) or None,
         "sidebands": as_numbers(request.sidebands) or None,
     }
 

@@ -16,6 +16,7 @@ from dfe.schedule import Goal
 
 MAX_NAME_LENGTH = 200
 MAX_TASKS = 10_000
+MAX_BUFFERS = 32
 MAX_WARNINGS = 100
 MAX_WARNING_LENGTH = 500
 USER_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"
@@ -60,6 +61,13 @@ class InputSpec(RequestBody):
     image_lines: Size | None = Field(default=None, description="With sof, the rows that make each image")
 
 
+class BufferSpec(RequestBody):
+    """One of a job's `buffers`."""
+
+    key: Name | int = Field(description="The name of a port or scalar, or the address of a register")
+    array: int = Field(ge=0, description="Its place among the arrays that follow the inputs")
+
+
 class BoardNeeds(RequestBody):
     """The tags and resources that a board must have."""
 
@@ -95,6 +103,7 @@ class JobSpec(OrderSpec, RunSpec):
     """The keywords of `submit`."""
 
     inputs: list[InputSpec] = Field(default=[], max_length=MAX_STREAMS)
+    buffers: list[BufferSpec] = Field(default=[], max_length=MAX_BUFFERS)
 
 
 class TaskData(InputSpec):
@@ -175,10 +184,18 @@ class ScalarArray(FloatJsonModel):
     values: list[int | float]
 
 
+class BufferHead(BaseModel):
+    """One of a result's buffers."""
+
+    key: str | int
+    repeats: int | None = Field(default=None, description="If set, its array stands for so many chunks")
+
+
 class ResultHead(FloatJsonModel):
     """Two arrays follow for each output: its data, and its frames as rows of (length, count).
 
     Then two follow for each sideband: its values, and how many beats in a row have each.
+    Then one follows for each buffer.
     """
 
     version: Literal[1] = 1
@@ -191,6 +208,7 @@ class ResultHead(FloatJsonModel):
     warnings: list[str] = []
     sidebands: dict[str, tuple[int, ...]] = Field(default={}, description="The shape of each one's frames")
     pulses: dict[str, int] = {}
+    buffers: list[BufferHead] = []
     media: dict[str, MediaInfo] = Field(default={}, description="For writing an output as .wav or .png")
     seconds: float = Field(default=0.0, description="The boards' time, links included")
     link_seconds: float = Field(default=0.0, description="What the data alone takes on the link")

@@ -3,9 +3,9 @@
 import ast
 import io
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -22,10 +22,10 @@ from dfe.graph import GraphResult
 from dfe.kernel.interface import MAX_STREAMS, SIDEBAND_ROLES
 from dfe.runtime.result import RunTimes
 from dfe.service.wire.errors import problem_of
-from dfe.service.wire.messages import GraphHead, ResultHead, ScalarArray
+from dfe.service.wire.messages import MAX_BUFFERS, BufferHead, GraphHead, ResultHead, ScalarArray
 
 MAX_HEAD_BYTES = 16 << 20
-MAX_ARRAYS = 2 * MAX_STREAMS * (1 + len(SIDEBAND_ROLES))
+MAX_ARRAYS = 2 * MAX_STREAMS * (1 + len(SIDEBAND_ROLES)) + MAX_BUFFERS
 """Of a result."""
 PARTS_HEADER = "Dfe-Parts"
 _GLANCE_BYTES = 1 << 14
@@ -126,6 +126,13 @@ def _result_arrays(result: Result) -> Iterator[Stored]:
         yield from (data, result._frame_runs[name])
     for runs in result.sidebands.runs.values():
         yield from (runs.values, runs.counts)
+    yield from (array[0] if _repeats(array) else array for array in result.buffers.values())
+
+
+def _repeats(array: object) -> int | None:
+    """For a buffer that no chunk wrote, how many chunks there were."""
+    is_repeated = isinstance(array, np.ndarray) and array.ndim > 1 and array.size and not array.strides[0]
+    return len(cast(Sized, array)) if is_repeated else None
 
 
 def _sendable(numbers: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -150,6 +157,7 @@ def _result_head(result: Result) -> ResultHead:
         registers=_sendable(result.registers),
         sidebands={name: runs.frames for name, runs in result.sidebands.runs.items()},
         pulses=dict(result.pulses),
+        buffers=[BufferHead(key=key, repeats=_repeats(array)) for key, array in result.buffers.items()],
         cycles=result.cycles,
         streams=dict(result.streams),
         ended=result.ended,
@@ -173,6 +181,12 @@ def without_parts(result: Sequence[Segment], count: int) -> list[Segment]:
 def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
     """The result in a parcel, whose arrays are as its head says."""
     scalars, registers = _received(head.scalars), _received(head.registers)
+    first_buffer = len(arrays) - len(head.buffers)
+    buffers = {
+        one.key: np.broadcast_to(array, (one.repeats, *array.shape)) if one.repeats else array
+        for one, array in zip(head.buffers, arrays[first_buffer:], strict=True)
+    }
+    arrays = arrays[:first_buffer]
     arrays, rest = arrays[: 2 * len(head.outputs)], list(map(np.asarray, arrays[2 * len(head.outputs) :]))
     pairs = zip(head.sidebands.items(), rest[::2], rest[1::2], strict=True)
     sidebands = {name: SidebandRuns(values, counts, frames) for (name, frames), values, counts in pairs}
@@ -192,6 +206,7 @@ def result_of(head: ResultHead, arrays: Sequence[Any]) -> Result:
         registers=registers,
         sidebands=Sidebands(sidebands),
         pulses=head.pulses,
+        buffers=buffers,
     )
 
 
