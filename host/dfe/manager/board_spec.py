@@ -25,7 +25,7 @@ class BoardSpec:
     tags: frozenset[str] = frozenset()
     clock_hz: float = 60e6
     reload_s: float = 1.0
-    resources: Resources = Resources(math.inf, math.inf, math.inf, MAX_SLOTS, math.inf)
+    resources: Resources = Resources(math.inf, math.inf, math.inf, MAX_SLOTS, 256 << 20)
     hub: HubView | None = None
     east: int | None = None
     """The number of its neighbour in the chain."""

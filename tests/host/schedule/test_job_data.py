@@ -17,14 +17,14 @@ def decide(policy, holders, deadline_s=None, boards=3):
     goal = {"goal": Goal(deadline_s), "due_s": deadline_s} if deadline_s else {}
     speeds = {"emu": ChunkSpeed(1.0)}
     job = JobView(7, "job", 0.0, "k", 1, chunks_left=1, chunk_size=1, data_bytes=1e7, speeds=speeds, **goal)
-    return find_policy(policy).decide(Snapshot(0.0, views, {7: job}))
+    return find_policy(policy).decide(Snapshot(0.0, views, {7: job}), None)[0]
 
 
 @pytest.mark.parametrize("policy", ["goal", "fair", "fifo", "edf"])
 @pytest.mark.parametrize("holder", [0, 1, 2])
 def test_a_job_goes_to_the_board_that_has_its_data(policy, holder):
     (move,) = decide(policy, [holder]).moves
-    assert list(move.boards) == [holder]
+    assert (move.board, move.job) == (holder, 7)
 
 
 @pytest.mark.parametrize(
