@@ -123,7 +123,7 @@ def test_what_cannot_go_first_or_be_cut_is_refused(manager, inputs, options, mes
 def test_an_input_without_a_valid_cannot_wait():
     ports = {"x": {"data": "x_data"}, "scalars": ["x_valid", "x_last"]}
     with pytest.raises(dfe.InputError, match="no valid"):
-        dfe.run(WEIGH, dfe.Whole(W), X, ports=ports)
+        dfe.run(WEIGH, W, W, whole="w", ports=ports)
 
 
 @pytest.mark.parametrize(("chunk", "overlap"), [(10, (1, 1)), (7, (3, 9)), (22, (1, 5))])
