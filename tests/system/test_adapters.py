@@ -258,7 +258,7 @@ def test_arrays_behind_ram_ports_are_buffers():
 )
 def test_a_guess_has_the_right_latency_or_none(body, latency, tmp_path):
     with pytest.raises(dfe.KernelError) as refusal:
-        dfe.run(written(tmp_path, "input clk, input [7:0] x, output reg [7:0] y", body), X)
+        dfe.run(written(tmp_path, "input clk, input [7:0] x, output reg [7:0] y", body))
     assert f"latency = {latency}" in str(refusal.value)
 
 

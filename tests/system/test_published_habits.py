@@ -56,7 +56,7 @@ def test_vl_is_a_valid_beside_en(core):
     [
         ("next = y; if (ce) next = x;", [1, 2]),
         ("next = ce ? x : y;", [1, 2]),
-        ("next = y; if (ce) next = x + y;", None),
+        ("next = y; if (ce) next = x + y;", [1, 3]),
         ("next = x; if (ce) next = y;", None),
         ("next = y; if (ce) next = x; if (x == 3) next = y;", None),
     ],
@@ -89,3 +89,23 @@ def test_a_wishbone_slave_may_have_cyc_for_its_strobe(core):
     assert result.registers == {0: 5, 1: 7}
     with pytest.raises(dfe.KernelError, match="wb_wmsk may or may not be the byte strobes"):
         dfe.Kernel(core(f"{WISHBONE}, input [3:0] wb_wmsk", ADDER))
+
+
+@pytest.mark.parametrize("board", ["emu", "netlist"])
+def test_a_pulse_on_an_inverted_or_wide_error_gives_a_warning(core, board):
+    path = core(
+        "input s_valid, input [7:0] s_data, output m_valid, output [7:0] m_data, "
+        "output err_n, nfault, output [1:0] error, bad_n, output [39:0] n_drop",
+        "assign m_valid = s_valid, m_data = s_data; wire hit = s_valid && s_data == 2;\n"
+        "assign err_n = !hit, nfault = !hit, error = {hit, 1'b0}, "
+        "bad_n = {1'b1, !hit}, n_drop = {hit, 39'd0};",
+    )
+    assert dfe.run(path, [1, 3], board=board).warnings == []
+    with pytest.warns(dfe.RunWarning):
+        result = dfe.run(path, [1, 2, 2, 3], board=board)
+    assert result.scalars == {"err_n": 1, "nfault": 1, "error": 0, "bad_n": 3, "n_drop": 0}
+    assert result.pulses == dict.fromkeys(result.scalars, 2)
+    levels = ["low", "low", "not 0", "not all ones", "not 0"]
+    assert result.warnings == [
+        f"{name} was {level} in 2 cycles" for name, level in zip(result.scalars, levels, strict=True)
+    ]

@@ -13,8 +13,8 @@ from dfe.data.output_sidebands import Sidebands
 from dfe.errors import Error, InputError, RunError, unknown_name
 from dfe.fork_safety import OwningProcess
 from dfe.kernel import Kernel
+from dfe.kernel.ports.error_flags import error_flags
 from dfe.runtime.completion import StallReason, why_still
-from dfe.runtime.flag_warnings import is_error_flag
 from dfe.runtime.output_limit import OutputLimit
 from dfe.runtime.result import Ending, Result, issue_warnings
 from dfe.runtime.session_result import with_buffers
@@ -146,9 +146,9 @@ class Stream:
     def close(self) -> None:
         """Frees the slot. What is unsent or unread is dropped. Issues the warnings so far."""
         session = self._session
-        was_open, flags = not session.is_over, session.request.kernel.interface.pulsed
+        was_open, flags = not session.is_over, error_flags(session.request.kernel.interface)
         try:
-            if was_open and self._owner.is_here and any(is_error_flag(port.name) for port in flags):
+            if was_open and self._owner.is_here and any(flags):
                 with suppress(Error):
                     self._poll()
         finally:

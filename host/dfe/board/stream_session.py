@@ -183,7 +183,8 @@ class StreamSession(SlotSession):
     def warnings(self) -> list[str]:
         """Those about what it has been given, and the flags that it has been seen to raise."""
         flags = [text for channel in self.out_channels for text in sideband_warnings(self.request, channel)]
-        return [*flags, *pulse_warnings(self.scalars.pulses), *request_warnings(self.request)]
+        errors = pulse_warnings(self.request.kernel.interface, self.scalars.pulses)
+        return [*flags, *errors, *request_warnings(self.request)]
 
     def open_decoders(self) -> None:
         """Put off until needed, because the first write decides the outputs' dtypes."""

@@ -67,7 +67,8 @@ def kernel(command: Command) -> Command:
         kernel = Kernel(_take_sources(source, given), **settings)
         from dfe.runtime.request import as_kernel
 
-        return command(as_kernel(kernel, {"scalars": given.get("scalars")}), **given)
+        kernel = as_kernel(kernel, {"scalars": given.get("scalars")}, has_inputs=bool(given.get("inputs")))
+        return command(kernel, **given)
 
     return reading
 

@@ -84,7 +84,7 @@ def _arrays(result: "Result") -> dict[str, "NDArray[Any]"]:
 
 def number_lines(result: "Result") -> list[str]:
     """A result's scalars and registers, for its summary."""
-    highs = {name: f", high in {n:,} cycle{'s' * (n != 1)}" for name, n in result.pulses.items() if n}
+    highs = {name: f", active in {n:,} cycle{'s' * (n != 1)}" for name, n in result.pulses.items() if n}
     return [
         *(f"  {name} = {value}{highs.get(name, '')}" for name, value in result.scalars.items()),
         *(f"  register {address:#x} = {value}" for address, value in result.registers.items()),

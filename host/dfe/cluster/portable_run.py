@@ -30,7 +30,7 @@ class PortableRun:
                 raise InputError(f"every task would write the one file of {name}. Leave it out")
         if given.get("read") is not None:
             raise InputError("a cluster gives only a stream, and has no place for read. Use a manager's job")
-        kernel = as_kernel(kernel, given)
+        kernel = as_kernel(kernel, given, has_inputs=True)
         names = [output.name for output in kernel.interface.outputs]
         if not names:
             raise InputError(f"{kernel.name} has no output stream to make a result of. Use a manager's job")

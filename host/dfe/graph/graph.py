@@ -82,7 +82,7 @@ class Graph:
             label, request = getattr(work, "__name__", "function"), None
         else:
             own = {key: value for key, value in options.items() if key not in KernelOptions.__annotations__}
-            request = prepare(self._kernel(work, options), cast(RunOptions, own))
+            request = prepare(self._kernel(work, options), cast(RunOptions, own), has_inputs=bool(inputs))
             if request.kernel.interface.memory:
                 raise InputError(f"{request.kernel.name} has memory ports, and a task has only streams")
             label = request.kernel.name

@@ -98,9 +98,16 @@ class _ScalarWiring:
         self.scalars = list(_word_slices(scalar.port for scalar in group.inputs))
         self.results = list(_word_slices(group.results))
         self.scalar_words = sum(port.words for port, _ in self.scalars)
-        self.result_words = sum(port.words for port, _ in self.results)
+        words = sum(port.words for port, _ in self.results)
+        self.error_counters = [
+            (32 * word, group.results.index(flag.port), "~&" if flag.is_active_low else "|")
+            for word, flag in enumerate(group.error_counters, words)
+        ]
+        """Each one's lowest bit, its result, and the operator that tells an error."""
+        self.result_words = words + len(self.error_counters)
         self.one_bit_words = sum(1 << low // 32 for port, low in self.results if port.width == 1)
         self.counted_words = sum(1 << low // 32 for port, low in self.results if port in group.pulsed)
+        self.counted_words += (1 << self.result_words) - (1 << words)
 
     def connections(self) -> Iterator[PortConnection]:
         for port, low in self.scalars:

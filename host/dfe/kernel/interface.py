@@ -99,6 +99,15 @@ class ScalarPort:
 
 
 @dataclass(frozen=True)
+class ErrorFlag:
+    """A result that is named like an error."""
+
+    port: KernelPort
+    is_active_low: bool
+    """Whether it says that all is well with all of its bits high, and not low."""
+
+
+@dataclass(frozen=True)
 class ScalarPorts:
     """The group of ports that are plain registers to the host: inputs that it sets, and results it reads."""
 
@@ -106,6 +115,7 @@ class ScalarPorts:
     results: tuple[KernelPort, ...]
     pulsed: tuple[KernelPort, ...] = ()
     """The results whose cycles at 1 are counted."""
+    error_counters: tuple[ErrorFlag, ...] = ()
 
     @property
     def ports(self) -> list[KernelPort]:
@@ -233,6 +243,8 @@ class KernelInterface:
     idle: KernelPort | None = None
     """An output of a wrapper, which is high while the kernel will give nothing more unless it gets input."""
     memory: MemoryPorts | None = None
+    error_counters: tuple[ErrorFlag, ...] = ()
+    """The errors that are no single high bit. Each has a word after those `polled`, for its pulses."""
 
     @property
     def named_registers(self) -> dict[KernelPort, NamedRegister]:
@@ -262,6 +274,11 @@ class KernelInterface:
         return tuple(port for port in self.wired_results if port.width == 1)
 
     @property
+    def counted(self) -> tuple[KernelPort, ...]:
+        """The results that have a count of pulses."""
+        return tuple(dict.fromkeys([*self.pulsed, *(flag.port for flag in self.error_counters)]))
+
+    @property
     def streams(self) -> tuple[StreamPorts, ...]:
         """The inputs and then the outputs, which is the order of a slot's channels."""
         return self.inputs + self.outputs
@@ -271,7 +288,7 @@ class KernelInterface:
         """Every port but the clocks, resets and sidebands. Streams come first, in their channels' order."""
         return (
             *self.streams,
-            ScalarPorts(self.wired_scalars, self.polled, self.pulsed),
+            ScalarPorts(self.wired_scalars, self.polled, self.pulsed, self.error_counters),
             *filter(None, [self.bus, self.memory]),
         )
 

@@ -101,6 +101,12 @@ def with_scalars(kernel: Kernel, names: frozenset[str]) -> Kernel:
     return Kernel(kernel.spec.origin.with_scalars(kernel.spec, names))
 
 
+@functools.lru_cache(64)
+def as_pipeline(kernel: Kernel, scalars: frozenset[str]) -> Kernel:
+    """What a kernel with no stream is when it is given data. It stays as it is unless it is a pipeline."""
+    return Kernel(kernel.spec.origin.fed(kernel.spec, scalars)) if kernel.spec.origin else kernel
+
+
 def is_stock(kernel: Kernel) -> bool:
     """Whether it is a library kernel as it comes, so that its name says all."""
     name = kernel.spec.library_name

@@ -32,6 +32,8 @@ class PipelineDepth:
     most: int
     has_state: bool
     """Whether any register before the outputs may keep its value, or has a loop."""
+    longest: int
+    """The most registers on any path to the outputs, from a setting or a reset too, unless it has a loop."""
 
     @property
     def latency(self) -> int | None:
@@ -64,6 +66,14 @@ class CoreLogic(Protocol):
         """The registers between these inputs and these outputs, if no path between them has a loop.
 
         With an `enable`, each of them must stand still while that is low.
+        """
+
+    def direct_latency(
+        self, source: KernelPort, sink: KernelPort, enable: KernelPort, resets: Sequence[ResetPort]
+    ) -> int | None:
+        """The registers on the shortest path from an input to an output, if no state or setting can cut it.
+
+        All registers before the output must stand still while `enable` is low.
         """
 
     def lateness(self, start: KernelPort, done: KernelPort, result: KernelPort) -> int:

@@ -17,6 +17,7 @@ from dfe.kernel.interface import (
     MAX_STREAMS,
     KernelInterface,
 )
+from dfe.kernel.ports.error_flags import counted_apart
 from dfe.kernel.ports.validate import are_sidebands_within_limits
 from dfe.kernel.spec import KernelCode, KernelSpec, MarkedVerilog
 from dfe.kernel.verilog.screening import screen_upload
@@ -73,6 +74,7 @@ class _SealDocument(BaseModel):
             and all(are_sidebands_within_limits(stream.sidebands.values()) for stream in given.streams)
             and all(0 <= (stream.latency or 0) <= MAX_LATENCY_CYCLES for stream in given.streams)
             and all(sum(port.words for port in side) <= MAX_SCALAR_WORDS for side in sides)
+            and given.error_counters in ((), counted_apart(given))
         ):
             raise ValueError("its ports are beyond the shell's limits")
         return given

@@ -83,6 +83,9 @@ class KernelOrigin(Protocol):
     def with_scalars(self, spec: "KernelSpec", names: Collection[str]) -> "KernelSpec":
         """The kernel with these of its `arguments` as scalars."""
 
+    def fed(self, spec: "KernelSpec", scalars: Collection[str]) -> "KernelSpec":
+        """A kernel with no stream as a pipeline of all inputs but those, if its logic shows one."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KernelSpec:

@@ -45,7 +45,8 @@ def prepare_order(
     is_plain = options.keys().isdisjoint(KernelOptions.__annotations__)
     if is_plain and isinstance(kernel, str) and library_name(kernel):
         kernel = library_kernel(kernel)
-    request = prepare(kernel, cast(RunOptions, options)).with_inputs(inputs, copy=copy)
+    request = prepare(kernel, cast(RunOptions, options), has_inputs=bool(inputs))
+    request = request.with_inputs(inputs, copy=copy)
     request.check_can_end()
     for stream in request.kernel.interface.outputs:
         if path := request.outputs.get(stream.name):

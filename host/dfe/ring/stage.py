@@ -161,7 +161,7 @@ def make_stage(
     owner: object, rank: int, kernel: KernelLike, inputs: Sequence[object], options: RunOptions
 ) -> StagePlan:
     """A stage of the `owner` ring, with its options and inputs checked."""
-    request = prepare(kernel, options)
+    request = prepare(kernel, options, has_inputs=bool(inputs))
     streams = request.kernel.interface.inputs
     links = {number: output for number, given in enumerate(inputs) if (output := as_output(given, owner))}
     sources = list(inputs)

@@ -4,15 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from dfe.data.bits import Array
 from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
-from dfe.kernel.ports import names
+from dfe.kernel.ports.error_flags import error_flags
 from dfe.runtime.endpoints.stream import OutputChannel
 from dfe.runtime.request import RunRequest
-
-_ERRORS = """err error errors errored bad fault fail failed failure invalid illegal violation mismatch corrupt
-corrupted overflow overflowed ovf underflow unf overrun underrun drop dropped lost loss abort aborted timeout
-truncated collision oversize undersize oversized runt malformed exception alarm"""
-_ERROR_WORDS = frozenset(_ERRORS.split())
-_NEGATIONS = {"n", "no", "not", "free"}
 
 
 def sideband_warning(role: str, port: KernelPort) -> str:
@@ -25,7 +19,7 @@ def possible_warnings(interface: KernelInterface) -> list[str]:
     """Those that only a run's own session can give, which a job takes over from its chunks."""
     found = [sideband_warning(*item) for stream in interface.outputs for item in stream.sidebands.items()]
     found += [sign_warning(field.port) for stream in interface.outputs for field in stream.fields]
-    return found + [restless_warning(port.name) for port in interface.pulsed]
+    return found + [restless_warning(port.name) for port in interface.counted]
 
 
 def sideband_warnings(request: RunRequest, channel: OutputChannel) -> Iterator[str]:
@@ -42,22 +36,19 @@ def sideband_warnings(request: RunRequest, channel: OutputChannel) -> Iterator[s
 
 
 def restless_warning(name: str) -> str:
-    """For a one-bit result whose pulses a real board cannot count as of the run's end."""
+    """For a result whose pulses a real board cannot count as of the run's end."""
     return f"{name} went on pulsing after the run, so this board has no count of its pulses"
 
 
-def is_error_flag(name: str) -> bool:
-    """Whether a one-bit result is named as if 1 meant trouble."""
-    words = {word.rstrip("0123456789") for word in names.words(name)}
-    is_error = words & _ERROR_WORDS or any(word.endswith(("err", "error")) for word in words)
-    return bool(is_error) and not words & _NEGATIONS
-
-
-def pulse_warnings(pulses: Mapping[str, int]) -> Iterator[str]:
-    """For each one-bit result that is named like an error, and was high."""
-    for name, cycles in pulses.items():
-        if cycles and is_error_flag(name):
-            yield f"{name} was high in {cycles:,} cycle{'s' * (cycles != 1)}"
+def pulse_warnings(interface: KernelInterface, pulses: Mapping[str, int]) -> Iterator[str]:
+    """For each result that is named like an error, and has shown one."""
+    for flag in error_flags(interface):
+        is_counted = flag in interface.error_counters or not flag.is_active_low
+        if is_counted and (cycles := pulses.get(flag.port.name)):
+            level = (("high", "low") if flag.port.width == 1 else ("not 0", "not all ones"))[
+                flag.is_active_low
+            ]
+            yield f"{flag.port.name} was {level} in {cycles:,} cycle{'s' * (cycles != 1)}"
 
 
 def sign_warnings(request: RunRequest, stream: StreamPorts, data: Array) -> Iterator[str]:

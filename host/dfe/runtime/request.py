@@ -19,7 +19,7 @@ from dfe.data.whole import Whole
 from dfe.errors import InputError, KernelError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
-from dfe.kernel.kernel import with_scalars
+from dfe.kernel.kernel import as_pipeline, with_scalars
 from dfe.kernel.languages import AmaranthDesign
 from dfe.library import LIBRARY, LibraryEntry
 from dfe.runtime.bus_accesses import BusAccess, first_writes, given_accesses, last_reads
@@ -345,7 +345,9 @@ class RunRequest:
         return {**self.scalars, **bits}
 
 
-def as_kernel(kernel: KernelLike, given: Mapping[str, Any] | None = None) -> Kernel:
+def as_kernel(
+    kernel: KernelLike, given: Mapping[str, Any] | None = None, *, has_inputs: bool = False
+) -> Kernel:
     """The `Kernel` that a caller means, made with the options of a kernel among those `given`."""
     settings = {name: value for name, value in (given or {}).items() if name in KernelOptions.__annotations__}
     if not isinstance(kernel, Kernel):
@@ -353,15 +355,18 @@ def as_kernel(kernel: KernelLike, given: Mapping[str, Any] | None = None) -> Ker
     elif any(settings.values()):
         raise InputError(f"this Kernel is already made: give {', '.join(settings)} to Kernel() instead")
     tables = ((given or {}).get(option) for option in ("scalars", "buffers"))
-    names = kernel.spec.arguments & {name for table in tables if isinstance(table, Mapping) for name in table}
-    return with_scalars(kernel, names) if names else kernel
+    fixed = frozenset(name for table in tables if isinstance(table, Mapping) for name in table)
+    if names := kernel.spec.arguments & fixed:
+        kernel = with_scalars(kernel, names)
+    is_streamless = not (kernel.interface.streams or kernel.interface.bus)
+    return as_pipeline(kernel, fixed) if has_inputs and is_streamless else kernel
 
 
 def prepare_run(
     kernel: KernelLike, inputs: Sequence[object], given: RunOptions, *, copy: bool, home: object = None
 ) -> RunRequest:
     """A request with its inputs. With `copy`, the caller may change those afterwards."""
-    request = prepare(kernel, given, home).with_inputs(inputs, copy=copy)
+    request = prepare(kernel, given, home, has_inputs=bool(inputs)).with_inputs(inputs, copy=copy)
     check_output_buffers(
         request.output_buffers, map(request.format, request.kernel.interface.outputs), request.sources
     )
@@ -370,9 +375,11 @@ def prepare_run(
     return request
 
 
-def prepare(source: KernelLike, given: RunOptions, home: object = None) -> RunRequest:
+def prepare(
+    source: KernelLike, given: RunOptions, home: object = None, *, has_inputs: bool = False
+) -> RunRequest:
     """All of a request but its inputs."""
-    kernel = as_kernel(source, given)
+    kernel = as_kernel(source, given, has_inputs=has_inputs)
     interface = kernel.interface
     for name in given:
         if name in RunOptions.__annotations__:

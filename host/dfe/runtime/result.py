@@ -60,7 +60,7 @@ class Result:
     sidebands: Sidebands = field(default_factory=Sidebands, kw_only=True)
     """Each output's `tuser`, `tid` and the like, by the name of the port, with a value for each beat."""
     pulses: Mapping[str, int] = field(default_factory=dict, kw_only=True)
-    """For each one-bit result, the cycles in which it was high."""
+    """For each one-bit result, the cycles in which it was high. For an error, those with one."""
     buffers: Mapping[Any, Any] = field(default_factory=dict, kw_only=True)
     """Each of `buffers` as the run left it, and the `Buffer` of each output that went to one."""
     _unissued: list[str] = field(default_factory=list, init=False, repr=False)

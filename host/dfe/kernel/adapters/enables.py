@@ -65,7 +65,9 @@ def adapt(wrapper: KernelWrapper) -> None:
         depth = wrapper.logic.depth([tag_in], [tag_out], enable) if tag_in else None
         mark = _ResultMark(depth.latency if depth else None, tag_in, tag_out)
         how = f"{'are marked by' if tag_in else 'begin with'} {tag_out.name}"
-    elif latency := _latency(wrapper, enable, samples, results, has_ready=bool(strobes)):
+    elif latency := _latency(wrapper, enable, samples, results, has_ready=bool(strobes)) or (
+        None if strobes else _direct_latency(wrapper, enable, samples, results)
+    ):
         mark, how = _ResultMark(latency), f"take {latency} of those"
         wrapper.settle_as_scalars(strobes)
     else:
@@ -94,6 +96,15 @@ def _latency(
     known = {enable, *samples, *roles.clocks, *(reset.port for reset in roles.resets)}
     has_settings = any(port.is_input and port not in known for port in wrapper.pins.ports)
     return depth.latency if has_settings or len(samples) > 1 else depth.least
+
+
+def _direct_latency(
+    wrapper: KernelWrapper, enable: KernelPort, samples: Sequence[KernelPort], results: Sequence[KernelPort]
+) -> int | None:
+    """That of a filter with loops or memories. With no data given, it may be an oscillator."""
+    if not wrapper.is_fed or (len(samples), len(results)) != (1, 1):
+        return None
+    return wrapper.logic.direct_latency(samples[0], results[0], enable, wrapper.roles().resets)
 
 
 def _drive(

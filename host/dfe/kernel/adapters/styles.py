@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dfe.kernel.adapters import enables, handshakes, hls, locallink, packed, polarity, start_done
+from dfe.kernel.adapters import (
+    enables,
+    free_running,
+    handshakes,
+    hls,
+    locallink,
+    packed,
+    polarity,
+    start_done,
+)
 from dfe.kernel.adapters.wrapper import KernelWrapper
 from dfe.kernel.interface import KernelInterface, StreamPorts
 from dfe.kernel.pins import CoreLogic, CorePins
@@ -12,12 +21,14 @@ from dfe.kernel.ports.recognise import recognise
 
 
 def adapt(
-    top: str, pins: CorePins, given: PortMap, logic: CoreLogic
+    top: str, pins: CorePins, given: PortMap, logic: CoreLogic, *, is_fed: bool = False
 ) -> tuple[KernelWrapper, KernelInterface]:
     """A core's wrapper, which may not be needed, and the roles of that one's ports."""
     call = {key: value for key, value in given.items() if start_done.is_setting(key, value)}
     own_streams = [name for name, entry in given.items() if isinstance(entry, Mapping)]
-    wrapper = KernelWrapper(top, pins, {key: given[key] for key in given if key not in call}, logic)
+    wrapper = KernelWrapper(
+        top, pins, {key: given[key] for key in given if key not in call}, logic, is_fed=is_fed
+    )
     polarity.invert_given(wrapper)
     locallink.name_streams(wrapper)
     polarity.invert_given(wrapper)
@@ -31,6 +42,7 @@ def adapt(
     start_done.adapt(wrapper, dict(call))
     handshakes.name_handshakes(wrapper)
     enables.adapt(wrapper)
+    free_running.adapt(wrapper)
     polarity.name_other_readies(wrapper, frozenset(own_streams))
     polarity.invert_given(wrapper)
     polarity.hold_back_valids(wrapper)

@@ -26,8 +26,10 @@ class KernelWrapper:
     An adapter hides the ports of its style, adds logic, and exposes ports whose roles it states.
     """
 
-    def __init__(self, top: str, pins: CorePins, given: PortMap, logic: CoreLogic) -> None:
+    def __init__(self, top: str, pins: CorePins, given: PortMap, logic: CoreLogic, *, is_fed: bool) -> None:
         self.top, self.pins, self.logic = top, pins, logic
+        self.is_fed = is_fed
+        """Whether the core is given data, though it could run on scalars alone."""
         self.ports = list(pins.ports)
         self.given = dict(given)
         """The user's `ports=`, and what adapters have added to it."""

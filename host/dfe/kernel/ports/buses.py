@@ -100,7 +100,7 @@ def stray_signal(bus: RegisterBus, others: Iterable[KernelPort]) -> str | None:
         if port.is_input == signal.is_input and fits and re.search(hint, names.squashed(port)):
             what, cure = f"the {name}", "If it is, give it that name in a wrapper. If not, list it"
             if is_strobes:
-                what, cure = "the byte strobes", "Set it, to all ones if it is, and list it"
+                what, cure = "the byte strobes", "Set it so that it writes every byte, and list it"
             return (
                 f"{port.name} may or may not be {what} of its {bus.protocol} bus. "
                 f"{cure} under `scalars` in ports="

@@ -15,6 +15,7 @@ from dfe.kernel.interface import (
 )
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
+from dfe.kernel.ports.error_flags import error_flags
 
 NO_STREAM = "no stream found, as no port is named valid, tvalid or vld"
 
@@ -56,6 +57,9 @@ def caveats(interface: KernelInterface) -> Iterator[str]:
     if valid and names.is_enable(valid) and any((stream.latency or 0) > 1 for stream in interface.outputs):
         yield f"latency counts cycles. If the pipeline moves only on {valid.name}, make that its enable"
     unready = [stream.name for stream in interface.inputs if not stream.ready]
+    for flag in error_flags(interface):
+        if (flag.is_active_low or flag.port.width > 1) and flag not in interface.error_counters:
+            yield f"{flag.port.name} is read only at the end, as no word is left to count its pulses"
     for port in interface.results:
         words = names.words(port.name)
         if unready and port.width == 1 and set(names.REFUSALS).intersection(words):

@@ -45,6 +45,8 @@ class SignalAssignment:
     """Whether it is written with `++`, `--`, `+=` or `-=`."""
     node: Any = None
     """The whole expression, unless it is a port's or a declaration's."""
+    rising_edges: tuple[str, ...] = ()
+    """The signals for whose `posedge` its block waits."""
 
 
 class AssignmentGraph:
@@ -134,10 +136,10 @@ class AssignmentGraph:
             if node.kind == SymbolKind.Net and node.initializer is not None:
                 self._add(SignalAssignment(node.hierarchicalPath, node.initializer))
         elif isinstance(node, ast.ContinuousAssignSymbol):
-            self._follow(node.assignment, (), is_clocked=False)
+            self._follow(node.assignment, (), [])
         elif isinstance(node, ast.ProceduralBlockSymbol):
             if node.procedureKind != ast.ProceduralBlockKind.Initial:
-                self._follow(node.body, (), is_clocked=bool(walk.edges_in(node.body)))
+                self._follow(node.body, (), walk.edges_in(node.body))
         elif isinstance(node, ast.InstanceSymbol):
             for connection in node.portConnections:
                 self._connect(connection.port, connection.expression)
@@ -153,10 +155,13 @@ class AssignmentGraph:
             for name in _written(outside.left):
                 self._add(SignalAssignment(name, inside))
 
-    def _follow(self, root: Any, guards: tuple[Guard, ...], *, is_clocked: bool) -> None:
+    def _follow(self, root: Any, guards: tuple[Guard, ...], edges: list[Any]) -> None:
+        is_clocked = bool(edges)
+        rising = tuple(signal(one.expr) or "" for one in edges if one.edge == ast.EdgeKind.PosEdge)
+
         def branch(body: Any, *more: Guard) -> None:
             if body is not None:
-                self._follow(body, guards + more, is_clocked=is_clocked)
+                self._follow(body, guards + more, edges)
 
         def note(node: Any) -> VisitAction:
             if isinstance(node, ast.ConditionalStatement):
@@ -173,11 +178,19 @@ class AssignmentGraph:
             elif isinstance(node, ast.AssignmentExpression):
                 is_step = node.op in (BinaryOperator.Add, BinaryOperator.Subtract)
                 for name in _written(node.left):
-                    self._add(SignalAssignment(name, node.right, guards, is_clocked, is_step, node))
+                    self._add(SignalAssignment(name, node.right, guards, is_clocked, is_step, node, rising))
             elif isinstance(node, ast.UnaryExpression) and node.op in walk.STEPS:
                 for name in _written(node.operand):
                     self._add(
-                        SignalAssignment(name, node.operand, guards, is_clocked, is_step=True, node=node)
+                        SignalAssignment(
+                            name,
+                            node.operand,
+                            guards,
+                            is_clocked,
+                            is_step=True,
+                            node=node,
+                            rising_edges=rising,
+                        )
                     )
             else:
                 return VisitAction.Advance

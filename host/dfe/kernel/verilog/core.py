@@ -11,6 +11,7 @@ from pathlib import Path
 from dfe.errors import KernelError
 from dfe.kernel.adapters.styles import adapt
 from dfe.kernel.pins import CorePins
+from dfe.kernel.ports.error_flags import counted_apart
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.recognise import no_stream_hint
 from dfe.kernel.spec import WRAPPER_SUFFIX, KernelSpec
@@ -33,19 +34,27 @@ class VerilogCore:
     pins: CorePins
     given: PortMap
     global_names: frozenset[str]
+    is_fed: bool = False
+    """Whether it is given data, and so is meant to have a stream."""
 
     def with_scalars(self, spec: KernelSpec, names: Collection[str]) -> KernelSpec:
         listed = self.given.get("scalars", [])
         scalars = [*(listed if isinstance(listed, list | tuple) else [listed]), *sorted(names)]
         return replace(self, given={**self.given, "scalars": scalars}).complete(spec)
 
+    def fed(self, spec: KernelSpec, scalars: Collection[str]) -> KernelSpec:
+        own = {port.name for port in self.pins.ports if port.is_input}.intersection(scalars)
+        found = replace(self, is_fed=True).with_scalars(spec, own)
+        return found if found.interface.inputs else spec
+
     def complete(self, spec: KernelSpec) -> KernelSpec:
         """The same kernel, with all that follows from the roles of its ports."""
         code, names, top = self.code, self.global_names, self.code.top
         logic = VerilogLogic(code.elaborate, self.pins)
-        wrapper, interface = adapt(top, self.pins, self.given, logic)
+        wrapper, interface = adapt(top, self.pins, self.given, logic, is_fed=self.is_fed)
         if interface.bus and interface.bus.protocol == "AXI4-Lite":
             interface = with_control_block(top, interface, code.elaborate())
+        interface = replace(interface, error_counters=counted_apart(interface))
         if spec.sof and not any(stream.user for stream in interface.inputs):
             raise KernelError(f"sof marks images on tuser, but no input stream of {top} has one")
         texts = {}

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from dfe.kernel.interface import MAX_LATENCY_CYCLES
 from dfe.kernel.pins import PipelineDepth
-from dfe.kernel.verilog.assignments import AssignmentGraph, CaseItem, Guard, SignalAssignment, bare
+from dfe.kernel.verilog.assignments import AssignmentGraph, CaseItem, Guard, SignalAssignment, bare, signal
 from dfe.kernel.verilog.stages import SignalPart, StageGraph
 
 
@@ -18,6 +18,7 @@ def pipeline_depth(
     sinks: Sequence[str],
     enable: str | None,
     running: Mapping[str, bool],
+    clocks: set[str],
 ) -> PipelineDepth | None:
     """What `CoreLogic.depth` gives. `running` has the level of each reset while it is off."""
     starts, ends = [SignalPart(name) for name in sources], [p for name in sinks for p in stages.parts(name)]
@@ -39,6 +40,8 @@ def pipeline_depth(
                 return None  # A low enable clears it, or a state machine loads it.
             if source not in reached:
                 continue
+            if one.is_clocked and not is_on_clock(graph, one, clocks):
+                return None  # It is no delay of one cycle.
             if one.is_clocked and not (
                 getattr(one.node, "isNonBlocking", False) and (is_frozen or not enable)
             ):
@@ -50,12 +53,29 @@ def pipeline_depth(
     least, most = min(span[0] for span in found), max(span[1] for span in found)
     if any(span[0] != least for span in found) or most > MAX_LATENCY_CYCLES:
         return None
-    has_state = not _in_order(stages, cone) or not all(
-        _is_always_loaded(graph, stages.assignments(part), {**running, **dict.fromkeys(disabled, True)})
+    longest: dict[SignalPart, int] = {}
+    for part in _in_order(stages, cone) or ():
+        paths = (longest[source] + one.is_clocked for one, source, _ in stages.dependencies(part))
+        longest[part] = max(paths, default=int(part.name in graph.registers))
+    has_state = not longest or not all(
+        is_always_loaded(graph, stages.assignments(part), {**running, **dict.fromkeys(disabled, True)})
         for part in cone
         if part.name in graph.registers
     )
-    return PipelineDepth(least, most, has_state)
+    return PipelineDepth(least, most, has_state, max(longest.values(), default=0))
+
+
+def is_on_clock(graph: AssignmentGraph, one: SignalAssignment, clocks: set[str]) -> bool:
+    """Whether it happens at the rising edges of one of these ports, or of a mere copy."""
+    for name in one.rising_edges:
+        copies = {name}
+        while len(some := graph.drivers.get(name, [])) == 1 and not (some[0].is_clocked or some[0].guards):
+            if (name := signal(some[0].value) or "") in copies:
+                break
+            copies.add(name)
+        if copies & clocks:
+            return True
+    return False
 
 
 def lateness(stages: StageGraph, start: str, done: str, result: str) -> int:
@@ -63,13 +83,13 @@ def lateness(stages: StageGraph, start: str, done: str, result: str) -> int:
 
     A path counts if it leaves the logic of `done`, and has at most one register that a call's state loads.
     """
-    to_done = _distances(stages, done, set(), set())
+    to_done = distances(stages, done, set(), set())
     called = stages.reached([SignalPart(start)], stages.cone([*stages.parts(done), *stages.parts(result)]))
-    to_result = _distances(stages, result, called, called.intersection(to_done))
+    to_result = distances(stages, result, called, called.intersection(to_done))
     return max([0, *(to_result[part] - to_done[part] for part in called.intersection(to_done, to_result))])
 
 
-def _distances(
+def distances(
     stages: StageGraph, name: str, loaders: set[SignalPart], stops: set[SignalPart]
 ) -> dict[SignalPart, int]:
     """The fewest registers from each part to a signal. No path goes through `stops`, or has two registers
@@ -118,7 +138,7 @@ def _in_loops(stages: StageGraph, parts: set[SignalPart]) -> set[SignalPart]:
     return left
 
 
-def _is_always_loaded(
+def is_always_loaded(
     graph: AssignmentGraph, assignments: Sequence[SignalAssignment], given: Mapping[str, bool]
 ) -> bool:
     """Whether one of them happens in every cycle in which some signals are `given`."""

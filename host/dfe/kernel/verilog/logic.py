@@ -7,10 +7,12 @@ from typing import Any
 from pyslang import ast
 
 from dfe.kernel.bus_signals import WishboneMode
-from dfe.kernel.interface import KernelPort, RegisterBus, ResetPort
+from dfe.kernel.interface import EdgeSensitivity, KernelPort, RegisterBus, ResetPort
 from dfe.kernel.pins import CorePins, PipelineDepth
+from dfe.kernel.ports.names import is_clock
 from dfe.kernel.verilog import latency
 from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
+from dfe.kernel.verilog.direct_path import direct_latency
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.next_states import with_next_states_inlined
 from dfe.kernel.verilog.stages import StageGraph
@@ -22,6 +24,7 @@ class VerilogLogic:
 
     def __init__(self, elaborate: Callable[[], Elaboration], pins: CorePins) -> None:
         self._elaborate = elaborate
+        self._ports = pins.ports
         self._own = {port.name for port in pins.ports} - pins.members.keys()
 
     @cached_property
@@ -110,7 +113,25 @@ class VerilogLogic:
         starts, ends = ([graph.port(port.name) for port in ports] for ports in (sources, sinks))
         pace = graph.port(enable.name) if enable else None
         running = {graph.port(reset.port.name): reset.active_low for reset in resets}
-        return latency.pipeline_depth(graph, self._stages, starts, ends, pace, running)
+        return latency.pipeline_depth(graph, self._stages, starts, ends, pace, running, self._clocks)
+
+    def direct_latency(
+        self, source: KernelPort, sink: KernelPort, enable: KernelPort, resets: Sequence[ResetPort]
+    ) -> int | None:
+        if not self._own >= {source.name, sink.name, enable.name}:
+            return None
+        graph = self._graph
+        start, end, pace = (graph.port(port.name) for port in (source, sink, enable))
+        running = {graph.port(reset.port.name): reset.active_low for reset in resets}
+        return direct_latency(graph, self._stages, start, end, pace, running, self._clocks)
+
+    @cached_property
+    def _clocks(self) -> set[str]:
+        return {
+            self._graph.port(port.name)
+            for port in self._ports
+            if EdgeSensitivity.CLOCK in port.edges or is_clock(port)
+        }
 
     def lateness(self, start: KernelPort, done: KernelPort, result: KernelPort) -> int:
         ports = (start, done, result)

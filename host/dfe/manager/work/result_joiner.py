@@ -65,7 +65,7 @@ class ResultJoiner:
         self._scalars: dict[KernelPort, list[float]] = {port: [] for port in interface.results}
         self._registers: dict[int, list[int]] = {read.address: [] for read in request.register_reads}
         self._streams = {stream.name: StreamStats(0, 0, 0) for stream in interface.streams}
-        self._pulses = {port.name: 0 for port in interface.pulsed}
+        self._pulses = {port.name: 0 for port in interface.counted}
         self._cycles = 0
         self._times = RunTimes()
         self._ended: Ending = "frames"

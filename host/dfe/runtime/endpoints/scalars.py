@@ -13,7 +13,7 @@ class ScalarRegisters:
 
     def __init__(self, interface: KernelInterface) -> None:
         self._interface = interface
-        words = sum(port.words for port in interface.polled)
+        words = sum(port.words for port in interface.polled) + len(interface.error_counters)
         self.polled_words = {RESULTS_ADDRESS: words} if words else {}
         """How many registers to read, by address."""
         self.result_words: Sequence[int] = ()
@@ -58,6 +58,8 @@ class ScalarRegisters:
         self.pulses = {name: words[word] >> 1 for name, word in self._pulsed.items()}
         for word in self._pulsed.values():
             words[word] &= 1
+        for flag in reversed(self._interface.error_counters if words else ()):
+            self.pulses[flag.port.name] = words.pop() >> 1
         self.result_words = words
         self.has_changed, self.result_cycle = cycle != self.result_cycle, cycle
 

@@ -39,7 +39,8 @@ class KernelStimulus:
 
     @classmethod
     def of(cls, kernel: Kernel, inputs: Sequence[object], options: RunOptions) -> "KernelStimulus":
-        request, interface = prepare(kernel, options), kernel.interface
+        request = prepare(kernel, options, has_inputs=bool(inputs))
+        interface = request.kernel.interface
         seed = request.options.get("seed", 0)
         if inputs:
             request = request.with_inputs(inputs, copy=False)
