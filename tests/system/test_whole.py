@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 import dfe
 from dfe.graph.costs import TaskCosts, TaskMeasurements
 from dfe.image import find_target
+from dfe.manager.work import board_worker
+from dfe.transport.emulated import EmulatedTransport
 from tests.support.daemons import DFE
 
 pytestmark = pytest.mark.filterwarnings("error::dfe.RunWarning")
@@ -79,14 +82,29 @@ def test_a_whole_input_crosses_each_link_once_if_the_board_has_memory(manager):
     result = manager.submit(WEIGH, dfe.Whole(MANY_W), X, chunk=4).result()
     assert np.array_equal(result.data, Y)
     assert result.cycles == 13 * (len(MANY_W) + 1) + X.size
-    with dfe.Manager([manager._specs[0]]) as small:
+    with dfe.Manager(1) as small:
         transport = small._workers[0].transport
-        transport.target = type(transport.target)(**{**vars(transport.target), "memory_bytes": 0})
+        transport.target = replace(transport.target, memory_bytes=0)
         plain = small.submit(WEIGH, dfe.Whole(MANY_W), X, chunk=4).result()
         assert (plain.cycles, plain.data.tolist()) == (result.cycles, Y.tolist())
         assert small._workers[0].connection.link_bytes > 13 * len(MANY_W)
     for worker, earlier in zip(manager._workers, before, strict=True):
         assert worker.connection.link_bytes - earlier < 4 * len(MANY_W)
+
+
+def test_a_kernel_that_fits_only_without_the_memory_unit_still_runs(monkeypatch):
+    build = EmulatedTransport.build
+
+    def build_small(transport, image, wave=None):
+        if image.memory:
+            raise dfe.KernelError("it does not fit")
+        return build(transport, image, wave)
+
+    monkeypatch.setattr(EmulatedTransport, "build", build_small)
+    monkeypatch.setattr(board_worker, "_TOO_LARGE", set())
+    for clock in ("wall", "virtual"):
+        with dfe.Manager(1, clock=clock) as manager:
+            assert np.array_equal(manager.submit(WEIGH, dfe.Whole(W), X, chunk=20).result().data, Y)
 
 
 def test_the_command_and_a_job_file_name_a_whole_stream(tmp_path):

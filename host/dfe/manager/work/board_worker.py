@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dfe.board import Result
 from dfe.data.commit_gate import CommitGate
-from dfe.errors import BoardError, Error, RunError
+from dfe.errors import BoardError, Error, KernelError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import BoardSpec
@@ -21,6 +21,9 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.run_session import RunSession
 from dfe.transport import Transport
 from dfe.transport.emulated import EmulatedTransport
+
+_TOO_LARGE: set[str] = set()
+"""The hashes of images that could not be built with a memory unit, which they can do without."""
 
 
 class BoardWorker:
@@ -62,7 +65,11 @@ class BoardWorker:
         self.transport.build(image)
 
     def build(self, works: Sequence[KernelChunks]) -> Steps[None]:
-        transport, image, wave = self.transport, self._image(works), works[0].request.wave
+        self._with_image(works, lambda image: self._build(image, works[0].request.wave))
+        yield 0.0
+
+    def _build(self, image: Image, wave: Path | None) -> None:
+        transport = self.transport
         if isinstance(transport, EmulatedTransport) and wave:
             transport.build(image, "vcd" if wave.suffix.lower() == ".vcd" else "fst")
         elif transport.is_emulated:
@@ -71,10 +78,10 @@ class BoardWorker:
             # The tools may be missing. The load will say so, unless the board has the image already.
             with contextlib.suppress(BoardError):
                 self.make(image)
-        yield 0.0
 
     def load(self, works: Sequence[KernelChunks]) -> Steps[None]:
-        self.put(self._image(works), tuple(work.kernel for work in works), works[0].request.wave)
+        kernels = tuple(work.kernel for work in works)
+        self._with_image(works, lambda image: self.put(image, kernels, works[0].request.wave))
         yield self.spec.reload_s
 
     def put(self, image: Image, kernels: tuple[str, ...], wave: Path | None = None) -> None:
@@ -145,10 +152,24 @@ class BoardWorker:
     def close(self) -> None:
         self.transport.close()
 
-    def _image(self, works: Sequence[KernelChunks]) -> Image:
+    def _with_image(self, works: Sequence[KernelChunks], use: Callable[[Image], None]) -> None:
+        """Builds or loads their image. It has the memory unit for whole inputs only if that fits too."""
         target = self.transport.target
-        memory = bool(target.memory_bytes) and any(work.kernel.endswith(WITH_MEMORY) for work in works)
-        return Image(target, tuple(kernel for work in works for kernel in work.image_kernels), memory=memory)
+        plain = Image(target, tuple(kernel for work in works for kernel in work.image_kernels))
+        if (
+            target.memory_bytes
+            and not plain.memory
+            and any(one.kernel.endswith(WITH_MEMORY) for one in works)
+        ):
+            image = Image(target, plain.kernels, memory=True)
+            if image.hash not in _TOO_LARGE:
+                with contextlib.suppress(KernelError):
+                    use(image)
+                    return
+                use(plain)
+                _TOO_LARGE.add(image.hash)
+                return
+        use(plain)
 
     def _ended(self, chunks: Sequence[AssignedChunk[KernelChunks]]) -> list[AssignedChunk[KernelChunks]]:
         """Starts those that are new. One that waits for a load is not overtaken."""
@@ -172,7 +193,8 @@ class BoardWorker:
         request = chunk.work.chunk(chunk.index)
         if self.needs_reload(request):
             return False
-        if (data := chunk.work.data).has_whole and data.wanted_bytes <= self.transport.target.memory_bytes:
+        data, capacity = chunk.work.data, self.transport.target.memory_bytes * self.connection.image.memory
+        if data.has_whole and data.wanted_bytes <= capacity:
             request = data.from_memory(request)
         if request.used_buffers:
             self.connection.memory.make_room(request.used_buffers)
