@@ -1,6 +1,6 @@
 // Keeps a slot's memory ports within its own buffers. Each buffer is a window, which the host opens with its place
 // in memory and its size. A request outside them is dropped, with all that follow it, and stops the kernel.
-// Each port has a window of its own at address 0. In a pointer, the bits from `shift` up name one of seven more.
+// Each port has a window of its own at address 0. In a pointer, the bits from `shift` up name one of `POINTERS` more.
 // `flush` closes them all, and drops the answers to reads that are under way.
 `default_nettype none
 
@@ -11,7 +11,7 @@ module dfe_memory_windows
 #(
     parameter int UNIT         = 0,  // the slot whose registers it is among
     parameter int PORTS        = 1,  // windows that are a port's own
-    parameter bit HAS_POINTERS = 1,  // whether any port is an AXI master
+    parameter int POINTERS     = POINTER_WINDOWS,  // windows that pointers name; 0 if no port is an AXI master
     parameter int ADDRESS_BITS = 28  // of the address of a byte in memory
 ) (
     input  wire                clk,
@@ -33,7 +33,8 @@ module dfe_memory_windows
     input  wire                m_ready,
     input  wire                m_read_valid
 );
-  localparam int WINDOWS = PORTS + (HAS_POINTERS ? POINTER_WINDOWS : 0), BITS = index_bits(WINDOWS);
+  localparam bit HAS_POINTERS = POINTERS > 0;
+  localparam int WINDOWS = PORTS + POINTERS, POINTER_BITS = index_bits(POINTERS + 1), BITS = index_bits(WINDOWS);
   localparam int LINE_BITS = $clog2(ALIGNMENT_BYTES);
 
   logic [ADDRESS_BITS-1:LINE_BITS] bases[WINDOWS], base;
@@ -81,8 +82,8 @@ module dfe_memory_windows
   always_ff @(posedge clk) begin
     if (advances && !fails) begin
       {has_split, split} <= {has_given, given};
-      window <= pointer == 0 ? BITS'(given.port) : BITS'(PORTS - 1) + BITS'(pointer[2:0]);
-      is_wild <= given.is_far || pointer > 30'(POINTER_WINDOWS);
+      window <= pointer == 0 ? BITS'(given.port) : BITS'(PORTS - 1) + BITS'(pointer[POINTER_BITS-1:0]);
+      is_wild <= given.is_far || pointer > 30'(POINTERS);
       {has_placed, placed, looked_up} <= {has_split, split, window};
       {base, size, is_closed} <= {bases[window], sizes[window], is_wild || !is_open[window]};
     end

@@ -246,3 +246,20 @@ def test_a_long_read_is_no_silence():
     # Its first write comes after 4,096 cycles of zeros, and then as many of reads.
     result = dfe.run(wave, nothing, nothing, buffers={"grid": grid}, scalars=scalars, idle=6000)
     assert np.array_equal(result.buffers["grid"], seismic.on_the_cpu(grid, 4))
+
+
+def test_a_kernel_with_many_pointers_has_a_window_for_each(tmp_path):
+    names = [f"p{number}" for number in range(15)]
+    (path := tmp_path / "gather.sv").write_text(f"""
+        module gather (input clk, input [63:0] {", ".join(names)},
+                       input s_valid, output s_ready, input [3:0] s_data,
+                       output m_valid, input m_ready, output [31:0] m_data,
+                       output axi_arvalid, input axi_arready, output [63:0] axi_araddr,
+                       input axi_rvalid, output axi_rready, input [31:0] axi_rdata);
+          wire [15*64-1:0] pointers = {{{", ".join(reversed(names))}}};
+          assign axi_arvalid = s_valid, s_ready = axi_arready, axi_araddr = pointers[64*s_data+:64];
+          assign m_valid = axi_rvalid, axi_rready = m_ready, m_data = axi_rdata;
+        endmodule""")
+    values = RNG.integers(0, 1 << 32, (15, 1), np.uint32)
+    result = dfe.run(path, np.arange(15), buffers=dict(zip(names, values, strict=True)))
+    assert result.data.tolist() == values.ravel().tolist()

@@ -15,6 +15,7 @@ from dfe.image.bus_wiring import BusWiring
 from dfe.image.group_wiring import wire_groups
 from dfe.image.image import shell_sources
 from dfe.image.memory_wiring import MemoryPortWiring
+from dfe.image.pointer_windows import pointer_windows
 from dfe.image.target import TARGETS
 from dfe.image.wiring import SLOT_TEMPLATES, connections
 from dfe.kernel import Kernel
@@ -115,7 +116,7 @@ class EquivalenceBench:
             inputs=dict(connections(interface, wire_groups(interface, TARGETS["emu"]))),
             sof=kernel.spec.sof,
             bus=interface.bus and BusWiring(interface.bus),
-            memory=interface.memory and MemoryPortWiring(interface.memory),
+            memory=interface.memory and MemoryPortWiring(interface.memory, pointer_windows(interface)),
             checks=self._checks,
             scalar_bits=sum(32 * scalar.port.words for scalar in interface.scalars) + 1,
             identifier=identifier,

@@ -8,6 +8,7 @@ from dfe.data.sideband_layout import SidebandLayout
 from dfe.errors import KernelError
 from dfe.image.bus_wiring import BusWiring
 from dfe.image.memory_wiring import MemoryPortWiring
+from dfe.image.pointer_windows import pointer_windows
 from dfe.image.target import Target
 from dfe.kernel.interface import KernelInterface, KernelPort, RegisterBus, ScalarPorts, StreamPorts
 from dfe.kernel.memory_ports import MemoryPorts
@@ -39,7 +40,7 @@ def wire_groups(interface: KernelInterface, target: Target) -> Iterator[GroupWir
             case RegisterBus():
                 yield BusWiring(group)
             case MemoryPorts():
-                yield MemoryPortWiring(group)
+                yield MemoryPortWiring(group, pointer_windows(interface))
 
 
 class _StreamWiring:

@@ -55,8 +55,8 @@ class MemoryPortWiring:
     template = "groups/memory_ports.sv.j2"
     answer = "windows_answer"
 
-    def __init__(self, ports: MemoryPorts) -> None:
-        self.ports = ports
+    def __init__(self, ports: MemoryPorts, pointer_windows: int) -> None:
+        self.ports, self.pointer_windows = ports, pointer_windows
         self._signals = {port: f"memory_pin{number}" for number, port in enumerate(ports.ports)}
         self.adapters: list[PortAdapter] = []
         self.zeros: list[str] = []

@@ -8,6 +8,11 @@ from dfe.runtime.memory.port_buffers import BufferKey, BufferWindow, buffer_name
 from dfe.runtime.request import RunRequest
 from dfe.runtime.slot_registers import SlotLocation
 
+_READ_AHEAD = (
+    " HLS may read, and not use, what a loop would need for one more step. "
+    "So add a spare element, or a spare row if the loop goes down a column."
+)
+
 
 class MemoryWindows:
     """Opens a window for each of a run's buffers, and keeps what the last poll said of them."""
@@ -59,7 +64,7 @@ class MemoryWindows:
         did, windows = "wrote" if self.flag("write") else "read", self._buffers.windows
         if ram := next((one for one in self._ports.rams if one.name == port), None):
             element, length = address // ram.element_bytes, windows[port].contents.nbytes // ram.element_bytes
-            ahead = " HLS may read one element ahead of a loop, so add a spare one." * (did == "read")
+            ahead = _READ_AHEAD * (did == "read")
             return (
                 f"{did} element {element:,} of {port}, which has {length:,}",
                 f"Make the array longer.{ahead}",

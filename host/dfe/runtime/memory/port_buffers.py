@@ -11,9 +11,10 @@ import numpy as np
 from dfe.data.bits import Array, DType
 from dfe.data.buffer_contents import BufferContents
 from dfe.errors import InputError, unknown_name
+from dfe.image.pointer_windows import pointer_windows
 from dfe.kernel import Kernel
 from dfe.kernel.memory_ports import MemoryPorts, RamPort
-from dfe.protocol.memory import MEMORY_ADDRESS_BITS, POINTER_WINDOWS
+from dfe.protocol.memory import MEMORY_ADDRESS_BITS
 from dfe.runtime.memory.buffer import Buffer, exactly, new_values
 
 BufferKey = str | int
@@ -121,10 +122,8 @@ def _key(kernel: Kernel, ports: MemoryPorts, key: object) -> BufferKey:
 
 
 def _offset_bits(kernel: Kernel, ports: MemoryPorts, pointers: list[BufferKey]) -> int:
-    if len(pointers) > POINTER_WINDOWS:
-        raise InputError(
-            f"a run has up to {POINTER_WINDOWS} buffers with a pointer. Join some into one array"
-        )
+    if len(pointers) > (most := pointer_windows(kernel.interface)):
+        raise InputError(f"{kernel.name} can have {most} buffers with a pointer. Join some into one array")
     widths = [width for master in ports.masters for width in master.widths("awaddr", "araddr")]
     widths += [scalar.port.width for scalar in kernel.interface.scalars if scalar.port.name in pointers]
     if (bus := kernel.interface.bus) and any(isinstance(key, int) for key in pointers):
