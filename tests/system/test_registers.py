@@ -284,7 +284,11 @@ def check(capsys, tmp_path, source, *flags):
 
 @pytest.mark.parametrize(
     ("source", "flags"),
-    [("buses.sv", "--top lite --register 0=5 --read 4"), ("control_block.sv", "--top product")],
+    [
+        ("buses.sv", "--top lite --register 0=5 --read 4"),
+        ("control_block.sv", "--top product"),
+        ("start_port.sv", "--set a=5"),
+    ],
 )
 def test_a_check_uses_the_bus_and_compares_it_with_the_netlist(tmp_path, capsys, source, flags):
     report = check(capsys, tmp_path, KERNELS / source, *flags.split())
@@ -325,6 +329,15 @@ def test_a_control_block_names_the_scalars_starts_the_kernel_and_ends_the_run(ot
     assert result.scalars == {"interrupt": 1, "ap_return": 1234 * 5000, "wide_o": 1 << 36}
     assert result.ended == "until"
     assert 5000 < result.cycles < 5010
+
+
+@pytest.mark.parametrize("place", ["emu", "netlist"])
+def test_a_start_that_is_a_port_waits_for_the_arguments_on_the_bus(place):
+    with dfe.Board(place) as own:
+        for a in (14, 5):
+            assert own.run(KERNELS / "start_port.sv", scalars={"a": a}).scalars["ap_return"] == 3 * a
+        result = own.run(KERNELS / "start_port.sv", scalars={"a": 0}, registers=[(0x10, 1), (0x10, 7)])
+    assert result.scalars["ap_return"] == 21
 
 
 def test_a_control_block_is_called_again_for_as_long_as_it_has_input(other_board):

@@ -30,6 +30,7 @@ def roles(interface: KernelInterface) -> list[PortRole]:
         found += _stream_roles(stream)
     if bus := interface.bus:
         found += [PortRole(port, f"{bus.protocol} slave: {name}") for name, port in bus.pins]
+        found += [PortRole(port, "high once the registers are written") for port in [bus.configured] if port]
     for one in interface.memory.all if interface.memory else ():
         kind = "RAM port" if isinstance(one, RamPort) else "AXI master"
         found += [PortRole(port, f"{kind} {one.name}: {name}") for name, port in one.pins]

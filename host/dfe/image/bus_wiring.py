@@ -53,3 +53,5 @@ class BusWiring:
                 "unused": f"{width}'d0" if port.is_input else "",
             }
             yield port, signals[use]
+        if self.bus.configured:
+            yield self.bus.configured, "is_configured"

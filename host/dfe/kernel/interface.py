@@ -146,11 +146,13 @@ class RegisterBus:
     """Whether it has the four registers with which HLS starts a call and tells of its end."""
     wishbone_mode: WishboneMode | None = None
     """If it is not known, a Wishbone slave is driven as classic, and must answer each access only once."""
+    configured: KernelPort | None = None
+    """An input of a wrapper, which is high once a run's first writes are made."""
 
     @property
     def ports(self) -> list[KernelPort]:
         """Its ports."""
-        return [port for _, port in self.pins]
+        return [*(port for _, port in self.pins), *filter(None, [self.configured])]
 
     def width_of(self, use: str) -> int:
         """The bits of the widest port with that use, or 0 if it has none."""
@@ -180,6 +182,7 @@ class RegisterBus:
             len(set(names)) == len(names)
             and all(name in signals and port.is_input == signals[name].is_input for name, port in self.pins)
             and all(port.width > 0 for port in self.ports)
+            and (not self.configured or (self.configured.is_input and self.configured.width == 1))
             and all(one.port.width > 0 for one in self.named)
             and sum(one.port.words for one in self.named) <= MAX_NAMED_WORDS
             and 0 < self.data_bits <= MAX_DATA_BITS

@@ -58,4 +58,10 @@ def call_once(wrapper: KernelWrapper, taken: str, returns: str) -> str:
     done = wrapper.expose(KernelPort("returned", False, 1))
     wrapper.assign(wrapper.wire(done), f"{returns} || {wrapper.latch('has_returned', returns)}")
     wrapper.until = done.name
-    return f"!{wrapper.latch('was_called', taken)} && !({wrapper.reset})"
+    request = f"!{wrapper.latch('was_called', taken)} && !({wrapper.reset})"
+    if wrapper.roles().buses:
+        # Its registers may hold the call's arguments.
+        port = wrapper.configured = wrapper.expose(KernelPort("dfe_configured", True, 1))
+        wrapper.settle_as_scalars([port])
+        request += f" && {wrapper.wire(port)}"
+    return request

@@ -58,7 +58,9 @@ def adapt(
 
     drained = wrapper.drained_flags
     inputs = (replace(stream, drained=drained.get(stream.fields[0].port)) for stream in found.inputs)
-    scalars = (scalar for scalar in found.scalars if scalar.port not in drained.values())
+    scalars = (
+        scalar for scalar in found.scalars if scalar.port not in (*drained.values(), wrapper.configured)
+    )
     for stream in found.inputs:
         if len(stream.fields) > 1 and stream.name not in wrapper.given:
             wrapper.arguments += [field.port.name for field in stream.fields]
@@ -69,6 +71,7 @@ def adapt(
         outputs=tuple(sorted(found.outputs, key=order)),
         scalars=tuple(replace(one, default=pins.defaults.get(one.port.name, one.default)) for one in scalars),
         results=tuple(port for port in found.results if port not in flags),
+        bus=found.bus and replace(found.bus, configured=wrapper.configured),
         faults=tuple(wrapper.faults),
         until=wrapper.until,
         until_delay=wrapper.until_delay,

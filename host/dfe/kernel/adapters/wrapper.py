@@ -43,6 +43,8 @@ class KernelWrapper:
         self.idle: KernelPort | None = None
         self.drained_flags: dict[KernelPort, KernelPort] = {}
         """Each `StreamPorts.drained`, by the first data port of its stream."""
+        self.configured: KernelPort | None = None
+        """What becomes `RegisterBus.configured`."""
         self.sources: list[Path] = []
         """The files of the modules that it instantiates."""
         self._roles: tuple[object, InterfaceBuilder] | None = None

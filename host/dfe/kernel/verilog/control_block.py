@@ -40,7 +40,7 @@ def with_control_block(top: str, interface: KernelInterface, elaboration: Elabor
     has_start_port = any(port.name == "ap_start" for port in elaboration.body.portList)
     if "ADDR_AP_CTRL" in addresses and not has_control:
         return interface
-    if scalars and has_start_port and not interface.inputs:
+    if scalars and has_start_port and not (interface.inputs or bus.configured):
         raise KernelError(
             f"{top}: its ap_start port would start it before {scalars[0].port.name} could be written. "
             "Put the block's control on the bus too, with `#pragma HLS INTERFACE s_axilite port=return`"
