@@ -91,6 +91,15 @@ def test_a_wishbone_slave_may_have_cyc_for_its_strobe(core):
         dfe.Kernel(core(f"{WISHBONE}, input [3:0] wb_wmsk", ADDER))
 
 
+def test_a_count_of_drops_gives_no_warning_and_an_error_that_stays_does(core):
+    path = core(
+        "input s_valid, input [7:0] s_data, output reg [7:0] dropped, error",
+        "always @(posedge clk) {dropped, error} <= rst ? 0 : s_valid ? {2{s_data}} : {dropped, error};",
+    )
+    with pytest.warns(dfe.RunWarning):
+        assert [text.split()[0] for text in dfe.run(path, [0, 3]).warnings] == ["error"]
+
+
 @pytest.mark.parametrize("board", ["emu", "netlist"])
 def test_a_pulse_on_an_inverted_or_wide_error_gives_a_warning(core, board):
     path = core(

@@ -183,7 +183,8 @@ class StreamSession(SlotSession):
     def warnings(self) -> list[str]:
         """Those about what it has been given, and the flags that it has been seen to raise."""
         flags = [text for channel in self.out_channels for text in sideband_warnings(self.request, channel)]
-        errors = pulse_warnings(self.request.kernel.interface, self.scalars.pulses)
+        results = self.scalars.results if self.scalars.result_words else {}
+        errors = pulse_warnings(self.request.kernel.interface, self.scalars.pulses, results)
         return [*flags, *errors, *request_warnings(self.request)]
 
     def open_decoders(self) -> None:

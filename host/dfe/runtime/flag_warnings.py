@@ -1,6 +1,9 @@
 """Warnings that only a session can give: a sideband that was set, a pulse on an error, a doubtful sign."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
 
 from dfe.data.bits import Array
 from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
@@ -40,10 +43,15 @@ def restless_warning(name: str) -> str:
     return f"{name} went on pulsing after the run, so this board has no count of its pulses"
 
 
-def pulse_warnings(interface: KernelInterface, pulses: Mapping[str, int]) -> Iterator[str]:
-    """For each result that is named like an error, and has shown one."""
+def pulse_warnings(
+    interface: KernelInterface, pulses: Mapping[str, int], results: Mapping[str, Any]
+) -> Iterator[str]:
+    """For each result that is named like an error, and has shown one. A count of drops speaks for itself."""
     for flag in error_flags(interface):
         is_counted = flag in interface.error_counters or not flag.is_active_low
+        may_be_count = flag.port.width > 1 and not flag.is_active_low and "err" not in flag.port.name.lower()
+        if may_be_count and np.all(np.asarray(results.get(flag.port.name, 0)) != 0):
+            continue
         if is_counted and (cycles := pulses.get(flag.port.name)):
             level = (("high", "low") if flag.port.width == 1 else ("not 0", "not all ones"))[
                 flag.is_active_low

@@ -79,7 +79,7 @@ def with_warnings(request: RunRequest, result: Result, received: Mapping[str, Re
     media = {stream.name: request.format(stream).media for stream in interface.outputs}
     notes = [
         *result.warnings,
-        *pulse_warnings(interface, result.pulses),
+        *pulse_warnings(interface, result.pulses, result.scalars),
         *request_warnings(request),
         *_about_outputs(request, result, received),
         *request.kernel.spec.notes,
