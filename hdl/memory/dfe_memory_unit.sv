@@ -106,7 +106,7 @@ module dfe_memory_unit
     );
   end
 
-  dfe_memory_writer writer (
+  dfe_memory_writer #(COMPACT) writer (
       .*,
       .start      (MEMORY_ADDRESS_BITS'(start)),
       .is_accepted(|is_accepted),

@@ -6,7 +6,9 @@
 module dfe_memory_writer
   import dfe_protocol::*;
   import dfe_memory_types::*;
-(
+#(
+    parameter bit COMPACT = 0  // as dfe_memory_stage has it
+) (
     input  wire                            clk,
     input  wire                            rst,
     input  wire  [                   31:0] s_axis_tdata,
@@ -31,6 +33,7 @@ module dfe_memory_writer
   logic [1:0] shift;
   // From the start of the next word of memory to the end of the packet.
   logic [10:0] left;
+  logic has_left;
   logic [3:0] from_start;
 
   /* verilator lint_off UNUSEDSIGNAL */
@@ -38,13 +41,13 @@ module dfe_memory_writer
   /* verilator lint_on UNUSEDSIGNAL */
   wire [3:0] strobe = from_start & (left[10:2] != 0 ? 4'hF : low_bytes(left[2:0]));
   // The bytes of a packet's final word may reach into one more word of memory.
-  wire has_work = !places && (in_payload ? has_word : left != 0);
-  wire steps = has_work && (ready || !valid);
+  wire has_work = !places && (in_payload ? has_word : has_left);
+  wire steps = has_work && (ready || !is_accepted);
 
-  assign is_idle = !in_payload && left == 0;
+  assign is_idle = !in_payload && !has_left;
   assign has_header = has_word && !in_payload;
   assign begins = has_header && is_idle;
-  assign valid = has_work && is_accepted && strobe != 0;
+  assign valid = has_work && is_accepted;
   assign request = '{
           write: 1'b1,
           strobe: strobe,
@@ -67,13 +70,14 @@ module dfe_memory_writer
       address <= address + 1'b1;
       previous <= word[31:8];
       left <= left[10:2] != 0 ? left - 11'd4 : '0;
+      has_left <= left[10:3] != 0 || (left[2] && left[1:0] != 0);
       from_start <= 4'hF;
       if (is_final) in_payload <= 1'b0;
     end
-    if (rst) {places, in_payload, left} <= '0;
+    if (rst) {places, in_payload, has_left} <= '0;
   end
 
-  dfe_skid #(33) from_switch (
+  dfe_memory_stage #(33, COMPACT) from_switch (
       .clk,
       .rst,
       .s_axis_tdata ({s_axis_tlast, s_axis_tdata}),

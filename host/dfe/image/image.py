@@ -13,7 +13,7 @@ from dfe.errors import InputError
 from dfe.image.host_port import EthernetPort
 from dfe.image.memory_wiring import MemoryUnitWiring
 from dfe.image.target import BOARDS, Target
-from dfe.image.target_memory import Memory, Sdram
+from dfe.image.target_memory import Memory, Sdram, Spram
 from dfe.kernel import Kernel
 from dfe.protocol.packet import MAX_SLOTS
 from dfe.resources import HDL
@@ -236,4 +236,6 @@ class Image:
         if self.edges and isinstance(target.hardware.port, EthernetPort):
             window_words = target.hardware.port.beside_edges(window_words)
         window_words >>= max(inputs - 1, 0).bit_length()
-        return replace(target, window_words=max(window_words, 4 * target.packet_words))
+        # Beside the memory unit, an iCE40 has no room for random stalls.
+        stalls = target.stalls and not isinstance(self.memory_device, Spram)
+        return replace(target, window_words=max(window_words, 4 * target.packet_words), stalls=stalls)
