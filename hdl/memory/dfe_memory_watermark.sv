@@ -7,7 +7,7 @@ module dfe_memory_watermark
   import dfe_memory_types::*;
 #(
     parameter int WORD_BITS = 26,  // of the address of a word. The memory has 2**WORD_BITS
-    parameter bit COMPACT   = 0    // whether it has one register, not three, and `ready` passes straight through
+    parameter bit COMPACT   = 0    // as dfe_memory_stage has it
 ) (
     input  wire                  clk,
     input  wire                  rst,
@@ -45,24 +45,17 @@ module dfe_memory_watermark
       .m_axis_tready(ready && !must_wait)
   );
 
-  if (COMPACT) begin : g_direct
-    assign {m_request, m_valid, ready} = {passed, passes, m_ready};
-  end else begin : g_registered
-    assign ready = !m_valid || m_ready;
-
-    always_ff @(posedge clk) begin
-      if (ready) m_valid <= passes;
-      if (ready && valid) m_request <= passed;
-      if (rst) m_valid <= 1'b0;
-    end
-  end
+  assign ready = !m_valid || m_ready;
 
   always_ff @(posedge clk) begin
+    if (ready) m_valid <= passes;
+    if (ready && valid) m_request <= passed;
     if (ready && valid && extends_mark) begin
       mark <= mark + 1'b1;
       is_empty <= 1'b0;
     end
     if (rst) begin
+      m_valid <= 1'b0;
       mark <= '0;
       is_empty <= 1'b1;
     end

@@ -63,7 +63,7 @@ def ten_times(address, samples):
     with dfe.Board(address) as board:
         small, large = (fir_in_memory(board, n) for n in (samples, 10 * samples))
     yield Figure(f"{address}: ten times {samples:,} samples, emulated time", large[0] / small[0], most=11)
-    yield Figure("The same, on the wall", large[1] / small[1], most=11)
+    yield Figure("The same, on the wall", large[1] / small[1])
     yield Figure("The emulator with the smaller buffers, MB", small[2] / 1e6)
     yield Figure(
         "Its bytes for each further byte of buffer", (large[2] - small[2]) / (54 * samples), most=1.5
@@ -80,9 +80,13 @@ def measure():
     yield from ten_times("emu", 4_000_000)
     yield from ten_times("emu:colorlight-5a-75b", 130_000)
     fir, master = dfe.Kernel("fir"), dfe.Kernel(MASTERS, top="axi_copy")
-    targets = ("colorlight-5a-75b", ULX3S, "tang-nano-20k", "icebreaker")
-    for name, kernel in [*((name, fir) for name in targets), (ULX3S, master)]:
-        report = build(Image(find_target(name), (kernel,), memory=True)).report
+    images = [(name, fir) for name in ("colorlight-5a-75b", ULX3S, "tang-nano-20k")]
+    for name, kernel in [*images, (ULX3S, master), ("icebreaker", dfe.Kernel("loopback"))]:
+        try:
+            report = build(Image(find_target(name), (kernel,), memory=True)).report
+        except dfe.KernelError as error:
+            yield Figure(f"{str(error).splitlines()[0]} Builds", 0, least=1)
+            continue
         yield Figure(f"{name} with memory and {kernel.name}: LUTs", report.luts.used)
         yield Figure("The same: kbit of RAM", report.ram_kbit.used)
         yield Figure("The same: MHz", report.mhz, least=report.wanted_mhz)

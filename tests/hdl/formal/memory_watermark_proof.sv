@@ -17,8 +17,6 @@ module memory_watermark_proof
 
     wire [7:0] word = 8'b1 << m_request.address;
     wire [7:0] being_written = m_valid && m_request.write && &m_request.strobe ? word : '0;
-    // A compact one has no register after its mark.
-    wire [7:0] is_counted = compact ? is_written : is_written | being_written;
 
     always_ff @(posedge clk) begin
       if (m_ready) is_written <= is_written | being_written;
@@ -30,9 +28,9 @@ module memory_watermark_proof
         hides_old_words : assert (!(m_valid && !m_request.write) || (is_written & word) != 0);
 
         // For the induction.
-        assert (dut.mark <= 8 && is_counted == 8'((9'b1 << dut.mark) - 1));
+        assert (dut.mark <= 8 && (is_written | being_written) == 8'((9'b1 << dut.mark) - 1));
         assert (dut.is_empty == (dut.mark == 0));
-        assert (!m_valid || m_request.address < 26'(dut.mark) + 26'(compact && being_written != 0));
+        assert (!m_valid || m_request.address < 26'(dut.mark));
 
         reads : cover (m_valid && !m_request.write && m_request.address == 1);
       end
