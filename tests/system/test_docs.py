@@ -29,6 +29,7 @@ NOT_RUN = {
     "clusters": {"dask": "a cluster", "spark": "a cluster", "mpi": "a cluster"},
     "ethernet": {"sudo ": "sudo", "udp://192": "real hardware", "dfe emulate": "runs until it is stopped"},
     "in-network": {"examples.in_network": "slow at full size; test_applications runs it small"},
+    "inference": {"examples.inference": "test_examples runs it small"},
     "library": {"yowasp-": "synthesis is slow", "tests.hdl.place": "synthesis is slow"},
     "operating": {"[Unit]": "systemd"},
     "pcie": {
@@ -38,6 +39,7 @@ NOT_RUN = {
         "sudo ": "sudo",
         "pcie://": "real hardware",
     },
+    "risk": {"examples.risk": "test_examples runs it small"},
     "shell": {"⇄": "a drawing", "make ": "make", ".venv/bin/": "runs other tests"},
     "timing": {"always @": "one line of a kernel"},
     "tutorial": {"dfe build": "a bitstream takes a minute"},
