@@ -340,6 +340,14 @@ def test_a_start_that_is_a_port_waits_for_the_arguments_on_the_bus(place):
     assert result.scalars["ap_return"] == 21
 
 
+def test_a_result_on_the_bus_whose_sign_matters_and_is_not_given_gets_a_warning(other_board):
+    scalars = {"a": -3, "b": 2, "wide_i": 0}
+    with pytest.warns(dfe.RunWarning, match="ap_return has its top bit set"):
+        assert other_board.run(kernel("product"), scalars=scalars).scalars["ap_return"] == (1 << 32) - 6
+    result = other_board.run(kernel("product"), scalars=scalars, formats={"ap_return": "int32"})
+    assert (result.scalars["ap_return"], result.warnings) == (-6, [])
+
+
 def test_a_control_block_is_called_again_for_as_long_as_it_has_input(other_board):
     result = other_board.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 4, "wide_i": 0})
     assert (result.data.tolist(), result.scalars["ap_return"]) == ((3 * X).tolist(), X[4:].sum())

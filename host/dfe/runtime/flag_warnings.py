@@ -59,6 +59,17 @@ def pulse_warnings(
             yield f"{flag.port.name} was {level} in {cycles:,} cycle{'s' * (cycles != 1)}"
 
 
+def register_sign_warnings(request: RunRequest, results: Mapping[str, Any]) -> Iterator[str]:
+    """An HLS control block does not say which of its results are signed. The top bit makes that matter."""
+    for port in request.kernel.interface.named_registers:
+        is_open = port.width > 1 and port.name in results and port.name not in request.formats
+        if is_open and np.any(np.asarray(results[port.name], object) >> port.width - 1):
+            yield (
+                f"{port.name} has its top bit set, and is read as unsigned. "
+                "If it is signed or a float, say so with formats"
+            )
+
+
 def sign_warnings(request: RunRequest, stream: StreamPorts, data: Array) -> Iterator[str]:
     """A port that is narrower than the input may have dropped the sign, as after a ReLU or a magnitude."""
     first = request.sources[0] if request.sources else None

@@ -10,7 +10,7 @@ from dfe.kernel.ports.validate import caveats
 from dfe.protocol.registers import GRACE_CYCLES
 from dfe.runtime.completion import SlotStatus
 from dfe.runtime.endpoints.stream import OutputChannel
-from dfe.runtime.flag_warnings import pulse_warnings, sideband_warnings, sign_warnings
+from dfe.runtime.flag_warnings import pulse_warnings, register_sign_warnings, sideband_warnings, sign_warnings
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Ending, Result
 from dfe.runtime.scalar_values import result_numbers
@@ -80,6 +80,7 @@ def with_warnings(request: RunRequest, result: Result, received: Mapping[str, Re
     notes = [
         *result.warnings,
         *pulse_warnings(interface, result.pulses, result.scalars),
+        *register_sign_warnings(request, result.scalars),
         *request_warnings(request),
         *_about_outputs(request, result, received),
         *request.kernel.spec.notes,
