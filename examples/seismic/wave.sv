@@ -155,7 +155,8 @@ module wave_step #(
   always_ff @(posedge clk) begin
     // The cell that arrives lies south of the one that is computed.
     if (moves) begin
-      {line[column], line_before[column]} <= {in, east[15:0]};
+      line[column] <= in;
+      line_before[column] <= east[15:0];
       east <= line[$bits(column)'(column+1'b1)];
       north <= line_before[column];
       {south, centre, west} <= {in[15:0], east, centre[15:0]};
