@@ -75,11 +75,11 @@ module wave #(
   // The northern halo, the strip and the southern halo go through the steps as one stream.
   logic [31:0] cells[STEPS+1], fed;
   logic [STEPS:0] valid;
-  logic [13:0] in_row, out_row;
+  logic [13:0] in_row, out_row, south_row;
   logic [16:0] in_pass, out_pass;
   logic advances, has_cell;
 
-  wire is_north = in_row < 14'(STEPS), is_south = in_row >= rows + 14'(STEPS);
+  wire is_north = in_row < 14'(STEPS), is_south = in_row >= south_row;
   wire takes_north = is_north && has_north && in_pass != 0, takes_south = is_south && has_south && in_pass != 0;
   wire is_feeding = advances && in_pass <= 17'(passes);
 
@@ -88,6 +88,7 @@ module wave #(
       is_north || is_south ? {1'b1, 32'd0} : {m_axi_rvalid, m_axi_rdata};
 
   always_ff @(posedge clk) begin
+    south_row <= rows + 14'(STEPS);
     if (advances) {valid[0], cells[0]} <= {is_feeding && has_cell, fed};
     if (rst) valid[0] <= 1'b0;
   end
@@ -99,17 +100,21 @@ module wave #(
   end
 
   // Each cell goes to memory, and those of the outer rows to a neighbour too.
-  logic [2:0] has_gone;
+  logic [2:0] offered;
+  logic [31:0] out;
 
   wire is_halo = out_pass != 17'(passes);
   wire [2:0] is_due = {1'b1, is_halo && has_north && out_row < 14'(STEPS), is_halo && has_south && out_row >= rows - 14'(STEPS)};
-  wire [2:0] offered = {3{valid[STEPS]}} & is_due & ~has_gone, ready = {m_axi_wready, top_ready, bottom_ready};
+  wire [2:0] untaken = offered & ~{m_axi_wready, top_ready, bottom_ready};
 
   assign {m_axi_wvalid, top_valid, bottom_valid} = offered;
-  assign {m_axi_wdata, top_data, bottom_data} = {3{cells[STEPS]}};
-  assign advances = (offered & ~ready) == 0;
+  assign {m_axi_wdata, top_data, bottom_data} = {3{out}};
+  assign advances = untaken == 0;
 
-  always_ff @(posedge clk) has_gone <= rst || advances ? '0 : has_gone | (offered & ready);
+  always_ff @(posedge clk) begin
+    {offered, out} <= advances ? {{3{valid[STEPS]}} & is_due, cells[STEPS]} : {untaken, out};
+    if (rst) offered <= '0;
+  end
 
   wave_place #(COLUMNS) out_place (.*, .moves(advances && valid[STEPS]), .column(), .row(out_row), .pass(out_pass));
 endmodule

@@ -40,6 +40,7 @@ NOT_RUN = {
         "pcie://": "real hardware",
     },
     "risk": {"examples.risk": "test_examples runs it small"},
+    "seismic": {"seismic.py": "test_ring_loops runs it small"},
     "shell": {"⇄": "a drawing", "make ": "make", ".venv/bin/": "runs other tests"},
     "timing": {"always @": "one line of a kernel"},
     "tutorial": {"dfe build": "a bitstream takes a minute"},
