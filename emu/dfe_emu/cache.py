@@ -154,7 +154,7 @@ def _evict_if_due(parent: Path) -> None:
     stamp = parent.with_suffix(".evicted")
     with contextlib.suppress(OSError):
         if not stamp.exists() or abs(time.time() - stamp.stat().st_mtime) > EVICT_EVERY_S:
-            stamp.touch()
+            stamp.touch(0o600)
             evict(parent)
 
 

@@ -20,8 +20,9 @@ from dfe.image.target import TARGETS
 from dfe.image.wiring import SLOT_TEMPLATES, connections
 from dfe.kernel import Kernel
 from dfe.kernel.bus_signals import SIGNALS
-from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
+from dfe.kernel.interface import KernelInterface, StreamPorts
 from dfe.kernel.literals import identifier, overrides
+from dfe.kernel.port import KernelPort
 from dfe.resources import HDL
 from dfe_emu import cache
 from dfe_emu.build import CppDriver, VerilogDesign, build

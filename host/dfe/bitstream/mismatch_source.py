@@ -9,7 +9,7 @@ from dfe.bitstream.equivalence_bench import TOP
 from dfe.bitstream.report import source_path
 from dfe.bitstream.yosys_json import Bit, Json, drivers_of, pins_of
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.verilog.diagnostics import as_typed
 
 _SOURCE = re.compile(r"([^|]+?):([1-9]\d*)\.")

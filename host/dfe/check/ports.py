@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
+from dfe.kernel.interface import KernelInterface, StreamPorts
 from dfe.kernel.memory_ports import RamPort
+from dfe.kernel.port import KernelPort
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import SupportsIndex
 
 from dfe.errors import InputError, RunError, translate_emulator_errors, unknown_name
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe_emu import probe
 
 RESET_CYCLES = 16

@@ -13,7 +13,7 @@ from dfe.check import experiment_runs, experiments, symptoms
 from dfe.check.symptoms import FaultSymptom, Kind
 from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.validate import caveats
 from dfe.runtime.experiments.resets import can_block, power_up_experiments, reset_experiments
 from dfe.runtime.experiments.runner import ExperimentResult, KernelExperiment, NeverBeganError, suited

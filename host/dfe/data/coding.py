@@ -11,7 +11,8 @@ from dfe.data import value_range
 from dfe.data.bits import WORD_BITS, Array, DType, integer_dtype
 from dfe.data.number_format import NumberFormat, integer_range
 from dfe.data.value_range import ValueRangeError
-from dfe.kernel.interface import KernelPort, StreamPorts
+from dfe.kernel.interface import StreamPorts
+from dfe.kernel.port import KernelPort
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from dfe.data.media import MediaInfo
 from dfe.data.number_format import NumberFormat
 from dfe.data.source import InputSource
 from dfe.errors import InputError
-from dfe.kernel.interface import KernelPort, StreamField, StreamPorts
+from dfe.kernel.interface import StreamField, StreamPorts
+from dfe.kernel.port import KernelPort
 
 _NO_MEDIA = MediaInfo()
 

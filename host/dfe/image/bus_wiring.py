@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from dfe.kernel.bus_signals import MAX_ADDRESS_BITS, SIGNALS
-from dfe.kernel.interface import KernelPort, RegisterBus
+from dfe.kernel.interface import RegisterBus
+from dfe.kernel.port import KernelPort
 
 
 class BusWiring:

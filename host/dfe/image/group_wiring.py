@@ -10,8 +10,9 @@ from dfe.image.bus_wiring import BusWiring
 from dfe.image.memory_wiring import MemoryPortWiring
 from dfe.image.pointer_windows import pointer_windows
 from dfe.image.target import Target
-from dfe.kernel.interface import KernelInterface, KernelPort, RegisterBus, ScalarPorts, StreamPorts
+from dfe.kernel.interface import KernelInterface, RegisterBus, ScalarPorts, StreamPorts
 from dfe.kernel.memory_ports import MemoryPorts
+from dfe.kernel.port import KernelPort
 
 PortConnection = tuple[KernelPort, str]
 """A port of the kernel and the slot's signal that it meets, which is empty for an output left open."""

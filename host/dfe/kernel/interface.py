@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol, WishboneMode
 from dfe.kernel.memory_ports import MemoryPorts
-from dfe.kernel.port import EdgeSensitivity as EdgeSensitivity
-from dfe.kernel.port import KernelPort as KernelPort
+from dfe.kernel.port import KernelPort
 
 MAX_STREAMS = 8
 """Streams each way."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from dfe.kernel.bus_signals import WishboneMode
-from dfe.kernel.interface import KernelPort, RegisterBus, ResetPort
+from dfe.kernel.interface import RegisterBus, ResetPort
+from dfe.kernel.port import KernelPort
 
 
 @dataclass(frozen=True)

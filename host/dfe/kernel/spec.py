@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from dfe.errors import KernelError
 from dfe.kernel import literals
-from dfe.kernel.interface import KernelInterface, KernelPort
+from dfe.kernel.interface import KernelInterface
+from dfe.kernel.port import KernelPort
 
 if TYPE_CHECKING:
     from dfe_emu.sandbox import Sandbox

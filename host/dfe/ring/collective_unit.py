@@ -11,7 +11,8 @@ from dfe.data import OutputFormat
 from dfe.data.bits import DType
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelInterface, KernelPort, StreamField, StreamPorts
+from dfe.kernel.interface import KernelInterface, StreamField, StreamPorts
+from dfe.kernel.port import KernelPort
 from dfe.kernel.spec import KernelSpec
 from dfe.protocol.collective import CollectiveSide, ReduceNumber, ReduceOperator
 from dfe.ring import step_tables

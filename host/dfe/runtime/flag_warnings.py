@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dfe.data.bits import Array
-from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
+from dfe.kernel.interface import KernelInterface, StreamPorts
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.error_flags import error_flags
 from dfe.runtime.endpoints.stream import OutputChannel
 from dfe.runtime.request import RunRequest

@@ -10,7 +10,8 @@ from dfe.data.bits import WORD_BITS, integer_dtype
 from dfe.data.file_kinds import READ_AS
 from dfe.data.number_format import NumberFormat
 from dfe.errors import InputError, unknown_name
-from dfe.kernel.interface import KernelInterface, KernelPort, StreamPorts
+from dfe.kernel.interface import KernelInterface, StreamPorts
+from dfe.kernel.port import KernelPort
 from dfe.runtime.value_checks import by_stream
 
 EVERY_STREAM = "*"

@@ -12,7 +12,8 @@ from dfe.data.input_sidebands import InputSidebands, SidebandValues
 from dfe.data.sideband_layout import ByteRows, number_of
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelPort, StreamField, StreamPorts
+from dfe.kernel.interface import StreamField, StreamPorts
+from dfe.kernel.port import KernelPort
 
 MAX_SENT_VALUES = 1 << 20
 """Of all the sidebands of a job that goes to a daemon."""

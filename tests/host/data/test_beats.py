@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from dfe.data import BeatBlock, InputSource, OutputDecoder, OutputFormat, ReadOptions
 from dfe.data.number_format import NumberFormat
 from dfe.errors import InputError
-from dfe.kernel.interface import KernelPort, StreamField, StreamPorts
+from dfe.kernel.interface import StreamField, StreamPorts
+from dfe.kernel.port import KernelPort
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 widths = st.sampled_from([1, 7, 8, 12, 16, 24, 32, 63, 64, 65, 128]) | st.integers(1, 128)

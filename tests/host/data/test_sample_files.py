@@ -17,7 +17,7 @@ from scipy.io import wavfile
 
 from dfe.data import InputSource, file_kinds
 from dfe.errors import Error, InputError
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from tests.host.data.test_beats import frames_of, loop_back, reading, stream
 from tests.host.data.test_files import npy_bytes, saved
 

@@ -8,7 +8,7 @@ import pytest
 
 from dfe.errors import KernelError
 from dfe.kernel import Kernel, unseal
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.recognise import no_stream_hint, recognise
 from dfe.kernel.ports.validate import caveats
 

@@ -10,7 +10,8 @@ from pyslang.ast import BinaryOperator as Op
 from dfe.errors import KernelError
 from dfe.graph.predict.steady_state import stay_high
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelInterface, KernelPort
+from dfe.kernel.interface import KernelInterface
+from dfe.kernel.port import KernelPort
 from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
 from dfe.kernel.verilog.code import VerilogCode
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.resources import HDL
 
 

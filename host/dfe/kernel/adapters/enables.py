@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dfe.errors import KernelError
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.resources import HDL
 

@@ -5,7 +5,7 @@ import re
 
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.builder import StreamBuilder
 from dfe.resources import HDL
 

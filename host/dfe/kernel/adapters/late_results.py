@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.resources import HDL
 
 SINGLE_CALL_WATCH_CYCLES = 64

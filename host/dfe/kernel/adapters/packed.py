@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import MAX_STREAMS, KernelPort
+from dfe.kernel.interface import MAX_STREAMS
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.matching import rest_of, stem_of
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dfe.errors import KernelError
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import EdgeSensitivity, KernelPort
+from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import StreamBuilder
 from dfe.resources import HDL

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from dfe.errors import KernelError, unknown_name
 from dfe.kernel.adapters import calls, late_results
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort
+from dfe.kernel.interface import MAX_LATENCY_CYCLES
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.resources import HDL
 

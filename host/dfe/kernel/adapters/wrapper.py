@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from dfe.kernel import literals
-from dfe.kernel.interface import FaultFlag, KernelPort
+from dfe.kernel.interface import FaultFlag
 from dfe.kernel.pins import CoreLogic, CorePins
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.builder import InterfaceBuilder
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.ports.recognise import read_roles

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dfe.kernel.bus_signals import WishboneMode
-from dfe.kernel.interface import SIDEBAND_ROLES, KernelPort, RegisterBus, ResetPort
+from dfe.kernel.interface import SIDEBAND_ROLES, RegisterBus, ResetPort
 from dfe.kernel.memory_ports import MemoryPorts
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.names import Words
 
 ROLES = ("valid", "ready", "last", "first", "keep", *SIDEBAND_ROLES)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from dfe.errors import KernelError
 from dfe.kernel.bus_signals import MAX_DATA_BITS, SIGNALS, BusProtocol
-from dfe.kernel.interface import KernelPort, RegisterBus
+from dfe.kernel.interface import RegisterBus
 from dfe.kernel.pins import CoreLogic
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import InterfaceBuilder
 

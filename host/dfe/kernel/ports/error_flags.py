@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from dfe.kernel.interface import MAX_SCALAR_WORDS, ErrorFlag, KernelInterface, KernelPort
+from dfe.kernel.interface import MAX_SCALAR_WORDS, ErrorFlag, KernelInterface
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 
 _ERRORS = """err error errors errored bad fault fail failed failure invalid illegal violation mismatch corrupt

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from dfe.kernel.interface import EdgeSensitivity, KernelPort, ResetPort
+from dfe.kernel.interface import ResetPort
+from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import TOP_KEYS, InterfaceBuilder, PortNameStem, StreamBuilder
 from dfe.kernel.ports.names import BUNDLES, DATA, DIRECTIONS, MARKERS, Words

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from dfe.kernel.interface import EdgeSensitivity, KernelPort
+from dfe.kernel.port import EdgeSensitivity, KernelPort
 
 Words = tuple[str, ...]
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from dfe.errors import InputError, KernelError, unknown_name
-from dfe.kernel.interface import MAX_LATENCY_CYCLES, KernelPort, ResetPort
+from dfe.kernel.interface import MAX_LATENCY_CYCLES, ResetPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import ROLES, TOP_KEYS, InterfaceBuilder, StreamBuilder
 

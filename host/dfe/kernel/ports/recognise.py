@@ -3,8 +3,9 @@
 import json
 
 from dfe.errors import KernelError
-from dfe.kernel.interface import KernelInterface, KernelPort, ScalarPort, StreamField, StreamPorts
+from dfe.kernel.interface import KernelInterface, ScalarPort, StreamField, StreamPorts
 from dfe.kernel.pins import CoreLogic
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names, portmap
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.buses import bus_problem, find_slaves, finished_bus, stray_signal

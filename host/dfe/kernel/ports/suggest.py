@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from dfe.kernel.interface import MAX_STREAM_BITS, MAX_STREAMS, KernelPort
+from dfe.kernel.interface import MAX_STREAM_BITS, MAX_STREAMS
 from dfe.kernel.pins import CoreLogic
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.matching import match, name_streams

@@ -9,10 +9,9 @@ from dfe.kernel.interface import (
     MAX_STREAM_SIDEBAND_BITS,
     MAX_STREAMS,
     SIDEBAND_ROLES,
-    EdgeSensitivity,
     KernelInterface,
-    KernelPort,
 )
+from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.builder import InterfaceBuilder, StreamBuilder
 from dfe.kernel.ports.error_flags import error_flags

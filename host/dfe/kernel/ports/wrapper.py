@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 from dfe.errors import KernelError
-from dfe.kernel.interface import KernelPort
 from dfe.kernel.literals import identifier
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 
 # A bus is there if, for each group, some port's name has one of its words.

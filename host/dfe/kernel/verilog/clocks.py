@@ -7,7 +7,7 @@ from typing import Any
 
 from pyslang.ast import ExpressionKind, StatementKind
 
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.sensitivity import InstanceInputs, signal_path

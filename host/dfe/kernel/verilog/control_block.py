@@ -10,7 +10,8 @@ from typing import SupportsInt, cast
 from pyslang import ast
 
 from dfe.errors import KernelError
-from dfe.kernel.interface import MAX_NAMED_WORDS, KernelInterface, KernelPort, NamedRegister, ScalarPort
+from dfe.kernel.interface import MAX_NAMED_WORDS, KernelInterface, NamedRegister, ScalarPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.verilog.elaborate import Elaboration
 
 _BLOCK_CONTROL = {"ADDR_AP_CTRL": 0x0, "ADDR_GIE": 0x4, "ADDR_IER": 0x8, "ADDR_ISR": 0xC}

@@ -7,8 +7,9 @@ from typing import Any
 from pyslang import ast
 
 from dfe.kernel.bus_signals import WishboneMode
-from dfe.kernel.interface import EdgeSensitivity, KernelPort, RegisterBus, ResetPort
+from dfe.kernel.interface import RegisterBus, ResetPort
 from dfe.kernel.pins import CorePins, PipelineDepth
+from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports.names import is_clock
 from dfe.kernel.verilog import latency
 from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal

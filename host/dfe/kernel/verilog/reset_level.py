@@ -6,7 +6,7 @@ from typing import Any
 from pyslang import SVInt
 from pyslang.ast import BinaryOperator, EvalContext, ExpressionKind, StatementKind, UnaryOperator
 
-from dfe.kernel.interface import EdgeSensitivity, KernelPort
+from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.sensitivity import InstanceInputs, signal_path

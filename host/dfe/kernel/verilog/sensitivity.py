@@ -6,7 +6,7 @@ from typing import Any
 from pyslang.ast import ArgumentDirection, EdgeKind, ExpressionKind, SymbolKind, TimingControlKind
 from pyslang.syntax import SyntaxKind
 
-from dfe.kernel.interface import EdgeSensitivity
+from dfe.kernel.port import EdgeSensitivity
 
 
 class InstanceInputs:

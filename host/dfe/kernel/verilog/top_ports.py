@@ -8,9 +8,9 @@ from pyslang import SVInt
 from pyslang.ast import ArgumentDirection, EvalContext, ExpressionKind, SymbolKind
 
 from dfe.errors import KernelError
-from dfe.kernel.interface import KernelPort
 from dfe.kernel.literals import identifier
 from dfe.kernel.pins import CorePins
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.wrapper import wrapper_error
 from dfe.kernel.verilog import walk

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dfe.errors import KernelError
 from dfe.kernel.converted import ConvertedDesign, FlatPort, read_converted
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.kernel.ports.portmap import PortMap
 from dfe.kernel.spec import KernelSpec

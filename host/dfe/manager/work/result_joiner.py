@@ -17,7 +17,7 @@ from dfe.data.media import MediaInfo
 from dfe.data.number_format import NumberFormat
 from dfe.data.output_sidebands import SidebandRuns, Sidebands, beats_before
 from dfe.errors import RunError
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.manager.work.output_sinks import JoinedBuffer, OutputSink, SinkType
 from dfe.runtime.flag_warnings import possible_warnings
 from dfe.runtime.memory.port_buffers import BufferKey, buffer_name

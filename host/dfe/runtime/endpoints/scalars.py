@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from dfe.kernel.interface import KernelInterface, KernelPort
+from dfe.kernel.interface import KernelInterface
+from dfe.kernel.port import KernelPort
 from dfe.protocol.registers import CAPTURE, RESULTS_ADDRESS, SCALARS_ADDRESS, SlotRegisterMap
 from dfe.runtime.request import RunRequest
 

@@ -15,7 +15,7 @@ from dfe.data import InputSource, OutputFormat
 from dfe.data.arrays import CheckedValues
 from dfe.data.disk import Stored
 from dfe.kernel import Kernel
-from dfe.kernel.interface import KernelPort
+from dfe.kernel.port import KernelPort
 from dfe.runtime.options import RunOptions
 from dfe.runtime.request import prepare
 from dfe.service.server.unpacking import run_options, source_of
