@@ -1,6 +1,8 @@
 """Makes a `KernelSpec` from Verilog sources."""
 
 import hashlib
+import importlib
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +46,10 @@ def read_kernel(
     arguments = (name or paths, top, parameters or {}, folders, defines or {}, portmap.load(ports), sof)
     if name or all(path.is_relative_to(HDL) for path in paths):
         return _read(*arguments)[0]
+    # A child reads the kernel while this process imports NumPy, so it has time to import the recognisers.
+    # With no such wait to fill, they are imported here, once for all children.
+    if "numpy" in sys.modules:
+        importlib.import_module("dfe.kernel.verilog.roles")
     return screened(str(paths[0]), _read, arguments)
 
 
