@@ -91,11 +91,11 @@ def min_end_s(load, devices):
 
 
 def _lengths_s(load, devices):
-    """With the transfers that no placement saves: results, and inputs that one task alone reads."""
+    """With the transfers that no placement saves: outputs, and inputs that one task alone reads."""
     readers = Counter(file for task in load.tasks for file in task.reads)
     own = {file for file, count in readers.items() if count == 1}
     own -= {file for task in load.tasks for file in task.writes}
-    moved = [task.final_bytes + sum(load.sizes[f] for f in task.reads if f in own) for task in load.tasks]
+    moved = [task.written_bytes + sum(load.sizes[f] for f in task.reads if f in own) for task in load.tasks]
     return [
         [times[device.is_board] + size * device.byte_s for device in devices]
         for times, size in zip(load.true_s, moved, strict=True)

@@ -54,7 +54,7 @@ class JoinPlan:
                 tuple(sorted({places[p] for task in _members(unit) for p in task.parents} - {place})),
                 reads=(),
                 writes=(),
-                final_bytes=0,
+                written_bytes=0,
             )
             for place, unit in enumerate(self.units)
         ]

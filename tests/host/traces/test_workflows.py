@@ -39,11 +39,11 @@ def makespan(policy, devices, workflow):
     return max(run.end for run in played(policy, devices, workflow).runs)
 
 
-def test_reloads_transfers_and_kept_files_add_up_as_by_hand():
-    # One board at 240 MB/s: three loads of 1 s, and the capture's 2 s. Nothing else crosses the link.
+def test_reloads_and_transfers_add_up_as_by_hand():
+    # One board at 240 MB/s: three loads of 1 s, the capture's 2 s, and 1 s each way for four files.
     work_s = 1 / speed_up("split") + 120 / speed_up("filter") + 4 / speed_up("compare")
     alone = dfe.replay(EXAMPLE, boards=1, policy="all-boards")
-    assert (alone.makespan, alone.reloads) == (pytest.approx(3 + 2 + work_s), 3)
+    assert (alone.makespan, alone.reloads) == (pytest.approx(3 + 2 + 8 + work_s), 3)
     assert dfe.replay(EXAMPLE, boards=1, policy="all-cpu").makespan == 65
     assert dfe.replay(EXAMPLE, EXAMPLE, boards=1, policy="all-cpu", cpus=1, arrivals=[5, 500]).makespan == 620
 
@@ -56,7 +56,19 @@ def test_a_file_goes_between_boards_through_the_host_and_a_result_comes_home():
     boards = [DeviceView("near", True, 0, 1), DeviceView("far", True, 0, 10)]
     runs = played("heft", boards, Workflow(tasks, {"f": 3, "b": 2, "c": 2})).runs
     moved = {run.device: run.end - run.start - 1e4 / speed_up(FAST) for run in runs if run.task != "a"}
-    assert moved == pytest.approx({"near": 2, "far": 3 + 30 + 20})
+    assert moved == pytest.approx({"near": 2, "far": 30 + 20})
+    assert runs[0].end - runs[0].start == 3
+
+
+@pytest.mark.parametrize(("between", "moved_s"), [("one", 0), ("another", 5)])
+def test_a_board_keeps_a_file_until_it_is_reloaded(between, moved_s):
+    tasks = [
+        RecordedTask("a", "one", 0, [], ["f"], []),
+        RecordedTask("b", between, 0, ["a"], [], []),
+        RecordedTask("c", "one", 0, ["b"], ["f"], []),
+    ]
+    runs = played("heft", [DeviceView("board", True, 1, 1)], Workflow(tasks, {"f": 5})).runs
+    assert [run.end - run.start for run in runs] == [5, 0, moved_s]
 
 
 def test_clustering_pays_for_a_reload_that_only_the_group_repays():
@@ -123,7 +135,7 @@ def test_any_schedule_is_one_that_could_be_run(policy, seed, count, width, board
 def confined(seed, count, sides):
     """Without files. Each task runs on only some `sides`: cores are False, and boards True."""
     load, rng = WorkflowWorkload([layered(count, seed, 6)], [0], 0.87), random.Random(seed)
-    load.tasks = [task._replace(reads=(), writes=(), final_bytes=0) for task in load.tasks]
+    load.tasks = [task._replace(reads=(), writes=(), written_bytes=0) for task in load.tasks]
     for number in range(count):
         able = rng.choice(sides)
         for times in (load.true_s, load.predicted_s):
@@ -190,7 +202,7 @@ def test_a_waiting_core_takes_a_ready_task_unless_that_delays_one_that_matters_m
         unstarted=[1, 2],
         ready=[2],
         ends_s={0: 1},
-        copies={},
+        copies=[(), ()],
         free_s=[0, 1],
         images=[None, None],
         queues=[[1], [2]],

@@ -121,7 +121,7 @@ class TaskDispatcher:
             unstarted=self._lists.unstarted,
             ready=sorted(ready, key=self._lists.place_of),
             ends_s=self._ends_s,
-            copies={},
+            copies=[()] * len(self._devices),
             free_s=free_s,
             images=self._images,
             queues=self._queues,

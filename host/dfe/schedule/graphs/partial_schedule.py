@@ -3,9 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from dfe.schedule.graphs.view import FileLocations, GraphView, Queues, TaskView
+from dfe.schedule.graphs.view import GraphView, Queues, TaskView
 
-_ON_HOST = FileLocations()
 _GAPS = 8
 """How many idle stretches of a device are remembered, for later tasks to fill."""
 
@@ -18,10 +17,11 @@ class PartialSchedule:
         self.free_s = [free_s if free_s > view.now_s else view.now_s for free_s in view.free_s]
         self.images = list(view.images)
         self.ends_s: dict[int, float] = {}
-        self.copies: dict[int, FileLocations] = {}
         self.placed: list[tuple[float, int, int]] = []
         """The start, number and device of each task."""
         self._bytes_s = [device.byte_s for device in view.devices]
+        self._old_copies = list(view.copies)
+        self._new_copies: list[set[int]] = [set() for _ in view.devices]
         self._gaps: list[list[tuple[float, float, str]]] = [[] for _ in view.devices]
 
     def ready_s(self, task: TaskView) -> float:
@@ -33,19 +33,26 @@ class PartialSchedule:
 
     def moves_s(self, task: TaskView, weights: Mapping[int, float] | None = None) -> list[float]:
         """On each device, the time to fetch its files and return its results. Files may count by weight."""
-        view, to_host_s, size, held = self.view, 0.0, task.final_bytes, []
-        bytes_s = self._bytes_s
-        for file in task.reads:
-            file_s, boards = self.copies.get(file) or view.copies.get(file, _ON_HOST)
-            weight = weights[file] if weights else 1.0
-            to_host_s += file_s * weight
-            size += view.sizes[file] * weight
-            for board in boards:
-                held.append((board, (file_s + view.sizes[file] * bytes_s[board]) * weight))
-        moves_s = [to_host_s + size * byte_s for byte_s in bytes_s]
-        for board, saved_s in held:
-            moves_s[board] = moves_s[board] - saved_s if moves_s[board] > saved_s else 0.0
-        return moves_s
+        sizes = self.view.sizes
+        files = {file: sizes[file] * (weights[file] if weights else 1.0) for file in task.reads}
+        size = task.written_bytes + sum(files.values())
+        return [
+            byte_s * (self._moved_bytes(task, device, files) if files and image == task.kind else size)
+            for device, (byte_s, image) in enumerate(zip(self._bytes_s, self.images, strict=True))
+        ]
+
+    def move_s(self, task: TaskView, device: int) -> float:
+        """As `moves_s`, for one device."""
+        byte_s = self._bytes_s[device]
+        return byte_s and byte_s * self._moved_bytes(
+            task, device, {f: self.view.sizes[f] for f in task.reads}
+        )
+
+    def _moved_bytes(self, task: TaskView, device: int, files: Mapping[int, float]) -> float:
+        if self.images[device] != task.kind:
+            return task.written_bytes + sum(files.values())
+        old, new = self._old_copies[device], self._new_copies[device]
+        return task.written_bytes + sum(size for f, size in files.items() if f not in new and f not in old)
 
     def start_s(
         self, task: TaskView, device: int, ready_s: float, length_s: float, reloads: float = 1.0
@@ -94,7 +101,7 @@ class PartialSchedule:
         """Returns its end."""
         view = self.view
         task, spec = view.tasks[number], view.devices[device]
-        length_s = self.fetch(task, device) + view.times(number)[spec.is_board]
+        length_s = self.move_s(task, device) + view.times(number)[spec.is_board]
         start_s, gaps = self.start_s(task, device, self.ready_s(task), length_s), self._gaps[device]
         self.ends_s[number] = end_s = start_s + length_s
         self.placed.append((start_s, number, device))
@@ -108,24 +115,12 @@ class PartialSchedule:
             loaded_s = self.free_s[device] + spec.reload_s * (self.images[device] != task.kind)
             if loaded_s < start_s:
                 gaps.append((loaded_s, start_s, task.kind))
+            if self.images[device] != task.kind:
+                self._old_copies[device], self._new_copies[device] = (), set()
+            self._new_copies[device].update(task.reads, task.writes)
             self.free_s[device], self.images[device] = end_s, task.kind
         del gaps[:-_GAPS]
         return end_s
-
-    def fetch(self, task: TaskView, device: int) -> float:
-        """As `moves_s`, and notes the copies: a board keeps what it has fetched or written."""
-        view, copies = self.view, self.copies
-        byte_s, is_board = view.devices[device].byte_s, view.devices[device].is_board
-        moves_s = task.final_bytes * byte_s
-        for file in task.reads:
-            to_host_s, boards = copies.get(file) or view.copies.get(file, _ON_HOST)
-            if device not in boards:
-                moves_s += to_host_s + view.sizes[file] * byte_s
-                if is_board:
-                    copies[file] = FileLocations(to_host_s, (*boards, device))
-        for file in task.writes if is_board else ():
-            copies[file] = FileLocations(view.sizes[file] * byte_s, (device,))
-        return moves_s
 
     def queues(self) -> Queues:
         queues: list[list[int]] = [[] for _ in self.free_s]

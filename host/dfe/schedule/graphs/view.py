@@ -1,7 +1,7 @@
 """All that a policy for graphs is shown. Tasks, files and devices are numbered, parents before children."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -24,15 +24,8 @@ class TaskView(NamedTuple):
     parents: tuple[int, ...]
     reads: tuple[int, ...]
     writes: tuple[int, ...]
-    final_bytes: float
-    """Of the files that it writes and no task reads. Those go to the host."""
-
-
-class FileLocations(NamedTuple):
-    """Where a file is."""
-
-    to_host_s: float = 0.0
-    boards: tuple[int, ...] = ()
+    written_bytes: float
+    """Of all the files that it writes. They go to the host, since a reload loses a board's memory."""
 
 
 Times = tuple[float, float]
@@ -58,8 +51,8 @@ class GraphView:
     """Those of them whose parents have ended."""
     ends_s: Mapping[int, float]
     """Of each task that has started: as expected, until it is known."""
-    copies: Mapping[int, FileLocations]
-    """Of the files that are not just on the host."""
+    copies: Sequence[Collection[int]]
+    """For each board, the files that it has fetched or written since its last reload."""
     free_s: Sequence[float]
     images: Sequence[str | None]
     queues: Queues
@@ -101,7 +94,7 @@ def upward_ranks(
             able = len(devices) - len(boards)
             total_s = able * core_s
         if board_s < math.inf:
-            moved = sum(sizes[file] for file in task.reads) + task.final_bytes
+            moved = sum(sizes[file] for file in task.reads) + task.written_bytes
             able += len(boards)
             total_s += len(boards) * board_s + reloads_s + moved * bytes_s
         ranks[number] += total_s / max(able, 1)

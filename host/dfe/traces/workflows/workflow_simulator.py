@@ -10,7 +10,7 @@ from dfe.schedule.graphs import GraphPolicy
 from dfe.schedule.graphs.dispatch import ReadyLists
 from dfe.schedule.graphs.estimates import OVERDUE, TaskTimeEstimates
 from dfe.schedule.graphs.partial_schedule import PartialSchedule
-from dfe.schedule.graphs.view import DeviceView, FileLocations, GraphView, upward_ranks
+from dfe.schedule.graphs.view import DeviceView, GraphView, upward_ranks
 from dfe.traces.workflows.workload import WorkflowWorkload
 
 RERANKED = 1024
@@ -44,7 +44,7 @@ class WorkflowSimulator:
         ranks = upward_ranks(load.tasks, load.sizes, self._times, devices)
         self._lists = ReadyLists(load.tasks, ranks, [lambda _: True])
         self.ends_s: dict[int, float] = {}
-        self._copies: dict[int, FileLocations] = {}
+        self._copies: list[set[int]] = [set() for _ in devices]
         self._free_s = [0.0] * len(devices)
         self._images: list[str | None] = [None] * len(devices)
         self._queues: list[deque[int]] = [deque() for _ in devices]
@@ -105,6 +105,7 @@ class WorkflowSimulator:
         task = self._load.tasks[number]
         if spec.is_board and self._images[device] != task.kind:
             self._images[device], self._free_s[device] = task.kind, now_s + spec.reload_s
+            self._copies[device].clear()
             self.reloads.append(TaskInterval(task.kind, now_s, now_s + spec.reload_s, spec.name))
             heapq.heappush(self._events, (now_s + spec.reload_s, device, _RELOAD))
         elif self._lists.awaited[number]:
@@ -112,8 +113,8 @@ class WorkflowSimulator:
         else:
             self._queues[device].popleft()
             self._lists.start(number)
-            moved_s = now_s + (draft := PartialSchedule(view)).fetch(task, device)
-            self._copies.update(draft.copies)
+            moved_s = now_s + PartialSchedule(view).move_s(task, device)
+            self._copies[device].update(task.reads, task.writes)
             end_s = moved_s + self._load.true_s[number][spec.is_board]
             self.runs.append(TaskInterval(self._load.ids[number], now_s, end_s, spec.name))
             self.kinds.append(task.kind)

@@ -48,7 +48,6 @@ class WorkflowWorkload:
     def _add(self, workflow: Workflow) -> None:
         numbers = {task.id: len(self.tasks) + index for index, task in enumerate(workflow.tasks)}
         files = {name: len(self.sizes) + index for index, name in enumerate(workflow.sizes)}
-        read = {name for task in workflow.tasks for name in task.reads}
         speed_ups = {kind: speed_up(kind) for kind in {task.kind for task in workflow.tasks}}
         self.sizes += workflow.sizes.values()
         for task in workflow.tasks:
@@ -59,7 +58,7 @@ class WorkflowWorkload:
                     task.kind,
                     parents=tuple(numbers[parent] for parent in task.parents),
                     reads=tuple(files[name] for name in task.reads),
-                    writes=tuple(files[name] for name in task.writes if name in read),
-                    final_bytes=sum(workflow.sizes[name] for name in task.writes if name not in read),
+                    writes=tuple(files[name] for name in task.writes),
+                    written_bytes=sum(workflow.sizes[name] for name in task.writes),
                 )
             )
