@@ -1,6 +1,8 @@
 """`buffers` in the jobs of managers and daemons, and `Buffer`s on leased boards."""
 
+import contextlib
 import gc
+import sys
 import weakref
 from dataclasses import replace
 from pathlib import Path
@@ -164,6 +166,33 @@ def test_no_user_gets_anothers_memory(served):
         leave()
         with other.lease() as ring:
             assert not peek(ring.board(0)).any()
+
+
+def test_the_buffers_that_wait_in_a_daemon_are_limited_by_user_and_in_all(tmp_path):
+    with_small_limits = (
+        "import sys, dfe.cli; from dfe.service.server import jobs; del sys.argv[1:4]; "
+        "jobs.MAX_BUFFER_BYTES_OF_A_USER, jobs.MAX_BUFFER_BYTES = 100_000, 150_000; dfe.cli.main()"
+    )
+    buffers = {"counts": np.zeros(15_000, np.uint32)}
+    with Served(tmp_path, "--boards", 1, wrapper=[sys.executable, "-c", with_small_limits]) as daemon:
+        first, second, third = (daemon.connect(daemon.add_user(name)) for name in "abc")
+
+        def submit(client):
+            return client.submit(TALLY, X, buffers=buffers, at=1e5)
+
+        waiting = submit(first)
+        with pytest.raises(dfe.Error, match="too many bytes of buffers"):
+            submit(first)
+        submit(second)
+        with pytest.raises(dfe.Error, match="too many bytes of buffers"):
+            submit(third)
+        waiting.cancel()
+
+        def has_room():
+            with contextlib.suppress(dfe.Error):
+                return submit(third)
+
+        until(has_room)
 
 
 def test_the_daemon_reads_no_file_that_a_buffer_names(served):
