@@ -53,6 +53,11 @@ def test_a_kernel_that_computes_in_silence_is_waited_for(board, options):
     assert (result.data.tolist(), result.scalars["steps_done"]) == (heated(TILE, 30), 30)
 
 
+def test_an_array_that_feeds_itself_is_waited_for_and_then_seen_to_rest(short_limit):
+    result = dfe.run(kernel("chained"), [1, 2, 3], scalars={"pause": 200_000})
+    assert (result.data.tolist(), result.warnings) == ([1, 3], [])
+
+
 def test_each_chunk_is_waited_for():
     steps = [2, 100, 2, 2]
     with dfe.Manager(2) as manager:

@@ -28,6 +28,8 @@ _LOCAL = re.compile(r"(?!return |goto )[\w:]+(?:<.*>)? ([A-Za-z_]\w*);")
 _CALL = re.compile(r"(Vmodel\w+)\(\(?&?(vlSelf|TOP\w*)\)?\);")
 _BRANCH = re.compile(r"(\} else )?if \((.*)\) \{")
 _TRIGGER_VECTOR = re.compile(r"TOP\.__V\w+Triggered(?:Acc)?(?:\.\w+)?")
+_ARRAY_TRIGGER = re.compile(rf"(TOP\w*\.__Vtrigprevexpr\w+)\.(neq|assign)\(({MEMBER.pattern})\)")
+"""How a model sees that an array has changed, where logic both reads and drives that."""
 _EACH_CYCLE = re.compile(r"Vmodel___024root___eval_(?:triggers\w*__)?(?:sample|ico|act|inact|nba|obs|react)")
 _SETTLING = re.compile(r"Vmodel___024root___eval_stl")
 _PREAMBLE = ("TEXT", "VL_DEBUG_IF", "Vmodel__Syms*", "auto& ", "(void)", "VL_ATTR_UNUSED", "return")
@@ -159,6 +161,7 @@ class GeneratedModel:
             if resolved == text:
                 break
             text = resolved
+        text = _ARRAY_TRIGGER.sub(_without_method, text)
         lines = list(_whole_statements(_LINE_END.split(text)))
         declared = {line: match[1] for line in lines if (match := _LOCAL.fullmatch(line))}
         local = set(declared.values())
@@ -171,6 +174,12 @@ class GeneratedModel:
 
     def _through_cell(self, match: re.Match[str]) -> str:
         return f"{self._cells[match[1]]}." if match[1] in self._cells else match[0]
+
+
+def _without_method(call: re.Match[str]) -> str:
+    """The same in a form that is known to touch nothing else, as a method in general is not."""
+    earlier, method, array = call.groups()
+    return f"{earlier} = {array}" if method == "assign" else f"VL_NEQ_UNPACKED({earlier}, {array})"
 
 
 def _whole_statements(lines: Iterable[str]) -> Iterator[str]:

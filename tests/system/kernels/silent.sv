@@ -219,3 +219,19 @@ module queued_sum (input clk, rst, input s_valid, input [31:0] s_data, output s_
     if (rst) {next, left, total} <= 0;
   end
 endmodule
+
+// Gives its odd samples after a wait. One assignment both reads and drives the array through which it counts.
+module chained (input clk, rst, input [31:0] pause, input s_valid, input [7:0] s_data, output s_ready,
+                output reg m_valid, output reg [7:0] m_data);
+  reg [31:0] left;
+  wire [31:0] link[3];
+  assign link[0] = left;
+  assign {link[2], link[1]} = {link[1] - 32'd2, link[0] + 32'd1};
+  assign s_ready = left == 0;
+  always @(posedge clk) begin
+    m_valid <= left == 1 && m_data[0];
+    if (left != 0) left <= link[2];
+    else if (s_valid) {left, m_data} <= {pause, s_data};
+    if (rst) {left, m_valid} <= 0;
+  end
+endmodule
