@@ -176,3 +176,35 @@ def test_another_boards_buffer_is_an_input_by_its_values_and_never_an_output(boa
 def test_a_target_without_memory_says_so():
     with dfe.Board("emu:acorn") as board, pytest.raises(dfe.InputError, match="acorn has no memory"):
         board.buffer([1])
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [([70_000], "f2"), ([1e300], "f4"), ([1e300j], "c8"), ([2**63, -1], "u8"), ([np.nan], "i4")],
+)
+def test_a_number_beyond_the_range_of_a_buffer_is_refused(board, values, dtype):
+    with pytest.raises(dfe.InputError, match="not all of these values fit"):
+        board.buffer(values, dtype)
+
+
+def test_large_integers_in_a_list_and_infinities_keep_their_values(board):
+    for values, dtype in [([[2**63 + 1, 1]], "u8"), ([2**53 + 1, 1.0], "i8"), ([np.inf, 0.5], "f2")]:
+        assert board.buffer(values, dtype).read().tolist() == values
+
+
+def test_an_output_may_not_have_the_buffer_of_a_memory_port(board):
+    counts = board.buffer(4, np.uint32)
+    with pytest.raises(dfe.InputError, match="Give it its own"):
+        board.run("examples/tally.sv", [0, 0, 1, 1], buffers={"counts": counts}, output=counts)
+
+
+def test_beats_that_lack_bytes_do_not_shift_the_elements_of_a_buffer(board):
+    rows = np.arange(1, 13, dtype=np.uint8).reshape(4, 3)
+    with pytest.raises(dfe.RunError, match="lack bytes"):
+        board.run("loopback", rows, lanes={"s_axis": 4}, output=board.buffer(4, np.uint32))
+    octets, halves = board.buffer((4, 3), np.uint8), board.buffer((4, 2), np.uint16)
+    board.run("loopback", rows, lanes=4, output=octets)
+    assert np.array_equal(octets.read(), rows)
+    with pytest.warns(dfe.RunWarning, match="went over the host's link"):
+        board.run("loopback", rows, lanes={"s_axis": 4, "m_axis": 2}, output=halves)
+    assert np.array_equal(halves.read(), np.pad(rows, [(0, 0), (0, 1)]).view(np.uint16))

@@ -367,9 +367,8 @@ def prepare_run(
 ) -> RunRequest:
     """A request with its inputs. With `copy`, the caller may change those afterwards."""
     request = prepare(kernel, given, home, has_inputs=bool(inputs)).with_inputs(inputs, copy=copy)
-    check_output_buffers(
-        request.output_buffers, map(request.format, request.kernel.interface.outputs), request.sources
-    )
+    forms = map(request.format, request.kernel.interface.outputs)
+    check_output_buffers(request.output_buffers, forms, request.sources, request.buffers)
     request.check_can_end()
     request.check_scalars()
     return request

@@ -69,7 +69,7 @@ class Buffer:
     def write(self, values: ArrayLike) -> None:
         """Replaces its values, once the runs that were submitted with it are done.
 
-        They must have its shape, or be one value for all, and its dtype must hold each exactly.
+        They must have its shape, or be one value for all, and its dtype must hold each. Floats are rounded.
         """
         contents, memory = self._contents, self._home.memory
         array = exactly(values, self.dtype)
@@ -129,7 +129,7 @@ def new_values(values: object, dtype: DTypeLike | None, capacity: int) -> Array:
 
 
 def exactly(values: object, dtype: np.dtype[Any] | None) -> Array:
-    """A copy in that dtype, or else their own, little-endian. Raises `InputError` if a value would change."""
+    """A copy in that dtype, or else their own, little-endian. Raises `InputError` unless all values fit."""
     given = np.asarray(values)
     dtype = (given.dtype if dtype is None else dtype).newbyteorder("<")
     if given.dtype.hasobject or dtype.hasobject or {given.dtype.kind, dtype.kind} - set("biufcV"):
@@ -142,6 +142,23 @@ def exactly(values: object, dtype: np.dtype[Any] | None) -> Array:
         raise InputError(f"values of {given.dtype} cannot go in a buffer of {dtype}. Convert them first")
     with np.errstate(all="ignore"):
         array = np.array(given, dtype, order="C")
-    if dtype.kind in "biu" and not np.array_equal(array, given):
+    if dtype.kind in "fc":
+        fits = np.array_equal(np.isfinite(array), np.isfinite(given))
+    elif given.dtype.kind == "f" and isinstance(values, list | tuple):
+        # NumPy makes floats of a list such as [2**63 + 1, 1], which rounds it.
+        array, fits = _whole_numbers(np.array(values, object), dtype)
+    else:
+        fits = np.array_equal(array, given)
+    if not fits:
         raise InputError(f"not all of these values fit {dtype}. Convert them first, or use a wider dtype")
     return array
+
+
+def _whole_numbers(numbers: Array, dtype: np.dtype[Any]) -> tuple[Array, bool]:
+    """Number objects in an integer dtype, and whether each has kept its value."""
+    try:
+        whole = [int(number) for number in numbers.flat]
+        array = np.array(whole, dtype).reshape(numbers.shape)
+    except (OverflowError, ValueError):
+        return numbers, False
+    return array, array.ravel().tolist() == whole == numbers.ravel().tolist()

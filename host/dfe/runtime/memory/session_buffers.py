@@ -73,6 +73,7 @@ class SessionBuffers:
                 array = outputs.pop(name)
                 self._values[name] = contents.handle
                 if isinstance(channel, BufferOutputChannel):
+                    _check_elements_are_whole(channel, contents, self._request.counts.get(name))
                     elements = -(-channel.written_bytes // contents.dtype.itemsize)
                     warnings += _lost_sidebands(channel)
                 else:
@@ -106,6 +107,19 @@ class SessionBuffers:
 def overflow_problem(name: str, contents: BufferContents) -> str:
     """For an output that does not fit."""
     return f"output {name} gave more than the {contents.size:,} elements of its buffer. Make that larger"
+
+
+def _check_elements_are_whole(
+    channel: BufferOutputChannel, contents: BufferContents, count: int | None
+) -> None:
+    """The memory unit leaves out the bytes that are not kept, which shifts all later elements."""
+    stream, size = channel.stream, contents.dtype.itemsize
+    beats = channel.beats if count is None else min(channel.beats, count)
+    if stream.keep and size > 1 and channel.written_bytes < beats * stream.beat_bytes:
+        raise RunError(
+            f"output {stream.name} gave beats that lack bytes, so they are not elements of {contents.dtype}. "
+            f"Use a buffer of uint8 with lanes={stream.width // 8}, or leave out `output`"
+        )
 
 
 def _lost_sidebands(channel: OutputChannel) -> Iterator[str]:

@@ -12,6 +12,7 @@ from dfe.data.buffer_contents import BufferContents
 from dfe.errors import InputError
 from dfe.kernel.interface import StreamPorts
 from dfe.runtime.memory.buffer import Buffer
+from dfe.runtime.memory.port_buffers import PortBuffers
 from dfe.runtime.value_checks import by_stream
 
 
@@ -75,15 +76,19 @@ def link_warning(stream: StreamPorts) -> str:
 
 
 def check_output_buffers(
-    buffers: Mapping[str, BufferContents], forms: Iterable[OutputFormat], sources: Sequence[InputSource]
+    buffers: Mapping[str, BufferContents],
+    forms: Iterable[OutputFormat],
+    sources: Sequence[InputSource],
+    ports: PortBuffers,
 ) -> None:
     """Raises `InputError` unless each is its output's alone, and can hold each value that it may give."""
     others = [source.values.buffer for source in sources]
+    others += [window.contents for window in ports.windows.values()]
     for form in forms if buffers else ():
         if contents := buffers.get(form.stream.name):
             if contents in others:
                 raise InputError(
-                    f"another stream of this run has the buffer of {form.stream.name}. Give it its own"
+                    f"another stream or port also has the buffer of {form.stream.name}. Give it its own"
                 )
             others.append(contents)
             _check_output(form, contents)
@@ -108,7 +113,9 @@ def is_written_on_board(form: OutputFormat, contents: BufferContents) -> bool:
     is_exact = not form.element.names and not form.element.shape and not is_converted
     # The memory unit learns too late of a wide beat's missing bytes.
     has_long_pads = bool(stream.keep) and stream.beat_bytes > 4
-    fills = form.width * form.lanes == stream.width and not has_long_pads
+    # It leaves out the bytes that are not kept. With such lanes, nothing would show that it has cut one.
+    may_cut_lanes = bool(stream.keep) and size > 1 and form.lanes > 1
+    fills = form.width * form.lanes == stream.width and not (has_long_pads or may_cut_lanes)
     return is_exact and fills and _is_laid_out(stream, size, form.lanes)
 
 
