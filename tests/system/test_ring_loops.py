@@ -88,6 +88,25 @@ def test_a_feedback_needs_one_writer_that_fits(ring):
         ring.split([1, 2])[0].stage(0, "fir", back)
 
 
+def test_a_feedback_cannot_change_the_dtype_of_its_readers_output(ring):
+    writer, back = ring.stage(0, "loopback", np.int32([-15, 3])), ring.feedback()
+    ring.stage(1, "loopback", back)
+    with pytest.raises(dfe.InputError, match=r"taken to be uint32, .* would make it int32"):
+        back.connect(writer)
+    back = ring.feedback()
+    reader = ring.stage(1, "loopback", back, dtype=np.int32)
+    back.connect(writer)
+    assert ring.run(reader).data.tolist() == [-15, 3]
+
+
+def test_a_feedback_keeps_rows_and_sidebands(ring):
+    kernel, back = dfe.Kernel(CORES / "tagged_stage.sv", parameters={"WIDTH": 32}), ring.feedback()
+    reader = ring.stage(1, kernel, back)
+    back.connect(ring.stage(0, kernel, np.uint32([[1], [2]]), sidebands={"s_tdest": [[5], [3]]}))
+    result = ring.run(reader)[reader]
+    assert (result.data.tolist(), result.sidebands["m_tdest"].tolist()) == ([[1], [2]], [[5], [3]])
+
+
 def test_a_feedback_is_checked_for_sign_as_any_link_is(ring):
     back = ring.feedback()
     stage = ring.stage(0, "fir", back)

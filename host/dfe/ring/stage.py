@@ -120,15 +120,28 @@ class Feedback:
             raise InputError(f"this feedback is already connected, to {self._output}")
         if not (output := as_output(writer, self._owner)):
             raise InputError(f"connect takes a stage or one of its outputs, not a {type(writer).__name__}")
-        linked = [_linked_source(stage.request, number, output).values for stage, number in self._readers]
-        for (stage, number), values in zip(self._readers, linked, strict=True):
-            # The dtypes of its outputs stay, since other stages have been checked against them.
-            sources = list(stage.request.sources)
-            own = replace(sources[number].values, needs_sign_check=values.needs_sign_check)
-            sources[number] = replace(sources[number], values=own)
-            stage.request, stage.links[number] = replace(stage.request, sources=tuple(sources)), output
+        requests = {stage: stage.request for stage, _ in self._readers}
+        for stage, number in self._readers:
+            sources = list(requests[stage].sources)
+            sources[number] = _linked_source(requests[stage], number, output)
+            requests[stage] = requests[stage].with_inputs(sources, copy=False)
+        for stage, request in requests.items():
+            _check_same_outputs(stage, request, output)
+        for stage, number in self._readers:
+            stage.request, stage.links[number] = requests[stage], output
             stage.open_inputs.remove(number)
         self._output = output
+
+
+def _check_same_outputs(stage: StagePlan, connected: RunRequest, output: StageOutput) -> None:
+    """Other stages have been checked against its outputs, so a connection must not change their dtypes."""
+    for stream in connected.kernel.interface.outputs:
+        before, after = stage.element(stream), connected.format(stream).element
+        if before != after:
+            raise InputError(
+                f"output {stream.name} of {stage} was taken to be {before}, and {output} would make it "
+                f"{after}. Say which it is, with `formats` or `dtype` for that stage"
+            )
 
 
 def as_output(given: object, owner: object) -> StageOutput | None:
