@@ -6,6 +6,7 @@ import gc
 import os
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -190,6 +191,16 @@ def test_a_board_that_is_dropped_ends_its_process_at_once():
         del board
         with pytest.raises(ProcessLookupError):
             os.kill(process, 0)
+    finally:
+        gc.enable()
+
+
+def test_a_run_lets_go_of_its_result_with_no_garbage_collection(board):
+    gc.disable()
+    try:
+        result = weakref.ref(board.run("loopback", X))
+        board.run("loopback", X)
+        assert result() is None
     finally:
         gc.enable()
 

@@ -76,7 +76,6 @@ class Board:
         self._running: dict[RunSession, _QueuedRun] = {}
         self._is_recording = False
         self._is_closed = False
-        self._home = BoardBuffers(connection, self._runs_using, self._wait, self._check_open)
 
     def buffer(self, values: ArrayLike | int | tuple[int, ...], dtype: DTypeLike | None = None) -> Buffer:
         """Makes an array in the board's memory. It lasts until it is freed, or the board is closed.
@@ -87,7 +86,9 @@ class Board:
         """
         target = self._connection.transport.target
         target.check_memory()
-        return Buffer(self._home, new_values(values, dtype, target.memory_bytes))
+        # The board keeps no `BoardBuffers`, which refers to it: one that is dropped must end at once.
+        home = BoardBuffers(self._connection, self._runs_using, self._wait, self._check_open)
+        return Buffer(home, new_values(values, dtype, target.memory_bytes))
 
     def load(self, *kernels: KernelLike) -> None:
         """Puts one kernel in each slot, once the runs already submitted are done."""
@@ -98,7 +99,7 @@ class Board:
     @documented(RunOptions)
     def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
         """Runs a kernel from reset, and waits for its result. The arguments are those of `dfe.run`."""
-        run = self._enqueue(prepare_run(kernel, inputs, options, copy=False, home=self._home))
+        run = self._enqueue(prepare_run(kernel, inputs, options, copy=False, home=self._connection.memory))
         try:
             return run.future.result()
         finally:
@@ -106,11 +107,13 @@ class Board:
 
     def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
         """Like `run`, but returns at once. Runs in different slots go on side by side."""
-        return self._enqueue(prepare_run(kernel, inputs, options, copy=True, home=self._home)).future
+        return self._enqueue(
+            prepare_run(kernel, inputs, options, copy=True, home=self._connection.memory)
+        ).future
 
     def stream(self, kernel: KernelLike, /, **options: Unpack[RunOptions]) -> Stream:
         """Starts a kernel and keeps its slot until the stream is closed."""
-        return self._open_stream(prepare_stream(kernel, options, self._home))
+        return self._open_stream(prepare_stream(kernel, options, self._connection.memory))
 
     def _open_stream(self, request: RunRequest, on_close: Callable[[], None] = lambda: None) -> Stream:
         with self._lock:

@@ -82,7 +82,7 @@ class RunRequest:
     buffers: PortBuffers = field(default_factory=PortBuffers)
     output_buffers: Mapping[str, BufferContents] = field(default_factory=dict)
     home: object = None
-    """The board whose `Buffer`s it may use in place."""
+    """The board memory whose `Buffer`s it may use in place."""
     is_chunk: bool = False
     """If so, its result leaves out the buffers that it did not write."""
     whole: frozenset[str] = frozenset()
@@ -201,7 +201,7 @@ class RunRequest:
             raise InputError(f"input {stream.name} cannot be Whole here. Pass its data as it is")
         lanes = self.lanes.get(stream.name, 1)
         check = partial(InputSource.of, stream, lanes=lanes, copy=copy, reading=self.reading(stream))
-        if isinstance(data, Buffer) and data._home is self.home and not self.is_open:
+        if isinstance(data, Buffer) and data._home.memory is self.home and not self.is_open:
             has_sidebands = any(port.name in self.sidebands for port in stream.sidebands.values())
             source = buffer_source(stream, data, lanes, check, may_stay=not has_sidebands)
         else:

@@ -57,7 +57,7 @@ class SlotSession(SlotEndpoints):
         """How long it may be silent. A timeout is the caller's word that it may take longer."""
         self.error: Exception | None = None
         self._on_settled: Callable[[], None] | None = None
-        """Set once it has ended, and waits only for its buffers."""
+        """Set while it waits only for its buffers. It refers to this session, and so keeps its data."""
 
         # Random stalls are not the kernel's silence. A longer pause than this has a chance below 1e-27.
         longest_stall = math.ceil(64 / (1 - max(request.stall) / 256)) if any(request.stall) else 0
@@ -181,7 +181,7 @@ class SlotSession(SlotEndpoints):
     def control_packets(self) -> list[Buffer]:
         """What goes ahead of the data: credit, settings, and a request for the counters if one is due."""
         buffers = [*self._credits(), *self.settings()]
-        if self._is_poll_due() and not (self._is_polling or self._on_settled):
+        if self._is_poll_due() and not (self._is_polling or self._on_settled or self.is_over):
             buffers.append(self.place.poll(self._reply_words))
             self._is_polling, self._polled_at, self._was_active_since_poll = True, self.age_cycles, False
         return buffers
@@ -215,10 +215,11 @@ class SlotSession(SlotEndpoints):
 
     def check_settled(self) -> None:
         if self._on_settled and not self.is_over and (not self.buffers or self.buffers.is_settled):
-            self._on_settled()
+            on_settled, self._on_settled = self._on_settled, None
+            on_settled()
 
     def fail(self, error: Exception) -> None:
-        self.error, self.is_over = error, True
+        self.error, self.is_over, self._on_settled = error, True, None
         for decoder in self.decoders:
             decoder.discard()
 

@@ -68,7 +68,7 @@ def buffer_name(key: BufferKey) -> str:
 
 
 def port_buffers(kernel: Kernel, given: object, home: object) -> PortBuffers:
-    """Checks `buffers` against the kernel. A `Buffer` must be on the board `home`."""
+    """Checks `buffers` against the kernel. A `Buffer` must be in the board memory `home`."""
     if not isinstance(given, Mapping):
         raise InputError('buffers must map names to arrays, as in {"src": a}')
     if not (ports := kernel.interface.memory):
@@ -87,7 +87,7 @@ def port_buffers(kernel: Kernel, given: object, home: object) -> PortBuffers:
     shared: dict[int, BufferContents] = {}
     windows: dict[BufferKey, BufferWindow] = {}
     for key, value in given.items():
-        if isinstance(value, Buffer) and value._home is not home:
+        if isinstance(value, Buffer) and value._home.memory is not home:
             raise InputError(f"buffer {key!r} is on another board. Pass its values, from read()")
         values = value if isinstance(value, Buffer) else _array(key, value, is_typed=key not in rams)
         if isinstance(key, str) and key in rams:

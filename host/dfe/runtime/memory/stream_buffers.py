@@ -29,7 +29,7 @@ def split_output(
         return output, {}
     given = by_stream("output", output, streams)
     buffers = {name: one for name, one in given.items() if isinstance(one, Buffer)}
-    if any(one._home is not home for one in buffers.values()):
+    if any(one._home.memory is not home for one in buffers.values()):
         raise InputError("an output can go to a Buffer only in a run on that buffer's own Board")
     files = {name: one for name, one in given.items() if name not in buffers}
     return files or None, {name: one._contents for name, one in buffers.items()}
