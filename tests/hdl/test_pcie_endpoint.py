@@ -23,6 +23,8 @@ SOURCES = [
     Path(__file__).with_name("pcie_loop.sv"),
 ]
 HARD_BLOCK_COMPLETIONS = 36
+LONG_EXCHANGE_CYCLES = 3 * 512
+"""An exchange in which the endpoint can finish with a small piece, and open all of its reads."""
 bench = cocotb.test(timeout_time=2, timeout_unit="ms")
 
 
@@ -63,7 +65,7 @@ def words(count):
 async def ragged_pieces_wrap_the_rings_at_any_size_and_address(dut, payload, read, bus_address):
     host = await start(dut, stall=5, payload=payload, read=read, bus_address=bus_address)
     host.block.stall = 0.3
-    await loop(host, *map(words, (1, 2, 3, 130, 1, 1500, 31, 700)))
+    await loop(host, *map(words, (1, 2, 3, 130, 1, 1500, 31, 700)), exchange_cycles=LONG_EXCHANGE_CYCLES)
     for kinds, size in ((READS, min(read, 512)), (WRITES, payload)):
         lengths = {4 * tlp.length for tlp in host.block.sent if tlp.fmt_type in kinds}
         assert (min(lengths), max(lengths)) == (4, size)
@@ -93,7 +95,7 @@ async def completions_may_be_split_and_pass_each_other(dut, read):
 
     host.block.tamper = hold
     cocotb.start_soon(shuffle())
-    await loop(host, words(7), words(3000))
+    await loop(host, words(7), words(3000), exchange_cycles=LONG_EXCHANGE_CYCLES)
     reads = sum(tlp.fmt_type in READS for tlp in host.block.sent)
     assert len(list(itertools.groupby(order))) > 3 * reads * read / 512
     assert host.block.max_open == 2048 // read

@@ -224,7 +224,7 @@ def test_a_cell_may_be_named_after_any_path():
     cell = {"connections": {}}
     cells = {"$and$/my dir/a b.v:3": cell, "x[0] (y)": cell}
     sdf = r"(INTERCONNECT \$and\$/my dir/a b.v\:3/O x\[0\] (y)/I0 (1:2:3) (2:3:4.2))"
-    graph = read_graph(sdf, {"modules": {"top": {"cells": cells, "netnames": {}}}})
+    graph = read_graph(sdf, {"modules": {"top": {"cells": cells, "netnames": {}, "ports": {}}}})
     assert graph.arcs == {("x[0] (y)", "I0"): [TimingArc(("$and$/my dir/a b.v:3", "O"), 1, 4)]}
 
 
