@@ -25,6 +25,7 @@ _REQUEST = struct.Struct("=II")
 _REPLY = struct.Struct("=III")
 _CABLES = struct.Struct("=IIII")
 _WORDS, _TEXT, _STOPPED = range(3)
+_TAKE_CABLES, _HASH_STATE = range(2)
 _EXIT_STUCK = 3
 _PIPE_BYTES = 1 << 19
 _CLOSE_TIMEOUT_S = 60
@@ -107,18 +108,19 @@ class ModelProcess:
                 socket.send_fds(self._socket, [order], ends)
             else:
                 self._socket.send(order)
-        self.begin(0, [])
+        self._write(_REQUEST.pack(0, _TAKE_CABLES))
+
+    def state_hashes(self) -> tuple[bytes, bytes]:
+        """Of the first kernel's variables, at the end of its latest reset and now. Between exchanges only."""
+        self._write(_REQUEST.pack(0, _HASH_STATE))
+        both, _ = self.finish()
+        return both[:8], both[8:]
 
     def begin(self, cycles: int, buffers: Sequence[bytes | memoryview]) -> None:
         """Queues words for the design and starts that many cycles."""
-        words = sum(map(len, buffers)) // 4
-        if self._timer and cycles:
+        if self._timer:
             self._timer.start()
-        # If the process has gone, `finish` says why.
-        with contextlib.suppress(BrokenPipeError, ValueError):
-            self._requests.write(_REQUEST.pack(cycles, words))
-            self._requests.writelines(buffers)
-            self._requests.flush()
+        self._write(_REQUEST.pack(cycles, sum(map(len, buffers)) // 4), *buffers)
 
     def finish(self) -> tuple[bytes, int]:
         """Waits for those cycles. Returns the words that came out, and how many are still queued."""
@@ -146,6 +148,12 @@ class ModelProcess:
                 self._process.wait(_CLOSE_TIMEOUT_S)
         finally:
             self.kill()
+
+    def _write(self, *buffers: bytes | memoryview) -> None:
+        # If the process has gone, `finish` says why.
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            self._requests.writelines(buffers)
+            self._requests.flush()
 
     def _failure_text(self) -> str:
         """The message of a `$fatal` or an assertion, which Verilator prints just before it stops."""

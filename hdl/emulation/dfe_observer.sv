@@ -62,6 +62,7 @@ module dfe_observer
         $c("observer::ask(", UNIT, ", observer::RESTORE);");
         has_run = 1'b0;
       end
+      if (run_reset_cycles == 16) $c("observer::ask(", UNIT, ", observer::NOTE_RESET);");
       if (in_run_reset) has_run = 1'b1;
       wait_cycles = FIRST_WAIT;
       if (sets_stall) has_stalls = data != 0;

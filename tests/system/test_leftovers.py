@@ -12,7 +12,7 @@ from dfe.board.board import prepare_stream
 from dfe.kernel import unseal
 from dfe.kernel.initial_state import survey
 from dfe.runtime.experiments import stale_state
-from dfe.runtime.experiments.stale_state import why_unrepeatable
+from dfe.runtime.experiments.stale_state import UNTRIED, why_unrepeatable
 from dfe.runtime.request import prepare, prepare_run
 from dfe_emu.errors import EmulatorError
 from dfe_emu.sandbox import Sandbox
@@ -43,7 +43,7 @@ def forget(monkeypatch):
 def test_plain_leftovers_are_found_with_or_without_inputs(top):
     kernel = Kernel(KERNELS / "leftovers.sv", top=top)
     assert why(kernel).startswith("its results change after")
-    assert stale_state._try(prepare(kernel, {})).startswith("its results change after")
+    assert stale_state._try(prepare(kernel, {})).reason.startswith("its results change after")
 
 
 @pytest.mark.parametrize(
@@ -73,16 +73,41 @@ def test_the_data_of_a_later_run_is_tried_too():
     assert why(kernel, [1, 0xC0FFEE]).endswith("that its reset leaves alone")
 
 
-def test_for_a_slow_link_a_run_is_tried_whole_or_not_trusted():
-    def why_of(request):
-        return why_unrepeatable(request, must_see_all=True)
+LONG = np.zeros(stale_state.MAX_WHOLE_BEATS + 1, np.uint32)
 
-    kernel, zeros = subtle("by_word"), np.zeros(stale_state.MAX_WHOLE_BEATS + 1, np.uint32)
-    assert why_of(prepare_run(kernel, [zeros[:20_000]], {}, copy=False)) == ""
-    assert why_of(prepare_run(kernel, [zeros], {}, copy=False)).endswith("all of its input")
-    assert why_of(prepare_stream(kernel, {})).endswith("all of its input")
-    late = prepare_run(kernel, [np.r_[zeros[:20_000], np.uint32(0xC0FFEE)]], {}, copy=False)
-    assert why_of(late).endswith("that its reset leaves alone")
+
+def why_of(top, x=None, **options):
+    """Without `x`, of a stream."""
+    kernel = subtle(top)
+    return why_unrepeatable(
+        prepare_stream(kernel, options) if x is None else prepare_run(kernel, [x], options, copy=False)
+    )
+
+
+def test_a_run_that_may_yet_read_what_was_left_is_tried_whole_or_not_trusted():
+    assert why_of("by_word", LONG[:70_000]) == ""
+    assert why_of("by_word", LONG) == why_of("by_word") == UNTRIED
+    assert why_of("by_word", LONG, trust_reset=True) == why_of("by_word", trust_reset=True) == ""
+    late = np.r_[LONG[:70_000], np.uint32(0xC0FFEE)]
+    assert why_of("by_word", late, trust_reset=True).endswith("that its reset leaves alone")
+
+
+def test_a_long_run_is_trusted_once_its_own_data_has_overwritten_all_that_was_left():
+    def starting_with(*words):
+        return np.r_[np.uint32(words), LONG]
+
+    assert why_of("by_command", starting_with(0xDECADE, 0xC0FFEE)) == ""
+    assert why_of("by_command", starting_with(1, 2)) == why_of("by_command") == UNTRIED
+    assert why_of("by_command", starting_with(0xC0FFEE, 0xDECADE)).endswith("that its reset leaves alone")
+
+
+def test_an_asynchronous_reset_does_not_hide_a_leftover_that_has_yet_to_come_out():
+    assert why_of("kept_for_later", np.r_[np.uint32([0xC0FFEE, 0xDECADE]), LONG]) == UNTRIED
+
+
+@pytest.mark.parametrize("top", ["tidy", "no_reset"])
+def test_a_kernel_whose_reset_overwrites_every_variable_is_trusted_with_any_data(top):
+    assert why_of(top) == why_of(top, LONG) == ""
 
 
 @pytest.mark.parametrize("top", ["tidy", "no_reset"])
@@ -96,7 +121,7 @@ def test_a_kernel_whose_time_grows_with_its_values_is_tried_on_small_ones():
 
 def test_a_library_kernel_is_not_tried_and_would_pass(monkeypatch):
     request = prepare_run("fir", [[1, 2, 3]], {}, copy=False)
-    assert stale_state._try(request) == ""
+    assert stale_state._try(request).reason == ""
     monkeypatch.delattr(stale_state, "_cached")
     assert why_unrepeatable(request) == ""
 
@@ -123,7 +148,7 @@ def test_a_verdict_is_cached_but_the_lack_of_an_emulator_is_not(monkeypatch, tmp
         with monkeypatch.context() as patch:
             if not has_emulator:
                 patch.setattr("dfe_emu.toolchain.find", no_emulator)
-            verdicts.append(why(kernel, range(stale_state.MAX_BEATS + 1)))
+            verdicts.append(why(kernel))
     assert verdicts[0].startswith(CANNOT_TELL)
     assert verdicts[1:] == ["", ""]
 
@@ -134,4 +159,4 @@ def test_an_upload_is_parsed_only_in_its_sandbox(top, reason, monkeypatch):
     request = prepare(unseal(subtle(top).sealed, Sandbox()), {})
     survey.cache_clear()
     monkeypatch.delattr("dfe.kernel.initial_state.read_design")
-    assert stale_state._try(request)[:32] == reason
+    assert stale_state._try(request).reason[:32] == reason

@@ -122,6 +122,22 @@ def test_a_board_that_cannot_be_loaded_refuses_a_second_run_and_still_runs_other
         manager.submit(TOTAL, X * 2, chunk=3).result()
 
 
+def test_a_stream_that_may_read_what_was_left_gets_a_load_or_is_refused_unless_it_is_trusted(holding):
+    kernel = dfe.Kernel(KERNELS / "subtle_leftovers.sv", top="by_command")
+
+    def streamed(address, words, **options):
+        with dfe.Board(address) as board, board.stream(kernel, **options) as stream:
+            stream.write(words)
+            return stream.read(len(words)).tolist()
+
+    real = holding(kernel)
+    assert streamed(real.address, [0xDECADE, 1]) == [0xDECADE, 1]
+    with pytest.raises(dfe.RunError, match="trust_reset=True"):
+        streamed(real.without_cable, [0xC0FFEE])
+    assert streamed(real.without_cable, X, trust_reset=True) == X
+    assert (streamed(real.address, [0xC0FFEE]), len(real.loads)) == ([0], 1)
+
+
 def test_each_chunk_and_task_starts_from_power_up(holding):
     real, graph = holding(TIDY), dfe.Graph()
     tasks = [graph.task(TOTAL, X, device="board") for _ in range(2)]

@@ -20,10 +20,12 @@ Cable model::cables[2];
 
 namespace {
 
-// One for no cycles says that cables wait on the socket.
+// One for no cycles has an `Order` in place of its words.
 struct Request {
   uint32_t cycles, words;
 };
+
+enum Order : uint32_t { TAKE_CABLES, HASH_STATE };
 
 enum Kind : uint32_t { WORDS, TEXT, STOPPED };
 
@@ -115,7 +117,12 @@ void serve(int socket) {
   Request request;
   while (fread(&request, sizeof request, 1, requests) == 1) {
     if (request.cycles == 0) {
-      take_cables(socket);
+      if (request.words == TAKE_CABLES) {
+        take_cables(socket);
+      } else {
+        const observer::StateHashes hashes = observer::state_hashes();
+        reply(WORDS, &hashes, sizeof hashes);
+      }
       continue;
     }
     const size_t backlog = in.size();

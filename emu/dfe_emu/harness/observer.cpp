@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -286,13 +287,29 @@ struct Observed {
   Slot slot;
   Snapshot power_up;
   std::unique_ptr<Watch> watch;
+  uint64_t hash_after_reset;
 };
+
+std::unique_ptr<Observed> observed[SLOTS];
+char* state;
+
+uint64_t hash_of(const Slot& slot) {
+  uint64_t hash = 0;
+  for (int number : slot.owned) {
+    const Variable& variable = variables[number];
+    if (!variable.assign) hash = 31 * hash + std::hash<std::string_view>()({state + variable.offset, variable.bytes});
+  }
+  return hash;
+}
 
 }  // namespace
 
+StateHashes state_hashes() {
+  return observed[0] ? StateHashes{observed[0]->hash_after_reset, hash_of(observed[0]->slot)} : StateHashes{};
+}
+
 void serve(void* model_state, bool is_rising) {
-  static std::unique_ptr<Observed> observed[SLOTS];
-  char* const state = static_cast<char*>(model_state);
+  state = static_cast<char*>(model_state);
   has_work = false;
   for (int unit = 0; unit < SLOTS; unit++) {
     const unsigned asked = std::exchange(requests[unit], 0);
@@ -301,6 +318,7 @@ void serve(void* model_state, bool is_rising) {
     if (!one) continue;
     if (asked & SAVE && !keeps_state) one->power_up.save(one->slot, state);
     if (asked & RESTORE && !keeps_state) one->power_up.restore(one->slot, state);
+    if (asked & NOTE_RESET && keeps_state) one->hash_after_reset = hash_of(one->slot);
     if (asked & UNWATCH) one->watch.reset();
     if (asked & (WATCH | WATCH_UNDER_STALLS)) {
       one->watch = std::make_unique<Watch>(one->slot, state, asked & WATCH_UNDER_STALLS, asked & REPORT_ALL);

@@ -16,7 +16,15 @@ namespace observer {
 
 constexpr int SLOTS = 4;
 
-enum Request : unsigned { SAVE = 1, RESTORE = 2, UNWATCH = 4, WATCH = 8, WATCH_UNDER_STALLS = 16, REPORT_ALL = 32 };
+enum Request : unsigned {
+  SAVE = 1,
+  RESTORE = 2,
+  UNWATCH = 4,
+  WATCH = 8,
+  WATCH_UNDER_STALLS = 16,
+  REPORT_ALL = 32,
+  NOTE_RESET = 64
+};
 
 // The design can only ask, since it does so in the middle of an evaluation.
 inline unsigned requests[SLOTS];
@@ -66,5 +74,12 @@ void serve(void* state, bool is_rising);
 
 // Whether RESTORE is ignored, as a board would.
 extern bool keeps_state;
+
+// Hashes of the first slot's kernel's variables, in a model that `keeps_state`.
+struct StateHashes {
+  uint64_t after_reset, now;
+};
+
+StateHashes state_hashes();
 
 }  // namespace observer

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from dfe.errors import BoardError, CrashError, Error, RunError
 from dfe.image import Image
-from dfe.image.host_port import UartPort
 from dfe.kernel import Kernel
 from dfe.protocol.bulk import WORD
 from dfe.protocol.identity import BoardIdentity
@@ -116,13 +115,7 @@ class BoardConnection:
             return ""
         from dfe.runtime.experiments.stale_state import why_unrepeatable
 
-        # Beside a UART's pace, neither a long trial nor a load costs much.
-        hardware = self.transport.target.hardware
-        is_slow = bool(hardware and isinstance(hardware.port, UartPort))
-        has_more_to_lose = self.memory.buffers or any(session.request.is_open for session in self.sessions)
-        return why_unrepeatable(
-            request, must_see_all=is_slow and self.transport.can_load and not has_more_to_lose
-        )
+        return why_unrepeatable(request)
 
     def check_can_reload(self, request: RunRequest, reason: str) -> None:
         """Raises `RunError` if not, since the board is sound and can run other kernels."""

@@ -13,7 +13,7 @@ from dfe.protocol.registers import MAX_COUNT
 from dfe.runtime import option_types as kinds
 from dfe.runtime.option_types import OptionSpec, ValueKind, ValueShape
 from dfe.runtime.register_options import register_reads, register_writes
-from dfe.runtime.value_checks import positive, stall_chances, whole
+from dfe.runtime.value_checks import positive, stall_chances, switch, whole
 
 PathName = str | os.PathLike[str]
 
@@ -156,6 +156,14 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
             kinds.ANY,
             _BY_NAME,
             ("--sidebands", "--sideband"),
+        ),
+    ]
+    trust_reset: Annotated[
+        bool | None,
+        OptionSpec(
+            "On a real board, do without a load where the run cannot be tried first.",
+            kinds.SWITCH,
+            check=switch,
         ),
     ]
     wave: Annotated[PathName | None, OptionSpec("Write a waveform, .fst or .vcd.", kinds.FILE, is_local=True)]

@@ -34,6 +34,13 @@ def whole(option: str, value: Any, low: int | None, high: int | None) -> int:
     return number
 
 
+def switch(option: str, value: object) -> bool:
+    """True or False."""
+    if not isinstance(value, bool):
+        raise InputError(f"{option} must be True or False, not {value!r}")
+    return value
+
+
 def positive(option: str, value: object) -> float:
     """A finite number above 0."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:

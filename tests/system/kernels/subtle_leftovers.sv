@@ -61,6 +61,23 @@ module by_word (`PORTS);
   always @(posedge clk) if (beat && in_data == 32'hdecade) latest <= latest ^ in_data;
 endmodule
 
+// One word sets a register, and another reads it.
+module by_command (`PORTS);
+  reg [31:0] latest;
+  `PASS(in_data == 32'hc0ffee ? latest : in_data)
+  always @(posedge clk) if (beat && in_data == 32'hdecade) latest <= in_data ^ {31'd0, in_last};
+endmodule
+
+// Copies that register to one with a reset, which it gives after a million beats.
+module kept_for_later (`PORTS);
+  reg [31:0] latest, copy, beats;
+  `PASS(beats == 1_000_000 ? copy : in_data)
+  always @(posedge clk) if (beat && in_data == 32'hdecade) latest <= in_data ^ {31'd0, in_last};
+  always @(posedge clk or posedge rst)
+    if (rst) {copy, beats} <= 0;
+    else if (beat) {copy, beats} <= {in_data == 32'hc0ffee ? latest : copy, beats + 32'd1};
+endmodule
+
 // Clears itself at the end of each frame, so only a run that was cut short leaves anything.
 module per_frame (`PORTS);
   reg [31:0] sum = 0;

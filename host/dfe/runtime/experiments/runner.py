@@ -1,5 +1,6 @@
 """Carries out experiments on a kernel, each on a model of its own. The same one gives the same cycles."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,8 @@ from dfe.transport import Buffer
 from dfe.transport.emulated import QUANTUM_CYCLES, EmulatedTransport
 
 LONG_SILENCE_CYCLES = 1 << 22
+EARLY_CYCLES = 1 << 14
+"""The age of a run at which its kernel's state is hashed."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ class ExperimentResult:
     """The model's age when the run was opened."""
     started_by_cycles: int = 0
     age_cycles: int = 0
+    state_after_reset: bytes | None = None
+    early_state: bytes | None = None
+    """These two are hashes of all of the kernel's variables. A run that ends soon has no early one."""
+    pulses: dict[str, int] = field(default_factory=dict)
 
 
 class NeverBeganError(Exception):
@@ -113,19 +120,22 @@ def play(
 ) -> ExperimentResult:
     """A run that `stop` cuts short ends as a flood."""
     target = find_target("emu")
-    connection = BoardConnection(
-        "emu",
-        _FixedExchangeTransport(
-            target, experiment.start_seed, wave_from, keeps_state=True, is_quiet=is_quiet
-        ),
+    transport = _FixedExchangeTransport(
+        target, experiment.start_seed, wave_from, keeps_state=True, is_quiet=is_quiet
     )
+    connection = BoardConnection("emu", transport)
     try:
         connection.load(Image(target, (experiment.request.kernel,), monitors=True), wave)
         if experiment.prelude:
             _play_prelude(connection, experiment.prelude)
         opened_cycles = connection.cycles
         run = connection.open(RecordingSession, experiment.request)
-        ending = _advance(connection, run, stop)
+        ending = _advance(connection, run, stop, EARLY_CYCLES)
+        after_reset, early = transport.model.state_hashes() if transport.model else (None, None)
+        if run.is_over:
+            early = None
+        else:
+            ending = _advance(connection, run, stop)
         return ExperimentResult(
             ending,
             next((one.fault[0] for one in (run.bus, run.windows) if one and one.fault), str(run.error or "")),
@@ -137,6 +147,9 @@ def play(
             opened_cycles,
             run.started_by_cycles or run.age_cycles,
             run.age_cycles,
+            after_reset,
+            early,
+            run.scalars.pulses,
         )
     except CrashError as error:
         if experiment.start_seed:
@@ -159,12 +172,15 @@ def _play_prelude(connection: BoardConnection, prelude: EarlierRun) -> None:
 
 
 def _advance(
-    connection: BoardConnection, run: RecordingSession, stop: Callable[[RecordingSession], bool]
+    connection: BoardConnection,
+    run: RecordingSession,
+    stop: Callable[[RecordingSession], bool],
+    last_age_cycles: int = sys.maxsize,
 ) -> Ending:
     while not run.is_over:
-        if stop(run):
+        if stop(run) or run.age_cycles >= last_age_cycles:
             return "flood"
-        connection.send()
+        connection.send(connection.plan(last_age_cycles - run.age_cycles))
         connection.receive()
     if isinstance(run.error, CrashError):
         return "crash"
