@@ -49,15 +49,12 @@ def first_beat_with_holes(experiment: KernelExperiment, output: int, beats: int)
 
 def write_wave(experiment: KernelExperiment, trial: ExperimentResult, cycle: int | None, path: Path) -> None:
     """Writes the waveform of the stretch that leads up to a cycle, or with none to the run's end."""
-    if cycle is None:
-        earliest = latest = trial.age_cycles
-    else:
-        earliest, latest = cycle, trial.started_by_cycles + cycle
+    earliest = trial.age_cycles if cycle is None else cycle
     # The model's first exchange only asks who it is.
     start = QUANTUM_CYCLES + max(trial.opened_cycles + earliest - WAVE_CYCLES_BEFORE, 0)
     play_quietly(
         experiment,
-        lambda run: cycle is not None and run.age_cycles > latest + _WAVE_CYCLES_AFTER,
+        lambda run: cycle is not None and run.cycles + run.quiet_cycles > cycle + _WAVE_CYCLES_AFTER,
         path,
         start if trial.age_cycles else 0,
     )

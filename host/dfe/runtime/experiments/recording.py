@@ -59,8 +59,6 @@ class RecordingSession(SlotSession):
         if self.ends_frames:
             self.frames_in = max((source.frames for source in request.main_sources), default=None)
         self.ending: Ending = "done"
-        self.started_by_cycles: int | None = None
-        """An age by which cycle 1 had come."""
         self._data = [bytearray() for _ in self.out_channels]
         self._marks = [array("H") for _ in self.out_channels]
         for log in filter(None, (channel.sidebands for channel in self.out_channels)):
@@ -120,8 +118,6 @@ class RecordingSession(SlotSession):
             self.ending, self.is_over = "memory", True
 
     def _review(self) -> None:
-        if self.cycles and self.started_by_cycles is None:
-            self.started_by_cycles = self.age_cycles
         if self.is_over:
             return
         if verdict := self.verdict():
@@ -145,4 +141,4 @@ class InterruptedSession(RecordingSession):
 
     def _review(self) -> None:
         super()._review()
-        self.is_over |= self.started_by_cycles is not None
+        self.is_over |= self.cycles > 0

@@ -1,6 +1,5 @@
 """Carries out experiments on a kernel, each on a model of its own. The same one gives the same cycles."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +16,7 @@ from dfe.transport.emulated import QUANTUM_CYCLES, EmulatedTransport
 
 LONG_SILENCE_CYCLES = 1 << 22
 EARLY_CYCLES = 1 << 14
-"""The age of a run at which its kernel's state is hashed."""
+"""The longest exchange, and the least age at which a kernel's state is hashed. That is below twice this."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,6 @@ class ExperimentResult:
     cycles: int = 0
     opened_cycles: int = 0
     """The model's age when the run was opened."""
-    started_by_cycles: int = 0
     age_cycles: int = 0
     state_after_reset: bytes | None = None
     early_state: bytes | None = None
@@ -130,7 +128,7 @@ def play(
             _play_prelude(connection, experiment.prelude)
         opened_cycles = connection.cycles
         run = connection.open(RecordingSession, experiment.request)
-        ending = _advance(connection, run, stop, EARLY_CYCLES)
+        ending = _advance(connection, run, lambda run: stop(run) or run.age_cycles >= EARLY_CYCLES)
         after_reset, early = transport.model.state_hashes() if transport.model else (None, None)
         if run.is_over:
             early = None
@@ -145,7 +143,6 @@ def play(
             run.results(),
             run.cycles,
             opened_cycles,
-            run.started_by_cycles or run.age_cycles,
             run.age_cycles,
             after_reset,
             early,
@@ -172,15 +169,12 @@ def _play_prelude(connection: BoardConnection, prelude: EarlierRun) -> None:
 
 
 def _advance(
-    connection: BoardConnection,
-    run: RecordingSession,
-    stop: Callable[[RecordingSession], bool],
-    last_age_cycles: int = sys.maxsize,
+    connection: BoardConnection, run: RecordingSession, stop: Callable[[RecordingSession], bool]
 ) -> Ending:
     while not run.is_over:
-        if stop(run) or run.age_cycles >= last_age_cycles:
+        if stop(run):
             return "flood"
-        connection.send(connection.plan(last_age_cycles - run.age_cycles))
+        connection.send(min(connection.plan(EARLY_CYCLES), EARLY_CYCLES))
         connection.receive()
     if isinstance(run.error, CrashError):
         return "crash"

@@ -10,7 +10,8 @@ from dfe.errors import InputError
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface, StreamPorts
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import RunRequest, prepare
+from dfe.runtime.preparation import prepare
+from dfe.runtime.request import RunRequest
 
 FRAMES, FRAME_BEATS = 16, 64
 """Powers of two, to suit kernels that work in blocks."""
