@@ -10,7 +10,7 @@ from dfe.protocol import packet
 from dfe.protocol.bulk import WORD, PacketParser, packetise
 from dfe.protocol.identity import BoardIdentity
 from dfe.runtime.driver import BoardDriver
-from dfe.runtime.request import prepare
+from dfe.runtime.preparation import prepare
 from dfe.transport import LinkTiming
 from dfe_emu.build import VerilogDesign
 

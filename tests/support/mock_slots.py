@@ -9,7 +9,7 @@ from dfe.protocol import packet
 from dfe.protocol.identity import BoardIdentity
 from dfe.protocol.registers import RESULTS_ADDRESS, STATE, SlotRegisterMap
 from dfe.runtime.driver import BoardDriver
-from dfe.runtime.request import prepare_run
+from dfe.runtime.preparation import prepare_run
 from dfe.runtime.run_session import RunSession
 from dfe.transport import LinkTiming
 

@@ -13,7 +13,7 @@ from dfe.kernel import unseal
 from dfe.kernel.initial_state import survey
 from dfe.runtime.experiments import stale_state
 from dfe.runtime.experiments.stale_state import UNTRIED, why_unrepeatable
-from dfe.runtime.request import prepare, prepare_run
+from dfe.runtime.preparation import prepare, prepare_run
 from dfe_emu.errors import EmulatorError
 from dfe_emu.sandbox import Sandbox
 from tests.support.wires import needs_sandbox

@@ -13,7 +13,7 @@ from dfe.bitstream import BitstreamFile
 from dfe.image import Image, find_target
 from dfe.kernel import unseal
 from dfe.runtime.connection import BoardConnection
-from dfe.runtime.request import prepare_run
+from dfe.runtime.preparation import prepare_run
 from dfe.runtime.run_session import RunSession
 from dfe.transport import loader, open_transport
 from dfe.transport.emulated import design_of

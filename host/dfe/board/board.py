@@ -25,7 +25,8 @@ from dfe.runtime.connection import BoardConnection
 from dfe.runtime.memory.buffer import Buffer, new_values
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare, prepare_run
+from dfe.runtime.preparation import KernelLike, as_kernel, prepare, prepare_run
+from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.run_session import RunSession
 from dfe.transport import open_transport

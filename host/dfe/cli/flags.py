@@ -65,7 +65,7 @@ def kernel(command: Command) -> Command:
 
         # NumPy is imported while a child process reads the kernel, so that comes first.
         kernel = Kernel(_take_sources(source, given), **settings)
-        from dfe.runtime.request import as_kernel
+        from dfe.runtime.preparation import as_kernel
 
         kernel = as_kernel(kernel, {"scalars": given.get("scalars")}, has_inputs=bool(given.get("inputs")))
         return command(kernel, **given)

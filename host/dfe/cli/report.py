@@ -142,7 +142,7 @@ def print_data(result: "Result") -> None:
 
 def result_notes(result: "Result", output: str | None) -> Iterator[str]:
     """The notes below a run's summary: a link that set its pace, the files if several, and its warnings."""
-    from dfe.runtime.request import output_paths
+    from dfe.runtime.preparation import output_paths
 
     if result.link_is_limit:
         yield (

@@ -8,8 +8,9 @@ from dfe.data.bits import Array
 from dfe.errors import InputError, RunError, unknown_name
 from dfe.kernel import Kernel
 from dfe.runtime.options import KernelOptions, RunOptions
+from dfe.runtime.preparation import KernelLike, as_kernel, prepare
 from dfe.runtime.register_options import register_writes
-from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare
+from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 
 

@@ -21,7 +21,8 @@ from dfe.graph.task_input import bind, is_bitwise
 from dfe.kernel import Kernel, library_kernel
 from dfe.kernel.verilog.sources import library_name
 from dfe.runtime.options import KernelOptions, RunOptions
-from dfe.runtime.request import KernelLike, RunRequest, as_kernel, prepare
+from dfe.runtime.preparation import KernelLike, as_kernel, prepare
+from dfe.runtime.request import RunRequest
 
 MAX_TASKS = 100_000
 

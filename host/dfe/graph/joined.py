@@ -12,7 +12,8 @@ from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
 from dfe.ring import stage as ring
 from dfe.ring.forks import fork_kernel
-from dfe.runtime.request import RunRequest, prepare
+from dfe.runtime.preparation import prepare
+from dfe.runtime.request import RunRequest
 from dfe_emu.cache import digest
 
 

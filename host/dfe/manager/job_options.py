@@ -15,7 +15,7 @@ from dfe.manager.work.interface import ChunkedWork, JobRequest, LeaseRequest
 from dfe.manager.work.lease_work import LeaseWork
 from dfe.protocol.packet import MAX_CHAIN
 from dfe.runtime.options import JobOptions, KernelOptions, RunOptions
-from dfe.runtime.request import KernelLike, prepare
+from dfe.runtime.preparation import KernelLike, prepare
 from dfe.runtime.value_checks import positive, whole
 from dfe.schedule import Goal, Resources
 

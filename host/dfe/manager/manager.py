@@ -26,7 +26,7 @@ from dfe.manager.work.lease import lease
 from dfe.ring import Ring
 from dfe.ring.ring import leased_stream
 from dfe.runtime.options import GraphOptions, JobOptions, StreamOptions
-from dfe.runtime.request import KernelLike
+from dfe.runtime.preparation import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.schedule import Policy
 from dfe.transport import open_transport

@@ -20,7 +20,7 @@ from dfe.ring.buffers import WORD, CollectiveBuffer, is_whole_words
 from dfe.ring.stage import StageOutput, StagePlan
 from dfe.ring.step_tables import EAST, LOCAL, WEST, Program
 from dfe.runtime.options import MAX_SEED, RunOptions, TimingOptions
-from dfe.runtime.request import prepare
+from dfe.runtime.preparation import prepare
 from dfe.runtime.value_checks import whole
 
 

@@ -19,7 +19,7 @@ from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, StageOutput, StagePlan, make_stage, plan_of
 from dfe.ring.step_tables import LOCAL, Program
 from dfe.runtime.options import TimingOptions
-from dfe.runtime.request import KernelLike, as_kernel
+from dfe.runtime.preparation import KernelLike, as_kernel
 from dfe.runtime.value_checks import whole
 
 Counts = Sequence[int] | np.ndarray[Any, Any]

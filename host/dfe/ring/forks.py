@@ -11,7 +11,7 @@ from dfe.kernel import Kernel
 from dfe.kernel.interface import MAX_STREAMS, StreamPorts
 from dfe.resources import HDL
 from dfe.ring.stage import StageOutput, StagePlan
-from dfe.runtime.request import prepare
+from dfe.runtime.preparation import prepare
 from dfe.runtime.result import Result
 
 _ROLES = ("keep", "strb", "user", "id", "dest")

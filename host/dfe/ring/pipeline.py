@@ -12,7 +12,7 @@ from dfe.kernel.interface import KernelInterface
 from dfe.ring.stage import StagePlan, make_stage
 from dfe.runtime.format_options import EVERY_STREAM, format_keys
 from dfe.runtime.options import KernelOptions, RunOptions
-from dfe.runtime.request import KernelLike, as_kernel
+from dfe.runtime.preparation import KernelLike, as_kernel
 
 Item = KernelLike | tuple[KernelLike, RunOptions]
 

@@ -22,7 +22,7 @@ from dfe.ring.stage import Feedback, Stage, StagePlan, make_stage, plan_of
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import BoardNeedOptions, RunOptions
-from dfe.runtime.request import KernelLike
+from dfe.runtime.preparation import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.transport import NeighbourLink, check_distinct, open_transport
 

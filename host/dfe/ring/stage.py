@@ -13,7 +13,8 @@ from dfe.errors import InputError, unknown_name
 from dfe.kernel.interface import StreamPorts
 from dfe.ring.sidebands import carried, check_given
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import KernelLike, RunRequest, prepare
+from dfe.runtime.preparation import KernelLike, prepare
+from dfe.runtime.request import RunRequest
 
 
 class Stage:

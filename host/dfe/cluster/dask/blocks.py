@@ -23,7 +23,8 @@ from dfe.data.whole import Whole
 from dfe.errors import InputError
 from dfe.manager.work.chunks import is_per_chunk, overlap_pair, refuse_copies
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import KernelLike, RunRequest
+from dfe.runtime.preparation import KernelLike
+from dfe.runtime.request import RunRequest
 from dfe.runtime.value_checks import whole
 
 

@@ -25,7 +25,7 @@ from dfe.image.image import Collective as Unit
 from dfe.ring.rank_driver import RankDriver
 from dfe.ring.stage import Stage, make_stage, plan_of
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import KernelLike, prepare_run
+from dfe.runtime.preparation import KernelLike, prepare_run
 from dfe.runtime.result import Result
 from dfe.runtime.value_checks import positive, whole
 

@@ -15,7 +15,7 @@ from dfe.cluster.portable_run import PortableRun
 from dfe.cluster.spark.devices import RESOURCE, DiscoveredDevice
 from dfe.errors import InputError
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import KernelLike
+from dfe.runtime.preparation import KernelLike
 from dfe.transport import names_emulator
 
 if TYPE_CHECKING:

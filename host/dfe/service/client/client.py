@@ -24,7 +24,7 @@ from dfe.ring.chain import BoardChain, ChainMember
 from dfe.ring.ring import BorrowedBoards, leased_stream
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.options import GraphOptions, JobOptions, StreamOptions
-from dfe.runtime.request import KernelLike
+from dfe.runtime.preparation import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.schedule import Resources
 from dfe.service.client.remote_job import RemoteJob, waits

@@ -18,7 +18,7 @@ from dfe.data.output_file import OutputFile
 from dfe.data.wav import wav_warnings
 from dfe.graph import GraphResult
 from dfe.runtime.memory.port_buffers import buffer_name
-from dfe.runtime.request import output_paths
+from dfe.runtime.preparation import output_paths
 from dfe.service.wire.messages import GraphHead, JobStatus, Problem, ResultHead
 from dfe.service.wire.parcel import PARTS_HEADER, result_of
 from dfe.transport.relay.connection import DaemonConnection, UnreachableError, error_of

@@ -17,7 +17,7 @@ from dfe.data.disk import Stored
 from dfe.kernel import Kernel
 from dfe.kernel.port import KernelPort
 from dfe.runtime.options import RunOptions
-from dfe.runtime.request import prepare
+from dfe.runtime.preparation import prepare
 from dfe.service.server.unpacking import run_options, source_of
 from dfe.service.wire import parcel
 from dfe.service.wire.messages import GraphSpec, InputSpec, JobSpec, JobStatus, TaskLink, TaskSpec
