@@ -11,23 +11,19 @@ module dfe_late_result_detector #(
     input  wire              begins,
     input  wire              ends,
     input  wire  [WIDTH-1:0] data,
-    output logic             has_come,  // some call has changed it, and has ended with a value other than 0
     output logic             found
 );
   logic [WIDTH-1:0] previous;
-  logic is_watching, has_changed, had_come, was_found;
+  logic is_watching, was_found;
 
   wire changes = data != previous;
   wire is_zero = data == '0;
 
-  assign has_come = had_come || (ends && (has_changed || changes) && !is_zero);
   assign found = was_found || (is_watching && changes && !(MAY_CLEAR && is_zero) && !(FOLLOWS_INPUTS && begins));
 
   always_ff @(posedge clk) begin
     previous <= data;
     is_watching <= (is_watching || ends) && !begins && !rst;
-    has_changed <= (has_changed || changes) && !begins;
-    had_come <= has_come && !rst;
     was_found <= found && !rst;
   end
 endmodule

@@ -42,6 +42,31 @@ class PipelineDepth:
         return self.least if self.least == self.most else None
 
 
+@dataclass(frozen=True)
+class CallStep:
+    """A start, and the wait for its done."""
+
+    start: KernelPort
+    done: KernelPort
+    is_done_low: bool
+    held_cycles: int | None = None
+    """For how many cycles from the rise of done the start is still high. None if it is a pulse."""
+
+
+@dataclass(frozen=True)
+class ResultSettling:
+    """What a result may do from the rise of done until the next start."""
+
+    cycles: int = 0
+    """After how many it may last change."""
+    is_proved: bool = False
+    """If not, it may change later still."""
+    is_cleared: bool = False
+    """Whether it is proved always to end at 0. That change is left out of `cycles`."""
+    other_starts: tuple[KernelPort, ...] = ()
+    """The scalars that act on an idle core, as `next` does beside `init`. All this holds while they are 0."""
+
+
 class CoreLogic(Protocol):
     """Answers about a core's logic. They take time, so they are asked only where names do not tell."""
 
@@ -77,8 +102,10 @@ class CoreLogic(Protocol):
         All registers before the output must stand still while `enable` is low.
         """
 
-    def lateness(self, start: KernelPort, done: KernelPort, result: KernelPort) -> int:
-        """For how many cycles after a rise of `done` delay registers may still change a result."""
+    def settling(
+        self, steps: Sequence[CallStep], results: Sequence[KernelPort], resets: Sequence[ResetPort]
+    ) -> list[ResultSettling]:
+        """What each result may do between two calls, whatever the data. A call has these steps."""
 
     def is_register(self, output: KernelPort) -> bool:
         """Whether it comes straight from a register."""

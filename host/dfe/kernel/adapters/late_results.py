@@ -5,24 +5,32 @@ from dataclasses import dataclass
 
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
+from dfe.kernel.pins import CallStep
 from dfe.kernel.port import KernelPort
 from dfe.resources import HDL
 
-SINGLE_CALL_WATCH_CYCLES = 64
-"""For how long the results of a core with no stream are watched before its run ends."""
+UNPROVED_WATCH_CYCLES = 64
+"""For how long at least a result is watched after each call, if the logic does not show when it is final."""
 
 
 @dataclass(frozen=True)
 class CallSignals:
     """A core's ports for a call, and the wrapper's wires for its first and last cycles."""
 
-    start: KernelPort
-    done: KernelPort
+    steps: Sequence[CallStep]
     results: Sequence[KernelPort]
     begins: str
     ends: str
     latency: int
     """The cycles from the rise of `done` to `ends`."""
+
+    @property
+    def start(self) -> KernelPort:
+        return self.steps[-1].start
+
+    @property
+    def done(self) -> KernelPort:
+        return self.steps[-1].done
 
 
 def check_one_result(wrapper: KernelWrapper, call: CallSignals) -> None:
@@ -56,34 +64,40 @@ def watch(wrapper: KernelWrapper, call: CallSignals, end: str, *, is_single: boo
     computed = computed or list(call.results)
     has_data = any(port.width > 1 for port in computed)
     idle = {call.start: False} | {reset.port: reset.active_low for reset in resets}
-    watch_cycles, founds, doubts = SINGLE_CALL_WATCH_CYCLES * is_single, [], []
-    for port in computed:
-        found, has_come = wrapper.signal("is_late"), wrapper.signal("has_come")
+    following = [p for p in computed if any(logic.is_combinational(one, p) for one in (call.start, *inputs))]
+    settlings, founds = logic.settling(call.steps, computed, resets), []
+    for port, settling in zip(computed, settlings, strict=True):
+        may_clear = settling.is_cleared or (
+            not settling.is_proved and ((has_data and port.width == 1) or logic.may_clear(port, idle))
+        )
+        founds.append(wrapper.signal("is_late"))
         wrapper.instance(
             HDL / "adapters/dfe_late_result_detector.sv",
-            {
-                "WIDTH": port.width,
-                "MAY_CLEAR": int((has_data and port.width == 1) or logic.may_clear(port, idle)),
-                "FOLLOWS_INPUTS": int(
-                    any(logic.is_combinational(one, port) for one in (call.start, *inputs))
-                ),
-            },
+            {"WIDTH": port.width, "MAY_CLEAR": int(may_clear), "FOLLOWS_INPUTS": int(port in following)},
             begins=call.begins,
             ends=call.ends,
             data=wrapper.wire(port),
-            has_come=has_come,
-            found=found,
+            found=founds[-1],
         )
-        founds.append(found)
-        # The cycle in which the next call begins is watched anyway.
-        if (cycles := logic.lateness(call.start, call.done, port) - call.latency - 1) > 0:
-            watch_cycles = max(watch_cycles, cycles)
-            doubts.append(f"!{has_come}")
     wrapper.fault(" || ".join(founds), _problem(end, call.latency), is_at_rest=False)
-    if not watch_cycles:
+    # The cycle in which the next call begins is watched anyway, unless that call may change a result in it.
+    is_last_seen = not is_single and not following
+    cycles = max(one.cycles for one in settlings) - call.latency - is_last_seen
+    others = settlings[0].other_starts
+    if not all(one.is_proved for one in settlings) or (others and (is_single or cycles > 0)):
+        cycles = max(cycles, UNPROVED_WATCH_CYCLES)
+    if cycles <= 0:
+        if others:
+            return _delayed(wrapper, call, f"|{wrapper.joined(others)}", UNPROVED_WATCH_CYCLES)
         return call.ends, "1'b0"
-    wrapper.until_delay = watch_cycles * is_single
-    return _delayed(wrapper, call, "1'b1" if is_single else " || ".join(doubts), watch_cycles)
+    if is_single:
+        wrapper.until_delay = cycles
+    else:
+        wrapper.notes.append(
+            f"its logic may change a result after {end}, so each call is watched for {cycles} more "
+            f'cycle{"s" * (cycles > 1)}. If it never does, "done_latency": 0 in ports= spares that wait'
+        )
+    return _delayed(wrapper, call, "1'b1", cycles)
 
 
 def _problem(end: str, latency: int) -> str:

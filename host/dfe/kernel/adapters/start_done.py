@@ -9,6 +9,7 @@ from dfe.errors import KernelError, unknown_name
 from dfe.kernel.adapters import calls, late_results
 from dfe.kernel.adapters.wrapper import KernelWrapper
 from dfe.kernel.interface import MAX_LATENCY_CYCLES
+from dfe.kernel.pins import CallStep
 from dfe.kernel.port import KernelPort
 from dfe.kernel.ports import names
 from dfe.resources import HDL
@@ -73,11 +74,11 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
         how = f"hold {start.name} high" if is_held else f"begin with a pulse of {start.name}"
         wrapper.notes.append(f"each call is taken to {how}, and to end when {ports.end}")
     request = wrapper.signal("request")
-    wires = _sequence(wrapper, ports, request, named, is_held)
+    wires, steps = _sequence(wrapper, ports, request, named, is_held)
     wrapper.settle_as_scalars(ports.flags)
 
     latency = _cycles(named, "done_latency")
-    call = late_results.CallSignals(start, ports.done, results, wires.begins, wires.ends, latency)
+    call = late_results.CallSignals(steps, results, wires.begins, wires.ends, latency)
     returns, is_watching = wires.ends, "1'b0"
     if results and named.get("done_latency") != 0:
         if ports.is_done_a_valid and arguments:
@@ -136,8 +137,8 @@ def _find(wrapper: KernelWrapper, named: dict[str, object]) -> _CallPorts | None
 
 def _sequence(
     wrapper: KernelWrapper, ports: _CallPorts, request: str, named: dict[str, object], is_held: bool
-) -> _SequencerWires:
-    """Drives the start, and the setup before it. Returns the wires of the whole call."""
+) -> tuple[_SequencerWires, list[CallStep]]:
+    """Drives the start, and the setup before it. Returns the wires of the whole call, and its steps."""
     logic, gate, latency = wrapper.logic, ports.gate, _cycles(named, "done_latency")
     inputs = [*filter(None, [ports.setup]), ports.start, *ports.arguments]
     is_late = bool(gate and any(logic.is_combinational(port, gate) for port in inputs))
@@ -166,8 +167,11 @@ def _sequence(
         "LATENCY": latency,
         "GAP": max(_cycles(named, "call_gap"), int(is_held_to_end)),
     }
+    held_cycles = (latency + 1) * is_held_to_end if is_held else None
+    steps = [CallStep(ports.start, ports.done, ports.done == ports.busy, held_cycles)]
     if not ports.setup:
-        return step(ports.start, ports.done, request, **main)
+        return step(ports.start, ports.done, request, **main), steps
+    steps.insert(0, CallStep(ports.setup, gate or ports.done, (gate or ports.done) == ports.busy))
     was_set_up = wrapper.signal("was_set_up")
     second = step(ports.start, ports.done, was_set_up, **main)
     may_begin = f"!{was_set_up} && {second.can_begin}"
@@ -177,7 +181,7 @@ def _sequence(
         source, {}, rst=f"{wrapper.reset} || {second.ends}", event_in=first.ends, flag=was_set_up
     )
     is_calling = f"{first.is_calling} || {was_set_up}"
-    return _SequencerWires(f"{first.can_begin} && {may_begin}", first.begins, is_calling, second.ends)
+    return _SequencerWires(f"{first.can_begin} && {may_begin}", first.begins, is_calling, second.ends), steps
 
 
 def _cures(ports: _CallPorts, is_held: bool) -> str:

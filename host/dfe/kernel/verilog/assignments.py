@@ -1,8 +1,9 @@
 """A kernel's elaborated source as a list of assignments, and what depends on what."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pyslang import SVInt, ast
@@ -18,6 +19,11 @@ _DECIDED_BY = {
     BinaryOperator.LogicalOr: True,
     BinaryOperator.BinaryOr: True,
 }
+
+_LOOPS = (
+    *(ast.ForLoopStatement, ast.ForeachLoopStatement, ast.RepeatLoopStatement),
+    *(ast.WhileLoopStatement, ast.DoWhileLoopStatement),
+)
 
 
 class CaseItem(NamedTuple):
@@ -47,6 +53,11 @@ class SignalAssignment:
     """The whole expression, unless it is a port's or a declaration's."""
     rising_edges: tuple[str, ...] = ()
     """The signals for whose `posedge` its block waits."""
+    block: int = 0
+    """The number of its `always` block, or 0."""
+    order: int = 0
+    """Higher for one that comes later in its block."""
+    is_in_loop: bool = False
 
 
 class AssignmentGraph:
@@ -61,6 +72,7 @@ class AssignmentGraph:
         """Every binary expression, as written: a loop or a function counts once."""
         self.subroutines: list[Any] = []
         """Its tasks and functions, whose bodies are not followed."""
+        self._numbers = itertools.count(1)
         elaboration.body.visit(self._note)
         self.registers = {name for name, some in self.drivers.items() if any(a.is_clocked for a in some)}
         self._sources = {name: self._read_by(some) for name, some in self.drivers.items()}
@@ -136,10 +148,14 @@ class AssignmentGraph:
             if node.kind == SymbolKind.Net and node.initializer is not None:
                 self._add(SignalAssignment(node.hierarchicalPath, node.initializer))
         elif isinstance(node, ast.ContinuousAssignSymbol):
-            self._follow(node.assignment, (), [])
+            self._follow(node.assignment, SignalAssignment("", None))
         elif isinstance(node, ast.ProceduralBlockSymbol):
             if node.procedureKind != ast.ProceduralBlockKind.Initial:
-                self._follow(node.body, (), walk.edges_in(node.body))
+                edges, block = walk.edges_in(node.body), next(self._numbers)
+                rising = tuple(signal(one.expr) or "" for one in edges if one.edge == ast.EdgeKind.PosEdge)
+                self._follow(
+                    node.body, SignalAssignment("", None, (), bool(edges), rising_edges=rising, block=block)
+                )
         elif isinstance(node, ast.InstanceSymbol):
             for connection in node.portConnections:
                 self._connect(connection.port, connection.expression)
@@ -155,13 +171,17 @@ class AssignmentGraph:
             for name in _written(outside.left):
                 self._add(SignalAssignment(name, inside))
 
-    def _follow(self, root: Any, guards: tuple[Guard, ...], edges: list[Any]) -> None:
-        is_clocked = bool(edges)
-        rising = tuple(signal(one.expr) or "" for one in edges if one.edge == ast.EdgeKind.PosEdge)
+    def _follow(self, root: Any, around: SignalAssignment) -> None:
+        """`around` has what all the assignments in a statement share."""
 
         def branch(body: Any, *more: Guard) -> None:
             if body is not None:
-                self._follow(body, guards + more, edges)
+                self._follow(body, replace(around, guards=around.guards + more))
+
+        def add(node: Any, left: Any, value: Any, *, is_step: bool) -> None:
+            one = replace(around, value=value, is_step=is_step, node=node, order=next(self._numbers))
+            for name in _written(left):
+                self._add(replace(one, target=name))
 
         def note(node: Any) -> VisitAction:
             if isinstance(node, ast.ConditionalStatement):
@@ -173,25 +193,17 @@ class AssignmentGraph:
                     branch(item.stmt, (node.expr, CaseItem(tuple(item.expressions), earlier)))
                     earlier += tuple(item.expressions)
                 branch(node.defaultCase, (node.expr, CaseItem(None, earlier)))
-            elif isinstance(node, ast.ForLoopStatement):
-                branch(node.body)
+            elif isinstance(node, _LOOPS):
+                self._follow(node.body, replace(around, is_in_loop=True))
             elif isinstance(node, ast.AssignmentExpression):
-                is_step = node.op in (BinaryOperator.Add, BinaryOperator.Subtract)
-                for name in _written(node.left):
-                    self._add(SignalAssignment(name, node.right, guards, is_clocked, is_step, node, rising))
+                add(
+                    node,
+                    node.left,
+                    node.right,
+                    is_step=node.op in (BinaryOperator.Add, BinaryOperator.Subtract),
+                )
             elif isinstance(node, ast.UnaryExpression) and node.op in walk.STEPS:
-                for name in _written(node.operand):
-                    self._add(
-                        SignalAssignment(
-                            name,
-                            node.operand,
-                            guards,
-                            is_clocked,
-                            is_step=True,
-                            node=node,
-                            rising_edges=rising,
-                        )
-                    )
+                add(node, node.operand, node.operand, is_step=True)
             else:
                 return VisitAction.Advance
             return VisitAction.Skip

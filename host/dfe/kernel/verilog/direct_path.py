@@ -28,7 +28,7 @@ def direct_latency(
     clocks: set[str],
 ) -> int | None:
     """What `CoreLogic.direct_latency` gives. `running` has the level of each reset while it is off."""
-    least = distances(stages, sink, set(), set())
+    least = distances(stages, sink)
     for part in least:
         for one in stages.assignments(part):
             is_frozen = graph.is_barred(one, {**running, enable: False})

@@ -78,38 +78,20 @@ def is_on_clock(graph: AssignmentGraph, one: SignalAssignment, clocks: set[str])
     return False
 
 
-def lateness(stages: StageGraph, start: str, done: str, result: str) -> int:
-    """What `CoreLogic.lateness` gives.
-
-    A path counts if it leaves the logic of `done`, and has at most one register that a call's state loads.
-    """
-    to_done = distances(stages, done, set(), set())
-    called = stages.reached([SignalPart(start)], stages.cone([*stages.parts(done), *stages.parts(result)]))
-    to_result = distances(stages, result, called, called.intersection(to_done))
-    return max([0, *(to_result[part] - to_done[part] for part in called.intersection(to_done, to_result))])
-
-
-def distances(
-    stages: StageGraph, name: str, loaders: set[SignalPart], stops: set[SignalPart]
-) -> dict[SignalPart, int]:
-    """The fewest registers from each part to a signal. No path goes through `stops`, or has two registers
-    with a condition on `loaders`."""
+def distances(stages: StageGraph, name: str) -> dict[SignalPart, int]:
+    """The fewest registers from each part to a signal."""
     found: dict[SignalPart, int] = {}
-    seen = set()
-    waiting = deque((part, 0, 0) for part in stages.parts(name))
+    waiting = deque((part, 0) for part in stages.parts(name))
     while waiting:
-        part, loads, distance = waiting.popleft()
-        if loads > 1 or (part, loads) in seen:
+        part, distance = waiting.popleft()
+        if part in found:
             continue
-        seen.add((part, loads))
-        found.setdefault(part, distance)
-        dependencies = [] if part in stops else stages.dependencies(part)
-        is_loaded = any(one.is_condition and one.source in loaders for one in dependencies)
-        for one, source, _ in dependencies:
+        found[part] = distance
+        for one, source, _ in stages.dependencies(part):
             if one.is_clocked:
-                waiting.append((source, loads + is_loaded, distance + 1))
+                waiting.append((source, distance + 1))
             else:
-                waiting.appendleft((source, loads, distance))
+                waiting.appendleft((source, distance))
     return found
 
 

@@ -8,7 +8,7 @@ from pyslang import ast
 
 from dfe.kernel.bus_signals import WishboneMode
 from dfe.kernel.interface import RegisterBus, ResetPort
-from dfe.kernel.pins import CorePins, PipelineDepth
+from dfe.kernel.pins import CallStep, CorePins, PipelineDepth, ResultSettling
 from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports.names import is_clock
 from dfe.kernel.verilog import latency
@@ -16,6 +16,7 @@ from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, ba
 from dfe.kernel.verilog.direct_path import direct_latency
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.next_states import with_next_states_inlined
+from dfe.kernel.verilog.settling import result_settling
 from dfe.kernel.verilog.stages import StageGraph
 from dfe.kernel.verilog.wishbone_mode import wishbone_mode
 
@@ -134,11 +135,17 @@ class VerilogLogic:
             if EdgeSensitivity.CLOCK in port.edges or is_clock(port)
         }
 
-    def lateness(self, start: KernelPort, done: KernelPort, result: KernelPort) -> int:
-        ports = (start, done, result)
+    def settling(
+        self, steps: Sequence[CallStep], results: Sequence[KernelPort], resets: Sequence[ResetPort]
+    ) -> list[ResultSettling]:
+        ports = [*results, *(port for step in steps for port in (step.start, step.done))]
         if not self._own.issuperset(port.name for port in ports):
-            return 0
-        return latency.lateness(self._stages, *(self._graph.port(port.name) for port in ports))
+            return [ResultSettling()] * len(results)
+        taken = {*ports, *(reset.port for reset in resets)}
+        flags = [
+            p for p in self._ports if p.is_input and p.width == 1 and p.name in self._own and p not in taken
+        ]
+        return result_settling(self._elaborate(), steps, results, resets, flags, self._clocks)
 
     def is_register(self, output: KernelPort) -> bool:
         return output.name in self._own and self._origin(output) in self._graph.registers

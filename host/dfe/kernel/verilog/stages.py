@@ -102,13 +102,13 @@ class StageGraph:
             ):
                 yield from self._read(side, bits)
         elif isinstance(value, ast.ConcatenationExpression):
-            for operand, low in _placed(value):
+            for operand, low in placed(value):
                 own = bits and range(max(bits.start - low, 0), min(bits.stop - low, operand.type.bitWidth))
                 if own is None or own:
                     yield from self._read(operand, own)
         elif name := signal(value):
             yield from self._parts(name, bits)
-        elif value.kind in walk.SELECTS and (name := signal(value.value)) and (span := self._span(value)):
+        elif value.kind in walk.SELECTS and (name := signal(value.value)) and (span := self.span(value)):
             if self._is_array(name):
                 yield from (SignalPart(name, place) for place in span)
             else:
@@ -135,7 +135,7 @@ class StageGraph:
             )
         return self._shifts[name]
 
-    def _span(self, select: Any) -> range | None:
+    def span(self, select: Any) -> range | None:
         """The elements of an array, or the bits of a plain vector, that a selection by constants names."""
         whole, constant = select.value.type, self._graph.constant
         if select.kind == ast.ExpressionKind.ElementSelect:
@@ -169,18 +169,18 @@ class StageGraph:
         is_split = self._is_array(one.target) or self._is_shift(one.target)
         # The parts are one selection, and the signal that it selects from.
         is_selected = len(selects) == 2 and selects[0].kind in walk.SELECTS
-        return self._span(selects[0]) if is_split and is_selected else None
+        return self.span(selects[0]) if is_split and is_selected else None
 
     def _value_bits(self, one: SignalAssignment, part: SignalPart) -> range | None:
         """The bits of its value that an assignment gives to a part. None stands for any."""
         if not isinstance(one.node, ast.AssignmentExpression) or self._is_array(part.name):
             return None
         found = []
-        for target, low in _placed(one.node.left):
+        for target, low in placed(one.node.left):
             if signal(target) == part.name:
                 span: range | None = range(target.type.bitWidth)
             elif part.name in reads(target):
-                span = self._span(target) if _selected(target) == part.name else None
+                span = self.span(target) if _selected(target) == part.name else None
             else:
                 continue
             if not span:
@@ -192,7 +192,7 @@ class StageGraph:
         return None if len(found) > 1 else found[0] if found else range(0)
 
 
-def _placed(value: Any) -> Iterator[tuple[Any, int]]:
+def placed(value: Any) -> Iterator[tuple[Any, int]]:
     """The operands of a concatenation, or else the one value, each with its lowest bit."""
     low = 0
     for operand in (
