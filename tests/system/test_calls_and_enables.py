@@ -176,3 +176,55 @@ def test_a_busy_core_sees_last_only_with_its_beat(tmp_path):
     ports = "input clk, rst, i_valid, i_last, input [7:0] i_data, output reg o_busy, output reg [7:0] lasts"
     body = "always @(posedge clk) {o_busy, lasts} <= rst ? 0 : {i_valid, lasts + 8'(i_last)};"
     assert dfe.run(written(tmp_path, ports, body), X.reshape(4, 2), stall=0.5).scalars["lasts"] == 4
+
+
+def test_a_load_beside_a_done_is_the_start(tmp_path):
+    ports = "input clk, ld, input [7:0] x, output reg done, output reg [7:0] y"
+    body = "reg was; always @(posedge clk) begin {done, was} <= {was, ld}; if (was) y <= ~x; end"
+    assert dfe.run(written(tmp_path, ports, body), X).data.tolist() == (255 - X).tolist()
+
+
+def test_an_ena_beside_an_output_with_a_valid_is_guessed_to_mark_the_input(tmp_path):
+    ports = "input clk, ena, input [7:0] din, output reg vld, output reg [7:0] dout"
+    source = written(tmp_path, ports, "always @(posedge clk) {vld, dout} <= {ena, ~din};")
+    with pytest.raises(dfe.KernelError) as refusal:
+        dfe.run(source, X)
+    assert dfe.run(source, X, ports=printed_ports(refusal), stall=0.5).data.tolist() == (255 - X).tolist()
+
+
+def test_an_ap_done_that_outlasts_its_call_gives_no_second_result(tmp_path):
+    ports = """input ap_clk, ap_rst, ap_start, ap_continue, input [7:0] x,
+    output ap_ready, ap_done, output reg [7:0] ap_return"""
+    body = """reg [1:0] state; assign ap_ready = state == 1, ap_done = state != 0;
+    always @(posedge ap_clk) begin
+      state <= ap_rst ? 0 : state == 0 ? {1'b0, ap_start} : state == 2 && ap_continue ? 0 : 2;
+      if (state == 0) ap_return <= ~x;
+    end"""
+    assert dfe.run(written(tmp_path, ports, body), X).data.tolist() == (255 - X).tolist()
+
+
+@pytest.mark.parametrize(("flag", "more"), [("busy", ", output full"), ("core_busy", "")])
+def test_a_beat_that_meets_a_busy_for_which_it_does_not_wait_fails_the_run(flag, more, tmp_path):
+    ports = f"input clk, in_valid, input [7:0] in_data, output reg {flag}, out_valid"
+    ports += f", output reg [7:0] out_data{more}"
+    body = f"""wire takes = in_valid && !{flag};
+    always @(posedge clk) begin {flag} <= takes; out_valid <= takes; out_data <= in_data; end"""
+    with pytest.raises(dfe.RunError, match=f'while {flag} was high.*the ready "!{flag}"'):
+        dfe.run(source := written(tmp_path, ports, body), X)
+    cure = {"in": {"data": "in_data", "valid": "in_valid", "ready": f"!{flag}"}}
+    assert dfe.run(source, X, ports=cure).data.tolist() == X.tolist()
+
+
+def test_a_guess_tells_of_the_samples_that_a_delayed_reset_spoils(tmp_path):
+    body = "reg a, b; always @(posedge clk) begin a <= rst; b <= a; y <= b ? 0 : x; end"
+    source = written(tmp_path, "input clk, rst, input [7:0] x, output reg [7:0] y", body)
+    with pytest.raises(dfe.KernelError, match="may spoil the first 2 of those beats") as refusal:
+        dfe.run(source, X)
+    assert dfe.run(source, [0, 0, *X], ports=printed_ports(refusal)).data[2:].tolist() == X.tolist()
+
+
+def test_a_full_counter_of_pulses_gives_no_count(monkeypatch):
+    monkeypatch.setattr("dfe.runtime.session_result.MAX_PULSES", 2)
+    result = dfe.run(core("bad_frame.v"), [[2, 3], [1, 3]])
+    assert "error_bad_frame" not in result.pulses
+    assert any("more cycles than a board counts" in warning for warning in result.warnings)

@@ -51,3 +51,20 @@ def test_what_is_found_for_a_dead_branch_cannot_fail_the_run(project, body, boar
     kernel = dfe.Kernel(project / "top/outer.sv")
     assert dfe.run(kernel, np.uint8([1]), board=board).data.tolist() == [0xF1]
     assert [message for message in lint(kernel) if message.code == "ERROR"] == []
+
+
+def test_a_guarded_header_is_read_in_each_files_module(tmp_path):
+    function = "function [7:0] twice(input [7:0] a); twice = 2 * a; endfunction"
+    guarded = f"`ifndef TWICE\n`define TWICE\n{function}\n`endif"
+    (tmp_path / "twice.vh").write_text(f'// `include "twice.vh" in a module.\n{guarded}\n')
+    body = '\n`include "twice.vh"\nassign {}; endmodule\n'
+    (tmp_path / "inner.v").write_text(
+        "module inner (input [7:0] a, output [7:0] b);" + body.format("b = twice(a)")
+    )
+    (tmp_path / "outer.v").write_text(
+        "module outer (input s_valid, input [7:0] s_data, output m_valid, output [7:0] m_data);\n"
+        "inner one (twice(s_data), m_data);" + body.format("m_valid = s_valid")
+    )
+    kernel = dfe.Kernel(tmp_path / "outer.v")
+    assert dfe.run(kernel, [1, 2]).data.tolist() == [4, 8]
+    assert [message for message in lint(kernel) if message.code == "ERROR"] == []

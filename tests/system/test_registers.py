@@ -353,6 +353,23 @@ def test_a_control_block_is_called_again_for_as_long_as_it_has_input(other_board
     assert (result.data.tolist(), result.scalars["ap_return"]) == ((3 * X).tolist(), X[4:].sum())
 
 
+def test_with_no_block_control_even_the_first_call_has_its_scalars(other_board):
+    source = KERNELS / "no_block_control.v"
+    for gain in (3, 5):
+        assert other_board.run(source, X, scalars={"gain": gain}).data.tolist() == (gain * X).tolist()
+
+
+def test_a_kernel_that_waits_for_its_scalars_passes_a_check_and_keeps_running_while_one_is_set():
+    source = KERNELS / "no_block_control.v"
+    with pytest.raises(SystemExit, match="0"):
+        app.main(["check", str(source)])
+    with dfe.Board() as board, board.stream(source, scalars={"gain": 2}) as stream:
+        stream.write([1, 1])
+        stream.scalars["gain"] = 7
+        stream.write([1, 1, 1])
+        assert stream.read(5).tolist() == [2, 2, 2, 2, 7]
+
+
 def test_the_results_of_a_call_that_has_not_finished_are_refused(other_board):
     with pytest.raises(dfe.RunError, match="has not finished a call"):
         other_board.run(kernel("scaled_sum"), X, scalars={"a": 3, "b": 9, "wide_i": 0})

@@ -101,3 +101,13 @@ def test_calls_are_watched_while_a_scalar_is_set_that_acts_on_an_idle_core(tmp_p
         assert (result.data.tolist(), result.cycles) == ([1, 13, 4], 9)
         with pytest.raises(dfe.RunError, match="changed a result after done rises"):
             board.run(kernel, [1, 13, 4], scalars={"again": 1})
+
+
+def test_a_late_result_that_no_argument_reaches_fails_the_run_and_a_count_of_cycles_does_not(tmp_path):
+    def run(statement):
+        body = counted(f"if (n == 1) y <= a; {statement}")
+        return dfe.run(written(tmp_path, f"{PORTS}, serial", body), [4, 5])
+
+    with pytest.raises(dfe.RunError, match="changed a result after done rises"):
+        run("if (n == 4) serial <= 7;")
+    assert run("serial <= serial + 1;").data["y"].tolist() == [4, 5]

@@ -190,3 +190,37 @@ def test_an_enable_whose_default_is_low_stays_low(tmp_path):
     text = entity(ports="en : in std_logic := '0'", body="m_data <= not s_data when en = '1' else s_data;")
     (tmp_path / "k.vhd").write_text(text)
     assert dfe.run(tmp_path / "k.vhd", np.uint8([1])).data.tolist() == [1]
+
+
+def test_a_case_with_every_value_of_its_bits_is_no_latch(tmp_path):
+    def table(values):
+        choices = "".join(f'when "{value:02b}" => m_data <= x"{value}7";\n' for value in values)
+        case = f"case s_data(1 downto 0) is {choices} when others => null; -- none\n end case;"
+        (tmp_path / "k.vhd").write_text(entity(body=f"process (s_data) begin {case} end process;"))
+        return tmp_path / "k.vhd"
+
+    assert dfe.run(table([2, 0, 3, 1]), [0, 1, 2, 3]).data.tolist() == [0x07, 0x17, 0x27, 0x37]
+    with pytest.raises(dfe.KernelError, match="latch"):
+        dfe.Kernel(table([2, 0, 3]))
+
+
+def test_vhdl_93_may_compare_with_synopsys_and_overload_for_both_kinds_of_vector(tmp_path):
+    function = 'function f(a : std_{}_vector) return boolean is begin return a = x"03"; end;'
+    (tmp_path / "k.vhd").write_text(
+        entity(
+            context="use ieee.std_logic_signed.all;",
+            declarations=function.format("logic") + function.format("ulogic"),
+            body="m_data <= not s_data when f(std_logic_vector(s_data)) else s_data;",
+        )
+    )
+    assert dfe.run(tmp_path / "k.vhd", [2, 3]).data.tolist() == [2, 252]
+
+
+def test_an_entity_beside_the_top_wins_over_one_elsewhere(tmp_path):
+    (tmp_path / "LICENSE").touch()
+    for folder, added in (("dec", 2), ("enc", 1)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "step.vhd").write_text(entity("step", body=f"m_data <= s_data + {added};"))
+    top = entity(body="one : entity work.step port map (clk, s_valid, s_data, open, m_data);")
+    (tmp_path / "enc/k.vhd").write_text(top)
+    assert dfe.run(tmp_path / "enc/k.vhd", [5]).data.tolist() == [6]

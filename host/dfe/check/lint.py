@@ -98,10 +98,10 @@ def _output(kernel: Kernel, *flags: str) -> str:
     folders = dict.fromkeys([*kernel.spec.includes, *(path.parent for path in kernel.spec.files), Path.cwd()])
     with tempfile.TemporaryDirectory() as scratch:
         files: list[str | Path] = []
+        separator = kernel.spec.code.separator()
         for index, path in enumerate(kernel.spec.files):
-            # One file's `default_nettype none must not break the next.
             files += [path, f"after{index}.sv"]
-            Path(scratch, files[-1]).write_text("`default_nettype wire\n")
+            Path(scratch, files[-1]).write_text(separator)
         if kernel.spec.wrapper_text:
             files.append(_WRAPPER_FILE)
             Path(scratch, _WRAPPER_FILE).write_text(kernel.spec.wrapper_text, encoding="utf-8")

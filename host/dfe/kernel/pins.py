@@ -107,6 +107,9 @@ class CoreLogic(Protocol):
     ) -> list[ResultSettling]:
         """What each result may do between two calls, whatever the data. A call has these steps."""
 
+    def reset_delay(self, resets: Sequence[ResetPort], sinks: Sequence[KernelPort]) -> int:
+        """For how many cycles after a reset a delayed copy of it may still act on these outputs."""
+
     def is_register(self, output: KernelPort) -> bool:
         """Whether it comes straight from a register."""
 

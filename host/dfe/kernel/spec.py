@@ -65,6 +65,10 @@ class KernelCode:
             text = str(error)  # The build that needs the text reports that.
         return hashlib.sha256(ascii(text).encode()).hexdigest()
 
+    def separator(self) -> str:
+        """The directives that must follow each of its files."""
+        return "`default_nettype wire\n"
+
     def declaration(self, signal: str) -> str:
         """A signal's hierarchical name, with its file and line if those are known."""
         return signal

@@ -44,6 +44,11 @@ def restless_warning(name: str) -> str:
     return f"{name} went on pulsing after the run, so this board has no count of its pulses"
 
 
+def overflow_warning(name: str) -> str:
+    """For a result whose counter of pulses is full."""
+    return f"{name} was high in more cycles than a board counts, so there is no count of its pulses"
+
+
 def pulse_warnings(
     interface: KernelInterface, pulses: Mapping[str, int], results: Mapping[str, Any]
 ) -> Iterator[str]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from dfe.data.output_file import OutputFile
 from dfe.data.output_sidebands import Sidebands
 from dfe.errors import RunError
-from dfe.runtime.flag_warnings import restless_warning
+from dfe.protocol.registers import MAX_PULSES
+from dfe.runtime.flag_warnings import overflow_warning, restless_warning
 from dfe.runtime.memory.port_buffers import buffer_name
 from dfe.runtime.result import Ending, Result, RunTimes
 from dfe.runtime.result_warnings import presented
@@ -40,6 +41,7 @@ def result_of(session: SlotSession, ended: Ending) -> Result:
     if ended == "until" and session.request.end.until == session.request.kernel.interface.until:
         cycles -= session.request.kernel.interface.until_delay
     restless = session.restless_pulses
+    overflowed = [name for name, count in session.scalars.pulses.items() if count >= MAX_PULSES]
     logs = (c.sidebands for c in session.out_channels if c.sidebands and c.reader == "the host")
     result = Result(
         outputs={name: decoder.finish(session.request.images) for name, decoder in decoders.items()},
@@ -49,8 +51,12 @@ def result_of(session: SlotSession, ended: Ending) -> Result:
         ended=ended,
         registers=session.bus.values_of(session.request.register_reads) if session.bus else {},
         sidebands=Sidebands({name: runs for log in logs for name, runs in log.runs().items()}),
-        pulses={name: count for name, count in session.scalars.pulses.items() if name not in restless},
-        warnings=list(map(restless_warning, restless)),
+        pulses={
+            name: count
+            for name, count in session.scalars.pulses.items()
+            if name not in (*restless, *overflowed)
+        },
+        warnings=[*map(restless_warning, restless), *map(overflow_warning, overflowed)],
         _times=_times(session, cycles),
         _frame_runs={name: decoder.frame_runs() for name, decoder in decoders.items()},
     )

@@ -96,6 +96,7 @@ def test_a_core_runs_no_script(core, tmp_path, addition):
     [
         ({"cells/cells.core": CELLS.replace("1.2", "1.0")}, "depends on a core that is not there"),
         ({"copy/cells.core": CELLS}, "is both .*FUSESOC_IGNORE"),
+        ({"outer.core": "CAPI=1\n[main]"}, "no longer reads. Name the top module's file"),
         ({"outer.core": "CAPI=2:\nname: [}"}, "FuseSoC cannot read"),
         ({"outer.core": CORE.replace("  default: {f", "  other: {f")}, "no target named default"),
         (

@@ -61,7 +61,5 @@ def call_once(wrapper: KernelWrapper, taken: str, returns: str) -> str:
     request = f"!{wrapper.latch('was_called', taken)} && !({wrapper.reset})"
     if wrapper.roles().buses:
         # Its registers may hold the call's arguments.
-        port = wrapper.configured = wrapper.expose(KernelPort("dfe_configured", True, 1))
-        wrapper.settle_as_scalars([port])
-        request += f" && {wrapper.wire(port)}"
+        request += f" && {wrapper.is_configured()}"
     return request

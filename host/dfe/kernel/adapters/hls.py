@@ -70,7 +70,7 @@ def adapt_block(wrapper: KernelWrapper) -> None:
     )
     wrapper.instance(
         HDL / "adapters/dfe_call_counter.sv",
-        {},
+        {"MAY_END_EARLY": int(bool(streams) or not arguments)},
         ap_start=start,
         ap_ready=ready,
         ap_done=done,

@@ -59,13 +59,20 @@ def watch(wrapper: KernelWrapper, call: CallSignals, end: str, *, is_single: boo
     """
     logic, resets = wrapper.logic, wrapper.roles().resets
     inputs = [port for port in wrapper.pins.ports if port.is_input and port.width > 1]
-    # One that no data reaches, such as a count of cycles, may well go on changing.
     computed = [p for p in call.results if any(logic.least_delay(one, p) is not None for one in inputs)]
     computed = computed or list(call.results)
     has_data = any(port.width > 1 for port in computed)
     idle = {call.start: False} | {reset.port: reset.active_low for reset in resets}
+    settlings = logic.settling(call.steps, computed, resets)
+    # One that no data reaches, such as a count of cycles, may well go on changing. It is watched if it stops.
+    others = [port for port in call.results if port not in computed and port.width > 1]
+    for port, settling in zip(
+        others, logic.settling(call.steps, others, resets) if others else (), strict=True
+    ):
+        if settling.is_proved and settling.cycles:
+            computed, settlings = [*computed, port], [*settlings, settling]
     following = [p for p in computed if any(logic.is_combinational(one, p) for one in (call.start, *inputs))]
-    settlings, founds = logic.settling(call.steps, computed, resets), []
+    founds = []
     for port, settling in zip(computed, settlings, strict=True):
         may_clear = settling.is_cleared or (
             not settling.is_proved and ((has_data and port.width == 1) or logic.may_clear(port, idle))
@@ -83,12 +90,12 @@ def watch(wrapper: KernelWrapper, call: CallSignals, end: str, *, is_single: boo
     # The cycle in which the next call begins is watched anyway, unless that call may change a result in it.
     is_last_seen = not is_single and not following
     cycles = max(one.cycles for one in settlings) - call.latency - is_last_seen
-    others = settlings[0].other_starts
-    if not all(one.is_proved for one in settlings) or (others and (is_single or cycles > 0)):
+    starts = settlings[0].other_starts
+    if not all(one.is_proved for one in settlings) or (starts and (is_single or cycles > 0)):
         cycles = max(cycles, UNPROVED_WATCH_CYCLES)
     if cycles <= 0:
-        if others:
-            return _delayed(wrapper, call, f"|{wrapper.joined(others)}", UNPROVED_WATCH_CYCLES)
+        if starts:
+            return _delayed(wrapper, call, f"|{wrapper.joined(starts)}", UNPROVED_WATCH_CYCLES)
         return call.ends, "1'b0"
     if is_single:
         wrapper.until_delay = cycles

@@ -1,5 +1,6 @@
 """Signals that are inverted: those that `ports=` writes as `"!busy"`, and a `busy` in place of a ready."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -12,6 +13,8 @@ from dfe.resources import HDL
 
 _FORBIDS_VALID = ("busy", "full", "idle")
 """A core that is busy or full, or is not idle, may not expect a `valid` meanwhile."""
+_EARLY_OR_INVERSE = {"almost", "alm", "half", "prog", "nearly", "not", "n"}
+"""Words with which a `full` or `busy` does not say that a beat would be lost."""
 _INPUT_ENDINGS: dict[tuple[str, ...], str] = {
     **{ending: "" for word in names.REFUSALS for ending in (("not", word), ("n", word), (word, "n"))},
     ("ready", "for", "data"): "",
@@ -81,6 +84,33 @@ def name_other_readies(wrapper: KernelWrapper, own_streams: frozenset[str]) -> N
         wrapper.given[stream.name] = portmap.stream_entry(stream) | {"ready": ready}
         cure = "If it need not, list that under scalars in ports="
         wrapper.notes.append(f"stream {stream.name} waits while {port.name} is {level}. {cure}")
+
+
+def refuse_unheeded_flags(wrapper: KernelWrapper, own_streams: frozenset[str]) -> None:
+    """Fails a run in which a beat with no ready meets a `busy` or the like that its stream can raise."""
+    roles = wrapper.roles()
+    outputs = (port for port in roles.unclaimed(wrapper.ports) if port.width == 1 and not port.is_input)
+    flags = [
+        port for port in outputs if names.last_word(port) in names.REFUSALS and port in wrapper.pins.ports
+    ]
+    for stream, port in itertools.product(roles.facing(True), flags):
+        valid = stream.roles.get("valid")
+        if (
+            not valid
+            or "ready" in stream.roles
+            or stream.name in own_streams
+            or valid not in wrapper.pins.ports
+        ):
+            continue
+        words = names.undirected(names.words(port.name))
+        if _EARLY_OR_INVERSE.isdisjoint(words) and wrapper.logic.least_delay(valid, port):
+            problem = (
+                f"got a beat of {stream.name} while {port.name} was high, and may have lost it. "
+                f'Give that stream the ready "!{port.name}" in ports=. '
+                f"If it takes a beat in any cycle, list {port.name} under scalars"
+            )
+            was_met = wrapper.latch("was_unheeded", f"{wrapper.wire(valid)} && {wrapper.wire(port)}")
+            wrapper.fault(was_met, problem, is_at_rest=False)
 
 
 def _as_ready(port: KernelPort, stream: StreamBuilder, is_alone: bool) -> str | None:

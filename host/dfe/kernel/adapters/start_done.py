@@ -16,6 +16,7 @@ from dfe.resources import HDL
 
 _SETTINGS = ("setup", "start", "done", "done_latency", "hold_start", "call_gap")
 _STARTS = (("start",), ("go", "begin"), ("init",), ("stb", "strobe"))
+_LOADS = ("load", "ld")
 _DONES = ("done", "finish", "finished", "complete", "completed")
 _VALIDS = ("valid", "vld")
 _FREE = ("ready", "rdy", "idle")
@@ -111,6 +112,7 @@ def _find(wrapper: KernelWrapper, named: dict[str, object]) -> _CallPorts | None
     )
     busy, is_free = _one(free, ["busy"], False), _one(free, _FREE, False)
     stated = _given(wrapper, named, "done") or _one(free, _DONES, False)
+    start = start or (stated and _one(free, _LOADS, True))
     streams = [stream for stream in roles.facing(False) if stream.data]
     # With no other sign of the end, a lone valid is that. Beside `done`, a bare `valid` is a flag.
     marks = [stream.roles["valid"] for stream in streams if not stream.is_given and len(stream.roles) == 1]
@@ -128,7 +130,7 @@ def _find(wrapper: KernelWrapper, named: dict[str, object]) -> _CallPorts | None
     results = [] if streams else [port for port in others if not port.is_input]
     if not arguments and (streams or (done == valid and not named)):
         return None  # A source runs for as long as the caller says.
-    if arguments and not named and _one(others, ["load", "ld"], True):
+    if arguments and not named and _one(others, _LOADS, True):
         return None  # Whether that comes before the start, or with it, is not known.
     flags = [port for port in others if port.width == 1 and (port.is_input or not arguments)]
     flags = list(dict.fromkeys([*filter(None, (done, busy, is_free)), *flags]))

@@ -11,6 +11,7 @@ from dfe.kernel.adapters import (
     locallink,
     packed,
     polarity,
+    resets,
     start_done,
 )
 from dfe.kernel.adapters.wrapper import KernelWrapper
@@ -21,15 +22,26 @@ from dfe.kernel.ports.recognise import recognise
 
 
 def adapt(
-    top: str, pins: CorePins, given: PortMap, logic: CoreLogic, *, is_fed: bool = False
+    top: str,
+    pins: CorePins,
+    given: PortMap,
+    logic: CoreLogic,
+    *,
+    is_fed: bool = False,
+    waits_for_bus: bool = False,
 ) -> tuple[KernelWrapper, KernelInterface]:
-    """A core's wrapper, which may not be needed, and the roles of that one's ports."""
+    """A core's wrapper, which may not be needed, and the roles of that one's ports.
+
+    One that `waits_for_bus` stays in reset until its registers are written.
+    """
     call = {key: value for key, value in given.items() if start_done.is_setting(key, value)}
     own_streams = [name for name, entry in given.items() if isinstance(entry, Mapping)]
     wrapper = KernelWrapper(
         top, pins, {key: given[key] for key in given if key not in call}, logic, is_fed=is_fed
     )
     polarity.invert_given(wrapper)
+    if waits_for_bus:
+        resets.hold_until_configured(wrapper)
     locallink.name_streams(wrapper)
     polarity.invert_given(wrapper)
     enables.adapt_given(wrapper)
@@ -45,6 +57,7 @@ def adapt(
     free_running.adapt(wrapper)
     polarity.name_other_readies(wrapper, frozenset(own_streams))
     polarity.invert_given(wrapper)
+    polarity.refuse_unheeded_flags(wrapper, frozenset(own_streams))
     polarity.hold_back_valids(wrapper)
 
     found = recognise(top, wrapper.ports, wrapper.given, logic)

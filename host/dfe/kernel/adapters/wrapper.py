@@ -146,6 +146,12 @@ class KernelWrapper:
         self.settle_as_scalars([port])
         return self.wire(port)
 
+    def is_configured(self) -> str:
+        """A wire that is high once the run's registers are written."""
+        port = self.configured = self.expose(KernelPort("dfe_configured", True, 1))
+        self.settle_as_scalars([port])
+        return self.wire(port)
+
     def assign(self, target: str, value: str) -> None:
         self._statements.append(f"assign {target} = {value};")
 
@@ -165,8 +171,8 @@ class KernelWrapper:
         if source not in self.sources:
             self.sources.append(source)
 
-    def verilog(self, module: str, parameters: Mapping[str, str]) -> str:
-        """Its text. `parameters` are the core's."""
+    def verilog(self, module: str, parameters: Mapping[str, str], pins: Mapping[str, str] = {}) -> str:
+        """Its text. `parameters` are the core's, and `pins` connect ports that were added to that."""
         outer = {self._numbers[port.name] for port in self.ports}
         spelled = [
             literals.identifier(wire.name if number in outer else f"dfe_{wire.name}_{number}")
@@ -181,11 +187,12 @@ class KernelWrapper:
             f"{'input' if p.is_input else 'output'} {declared(self._numbers[p.name])}" for p in self.ports
         )
         settings = f"#({literals.overrides(parameters)}) " * bool(parameters)
+        connections = [*self._connections(), *(f".{name}({value})" for name, value in pins.items())]
         lines = [
             f"module {literals.identifier(module)} ({', '.join(ports)});",
             *(f"{declared(number)};" for number in range(len(spelled)) if number not in outer),
             *self._statements,
-            f"{literals.identifier(self.top)} {settings}dfe_core ({', '.join(self._connections())});",
+            f"{literals.identifier(self.top)} {settings}dfe_core ({', '.join(connections)});",
         ]
         return _WIRE.sub(lambda found: spelled[int(found[1])], "\n  ".join(lines)) + "\nendmodule\n"
 

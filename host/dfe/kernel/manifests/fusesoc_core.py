@@ -16,7 +16,10 @@ _SET_UP = "Run `fusesoc run --setup --tool verilator {}`, and name the .vc file 
 
 def read_core(path: Path, listing: SourceListing) -> None:
     """Adds the files, macros, parameters and top module of a core and of those that it depends on."""
-    read_text(path)  # It refuses what is too large, or no text.
+    if read_text(path).lstrip().startswith("CAPI=1"):
+        raise KernelError(
+            f"{path} is in CAPI 1, which FuseSoC no longer reads. Name the top module's file instead"
+        )
     try:
         from fusesoc.config import Config
         from fusesoc.coremanager import DependencyError

@@ -11,7 +11,10 @@ from dfe.kernel.ports.matching import match, name_streams
 from dfe.kernel.ports.portmap import UNKNOWN, PortMap, stream_entry, to_builder
 from dfe.kernel.ports.validate import scalar_problem
 
-_PULSES = {True: {"start", "go", "load", "ce", "en", "enable"}, False: {"done", "ce", "en", "ready", "rdy"}}
+_PULSES = {
+    True: {"start", "go", "load", "ce", "en", "ena", "enable"},
+    False: {"done", "ce", "en", "ready", "rdy"},
+}
 """Words that may mark a beat, on an input and on an output, when nothing better does."""
 _DONES = ("done", "ready", "rdy")
 _READS = ("rd_en", "rden", "rd", "read", "pop", "get", "en")
@@ -82,6 +85,12 @@ def settle_doubts(
         yield f"The guess knows no role for {', '.join(unplaced[:8])}, and leaves each a scalar or a result"
     for stream in (stream for stream in inputs if "valid" not in stream.roles and stream.name not in given):
         yield f"No valid is known for {stream.name}, so it would get a beat in every cycle"
+        outputs = [port for one in builder.facing(False) for port in one.data]
+        if logic and (cycles := logic.reset_delay(builder.resets, outputs)):
+            yield (
+                f"It delays its reset, which may spoil the first {cycles} of those beats: put as many "
+                "before your input, and drop their results"
+            )
     for stream in (stream for stream in builder.facing(False) if stream.name not in given):
         if (valid := stream.roles.get("valid")) and names.last_word(valid) in _DONES:
             yield (

@@ -5,8 +5,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,11 @@ class ToolSources:
         return ToolSources(
             self.snapshot._replace(files=(*files, *texts), texts={**own, **texts}), self.memories
         )
+
+    def edited(self, path: Path, edit: Callable[[str], str]) -> ToolSources:
+        """The same, with another text for one file."""
+        texts = self.snapshot.texts
+        return replace(self, snapshot=self.snapshot._replace(texts={**texts, path: edit(texts[path])}))
 
     def content(self) -> object:
         """All that tells it from another, with each memory file as its hash."""
@@ -64,6 +69,9 @@ class VerilogCode(KernelCode):
     def elaborate(self) -> Elaboration:
         """The top module as the emulator reads it."""
         return Elaboration(parse_again(self.simulated.snapshot, self.top), self.parameters, self.connected)
+
+    def separator(self) -> str:
+        return self.simulated.snapshot.separator()
 
     def declaration(self, signal: str) -> str:
         if not re.fullmatch(r"[A-Za-z_]\w*(\[\d+\]|\.[A-Za-z_]\w*)*", signal):

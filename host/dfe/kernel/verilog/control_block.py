@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import SupportsInt, cast
 
@@ -17,10 +17,8 @@ from dfe.kernel.verilog.elaborate import Elaboration
 _BLOCK_CONTROL = {"ADDR_AP_CTRL": 0x0, "ADDR_GIE": 0x4, "ADDR_IER": 0x8, "ADDR_ISR": 0xC}
 _INTERRUPT = "interrupt"
 _FIRST_WORD = re.compile(r"ADDR_(.+)_DATA_0|ADDR_(AP_RETURN)_0")
-_FREE_RUNNING = (
-    "it has no block control, so it runs from reset: a call that begins before its scalars "
-    "are written may use 0 for them"
-)
+BLOCK_RESET = "dfe_block_rst"
+"""The port that `with_own_block_reset` adds."""
 
 
 def with_control_block(top: str, interface: KernelInterface, elaboration: Elaboration) -> KernelInterface:
@@ -46,15 +44,36 @@ def with_control_block(top: str, interface: KernelInterface, elaboration: Elabor
             f"{top}: its ap_start port would start it before {scalars[0].port.name} could be written. "
             "Put the block's control on the bus too, with `#pragma HLS INTERFACE s_axilite port=return`"
         )
-    is_free_running = bool(scalars) and not (has_control or has_start_port)
     return replace(
         interface,
         bus=replace(bus, named=named, has_block_control=has_control),
         scalars=(*interface.scalars, *scalars),
         results=(*interface.results, *(one.port for one in named if not one.port.is_input)),
         until=_INTERRUPT if has_control and not interface.inputs else interface.until,
-        notes=(*interface.notes, *[_FREE_RUNNING] * is_free_running),
     )
+
+
+def runs_from_reset(interface: KernelInterface, ports: Sequence[KernelPort]) -> bool:
+    """Whether a core with these ports has scalars on its bus and no start, as under `ap_ctrl_none`."""
+    bus = interface.bus
+    has_start = not bus or bus.has_block_control or any(port.name == "ap_start" for port in ports)
+    return bool(bus and not has_start and any(one.port.is_input for one in bus.named))
+
+
+def with_own_block_reset(top: str, text: str) -> str:
+    """The top module's file, on the same lines, with a new input that alone resets its control block."""
+    module = re.search(rf"(?ms)^[ \t]*module\s+{re.escape(top)}\s*\(([^;]*;)(.*?)\bendmodule\b", text)
+    body, count = re.subn(r"\.ARESET *\([^()\n]*\)", f".ARESET({BLOCK_RESET})", module[2] if module else "")
+    if not module or count != 1:
+        raise KernelError(
+            f"{top} has no block control, so its first call would begin before its scalars are written. "
+            "Give it one, with `#pragma HLS INTERFACE s_axilite port=return`"
+        )
+    is_ansi = re.search(r"\binput\b", module[1])
+    ports = (
+        f"input {BLOCK_RESET}, {module[1]}" if is_ansi else f"{BLOCK_RESET}, {module[1]} input {BLOCK_RESET};"
+    )
+    return text[: module.start(1)] + ports + body + text[module.end(2) :]
 
 
 def _control_blocks(elaboration: Elaboration) -> Iterator[tuple[dict[str, int], dict[str, KernelPort]]]:

@@ -78,6 +78,17 @@ def is_on_clock(graph: AssignmentGraph, one: SignalAssignment, clocks: set[str])
     return False
 
 
+def reset_delay(graph: AssignmentGraph, stages: StageGraph, resets: set[str], sinks: Sequence[str]) -> int:
+    """The most registers in a row that depend only on these resets, and may affect those signals."""
+    cone = stages.cone(part for name in sinks for part in stages.parts(name))
+    delays: dict[SignalPart, int] = {}
+    for part in _in_order(stages, cone - _in_loops(stages, cone)) or ():
+        sources = [one.source for one in stages.dependencies(part)]
+        if part.name in resets or (sources and all(source in delays for source in sources)):
+            delays[part] = max(map(delays.__getitem__, sources), default=0) + (part.name in graph.registers)
+    return max(delays.values(), default=0)
+
+
 def distances(stages: StageGraph, name: str) -> dict[SignalPart, int]:
     """The fewest registers from each part to a signal."""
     found: dict[SignalPart, int] = {}

@@ -10,14 +10,16 @@ import faulthandler
 import functools
 import gc
 import importlib
+import math
 import os
 import pickle
 import resource
 import signal
 import sys
 import threading
+import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn, TypeVar, cast
 
@@ -30,6 +32,7 @@ CPU_S_PER_MIB = 2
 """What each MiB of source adds."""
 _WALL_PER_CPU = 6
 """For a busy machine, and to end a child that waits for ever."""
+_MAX_UNTIMED_S = 60
 _STACK_BYTES = 8 << 20
 _UNLIMITED_THREAD_STACK_BYTES = 2 << 20
 """What glibc gives a thread under `ulimit -s unlimited`."""
@@ -103,6 +106,22 @@ def allow_for(source_bytes: int) -> None:
     _limit(resource.RLIMIT_AS, _baseline_bytes + MEMORY_BYTES + round(MEMORY_BYTES_PER_MIB * mib))
     _limit(resource.RLIMIT_CPU, cpu_s)
     signal.alarm(_WALL_PER_CPU * cpu_s)
+
+
+@contextlib.contextmanager
+def untimed() -> Iterator[None]:
+    """In the child, keeps work that has a limit of its own from using up the time for reading."""
+    if _baseline_bytes is None:
+        yield
+        return
+    cpu_s, began_s = resource.getrlimit(resource.RLIMIT_CPU)[0], time.process_time()
+    wall_s = signal.alarm(0)
+    _limit(resource.RLIMIT_CPU, cpu_s + _MAX_UNTIMED_S)
+    try:
+        yield
+    finally:
+        _limit(resource.RLIMIT_CPU, cpu_s + math.ceil(time.process_time() - began_s))
+        signal.alarm(wall_s)
 
 
 def _can_fork() -> bool:

@@ -147,6 +147,12 @@ class VerilogLogic:
         ]
         return result_settling(self._elaborate(), steps, results, resets, flags, self._clocks)
 
+    def reset_delay(self, resets: Sequence[ResetPort], sinks: Sequence[KernelPort]) -> int:
+        starts, ends = (
+            [self._graph.port(port.name) for port in ports] for ports in ([r.port for r in resets], sinks)
+        )
+        return latency.reset_delay(self._graph, self._stages, set(starts), ends)
+
     def is_register(self, output: KernelPort) -> bool:
         return output.name in self._own and self._origin(output) in self._graph.registers
 

@@ -16,6 +16,7 @@ from pyslang.syntax import SyntaxTree
 from dfe.errors import KernelError
 from dfe.kernel.verilog.diagnostics import described, place
 from dfe.kernel.verilog.limited_process import allow_for
+from dfe.kernel.verilog.scan import module_guards
 from dfe.kernel.verilog.source_text import check_size, read_text
 
 _LINT_WAIVERS = re.compile(r"^[ \t]*`verilator_config\b[^`]*(`verilog\b)?", re.MULTILINE)
@@ -59,16 +60,20 @@ class SourceSnapshot(NamedTuple):
         options.predefines = [f"{name}={text}" for name, text in {**_PREDEFINED, **self.defines}.items()]
         names = sorted(self.included_as.union(map(str, self.texts)))
         by_name = {name: manager.assignText(name, self.texts[Path(name)]) for name in names}
-        buffers = []
+        buffers, separator = [], self.separator()
         for path in self.files:
             if path in self.plain:
                 begin = manager.assignText('`begin_keywords "1364-2005"\n')
                 buffers += [begin, by_name[str(path)], manager.assignText("`end_keywords\n")]
             else:
                 buffers.append(by_name[str(path)])
-            # One file's `default_nettype none must not break the next.
-            buffers.append(manager.assignText("`default_nettype wire\n"))
+            buffers.append(manager.assignText(separator))
         return SyntaxTree.fromBuffers(buffers, manager, Bag([options]))
+
+    def separator(self) -> str:
+        """What follows each file, so that its `default_nettype none` or its guards do not break the next."""
+        guards = module_guards(self.texts, set(map(Path, self.included_as))) - self.defines.keys()
+        return "`default_nettype wire\n" + "".join(f"`undef {guard}\n" for guard in sorted(guards))
 
     def parse_unchanged(self) -> SyntaxTree:
         """As `parse`, but a file that has since appeared earlier in the search gives way to the one read."""

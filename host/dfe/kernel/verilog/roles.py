@@ -1,5 +1,6 @@
 """Gives the ports of a core their roles, and the core any wrapper that those need."""
 
+import functools
 import hashlib
 from dataclasses import replace
 
@@ -9,7 +10,12 @@ from dfe.kernel.ports.error_flags import counted_apart
 from dfe.kernel.ports.recognise import no_stream_hint
 from dfe.kernel.spec import WRAPPER_SUFFIX, KernelSpec
 from dfe.kernel.verilog.code import ToolSources, VerilogCode
-from dfe.kernel.verilog.control_block import with_control_block
+from dfe.kernel.verilog.control_block import (
+    BLOCK_RESET,
+    runs_from_reset,
+    with_control_block,
+    with_own_block_reset,
+)
 from dfe.kernel.verilog.core import VerilogCore
 from dfe.kernel.verilog.logic import VerilogLogic
 from dfe.kernel.verilog.source_text import read_text
@@ -23,6 +29,9 @@ def with_roles(core: VerilogCore, spec: KernelSpec) -> KernelSpec:
     wrapper, interface = adapt(top, core.pins, core.given, logic, is_fed=core.is_fed)
     if interface.bus and interface.bus.protocol == "AXI4-Lite":
         interface = with_control_block(top, interface, code.elaborate())
+    if is_held := runs_from_reset(interface, core.pins.ports):
+        wrapper, interface = adapt(top, core.pins, core.given, logic, is_fed=core.is_fed, waits_for_bus=True)
+        interface = with_control_block(top, interface, code.elaborate())
     interface = replace(interface, error_counters=counted_apart(interface))
     if spec.sof and not any(stream.user for stream in interface.inputs):
         raise KernelError(f"sof marks images on tuser, but no input stream of {top} has one")
@@ -34,11 +43,20 @@ def with_roles(core: VerilogCore, spec: KernelSpec) -> KernelSpec:
             raise KernelError(f"{top} needs a wrapper, which uses the name {min(taken)}. Rename yours")
         texts = {path: read_text(path) for path in wrapper.sources}
         # It is never written. `$readmemh` looks beside the top module, so it lies beside the core.
-        texts[core.path.with_name("(generated wrapper).sv")] = wrapper.verilog(module, code.parameters)
-        synthesized = code.synthesized
-        if isinstance(synthesized, ToolSources):
-            synthesized = synthesized.with_files(texts)
-        code = VerilogCode(code.name, module, {}, code.simulated.with_files(texts), synthesized)
+        path = core.path.with_name("(generated wrapper).sv")
+        texts[path] = wrapper.verilog(module, code.parameters)
+        # `texts` stay those that fit the user's own files, which are what is linted.
+        held = (
+            {path: wrapper.verilog(module, code.parameters, {BLOCK_RESET: wrapper.reset})} if is_held else {}
+        )
+
+        def wrapped(sources: ToolSources) -> ToolSources:
+            if is_held:
+                sources = sources.edited(core.path, functools.partial(with_own_block_reset, top))
+            return sources.with_files(texts | held)
+
+        synthesized = code.synthesized if isinstance(code.synthesized, str) else wrapped(code.synthesized)
+        code = VerilogCode(code.name, module, {}, wrapped(code.simulated), synthesized)
         names |= {module, *own}
     return replace(
         spec,

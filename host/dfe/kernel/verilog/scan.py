@@ -1,7 +1,7 @@
 """What a Verilog file declares and uses, from a scan of its text, which need not parse."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +63,21 @@ def scan(path: Path, text: str | None = None) -> ScannedFile:
         is_bench=is_named_as_bench(path, has_outputs="output" in bare)
         or (bool(units) and units.keys() == set(_PORTLESS.findall(bare))),
     )
+
+
+def module_guards(texts: Mapping[Path, str], headers: set[Path]) -> set[str]:
+    """The guards of headers that are included only within modules, each of which needs what they declare.
+
+    Most synthesis tools read each file on its own, so that a guard lasts only for one.
+    """
+    found = ((path, re.search(r"`ifndef\s+(\w+)\s+`define\s+\1\b", texts[path])) for path in headers)
+    guards = {path.name: guard[1] for path, guard in found if guard}
+    for path, text in texts.items() if guards else ():
+        if "`include" in text:
+            outside = re.sub(r"(?s)\bmodule\b.*?(\bendmodule\b|$)", " ", scan(path, text).code)
+            guards = {name: guard for name, guard in guards.items() if f'{name}"' not in outside}
+    # One that another file names is a setting.
+    return {guard for guard in guards.values() if sum(guard in text for text in texts.values()) == 1}
 
 
 def tokens(code: str) -> list[str]:

@@ -14,6 +14,7 @@ from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.assignments import AssignmentGraph, reads, signal
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.latency import is_on_clock
+from dfe.kernel.verilog.limited_process import untimed
 from dfe.kernel.verilog.stages import StageGraph
 from dfe.kernel.verilog.symbolic import SymbolicCycle, UndecidedError, Value
 from dfe.kernel.verilog.ternary import TernaryEvaluator, TooMuchWorkError
@@ -58,7 +59,7 @@ def result_settling(
     explorer = _CallExplorer(graph, steps, results, resets, flags)
     is_whole = False
     if _can_follow(elaboration.body, graph, explorer.registers, clocks):
-        with suppress(TooMuchWorkError, RecursionError):
+        with untimed(), suppress(TooMuchWorkError, RecursionError):
             explorer.explore(_initial_values(elaboration.body, graph))
             is_whole = explorer.has_returned
     return [explorer.settling(graph.port(port.name), is_whole=is_whole) for port in results]
@@ -224,6 +225,7 @@ class _CallExplorer:
         given = {**self._idle, **inputs, **dict(zip(self.registers, moment.state, strict=True))}
         found, waiting = [], [dict(moment.decisions)]
         while waiting:
+            self._evaluator.spend(20 + 3 * len(given))
             cycle = SymbolicCycle(self._evaluator, self._steering, given, decisions := waiting.pop())
             try:
                 if flag:

@@ -61,6 +61,9 @@ class SymbolicCycle:
 
     def read(self, name: str, place: Place = OUTSIDE) -> Value:
         """Within an `always` block, that is the value after the blocking assignments so far."""
+        self._evaluator.spend(1)
+        if self._evaluator.is_table(name):
+            return self._opaque(name)
         writers = self._evaluator.writers(name)
         if place[0] > 0 and (own := self._evaluator.blocking(name, place[0])):
             if any(one.is_in_loop for one in own) and own[-1].order >= place[1]:
@@ -85,7 +88,8 @@ class SymbolicCycle:
 
     def _opaque(self, name: str) -> Value:
         """An unknown value that changes with any register or input that may affect it."""
-        return self._unknown(name, (name, *map(self._before, self._evaluator.origins(name))))
+        self._evaluator.spend(len(origins := self._evaluator.origins(name)))
+        return self._unknown(name, (name, *(self._given.get(one) for one in origins)))
 
     def _fold(self, name: str, count: int) -> Value:
         """A signal after its first assignments."""
@@ -99,13 +103,14 @@ class SymbolicCycle:
 
     def _assign(self, one: SignalAssignment, old: Value) -> Value:
         evaluator, place, doubts = self._evaluator, (one.block, one.order), []
+        evaluator.spend(1)
         for guard in one.guards:
             if (key := (id(guard[0]), id(guard[1]))) not in self._guards:
                 self._guards[key] = self._holds(guard)
             if (holds := self._guards[key]).bits == "0":
                 return old
             doubts += [(guard, holds)] * (holds.bits == "x")
-        evaluator.spend()
+        evaluator.spend(6)
         steers = one.target in self._steering and not one.is_in_loop
         width, spans = evaluator.width(one.target), evaluator.spans(one)
         if spans is None:
@@ -193,6 +198,7 @@ class SymbolicCycle:
     def _truth(self, value: Any, place: Place, *, must: bool = False) -> Value:
         """Whether it is not 0. The spellings of one condition share a term."""
         value = value if isinstance(value, str) else walk.bare(value)
+        self._evaluator.spend(4)
         op: Any = getattr(value, "op", None)
         is_bit = self._evaluator.width(value) == 1
         if op == UnaryOperator.LogicalNot or (op == UnaryOperator.BitwiseNot and is_bit):
@@ -221,6 +227,7 @@ class SymbolicCycle:
         return self._boolean(whole, must=must)
 
     def _equals(self, left: Any, right: Any, place: Place, *, must: bool, is_label: bool = False) -> Value:
+        self._evaluator.spend(4)
         one, other = self._value(left, place), self._value(right, place)
         pairs = list(zip(one.bits, other.bits, strict=False))
         if is_label and self._evaluator.is_literal(right):

@@ -11,8 +11,9 @@ from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, reads, signal
 from dfe.kernel.verilog.stages import StageGraph, placed
 
-MAX_ASSIGNMENTS = 100_000
-"""How many may be carried out in all, which takes a few seconds."""
+MAX_STEPS = 2_500_000
+"""The work for one design, which takes a few seconds at most. A step is a look at a signal or a condition."""
+_MAX_CHOICES = 48
 _SEES_UNKNOWNS = (
     *(BinaryOperator.CaseEquality, BinaryOperator.CaseInequality),
     *(BinaryOperator.WildcardEquality, BinaryOperator.WildcardInequality),
@@ -20,7 +21,7 @@ _SEES_UNKNOWNS = (
 
 
 class TooMuchWorkError(Exception):
-    """More than `MAX_ASSIGNMENTS` were carried out."""
+    """More than `MAX_STEPS` were taken."""
 
 
 class TernaryEvaluator:
@@ -28,16 +29,13 @@ class TernaryEvaluator:
 
     def __init__(self, graph: AssignmentGraph, stages: StageGraph) -> None:
         self._graph, self._stages, self._context = graph, stages, graph.context()
-        self._assignments_left = MAX_ASSIGNMENTS
+        self._steps_left = MAX_STEPS
         self._numbers: dict[Hashable, int] = {}
         self._nodes: dict[int, tuple[Any, tuple[str, ...]]] = {}
         self._bits: dict[tuple[int, tuple[str, ...]], str] = {}
         self._spans: dict[int, list[tuple[int, int, int]] | None] = {}
-        self._writers = {
-            name: some
-            for name, some in graph.drivers.items()
-            if self.width(name) or name in graph.registers or graph.cone([name]) != {name}
-        }
+        self._widths = {name: int(kind.bitWidth) for name, kind in graph.types.items() if kind.isIntegral}
+        self.is_table = cache(self._is_table)
         self.blocking, self.origins = cache(self._blocking), cache(self._origins)
         self.places: dict[int, tuple[int, int]] = {}
         """The block of each condition, by its `id`, and the order of the first assignment under it."""
@@ -45,10 +43,9 @@ class TernaryEvaluator:
             for test, _ in one.guards:
                 self.places.setdefault(id(test), (one.block, one.order))
 
-    def spend(self) -> None:
-        """Counts an assignment."""
-        self._assignments_left -= 1
-        if self._assignments_left < 0:
+    def spend(self, steps: int) -> None:
+        self._steps_left -= steps
+        if self._steps_left < 0:
             raise TooMuchWorkError
 
     def number(self, key: Hashable) -> int:
@@ -56,13 +53,13 @@ class TernaryEvaluator:
         return self._numbers.setdefault(key, len(self._numbers))
 
     def writers(self, name: str) -> list[SignalAssignment]:
-        """Its assignments, unless it is a table of constants."""
-        return self._writers.get(name, [])
+        return self._graph.drivers.get(name, [])
 
     def width(self, value: Any) -> int:
         """Of a signal or an expression. It is 0 for one that is no vector."""
-        kind = self._graph.types.get(value) if isinstance(value, str) else value.type
-        return int(kind.bitWidth) if kind is not None and kind.isIntegral else 0
+        if isinstance(value, str):
+            return self._widths.get(value, 0)
+        return int(value.type.bitWidth) if value.type.isIntegral else 0
 
     def reads(self, value: Any) -> tuple[str, ...]:
         if id(value) not in self._nodes:
@@ -109,6 +106,7 @@ class TernaryEvaluator:
 
     def _evaluate(self, value: Any, operands: tuple[str, ...]) -> str:
         unknown = "x" * (self.width(value) or 1)
+        self.spend(20 + len(unknown))
         if "x" in "".join(operands) and _hides_unknowns(value):
             return unknown
         self._context.pushEmptyFrame()
@@ -121,6 +119,11 @@ class TernaryEvaluator:
         if not isinstance(number, SVInt):
             return unknown
         return "".join(str(number[bit]) for bit in reversed(range(number.bitWidth))).replace("z", "x")
+
+    def _is_table(self, name: str) -> bool:
+        """Whether it is a choice among many constants, such as an S-box, which is not worth following."""
+        some = self.writers(name)
+        return len(some) > _MAX_CHOICES and not any(one.is_clocked or self.reads(one.value) for one in some)
 
     def _blocking(self, name: str, block: int) -> list[SignalAssignment]:
         """The blocking assignments to a signal in one block."""

@@ -132,6 +132,7 @@ class VhdlProject:
                 filter(has_it, (self._scan(path) for path in self._tree if name in self._text(path)))
             )
             found = [file for file in found if file.path.parent in self._listing.includes] or found
+            found = [file for file in found if file.path.parent == self.top_file.path.parent] or found
         return _only(name, found)
 
     @functools.cached_property

@@ -132,6 +132,7 @@ class GhdlSession:
             f"--std={standard}",
             "-frelaxed",
             "-fsynopsys",
+            "-fexplicit",
             "-C",
             "-fno-color-diagnostics",
             f"--out={form}",

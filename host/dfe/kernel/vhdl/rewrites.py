@@ -13,6 +13,7 @@ _STATEMENT = r"(?:;|=>|\b(?:then|else|begin|loop))\s*"
 _OBJECT = re.compile(r"(?<![\w\s,])([\w\s,]++):(?=\s*+(\w+))")
 """The words before a declaration's colon, and the one after it."""
 _RANGE = re.compile(r"(?:\s+range\s+([^;:]{1,999}?)\s+(?:down)?to\s[^;:]{1,999})?\s*;")
+_BIT_CHOICE = re.compile(r"""(?i)\bwhen\s+(?P<all>x"(?P<hex>[0-9a-f]+)"|["'](?P<bits>[01]+)["'])\s*=>""")
 _INTEGERS = ("integer", "natural", "positive")
 
 
@@ -23,6 +24,7 @@ def rewritten(file: VhdlFile, unused: Collection[VhdlUnit] = ()) -> str:
         *_spaced_units(file),
         *clause_edits(file.text),
         *_implicit_values(file),
+        *_full_cases(file),
         *_constant_copies(file, variables),
         *_slices_of_any_width(file, variables),
     ]
@@ -56,6 +58,21 @@ def _implicit_values(file: VhdlFile) -> Iterator[_Edit]:
             yield rest.end() - 1, rest.end() - 1, f" := {' '.join(file.text[slice(*rest.span(1))].split())}"
         elif not rest[1] and (found[2] == "positive" or found[2] in named):
             yield rest.end() - 1, rest.end() - 1, f" := {found[2]}'left"
+
+
+def _full_cases(file: VhdlFile) -> Iterator[_Edit]:
+    """`when others => null` makes a latch for GHDL, even beside a choice for each value of the bits."""
+    for end in re.finditer(r"\b(when\s+others\s*=>\s*(?:null\s*;\s*)?)end\s+case\b", file.code):
+        start = file.code.rfind("case", 0, end.start())
+        choices = list(_BIT_CHOICE.finditer(file.text, max(start, 0), end.start()))
+        values = {
+            (one["hex"] and f"{int(one['hex'], 16):0{4 * len(one['hex'])}b}") or one["bits"]
+            for one in choices
+        }
+        is_first = re.search(r"\bis\s*$", file.code[start : choices[0].start()]) if choices else None
+        if is_first and {len(values)} == {1 << len(value) for value in values}:
+            yield *choices[-1].span("all"), "others"
+            yield *end.span(1), "\n" * end[1].count("\n")
 
 
 def _integer_variables(file: VhdlFile) -> set[str]:
