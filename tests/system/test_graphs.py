@@ -314,7 +314,7 @@ def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):
         for result in (first, client.job(job.id).result()):
             np.testing.assert_array_equal(result[graph.tasks[0]].data, 3 * x, strict=True)
             np.testing.assert_array_equal(result["twin"].data, -8 * x, strict=True)
-            assert (list(result.errors), where(result)[:2]) == (["bad"], ["board0", "board0"])
+            assert (list(result.errors), where(result)[:2]) == (["bad"], ["board0+", "board0+"])
             with pytest.raises(dfe.InputError, match="keep=False"):
                 result["dropped"]
         assert (job.state, job.boards != ()) == ("failed", True)

@@ -10,6 +10,9 @@ from dfe.data.bits import Array
 class BufferContents:
     """The values of a buffer, as far as the host knows them."""
 
+    holds_beats = False
+    """Whether an output's bytes go into it as they are, and may leave room."""
+
     def __init__(self, array: Array, handle: object = None) -> None:
         self.dtype, self.shape = array.dtype, array.shape
         self.handle = handle

@@ -17,9 +17,10 @@ from dfe.graph.predict.kernel_features import kernel_features
 from dfe.graph.predict.trained_model import Features, KernelRates, shipped
 from dfe.graph.predict.twin_features import twin_features
 from dfe.graph.task import CpuRoutine, Device, Task, TaskNode, TaskOutput
-from dfe.graph.task_input import bind, is_bitwise
+from dfe.graph.task_input import bind, is_bitwise, unknown_buffer
 from dfe.kernel import Kernel, library_kernel
 from dfe.kernel.verilog.sources import library_name
+from dfe.runtime.memory.port_buffers import BufferKey
 from dfe.runtime.options import KernelOptions, RunOptions
 from dfe.runtime.preparation import KernelLike, as_kernel, prepare
 from dfe.runtime.request import RunRequest
@@ -62,6 +63,8 @@ class Graph:
     ) -> Task:
         """Adds a kernel, with the keywords of `run`, or a function. An input is data, or another task.
 
+        So is each of a kernel's `buffers`.
+
         Args:
             twin: Computes the kernel's output on the CPU, as `twin(*inputs, **scalars)`.
             device: `"cpu"` or `"board"`. By default whichever should end the graph sooner.
@@ -74,6 +77,7 @@ class Graph:
             raise InputError(unknown_name("device", str(device), get_args(Device)))
         if not (twin is None or callable(twin)):
             raise InputError(f"twin must be a function, not {twin!r:.80}")
+        buffer_links: dict[BufferKey, TaskOutput] = {}
         if callable(work):
             if twin or options or device == "board":
                 raise InputError(
@@ -83,9 +87,7 @@ class Graph:
             label, request = getattr(work, "__name__", "function"), None
         else:
             own = {key: value for key, value in options.items() if key not in KernelOptions.__annotations__}
-            request = prepare(self._kernel(work, options), cast(RunOptions, own), has_inputs=bool(inputs))
-            if request.kernel.interface.memory:
-                raise InputError(f"{request.kernel.name} has memory ports, and a task has only streams")
+            request, buffer_links = self._request(self._kernel(work, options), own, has_inputs=bool(inputs))
             label = request.kernel.name
             if any(isinstance(data, Whole) for data in inputs):
                 request, plain = request.marking_whole(inputs)
@@ -101,6 +103,7 @@ class Graph:
             None,
             device,
             bool(keep),
+            buffer_links,
         )
         if request:
             task = self._with_kernel(task, request, twin, options.get("scalars") or {})
@@ -121,6 +124,24 @@ class Graph:
         self._tasks[node.name] = node = replace(node, request=request, rates=rates or node.rates)
         return Task(node)
 
+    def _request(
+        self, kernel: Kernel, options: Mapping[str, Any], *, has_inputs: bool
+    ) -> tuple[RunRequest, dict[BufferKey, TaskOutput]]:
+        """With the buffers that other tasks give."""
+        buffers, links = options.get("buffers"), dict[int, object]()
+        if isinstance(buffers, Mapping):
+            buffers = dict(buffers)
+            for place, (key, given) in enumerate(buffers.items()):
+                if isinstance(given, Task | TaskOutput):
+                    links[place] = self._input(given, is_for_function=False)
+                    buffers[key] = unknown_buffer(kernel, key)
+            options = {**options, "buffers": buffers}
+        request = prepare(kernel, cast(RunOptions, options), has_inputs=has_inputs)
+        keys = list(request.buffers.windows)
+        if links and len(keys) < len(options["buffers"]):
+            raise InputError("buffers: a register is given twice. Leave one out")
+        return request, {keys[place]: cast(TaskOutput, link) for place, link in links.items()}
+
     def _name(self, given: object, label: str) -> str:
         if given is None:
             given = f"{label}_{len(self._tasks)}"
@@ -135,7 +156,10 @@ class Graph:
     def _input(self, given: object, *, is_for_function: bool) -> object:
         if isinstance(given, Task):
             if not given.outputs:
-                raise InputError(f"{given} has no output stream to read from")
+                cure = "".join(
+                    f". Name a buffer, as in task[{name!r}]" for name in [*given._node.buffers][-1:]
+                )
+                raise InputError(f"{given} has no output stream to read from{cure}")
             given = given[given.outputs[0]]
         if isinstance(given, TaskOutput) and given.task.owner is not self._mark:
             raise InputError(f"{given.task} belongs to another graph. Add it to this one, or pass its result")
@@ -206,6 +230,8 @@ class Graph:
         sizes = [stream.beat_bytes for stream in interface.inputs]
         count = {} if sizes else {"count": request.end.size}
         if twin:
+            if interface.memory:
+                raise InputError(f"a twin gives only streams, and {kernel.name} has memory ports")
             if not interface.outputs or (interface.results and not request.library):
                 raise InputError(
                     f"a twin gives only streams, and {kernel.name} has scalar results or no output"

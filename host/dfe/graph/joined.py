@@ -1,139 +1,142 @@
-"""Tasks that run at once and stream to each other, from slot to slot and from board to board."""
+"""Tasks that give each other their outputs without the host: as streams, or through board memory."""
 
 import functools
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from dfe.board import Result
+from dfe.graph.links import can_store, can_stream, is_steady, is_stock, may_lack_bytes
+from dfe.graph.shared_images import SharedImage
 from dfe.graph.task import TaskNode, TaskOutput
-from dfe.graph.task_input import decoded, hand_over, is_bitwise
-from dfe.image import Image, Target
 from dfe.kernel import Kernel
-from dfe.kernel.interface import StreamPorts
-from dfe.ring import stage as ring
+from dfe.kernel.interface import MAX_STREAMS, StreamPorts
 from dfe.ring.forks import fork_kernel
-from dfe.runtime.preparation import prepare
 from dfe.runtime.request import RunRequest
-from dfe_emu.cache import digest
+from dfe.schedule.graphs.clustering import on_cycles
+
+Reading = tuple[TaskNode, int]
+"""A task, and the place of one of its inputs."""
 
 
-def can_stream(link: TaskOutput, writer: RunRequest, reader: RunRequest, place: int) -> bool:
-    """Whether a stream would give the reader just what it gets through the host, at any pace."""
-    output, stream = link.stream, reader.kernel.interface.inputs[place]
-    if not (output and is_bitwise(link, stream) and output.ready and stream.ready):
-        return False
-    # A slot tells only the host what its sidebands were.
-    if output.sidebands or reader.sidebands:
-        return False
-    # Joined tasks count their cycles from a common start.
-    if writer.end.cycles or reader.end.cycles:
-        return False
-    # A register that counts cycles would tell when its reader or writer had ended.
-    if writer.register_reads or reader.register_reads:
-        return False
-    if not output.has_frames and (stream.last or stream.first or reader.sof):
-        return False
-    # The host pads a part of a beat. A library kernel gives one only if it was given one.
-    is_whole = (
-        writer.library and not writer.kernel.spec.is_sealed and all(s.lanes == 1 for s in writer.sources)
-    )
-    return not output.keep or bool(is_whole)
+class OutputRoute(NamedTuple):
+    """Where an output goes, if not just to the host."""
+
+    stream: StreamPorts
+    streamed: Sequence[Reading]
+    stored: Sequence[Reading]
+    """Those that take it from board memory, in later passes."""
+    is_wanted: bool
+    """Whether the graph's result or another reader needs it on the host."""
+    is_checked: bool
+    """Whether its bytes must be counted, to show that no beat lacked any."""
+
+    @property
+    def is_captured(self) -> bool:
+        """Whether it also goes to memory, or else to the host."""
+        return bool(self.stored) or self.is_wanted or self.is_checked
+
+    @property
+    def copies(self) -> int:
+        return len(self.streamed) + self.is_captured
+
+    @property
+    def fork(self) -> Kernel | None:
+        stream = self.stream if self.is_checked else replace(self.stream, keep=None)
+        return fork_kernel(stream, self.copies) if self.copies > 1 else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class JoinedTasks:
-    """Tasks that run at once and stream to each other.
+    """A convex part of a graph, which has its boards to itself and runs on them in passes.
 
-    Each task but the last has one reader, among them. If its data is kept, a fork in a slot copies that.
+    The tasks of a pass run at once, and stream to each other. An output with several takers has a fork, in a
+    slot of its own. One that a later pass reads waits in board memory, if it can.
     """
 
-    tasks: Sequence[TaskNode]
+    passes: Sequence[Sequence[TaskNode]]
+    readings: Mapping[TaskOutput, int]
+    """How many each output of the whole graph has."""
     slots: int
     """Of each board."""
 
     @functools.cached_property
-    def links(self) -> dict[TaskNode, TaskOutput]:
-        """By writer."""
-        own = set(self.tasks)
-        return {link.task: link for task in self.tasks for link in task.links.values() if link.task in own}
+    def tasks(self) -> list[TaskNode]:
+        return [task for tasks in self.passes for task in tasks]
 
     @functools.cached_property
-    def kernels(self) -> list[Kernel]:
-        """In the order of the slots."""
-        kernels = []
+    def routes(self) -> dict[TaskOutput, OutputRoute]:
+        passes = {task: number for number, tasks in enumerate(self.passes) for task in tasks}
+        readers: dict[TaskOutput, tuple[list[Reading], list[Reading]]] = defaultdict(lambda: ([], []))
+        uneven = {task for task in self.tasks if task.run.is_2d and not is_stock(task.run)}
         for task in self.tasks:
-            assert task.request
-            kernels.append(task.request.kernel)
-            if task.is_kept and task in self.links and (stream := self.links[task].stream):
-                kernels.append(_fork(stream))
-        return kernels
+            for place, link in task.links.items():
+                if link.task in passes and link.stream:
+                    if passes[link.task] == passes[task]:
+                        readers[link][0].append((task, place))
+                        uneven |= {task} if link.task in uneven else set()
+                    elif link.task not in uneven and can_store(link, link.task.run, task.run, place):
+                        readers[link][1].append((task, place))
+        return {
+            link: OutputRoute(
+                link.stream,
+                streamed,
+                stored,
+                is_wanted=link.task.is_kept or self.readings[link] > len(streamed) + len(stored),
+                is_checked=may_lack_bytes(link.stream, link.task.run),
+            )
+            for link, (streamed, stored) in readers.items()
+            if link.stream
+        }
+
+    def routes_of(self, task: TaskNode) -> dict[TaskOutput, OutputRoute]:
+        links = (TaskOutput(task, name) for name in task.outputs)
+        return {link: self.routes[link] for link in links if link in self.routes}
+
+    def kernels_of(self, number: int) -> list[Kernel]:
+        """Those of a pass. Each task's forks follow it."""
+        return [
+            kernel
+            for task in self.passes[number]
+            for kernel in (task.run.kernel, *(route.fork for route in self.routes_of(task).values()))
+            if kernel
+        ]
 
     @functools.cached_property
-    def key(self) -> str:
-        """Equal for those that need the same images."""
-        return digest(str(self.slots), *(kernel.digest for kernel in self.kernels))
+    def need(self) -> SharedImage:
+        """The least image that it can run in. The kernels of a lone pass keep their order."""
+        has_memory = any(route.stored for route in self.routes.values())
+        images = [
+            SharedImage(tuple(self.kernels_of(number)), self.slots, has_memory)
+            for number in range(len(self.passes))
+        ]
+        return functools.reduce(SharedImage.with_room_for, images)
 
     @property
-    def boards(self) -> int:
-        return -(-len(self.kernels) // self.slots)
-
-    def rank_of(self, task: TaskNode) -> int:
-        earlier = self.tasks[: self.tasks.index(task)]
-        return sum(1 + writer.is_kept for writer in earlier) // self.slots
-
-    def image(self, rank: int, target: Target) -> Image:
-        return Image(target, tuple(self.kernels[rank * self.slots :][: self.slots]), edges=self.boards > 1)
+    def is_sound(self) -> bool:
+        """Whether all that its passes would stream can be, with no deadlock to be expected."""
+        for tasks in self.passes:
+            streams = [
+                (task, n, link) for task in tasks for n, link in task.links.items() if link.task in tasks
+            ]
+            if any(link.task in tasks for task in tasks for link in task.buffer_links.values()):
+                return False
+            if not all(can_stream(link, link.task.run, task.run, place) for task, place, link in streams):
+                return False
+            # Where paths part and meet again, one that holds data back would stop the others for good.
+            links = Counter(link for _, _, link in streams)
+            edges = [*((link.task, link) for link in links), *((link, task) for task, _, link in streams)]
+            if not all(is_steady(node) for node in on_cycles(edges) if isinstance(node, TaskNode)):
+                return False
+        return all(route.copies <= MAX_STREAMS for route in self.routes.values())
 
     def holds_for(self, requests: Mapping[int, RunRequest]) -> bool:
         """What a function returns is not known when the graph is planned."""
-        return all(
-            can_stream(link, requests[link.task.number], requests[task.number], place)
-            for task in self.tasks
-            for place, link in task.links.items()
-            if link.task in self.links
-        )
-
-
-class JoinedStages:
-    """The stages of one run of joined tasks."""
-
-    def __init__(self, joined: JoinedTasks, requests: Mapping[int, RunRequest]) -> None:
-        self.units: dict[ring.StagePlan, int] = {}
-        self._joined = joined
-        self._stages: dict[TaskNode, ring.StagePlan] = {}
-        self._forks: dict[TaskNode, ring.StagePlan] = {}
-        given: dict[TaskNode, ring.StageOutput] = {}
-        for task in joined.tasks:
-            request = requests[task.number]
-            links = {place: given[link.task] for place, link in task.links.items() if link.task in given}
-            self._stages[task] = stage = self._add(request, links)
-            if (link := joined.links.get(task)) and link.stream:
-                given[task] = stage.handle[link.name]
-                if task.is_kept:
-                    fork = prepare(_fork(link.stream), {"idle": request.end.idle_cycles})
-                    source = hand_over(request, link.stream, fork.kernel.interface.inputs[0])
-                    self._forks[task] = self._add(fork.with_inputs([source], copy=False), {0: given[task]})
-                    given[task] = self._forks[task].handle["m_axis_0"]
-
-    def result_of(self, task: TaskNode, results: Mapping[ring.StagePlan, Result]) -> Result:
-        stage = self._stages[task]
-        result = results[stage]
-        if not ((fork := self._forks.get(task)) and (output := self._joined.links[task].stream)):
-            return result
-        copy = fork.handle["m_axis_1"].stream
-        data, runs = decoded(
-            stage.request, output, hand_over(fork.request, copy, copy, results[fork]).pieces()
-        )
-        outputs = {name: data if name == output.name else result.outputs[name] for name in task.outputs}
-        return replace(result, outputs=outputs, _frame_runs={**result._frame_runs, output.name: runs})
-
-    def _add(self, request: RunRequest, links: dict[int, ring.StageOutput]) -> ring.StagePlan:
-        rank, unit = divmod(len(self.units), self._joined.slots)
-        stage = ring.StagePlan(rank, request, self, links, ring.frames_in(request, links))
-        self.units[stage] = unit
-        return stage
-
-
-def _fork(stream: StreamPorts) -> Kernel:
-    """Joined tasks pass only whole beats."""
-    return fork_kernel(replace(stream, keep=None), 2)
+        for link, route in self.routes.items():
+            writer = requests[link.task.number]
+            if may_lack_bytes(route.stream, writer) and not route.is_checked:
+                return False
+            for can_go, readers in ((can_stream, route.streamed), (can_store, route.stored)):
+                if not all(can_go(link, writer, requests[task.number], place) for task, place in readers):
+                    return False
+        return True

@@ -1,57 +1,73 @@
 """Decides which tasks to join and which kernels share an image, and so what the policy has to place."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from operator import itemgetter
 
 from dfe.graph.costs import TaskCosts
-from dfe.graph.joined import JoinedTasks, can_stream
+from dfe.graph.joined import JoinedTasks
+from dfe.graph.joining import JoinSearch
+from dfe.graph.platform import BoardPlatform
 from dfe.graph.shared_images import SharedImage, shared_images
 from dfe.graph.task import TaskNode
 from dfe.schedule.graphs import view
-from dfe.schedule.graphs.stream_trees import trees
+from dfe.schedule.graphs.clustering import parents_first
+from dfe.schedule.graphs.makespan import ClusterView, makespan_s
+
+EFFORT = 2000
+"""The tasks of all plans that are tried, to find which clusters of one proposal to use."""
+IMAGE_PENALTY = 0.5
+"""In reloads. The estimate is rough, and each further image gives a schedule more ways to go wrong."""
+
+Unit = TaskNode | JoinedTasks
 
 
-@dataclass(frozen=True)
-class BoardPlatform:
-    """The boards that a graph may use, all taken to be alike."""
+class _UnitTimes:
+    """The times of tasks and of joined ones, kept until a run revises the costs."""
 
-    images: Sequence[str | None]
-    """What each holds."""
-    chain: int
-    """The most that are neighbours."""
-    slots: int
-    reload_s: float
-    build_s: float
-    built: Collection[str]
-    misfits: Collection[str]
-    """The keys of the images that could not be built or loaded."""
+    def __init__(self, costs: TaskCosts) -> None:
+        self.costs = costs
+        self._known: dict[tuple[Unit, SharedImage | None], tuple[int, view.Times]] = {}
+
+    def __call__(self, unit: Unit, image: SharedImage | None = None) -> view.Times:
+        costs = self.costs
+        revisions, times = self._known.get((unit, image)) or (None, (0.0, 0.0))
+        if revisions != costs.revisions:
+            if isinstance(unit, JoinedTasks):
+                times = math.inf, costs.joined_s(unit, image or unit.need)
+            else:
+                times = costs.cpu_s(unit), costs.board_s(unit, image)
+            self._known[unit, image] = costs.revisions, times
+        return times
 
 
 class JoinPlan:
     """The units that a graph's policy places: single tasks and joined ones, parents first."""
 
-    def __init__(self, costs: TaskCosts, platform: BoardPlatform, *, joins: bool) -> None:
-        self._costs, self._platform = costs, platform
-        self._known: dict[int, tuple[int, view.Times]] = {}
-        tasks = costs.tasks
-        on_boards = (
-            t.request.kernel for t in tasks if joins and t.request and costs.board_s(t) < costs.cpu_s(t)
-        )
-        self._shared = shared_images(on_boards, platform.slots, self._key_ready_s, platform.misfits)
+    def __init__(
+        self, times: _UnitTimes, platform: BoardPlatform, joined: Collection[JoinedTasks], *, shares: bool
+    ) -> None:
+        self.joined, self.shares = joined, shares
+        self._times, self._platform = times, platform
+        tasks = times.costs.tasks
+        homes: dict[int, Unit] = {task.number: one for one in joined for task in one.tasks}
+        groups = [[task.number for task in one.tasks] for one in joined]
+        groups += [[task.number] for task in tasks if task.number not in homes]
+        groups = parents_first(groups, [task.parents for task in tasks])
+        self.units = [homes.get(group[0], tasks[group[0]]) for group in groups]
+        self._needs = {unit: self._need(unit) for unit in self.units}
+        on_boards = (need for unit, need in self._needs.items() if need and _is_for_boards(times(unit)))
+        self._shared = shared_images(on_boards if shares else (), platform.ready_s, platform.misfits)
+        self._homes = homes
         self._failed: set[SharedImage] = set()
-        self._uses = Counter(self._kind(task) for task in tasks if task.request)
-        by_root = {joined.tasks[-1]: joined for joined in (self._joined() if joins else ())}
-        inner = {task for joined in by_root.values() for task in joined.tasks[:-1]}
-        self.units: list[TaskNode | JoinedTasks] = [
-            by_root.get(task, task) for task in tasks if task not in inner
-        ]
-        places = {task.number: n for n, unit in enumerate(self.units) for task in _members(unit)}
+        places = {number: place for place, group in enumerate(groups) for number in group}
         self.tasks = [
             view.TaskView(
                 self._kind(unit),
-                tuple(sorted({places[p] for task in _members(unit) for p in task.parents} - {place})),
+                tuple(
+                    sorted({places[p] for number in groups[place] for p in tasks[number].parents} - {place})
+                ),
                 reads=(),
                 writes=(),
                 written_bytes=0,
@@ -61,86 +77,109 @@ class JoinPlan:
         self._uses = Counter(task.kind for task in self.tasks)
 
     def times(self, number: int) -> view.Times:
-        revisions, times = self._known.get(number) or (None, (0.0, 0.0))
-        if revisions != self._costs.revisions:
-            self._known[number] = self._costs.revisions, (times := self._times(number))
-        return times
-
-    def _times(self, number: int) -> view.Times:
-        unit, costs = self.units[number], self._costs
-        build_s = self._build_s(kind := self.tasks[number].kind) / self._uses[kind]
-        if isinstance(unit, JoinedTasks):
-            return math.inf, costs.joined_s(unit) + build_s
-        return costs.cpu_s(unit), costs.board_s(unit) + build_s
+        (cpu_s, board_s), kind = self._times_in_image(self.units[number]), self.tasks[number].kind
+        return cpu_s, board_s + self._platform.build_s_of(kind) / self._uses[kind]
 
     def apart_s(self, task: TaskNode) -> view.Times:
         """With its share of a build and a reload."""
         share_s = self.ready_s(task) / (self._uses[self._kind(task)] or 1)
-        return self._costs.cpu_s(task), self._costs.board_s(task) + share_s
+        return self._times.costs.cpu_s(task), self._times.costs.board_s(task) + share_s
 
-    def ready_s(self, unit: TaskNode | JoinedTasks) -> float:
+    def ready_s(self, task: TaskNode) -> float:
         """What it takes to get its image onto a board, as things stood when the graph arrived."""
-        return self._key_ready_s(self._kind(unit))
+        return self._platform.ready_s(self._kind(task))
+
+    def image(self, joined: JoinedTasks) -> SharedImage:
+        return self._shared.get(joined.need, joined.need)
 
     def shared_image(self, task: TaskNode) -> SharedImage | None:
-        """The image that it is to run in, if that has other kernels too."""
-        image = self._shared.get(task.request.kernel) if task.request else None
-        return None if image in self._failed else image
+        """The image that it is to run in alone, if that has more than its kernel."""
+        image = self._image_for(task)
+        return image if image and image != self._need(task) and image not in self._failed else None
 
     def give_up(self, image: SharedImage) -> None:
         """Its kernels are to have an image each."""
         self._failed.add(image)
 
-    def _key_ready_s(self, key: str) -> float:
+    def cost_s(self) -> float:
+        """An estimate of its makespan, with penalties for the reloads that it may miss."""
         platform = self._platform
-        return 0.0 if key in platform.images else platform.reload_s + self._build_s(key)
+        units = [
+            ClusterView(task.parents, *self._times_in_image(unit), task.kind, need.boards if need else 1)
+            for task, (unit, need) in zip(self.tasks, self._needs.items(), strict=True)
+        ]
+        cpus = self._times.costs.cpus
+        loads = {unit.image for unit in units if unit.board_s < unit.cpu_s}.difference(platform.images)
+        end_s = makespan_s(units, platform.images, cpus, platform.reload_s, platform.build_s_of)
+        stale_s = sum(platform.stale_s(tasks) for unit in self.units for tasks in self._passes_of(unit))
+        return end_s + stale_s + IMAGE_PENALTY * platform.reload_s * len(loads)
 
-    def _kind(self, unit: TaskNode | JoinedTasks) -> str:
+    def _passes_of(self, unit: Unit) -> Sequence[Sequence[TaskNode]]:
         if isinstance(unit, JoinedTasks):
-            return unit.key
-        if not unit.request:
-            return "function"
-        image = self._shared.get(unit.request.kernel)
-        return image.key if image else unit.request.kernel.digest
+            return unit.passes
+        return [[unit]] if _is_for_boards(self._times(unit)) else []
 
-    def _build_s(self, kind: str) -> float:
-        return 0.0 if kind in self._platform.built else self._platform.build_s
+    def _times_in_image(self, unit: Unit) -> view.Times:
+        need = self._needs[unit]
+        # Only on hardware does the image matter.
+        return self._times(
+            unit, self._shared.get(need) if need and self._times.costs.target.hardware else None
+        )
 
-    def _joined(self) -> list[JoinedTasks]:
-        """Those that should end sooner together than each on its best device, reloads included."""
-        costs, platform, tasks = self._costs, self._platform, self._costs.tasks
-        readings = Counter(link.task for task in tasks for link in task.links.values())
-        is_fit = [
-            costs.board_s(task) < math.inf and costs.on_board(task).kernel_s <= costs.cpu_s(task)
-            for task in tasks
-        ]
-        writers = [
-            [
-                link.task.number
-                for place, link in task.links.items()
-                if is_fit[task.number] and is_fit[link.task.number] and readings[link.task] == 1
-                if link.task.request and task.request
-                if can_stream(link, link.task.request, task.request, place)
-            ]
-            for task in tasks
-        ]
-        tees = [int(task.is_kept) for task in tasks]
-        # Boards are spent on one tree only while there are enough for all.
-        count = max(len(trees(writers, tees, math.inf)), 1)
-        boards = max(min(platform.chain, len(platform.images) // count), 1)
-        found = [
-            JoinedTasks([tasks[number] for number in tree], platform.slots)
-            for tree in trees(writers, tees, boards * platform.slots)
-        ]
-        uses = Counter(joined.key for joined in found)
-        return [
-            joined
-            for joined in found
-            if joined.key not in platform.misfits
-            and costs.joined_s(joined) + self.ready_s(joined) / uses[joined.key]
-            < sum(min(self.apart_s(task)) for task in joined.tasks)
-        ]
+    def _need(self, unit: Unit) -> SharedImage | None:
+        if isinstance(unit, JoinedTasks):
+            return unit.need
+        return SharedImage((unit.request.kernel,), self._platform.slots) if unit.request else None
+
+    def _image_for(self, task: TaskNode) -> SharedImage | None:
+        """One that was joined stays in the image of its cluster, which a board has if that ran."""
+        joined = self._homes.get(task.number)
+        if isinstance(joined, JoinedTasks) and joined.need.boards == 1:
+            return self.image(joined)
+        need = self._needs.get(task) or self._need(task)
+        return need and self._shared.get(need, need)
+
+    def _kind(self, unit: Unit) -> str:
+        image = self.image(unit) if isinstance(unit, JoinedTasks) else self._image_for(unit)
+        return image.key if image else "function"
 
 
-def _members(unit: TaskNode | JoinedTasks) -> Sequence[TaskNode]:
-    return unit.tasks if isinstance(unit, JoinedTasks) else [unit]
+def best_plan(costs: TaskCosts, platform: BoardPlatform, *, joins: bool) -> JoinPlan:
+    """The plan that should end soonest. Without `joins`, each task runs alone in an image of its own."""
+    times = _UnitTimes(costs)
+    apart = JoinPlan(times, platform, (), shares=joins)
+    if not joins:
+        return apart
+    search = JoinSearch(costs, platform)
+    proposals = [
+        [one for one in found if one.need.key not in platform.misfits] for found in search.proposals()
+    ]
+    # Inputs share a real board's RAM, so long data may repay the reloads of an image for each kernel.
+    starts = [apart, JoinPlan(times, platform, (), shares=False)] if costs.target.hardware else [apart]
+    if not any(proposals) and len(starts) == 1:
+        return apart
+    start = min(((plan.cost_s(), plan) for plan in starts), key=itemgetter(0))
+    tried = (_improved(start, times, platform, proposal) for proposal in proposals if proposal)
+    return min([start, *tried], key=itemgetter(0))[1]
+
+
+def _improved(
+    start: tuple[float, JoinPlan], times: _UnitTimes, platform: BoardPlatform, proposal: list[JoinedTasks]
+) -> tuple[float, JoinPlan]:
+    """A local search. A step adds or drops all clusters, those that need one image, or one."""
+    alike: dict[SharedImage, list[JoinedTasks]] = defaultdict(list)
+    for joined in proposal:
+        alike[joined.need].append(joined)
+    steps = [proposal, *sorted(alike.values(), key=len, reverse=True), *([joined] for joined in proposal)]
+    best_s, best = start
+    for step in list(dict.fromkeys(map(frozenset, steps)))[: max(EFFORT // len(times.costs.tasks), 1)]:
+        chosen = step.symmetric_difference(best.joined)
+        plan = JoinPlan(times, platform, [one for one in proposal if one in chosen], shares=best.shares)
+        if (end_s := plan.cost_s()) < best_s:
+            best_s, best = end_s, plan
+    return best_s, best
+
+
+def _is_for_boards(times: view.Times) -> bool:
+    cpu_s, board_s = times
+    return board_s < cpu_s

@@ -1,14 +1,16 @@
 """One task of a graph, and the outputs that it reads."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from dfe.errors import InputError, unknown_name
 from dfe.graph.predict.trained_model import Features, KernelRates
 from dfe.kernel.interface import StreamPorts
+from dfe.runtime.memory.port_buffers import BufferKey, buffer_name
 from dfe.runtime.request import RunRequest
+from dfe.runtime.result import Result
 
 Device = Literal["cpu", "board"]
 RETURNED = "out"
@@ -40,9 +42,22 @@ class TaskNode:
     routine: CpuRoutine | None
     device: Device | None
     is_kept: bool
+    buffer_links: Mapping[BufferKey, "TaskOutput"] = field(default_factory=dict)
+    """The buffers that other tasks give, for which the request has stand-ins."""
 
     def __repr__(self) -> str:
         return f"task {self.name!r}"
+
+    @property
+    def run(self) -> RunRequest:
+        """The request of a task that is known to be a kernel."""
+        assert self.request
+        return self.request
+
+    @property
+    def buffers(self) -> dict[str, BufferKey]:
+        """The keys of its buffers, by the names under which other tasks read them."""
+        return {buffer_name(key): key for key in self.request.buffers.windows} if self.request else {}
 
     @property
     def outputs(self) -> list[str]:
@@ -53,14 +68,18 @@ class TaskNode:
         """By the place of the input."""
         return {place: given for place, given in enumerate(self.inputs) if isinstance(given, TaskOutput)}
 
+    @property
+    def all_links(self) -> list["TaskOutput"]:
+        return [*self.links.values(), *self.buffer_links.values()]
+
     @cached_property
     def parents(self) -> list[int]:
-        return sorted({link.task.number for link in self.links.values()})
+        return sorted({link.task.number for link in self.all_links})
 
 
 @dataclass(frozen=True, repr=False)
 class TaskOutput:
-    """One output stream of a task, as the input of another."""
+    """An output stream or a buffer of a task, as the input of another."""
 
     task: TaskNode
     name: str
@@ -70,14 +89,23 @@ class TaskOutput:
 
     @property
     def stream(self) -> StreamPorts | None:
-        """None for what a function returns."""
+        """None for a buffer, and for what a function returns."""
         streams = self.task.request.kernel.interface.outputs if self.task.request else ()
         return next((stream for stream in streams if stream.name == self.name), None)
+
+    def data_in(self, result: Result) -> Any:
+        """Its values, in the result of its task."""
+        if self.name in self.task.outputs:
+            return result.outputs[self.name]
+        return result.buffers[self.task.buffers[self.name]]
 
 
 @dataclass(frozen=True, repr=False)
 class Task:
-    """A task of a graph. As an input it stands for its first output, and `task["name"]` for another."""
+    """A task of a graph.
+
+    As an input it stands for its first output, and `task["name"]` for another, or for one of its buffers.
+    """
 
     _node: TaskNode
 
@@ -91,10 +119,12 @@ class Task:
         """The names of its output streams."""
         return self._node.outputs
 
-    def __getitem__(self, name: str) -> TaskOutput:
-        if name not in self.outputs:
-            raise InputError(f"{self}: {unknown_name('output stream', str(name), self.outputs)}")
-        return TaskOutput(self._node, name)
+    def __getitem__(self, name: BufferKey) -> TaskOutput:
+        buffers = self._node.buffers
+        if (own := buffer_name(name)) not in (known := [*self.outputs, *buffers]):
+            kind = "output stream or buffer" if buffers else "output stream"
+            raise InputError(f"{self}: {unknown_name(kind, str(own), known)}")
+        return TaskOutput(self._node, own)
 
     def __repr__(self) -> str:
         return repr(self._node)

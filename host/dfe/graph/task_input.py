@@ -10,6 +10,7 @@ from dfe.board import Result
 from dfe.data import BeatBlock, InputSource, OutputDecoder, ReadOptions
 from dfe.data.arrays import CheckedValues
 from dfe.data.bits import Array, byte_count, fitted
+from dfe.data.buffer_contents import BufferContents
 from dfe.data.coding import BITS
 from dfe.data.input_sidebands import InputSidebands, SidebandValues
 from dfe.data.number_format import EXACT_FLOAT_BITS
@@ -17,9 +18,13 @@ from dfe.data.output_sidebands import beats_before
 from dfe.data.sideband_layout import number_of
 from dfe.errors import InputError
 from dfe.graph.task import TaskNode, TaskOutput
+from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
 from dfe.ring.sidebands import carried
+from dfe.runtime.flag_warnings import sign_warnings
+from dfe.runtime.memory.port_buffers import PortBuffers, port_buffers
 from dfe.runtime.request import RunRequest
+from dfe.runtime.result_warnings import ReceivedOutput, with_warnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,28 +147,87 @@ def _sidebands(output: StreamPorts, reader: StreamPorts, result: Result, beats: 
 
 
 def bind(task: TaskNode, requests: Mapping[int, RunRequest], results: Mapping[int, Result]) -> RunRequest:
-    """A kernel's request, given those of its parents, and the results of those that do not stream to it."""
-    request, inputs = task.request, list(task.inputs)
-    assert request
+    """A kernel's request, given those of its parents, and the results of those that have ended.
+
+    An input that the host does not have is left without data.
+    """
+    request, inputs = task.run, list(task.inputs)
     for place, link in task.links.items():
         reader, number = request.kernel.interface.inputs[place], link.task.number
+        result = results.get(number)
         if link.stream and is_bitwise(link, reader):
-            inputs[place] = hand_over(
-                requests[number], link.stream, reader, results.get(number), request.reading(reader)
-            )
-        elif number in results:
-            data = results[number].outputs[link.name]
-            inputs[place] = np.asarray(data) if link.stream else data
+            result = result if result and link.name in result.outputs else None
+            inputs[place] = hand_over(requests[number], link.stream, reader, result, request.reading(reader))
         else:
-            inputs[place] = InputSource(reader, CheckedValues(np.empty(0, np.uint8), np.dtype(np.uint8)), 1)
+            inputs[place] = _values(link, result) if result else unknown_input(reader)
+    if task.buffer_links and all(link.task.number in results for link in task.buffer_links.values()):
+        request = replace(request, buffers=_bound_buffers(task, results))
     return request.with_inputs(inputs, copy=False)
+
+
+def unknown_input(reader: StreamPorts) -> InputSource:
+    """No data, of no particular kind."""
+    return InputSource(reader, CheckedValues(np.empty(0, np.uint8), np.dtype(np.uint8)), 1)
+
+
+def unknown_buffer(kernel: Kernel, key: object) -> Array:
+    """Stands for a buffer that another task will give."""
+    rams = kernel.interface.memory.rams if kernel.interface.memory else ()
+    size = next((ram.element_bytes for ram in rams if ram.name == key), 1)
+    return np.zeros(1, f"u{size}") if size <= np.uint64().itemsize else np.zeros((1, size), np.uint8)
+
+
+def _bound_buffers(task: TaskNode, results: Mapping[int, Result]) -> PortBuffers:
+    """What was one array under two keys is one buffer still."""
+    windows, links = task.run.buffers.windows, task.buffer_links
+    own = {window.contents: window.given for window in windows.values()}
+    linked = {link: _values(link, results[link.task.number]) for link in links.values()}
+    given = {key: linked[links[key]] if key in links else own[one.contents] for key, one in windows.items()}
+    return port_buffers(task.run.kernel, given, None)
+
+
+def _values(link: TaskOutput, result: Result) -> object:
+    data = link.data_in(result)
+    return np.asarray(data) if link.task.request else data
+
+
+def from_memory(handed: InputSource, buffer: BufferContents) -> InputSource:
+    """The input that the board sends from a buffer, which has a row of whole beats for each frame."""
+    assert isinstance(handed, TaskOutputSource)
+    (frames, frame_bytes), like = buffer.shape, handed.values.array
+    length = frame_bytes // handed.stream.beat_bytes * handed.lanes
+    shape = np.broadcast_to(np.zeros((), like.dtype), (frames * length, *like.shape[1:]))
+    values = replace(handed.values, array=shape, buffer=buffer)
+    return replace(handed, values=values, runs=np.array([[length, frames]]))
+
+
+def with_output(
+    request: RunRequest, result: Result, output: StreamPorts, pieces: Iterable[BeatBlock]
+) -> Result:
+    """A result with one more of its outputs, and the warnings that a run would have had about that."""
+    decoder = _decoder(request, output, pieces)
+    received = {output.name: ReceivedOutput(bool(decoder.beats), decoder.mid_frame)}
+    outputs = {**result.outputs, output.name: decoder.finish(request.images)}
+    names = (stream.name for stream in request.kernel.interface.outputs)
+    result = replace(
+        result,
+        outputs={name: outputs[name] for name in names if name in outputs},
+        warnings=[*result.warnings, *sign_warnings(request, output, outputs[output.name])],
+        _frame_runs={**result._frame_runs, output.name: decoder.frame_runs()},
+    )
+    return with_warnings(request, result, received)
 
 
 def decoded(
     request: RunRequest, output: StreamPorts, pieces: Iterable[BeatBlock]
 ) -> tuple[Array, NDArray[np.int64]]:
     """The data and the frames that a run would have made of these beats."""
+    decoder = _decoder(request, output, pieces)
+    return decoder.finish(request.images), decoder.frame_runs()
+
+
+def _decoder(request: RunRequest, output: StreamPorts, pieces: Iterable[BeatBlock]) -> OutputDecoder:
     decoder = OutputDecoder(request.format(output), is_2d=request.is_2d)
     for piece in pieces:
         decoder.add(BeatBlock(piece.rows, piece.last and output.has_frames))
-    return decoder.finish(request.images), decoder.frame_runs()
+    return decoder

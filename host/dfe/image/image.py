@@ -132,6 +132,11 @@ class Image:
         return own[0].reading(path for other in own[1:] for path in other.readable) if own else None
 
     @property
+    def window_words(self) -> int:
+        """The room of each input."""
+        return self._shared_out().window_words
+
+    @property
     def top(self) -> str:
         """The name of its top module."""
         return BOARD_TOP if self.target.hardware else TOP

@@ -11,6 +11,7 @@ from dfe.data import InputSource, OutputFormat, ReadOptions
 from dfe.data.bits import DType
 from dfe.errors import InputError, unknown_name
 from dfe.kernel.interface import StreamPorts
+from dfe.ring.capture import OutputCapture
 from dfe.ring.sidebands import carried, check_given
 from dfe.runtime.options import RunOptions
 from dfe.runtime.preparation import KernelLike, prepare
@@ -58,6 +59,8 @@ class StagePlan:
     """How many go in, if that is known."""
     open_inputs: set[int] = field(default_factory=set, kw_only=True)
     """Those whose `Feedback` has not been connected yet."""
+    captures: dict[int, OutputCapture] = field(default_factory=dict, kw_only=True)
+    """The outputs that are not decoded."""
 
     @cached_property
     def handle(self) -> Stage:

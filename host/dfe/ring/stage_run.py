@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from dfe.data import BeatBlock
 from dfe.data.output_format import sign_problem
 from dfe.errors import RunError
 from dfe.kernel.interface import StreamPorts
@@ -62,8 +63,15 @@ class StageRun(RunSession):
 
     @property
     def is_delivered(self) -> bool:
-        """Whether the host has sent all of its input, and has all that it expects."""
-        return self._is_expected_done()
+        """Whether the host has sent all of its input, and has all that it expects.
+
+        No packet shows how far a stream from or to memory has got, so that is left to a poll.
+        """
+        if not (self.buffer_inputs or self.buffer_outputs):
+            return self._is_expected_done()
+        outputs = (n for n, channel in enumerate(self.out_channels) if channel not in self.buffer_outputs)
+        inputs = (channel for channel in self.in_channels if channel not in self.buffer_inputs)
+        return all(map(self._is_complete, outputs)) and all(channel.is_drained for channel in inputs)
 
     @property
     def is_accounted_for(self) -> bool:
@@ -228,12 +236,17 @@ class StageRun(RunSession):
     def finish(self, ended: Ending) -> None:
         """Sets its `result`, once its buffers have their values."""
         lost = [text for n, reader in self._joined.items() for text in losses(self.out_channels[n], reader)]
+        for output, capture in self.stage.captures.items():
+            capture.finish(self.out_channels[output])
         result = result_of(self, ended)
-        joined = {self.out_channels[output].stream.name for output in self._joined}
+        joined = {self.out_channels[output].stream.name for output in (*self._joined, *self.stage.captures)}
         outputs = {name: array for name, array in result.outputs.items() if name not in joined}
         self.conclude(
             partial(self._end, replace(result, outputs=outputs, warnings=[*lost, *result.warnings]))
         )
+
+    def _deliver(self, output: int, piece: BeatBlock) -> None:
+        (self.stage.captures.get(output) or self.decoders[output]).add(piece)
 
     def _is_pending(self, channel: InputChannel) -> bool:
         """Whether an input has beats still to be taken. An empty beat that its writer gave may never come."""

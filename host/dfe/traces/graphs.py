@@ -1,7 +1,7 @@
 """Graphs of real kernels on the manager's own loop, with model boards and predicted times. Nothing runs."""
 
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -16,6 +16,7 @@ from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import Steps, VirtualClock
 from dfe.manager.core.job_store import JobRecord, JobStore
 from dfe.manager.graphs.context import DEFAULT_CPUS
+from dfe.manager.graphs.executor import JoinedOutcome
 from dfe.manager.graphs.graph_work import prepare_graph
 from dfe.manager.graphs.scheduler import GraphScheduler
 from dfe.manager.policies import find_policy
@@ -37,7 +38,7 @@ class _SimulatedTaskExecutor:
 
     def work(self, task: TaskNode, image: SharedImage | None) -> SimulatedWork:
         assert task.request
-        cycles = self._costs.on_board(task).total_s * self._costs.target.clock_hz
+        cycles = self._costs.board_s(task, image) * self._costs.target.clock_hz
         kernel, beats = task.request.kernel.digest, round(self._costs.beats(task))
         return SimulatedWork(
             image.key if image else kernel,
@@ -55,21 +56,33 @@ class _SimulatedTaskExecutor:
     def can_join(self, joined: JoinedTasks) -> bool:
         return True
 
-    def build(self, joined: JoinedTasks, board: int) -> None:
+    def build(self, image: SharedImage, board: int) -> None:
         pass
 
-    def load(self, joined: JoinedTasks, boards: Sequence[int]) -> Steps[list[int]]:
-        due = [board for board in boards if self._workers[board].kernels != (joined.key,)]
+    def load(self, image: SharedImage, boards: Sequence[int]) -> Steps[list[int]]:
+        due = [board for board in boards if self._workers[board].kernels != (image.key,)]
         for board in due:
-            self._workers[board].kernels = (joined.key,)
+            self._workers[board].kernels = (image.key,)
         yield max((self._workers[board].spec.reload_s for board in due), default=0.0)
         return due
 
-    def stream(
-        self, joined: JoinedTasks, boards: Sequence[int], check: Callable[[], None]
-    ) -> Steps[Mapping[TaskNode, None]]:
-        yield self._costs.joined_s(joined)
-        return dict.fromkeys(joined.tasks)
+    def run_pass(
+        self,
+        joined: JoinedTasks,
+        number: int,
+        image: SharedImage,
+        boards: Sequence[int],
+        check: Callable[[], None],
+    ) -> Steps[list[JoinedOutcome]]:
+        yield self._costs.pass_s(joined, number, image)
+        outcomes, slot = [], 0
+        for task in joined.passes[number]:
+            outcomes.append(JoinedOutcome(task, None, boards[slot // image.slots]))
+            slot += 1 + sum(bool(route.fork) for route in joined.routes_of(task).values())
+        return outcomes
+
+    def leave(self, joined: JoinedTasks) -> None:
+        pass
 
     def take(self, task: TaskNode, result: object, cpu_s: float | None) -> None:
         pass

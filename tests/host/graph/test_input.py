@@ -18,7 +18,6 @@ import dfe
 from dfe.manager.board_spec import BoardSpec
 from dfe.protocol.identity import ForeignImageError
 from dfe.schedule.graphs.partial_schedule import PartialSchedule
-from dfe.schedule.graphs.stream_trees import trees
 
 KERNELS = Path(__file__).parents[2] / "system/kernels"
 X = np.arange(100, dtype=np.int32)
@@ -335,23 +334,6 @@ def test_a_graph_may_use_cores_while_its_caller_has_every_board(monkeypatch):
         with pytest.raises(dfe.InputError, match="leased to the caller"):
             job.result()
         job.cancel()
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_trees_fit_their_slots_and_are_joined_only_by_streams(seed):
-    rng, writers, free = random.Random(seed), [], []
-    for number in range(60):
-        writers.append([free.pop(rng.randrange(len(free))) for _ in range(min(rng.randrange(3), len(free)))])
-        free.append(number)
-    tees, slots = [rng.randrange(2) for _ in writers], rng.randint(3, 9)
-    found = trees(writers, tees, slots)
-    members = [number for tree in found for number in tree]
-    assert found
-    assert len(members) == len(set(members))
-    for tree in found:
-        assert tree == sorted(tree)
-        assert len(tree) + sum(tees[number] for number in tree[:-1]) <= slots
-        assert all(any(number in writers[reader] for reader in tree) for number in tree[:-1])
 
 
 def random_graph(rng, count):

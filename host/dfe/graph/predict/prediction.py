@@ -6,6 +6,7 @@ from typing import Literal
 
 from dfe.graph.predict.trained_model import Features, KernelRates, TrainedModel, shipped
 from dfe.image.target import Target
+from dfe.image.target_memory import Sdram
 
 BUILD_S = 60.0
 VIVADO_BUILD_S = 600.0
@@ -14,6 +15,12 @@ _PAYLOAD_SHARE = {"uart": 0.93, "ethernet": 0.926, "pcie": 0.87}
 """Of the link's rate, as emulated."""
 _SET_UP_S = {"uart": 0.034, "ethernet": 220e-6, "pcie": 12e-6}
 """What a run of one beat takes, as emulated."""
+_JOINED_SET_UP_S = {"uart": 0.068, "ethernet": 500e-6, "pcie": 190e-6}
+"""The same for tasks that start together."""
+_ROUND_TRIP_SET_UPS = 0.6
+"""The time in which an input's credit comes back, as emulated."""
+_MEMORY_SHARE = 0.92
+"""Of the memory's peak, as emulated."""
 _WORD_BYTES = 4
 _WORD_PORT_SET_UP_CYCLES = 2 * 4096
 
@@ -100,6 +107,27 @@ def board_time(
         reload_s=0.0 if is_loaded else target.reload_s,
         build_s=0.0 if is_loaded or is_built else build_s(target),
     )
+
+
+def joined_set_up_s(target: Target) -> float:
+    """What it takes to start tasks together, and to see that all have ended."""
+    if hardware := target.hardware:
+        return _JOINED_SET_UP_S[hardware.port.name]
+    return _WORD_PORT_SET_UP_CYCLES / target.clock_hz
+
+
+def credit_s(size_bytes: float, window_words: int, target: Target) -> float:
+    """The least time in which the host can send one input, at a window for each round trip."""
+    if not (hardware := target.hardware):
+        return 0.0
+    return size_bytes / (_WORD_BYTES * window_words) * _ROUND_TRIP_SET_UPS * _SET_UP_S[hardware.port.name]
+
+
+def memory_s(size_bytes: float, target: Target) -> float:
+    """The time that the board's memory takes to read or write so much, in long bursts."""
+    memory = target.hardware.memory if target.hardware else None
+    bytes_per_cycle = memory.bytes_per_cycle if isinstance(memory, Sdram) else _WORD_BYTES
+    return size_bytes / (_MEMORY_SHARE * bytes_per_cycle * target.clock_hz)
 
 
 def build_s(target: Target) -> float:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from dfe.graph.costs import TaskCosts, TaskMeasurements
-from dfe.graph.plan import BoardPlatform
+from dfe.graph.platform import BoardPlatform
 from dfe.graph.predict.prediction import build_s
 from dfe.image import Target, find_target
 from dfe.manager.board_spec import BoardSpec, longest_chain
@@ -89,15 +89,17 @@ class GraphContext:
     def platform(self, boards: Sequence[int], user: str) -> BoardPlatform:
         workers = [self._workers[board] for board in boards]
         specs = {board: self._workers[board].spec for board in boards}
-        lead = specs[boards[0]]
+        lead, target = specs[boards[0]], self.target_of(boards[0])
         return BoardPlatform(
             images=[one.kernels[0] if one.kernels and one.user == user else None for one in workers],
-            chain=min(longest_chain(specs, frozenset(), Resources()), MAX_CHAIN),
+            chain=min(longest_chain(specs, frozenset(), Resources()), 1 if target.is_pcie else MAX_CHAIN),
             slots=int(min(spec.resources.slots for spec in specs.values())),
+            memory_bytes=min(target.memory_bytes, *(spec.resources.memory for spec in specs.values())),
             reload_s=lead.reload_s,
             build_s=self._build_s(lead),
             built=self.loop.builds.images(lead.kind, is_built=True),
             misfits=self.loop.builds.images(lead.kind, is_built=False),
+            is_real=not lead.is_emulated,
         )
 
     def devices(self, platform: BoardPlatform) -> tuple[list[DeviceView], list[str | None]]:

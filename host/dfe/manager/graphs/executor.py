@@ -1,19 +1,21 @@
 """The arrays of a running graph, and the steps that make them. Nothing here decides where or when."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from dfe.board import Result
 from dfe.data import InputSource
+from dfe.errors import RunError
 from dfe.graph import cpu
 from dfe.graph.costs import TaskCosts
-from dfe.graph.joined import JoinedStages, JoinedTasks
+from dfe.graph.joined import JoinedTasks
+from dfe.graph.joined_run import JoinedRun
 from dfe.graph.shared_images import SharedImage
 from dfe.graph.task import TaskNode, TaskOutput
 from dfe.graph.task_input import bind
@@ -25,10 +27,19 @@ from dfe.manager.work.interface import ChunkedWork
 from dfe.ring.chain import check_links, kind_of_link
 from dfe.ring.lockstep import LockstepRun
 from dfe.ring.process_group import ProcessGroup
+from dfe.runtime.memory.port_buffers import PortBuffers
 from dfe.runtime.request import RunRequest
 from dfe.transport import NeighbourLink
 
 T = TypeVar("T")
+
+
+class JoinedOutcome(NamedTuple):
+    """What one of joined tasks gave, and on which board."""
+
+    task: TaskNode
+    result: Result | None
+    board: int
 
 
 class TaskExecutor(Protocol):
@@ -48,15 +59,23 @@ class TaskExecutor(Protocol):
     def can_join(self, joined: JoinedTasks) -> bool:
         """As `prepare`."""
 
-    def build(self, joined: JoinedTasks, board: int) -> None: ...
+    def build(self, image: SharedImage, board: int) -> None: ...
 
-    def load(self, joined: JoinedTasks, boards: Sequence[int]) -> Steps[list[int]]:
+    def load(self, image: SharedImage, boards: Sequence[int]) -> Steps[list[int]]:
         """Returns the boards that lacked their images."""
 
-    def stream(
-        self, joined: JoinedTasks, boards: Sequence[int], check: Callable[[], None]
-    ) -> Steps[Mapping[TaskNode, Result | None]]:
+    def run_pass(
+        self,
+        joined: JoinedTasks,
+        number: int,
+        image: SharedImage,
+        boards: Sequence[int],
+        check: Callable[[], None],
+    ) -> Steps[list[JoinedOutcome]]:
         """`check` raises once it is no longer wanted."""
+
+    def leave(self, joined: JoinedTasks) -> None:
+        """No more of its passes will run, so its boards need keep nothing. An event may call this."""
 
     def take(self, task: TaskNode, result: Result | None, cpu_s: float | None) -> Result | None:
         """Learns from it, and holds it for its readers. Returns what the graph's result is to have."""
@@ -73,17 +92,20 @@ class BoardTaskExecutor:
         self._requests: dict[int, RunRequest] = {}
         self._results: dict[int, Result] = {}
         self._readers = Counter(parent for task in costs.tasks for parent in task.parents)
+        self._joined: dict[JoinedTasks, tuple[JoinedRun, dict[int, Result]]] = {}
+        """Those that are under way, with the results of their passes so far."""
 
     def prepare(self, task: TaskNode) -> str | None:
         if not task.request:
             return None
-        self._requests[task.number] = request = bind(task, self._requests, self._results)
-        return cpu.obstacle(task.routine, request) if task.routine else None
+        self._bind(task, self._results)
+        return cpu.obstacle(task.routine, self._requests[task.number]) if task.routine else None
 
     def work(self, task: TaskNode, image: SharedImage | None) -> ChunkedWork:
         work = KernelChunks(self._requests[task.number], None, None, {})
         if image:
             work.kernel, work.image_kernels, work.can_share = image.key, image.kernels, False
+            work.wants_memory_unit = image.has_memory
         return work
 
     def compute(self, task: TaskNode) -> Steps[tuple[Result | None, float]]:
@@ -91,9 +113,7 @@ class BoardTaskExecutor:
         if task.request:
             return timed(partial(cpu.run_twin, task.routine, self._requests[task.number]))
         results = self._results
-        given = [
-            results[i.task.number].outputs[i.name] if isinstance(i, TaskOutput) else i for i in task.inputs
-        ]
+        given = [i.data_in(results[i.task.number]) if isinstance(i, TaskOutput) else i for i in task.inputs]
         return timed(partial(cpu.call, task.routine, given))
 
     def can_join(self, joined: JoinedTasks) -> bool:
@@ -101,29 +121,44 @@ class BoardTaskExecutor:
             self.prepare(task)
         return joined.holds_for(self._requests)
 
-    def build(self, joined: JoinedTasks, board: int) -> None:
+    def build(self, image: SharedImage, board: int) -> None:
         worker = self._workers[board]
-        for rank in range(joined.boards):
-            worker.make(joined.image(rank, worker.transport.target))
+        for rank in range(image.boards):
+            worker.make(image.on_board(rank, worker.transport.target))
 
-    def load(self, joined: JoinedTasks, boards: Sequence[int]) -> Steps[list[int]]:
+    def load(self, image: SharedImage, boards: Sequence[int]) -> Steps[list[int]]:
         workers = {board: self._workers[board] for board in boards}
         check_links({kind_of_link(worker.transport) for worker in workers.values()})
         images = {
-            board: joined.image(rank, workers[board].transport.target) for rank, board in enumerate(boards)
+            board: image.on_board(rank, workers[board].transport.target) for rank, board in enumerate(boards)
         }
-        due = [board for board, image in images.items() if not workers[board].holds(image)]
+        due = [board for board, own in images.items() if not workers[board].holds(own)]
         with ThreadPoolExecutor(len(boards)) as threads:
-            list(threads.map(lambda board: workers[board].put(images[board], (joined.key,)), due))
+            list(threads.map(lambda board: workers[board].put(images[board], (image.key,)), due))
         yield max((workers[board].spec.reload_s for board in due), default=0.0)
         return due
 
-    def stream(
-        self, joined: JoinedTasks, boards: Sequence[int], check: Callable[[], None]
-    ) -> Steps[Mapping[TaskNode, Result | None]]:
-        wiring, lead = JoinedStages(joined, self._requests), self._workers[boards[0]]
-        for stage, unit in wiring.units.items():
-            if (worker := self._workers[boards[stage.rank]]).needs_reload(stage.request, unit):
+    def run_pass(
+        self,
+        joined: JoinedTasks,
+        number: int,
+        image: SharedImage,
+        boards: Sequence[int],
+        check: Callable[[], None],
+    ) -> Steps[list[JoinedOutcome]]:
+        lead, tasks = self._workers[boards[0]], joined.passes[number]
+        if not number:
+            self._joined[joined] = JoinedRun(joined, image, lead.connection), {}
+        run, earlier = self._joined[joined]
+        for task in tasks if number else ():
+            self._bind(task, ChainMap(earlier, self._results))
+        if not joined.holds_for(self._requests):
+            raise RunError("an input turned out to need the host")
+        self._costs.update(tasks)
+        run.wire(number, self._requests, self._costs.room_bytes)
+        for stage, unit in run.units.items():
+            worker = self._workers[boards[stage.rank]]
+            if not stage.is_passive and worker.needs_reload(stage.request, unit):
                 yield from worker.reload()
         connections, before = [self._workers[board].connection for board in boards], lead.connection.cycles
         moved = sum(connection.link_bytes for connection in connections)
@@ -132,11 +167,20 @@ class BoardTaskExecutor:
             check()
             lead.check_moved(sum(connection.link_bytes for connection in connections) - moved)
 
-        results = LockstepRun(
-            dict(enumerate(connections)), NeighbourLink(), _CancellableProcessGroup(poll)
-        ).run(wiring.units)
+        lockstep = LockstepRun(dict(enumerate(connections)), NeighbourLink(), _CancellableProcessGroup(poll))
+        try:
+            results = run.results(lockstep.run(run.units))
+        except RunError:
+            # A run that fails has taken its time too.
+            yield (lead.connection.cycles - before) / lead.spec.clock_hz
+            raise
         yield (lead.connection.cycles - before) / lead.spec.clock_hz
-        return {task: wiring.result_of(task, results) for task in joined.tasks}
+        earlier |= {task.number: result for task, result in results.items()}
+        return [JoinedOutcome(task, results[task], boards[run.rank_of(task)]) for task in tasks]
+
+    def leave(self, joined: JoinedTasks) -> None:
+        if begun := self._joined.pop(joined, None):
+            begun[0].close()
 
     def take(self, task: TaskNode, result: Result | None, cpu_s: float | None) -> Result | None:
         assert result
@@ -153,11 +197,14 @@ class BoardTaskExecutor:
             kinds = (
                 InputSource(s.stream, replace(s.values, array=nothing), s.lanes) for s in request.sources
             )
-            self._requests[task.number] = replace(request, sources=tuple(kinds))
+            self._requests[task.number] = replace(request, sources=tuple(kinds), buffers=PortBuffers())
         self._readers.subtract(task.parents)
         for parent in task.parents:
             if not self._readers[parent]:
                 self._results.pop(parent, None)
+
+    def _bind(self, task: TaskNode, results: Mapping[int, Result]) -> None:
+        self._requests[task.number] = bind(task, self._requests, results)
 
     def _stored(self, task: TaskNode, result: Result) -> Result:
         return result

@@ -11,6 +11,7 @@ from dfe.graph.task import Device, TaskNode
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.job_options import order_of
 from dfe.manager.work.interface import ChunkedWork, GraphRequest
+from dfe.manager.work.job_data import JobData
 from dfe.runtime.options import GraphOptions, JobOptions
 from dfe.schedule.graphs import GRAPH_POLICIES
 
@@ -26,6 +27,8 @@ class GraphWork(ChunkedWork):
     def __init__(self, tasks: Sequence[TaskNode], policy: str) -> None:
         self.tasks, self.policy_name = tasks, policy
         self.chunks = self.size = len(tasks)
+        sizes = [JobData(task.request, 1).needed_bytes for task in tasks if task.request]
+        self.memory_bytes, self._buffer_bytes = max(sizes, default=0), sum(sizes)
         self.policy = GRAPH_POLICIES["rank" if policy == "rank" else "frontier"]
         self.joins = policy != "rank"
         self.preference = _PREFERENCES.get(policy)
@@ -33,6 +36,10 @@ class GraphWork(ChunkedWork):
         self.unkept_warnings: list[str] = []
         self._causes: dict[int, Exception] = {}
         self._outcomes: dict[int, Result | Exception | None] = {}
+
+    @property
+    def buffer_bytes(self) -> int:
+        return self._buffer_bytes
 
     @property
     def first_error(self) -> Exception | None:

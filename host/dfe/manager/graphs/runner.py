@@ -1,7 +1,8 @@
 """Runs a graph: its tasks go to cores, or to the loop as small jobs, which share the boards as any do."""
 
+import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -9,20 +10,26 @@ from dfe.board import Result
 from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.graph.costs import TaskCosts
 from dfe.graph.joined import JoinedTasks
-from dfe.graph.plan import JoinPlan
+from dfe.graph.plan import JoinPlan, best_plan
 from dfe.graph.results import TaskPlacement
+from dfe.graph.shared_images import SharedImage
 from dfe.graph.task import TaskNode
 from dfe.manager.core.clock import Steps, Then
 from dfe.manager.core.image_builds import BuildRequest
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.graphs.context import GraphContext
 from dfe.manager.graphs.coroutines import Coroutine, instant, spawn
-from dfe.manager.graphs.executor import TaskExecutor
+from dfe.manager.graphs.executor import JoinedOutcome, TaskExecutor
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.interface import ChunkedWork, JobRequest, LeaseRequest
 from dfe.manager.work.lease_work import LeaseWork
 from dfe.schedule import Goal
 from dfe.schedule.graphs.dispatch import TaskDispatcher
+
+_LOG = logging.getLogger(__name__)
+
+_Span = tuple[float, float]
+"""A start and an end, on the clock."""
 
 
 class _PlannedGraph(NamedTuple):
@@ -90,7 +97,7 @@ class GraphRunner:
         executor = context.new_executor(costs, self.record)
 
         def planned() -> _PlannedGraph:
-            plan = JoinPlan(costs, platform, joins=work.joins)
+            plan = best_plan(costs, platform, joins=work.joins)
             devices, images = context.devices(platform)
             dispatch = TaskDispatcher(plan.tasks, devices, images, plan.times, work.policy)
             return _PlannedGraph(costs, plan, dispatch, executor)
@@ -159,7 +166,9 @@ class GraphRunner:
                 part = yield from self._part(task.name, run.executor.work(task, None), tail_s, patience_s)
             if part.state == "done":
                 (board,), result, part.result = part.boards, part.result, None
-                yield from self._keep(run, task, result, part.finished_s - part.board_s, board)
+                yield from self._keep(
+                    run, task, result, (part.finished_s - part.board_s, self._clock.now_s), board
+                )
                 return
             # A run's own failure stands. An image that cannot be built or loaded says nothing of the twin.
             has_run = part.started_s is not None and not isinstance(part.error, BoardError)
@@ -175,7 +184,9 @@ class GraphRunner:
             self._fail(run, task, outcome)
         elif outcome:
             result, cpu_s = outcome
-            yield from self._keep(run, task, result, self._clock.now_s - cpu_s, None, cpu_s)
+            yield from self._keep(
+                run, task, result, (self._clock.now_s - cpu_s, self._clock.now_s), None, cpu_s
+            )
 
     def _joined(
         self, run: _PlannedGraph, joined: JoinedTasks, time_s: float, tail_s: float
@@ -185,55 +196,73 @@ class GraphRunner:
             return False
         if (yield self._offload(partial(run.executor.can_join, joined))) is not True:
             return False
-        if not (yield from self._built(run, joined)) or self._is_stopped:
+        image = run.plan.image(joined)
+        if not (yield from self._built(run, image)) or self._is_stopped:
             return False
         # A lease gets no board that is booked for a promise. Tasks alone can use the time before a booking.
         gain_s = max(sum(min(run.plan.apart_s(task)) for task in joined.tasks) - time_s, time_s)
-        name, work = " + ".join(task.name for task in joined.tasks), LeaseWork(joined.boards, joined.key)
+        name, work = " + ".join(task.name for task in joined.tasks), LeaseWork(image.boards, image.key)
         part = yield from self._part(name, work, tail_s, gain_s)
         if part.state != "done":
             return False
         boards: list[int] = part.result
         try:
             self._hold(part, tuple(boards), f"{name}: joined")
-            began_s, results = yield from self._streamed(run, joined, boards)
-            self._hold(part, (), f"{name}: {'done' if results else 'to run one by one'}")
+            passes = (
+                (yield from self._passes(run, joined, boards))
+                if (yield from self._loaded(run, image, boards))
+                else []
+            )
+            self._hold(part, (), f"{name}: {'done' if passes else 'to run one by one'}")
         finally:
+            run.executor.leave(joined)
             self._loop.give_back(boards, self._clock.now_s)
-        for task, result in results.items():
-            board = boards[joined.rank_of(task)]
-            yield from self._keep(run, task, result, began_s, board, is_streamed=True)
-        return bool(results)
+        for span_s, outcomes in passes:
+            for task, result, board in outcomes:
+                yield from self._keep(run, task, result, span_s, board, is_streamed=len(outcomes) > 1)
+        return bool(passes)
 
-    def _built(self, run: _PlannedGraph, joined: JoinedTasks) -> Coroutine[bool]:
+    def _built(self, run: _PlannedGraph, image: SharedImage) -> Coroutine[bool]:
         builds = self._loop.builds
-        is_untried = self._clock.name != "virtual" and builds.is_built(self._kind, joined.key) is None
+        is_untried = self._clock.name != "virtual" and builds.is_built(self._kind, image.key) is None
         if is_untried and not self._is_stopped:
-            build = partial(instant, partial(run.executor.build, joined, self._boards[0]))
-            request = BuildRequest(self._kind, joined.key, self.record.order.user, build, self._build_ended)
+            build = partial(instant, partial(run.executor.build, image, self._boards[0]))
+            request = BuildRequest(self._kind, image.key, self.record.order.user, build, self._build_ended)
             builds.request(request)
             yield partial(self._builds.__setitem__, request)
-        return builds.is_built(self._kind, joined.key) is not False
+        return builds.is_built(self._kind, image.key) is not False
 
     def _build_ended(self, request: BuildRequest, error: Exception | None) -> None:
         if then := self._builds.pop(request, None):
             self._context.soon(partial(then, error))
 
-    def _streamed(
-        self, run: _PlannedGraph, joined: JoinedTasks, boards: Sequence[int]
-    ) -> Coroutine[tuple[float, Mapping[TaskNode, Result | None]]]:
+    def _loaded(self, run: _PlannedGraph, image: SharedImage, boards: Sequence[int]) -> Coroutine[bool]:
         began_s = self._clock.now_s
-        loaded = None if self._is_stopped else (yield self._context.start(run.executor.load(joined, boards)))
+        loaded = None if self._is_stopped else (yield self._context.start(run.executor.load(image, boards)))
         if isinstance(loaded, InputError):
-            self._loop.builds.record(self._kind, joined.key, is_built=False)
+            self._loop.builds.record(self._kind, image.key, is_built=False)
         if not isinstance(loaded, list):
-            return began_s, {}
+            return False
         self._loop.reloads += len(loaded)
         for board in loaded:
             self.part_noted(self.record, ReloadInterval(began_s, board, self._clock.now_s))
-        began_s = self._clock.now_s
-        results = yield self._busy(run.executor.stream(joined, boards, self._check_wanted))
-        return began_s, {} if isinstance(results, Exception) else results
+        return True
+
+    def _passes(
+        self, run: _PlannedGraph, joined: JoinedTasks, boards: Sequence[int]
+    ) -> Coroutine[list[tuple[_Span, list[JoinedOutcome]]]]:
+        """When each ran, and what it gave. Nothing if one fails, since its inputs may have been in memory."""
+        image, passes = run.plan.image(joined), []
+        for number in range(len(joined.passes)):
+            began_s = self._clock.now_s
+            outcomes = yield self._busy(
+                run.executor.run_pass(joined, number, image, boards, self._check_wanted)
+            )
+            if isinstance(outcomes, Exception):
+                _LOG.debug("joined tasks will run one by one", exc_info=outcomes)
+                return []
+            passes.append(((began_s, self._clock.now_s), outcomes))
+        return passes
 
     def _part(self, name: str, work: ChunkedWork, tail_s: float, patience_s: float) -> Coroutine[Any]:
         """Its record, once it has ended. It is cancelled if it has no board in hand after `patience_s`."""
@@ -253,13 +282,14 @@ class GraphRunner:
         run: _PlannedGraph,
         task: TaskNode,
         result: Result | None,
-        began_s: float,
+        span_s: _Span,
         board: int | None,
         cpu_s: float | None = None,
         *,
         is_streamed: bool = False,
     ) -> Coroutine[None]:
-        zero_s, time_s = self.record.arrival_s, self._clock.now_s - began_s
+        began_s, ended_s = span_s
+        zero_s, time_s = self.record.arrival_s, ended_s - began_s
         kept = yield self._offload(partial(run.executor.take, task, result, cpu_s))
         if isinstance(kept, Exception):
             self._fail(run, task, kept)

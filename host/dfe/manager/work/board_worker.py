@@ -13,7 +13,7 @@ from dfe.kernel import Kernel
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.clock import Steps
 from dfe.manager.core.hub_bandwidth import HubBandwidthModel
-from dfe.manager.work.chunks import WITH_MEMORY, KernelChunks
+from dfe.manager.work.chunks import KernelChunks
 from dfe.manager.work.interface import AssignedChunk
 from dfe.manager.work.job_data import ResidentData
 from dfe.runtime.connection import BoardConnection
@@ -156,11 +156,7 @@ class BoardWorker:
         """Builds or loads their image. It has the memory unit for whole inputs only if that fits too."""
         target = self.transport.target
         plain = Image(target, tuple(kernel for work in works for kernel in work.image_kernels))
-        if (
-            target.memory_bytes
-            and not plain.memory
-            and any(one.kernel.endswith(WITH_MEMORY) for one in works)
-        ):
+        if target.memory_bytes and not plain.memory and any(one.wants_memory_unit for one in works):
             image = Image(target, plain.kernels, memory=True)
             if image.hash not in _TOO_LARGE:
                 with contextlib.suppress(KernelError):

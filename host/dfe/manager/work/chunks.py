@@ -61,6 +61,7 @@ class KernelChunks(ChunkedWork):
         self.memory_bytes, self.data_bytes = self.data.needed_bytes, self.data.link_bytes
         # A model that records a waveform is an image of its own.
         self.kernel = request.kernel.digest + str(request.wave or "") + WITH_MEMORY * self.data.has_whole
+        self.wants_memory_unit = self.data.has_whole
         beats = max(
             (source.beats for source in cut),
             default=self.size if request.counts or not request.sources else 0,

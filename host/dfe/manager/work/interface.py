@@ -26,6 +26,11 @@ class ChunkedWork:
     data_bytes: int = 0
     """What a board is sent before its first chunk, and can keep for the next."""
 
+    @property
+    def buffer_bytes(self) -> int:
+        """What the host holds of its buffers."""
+        return self.memory_bytes
+
     def size_of(self, index: int) -> int:
         """The elements of one chunk."""
         return 1

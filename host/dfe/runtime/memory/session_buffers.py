@@ -79,7 +79,7 @@ class SessionBuffers:
                 else:
                     elements = self._write(name, contents, self.regions[contents], array)
                     warnings.append(link_warning(channel.stream))
-                if elements < contents.size:
+                if elements < contents.size and not contents.holds_beats:
                     warnings.append(f"{name} filled {elements:,} of its buffer's {contents.size:,} elements")
         return replace(result, outputs=outputs, warnings=warnings)
 

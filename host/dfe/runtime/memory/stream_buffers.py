@@ -108,6 +108,8 @@ def _check_output(form: OutputFormat, contents: BufferContents) -> None:
 
 def is_written_on_board(form: OutputFormat, contents: BufferContents) -> bool:
     """Whether the memory unit can write the output's beats as they are."""
+    if contents.holds_beats:
+        return True
     stream, size = form.stream, contents.dtype.itemsize
     is_converted = form.has_fixed_point or (form.element.kind in "fc" and form.element != contents.dtype)
     is_exact = not form.element.names and not form.element.shape and not is_converted

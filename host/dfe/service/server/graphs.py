@@ -1,7 +1,7 @@
 """Graphs on a daemon, whose tasks' results go to a journal."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -13,6 +13,7 @@ from dfe.manager.core.job_store import JobRecord
 from dfe.manager.graphs.executor import BoardTaskExecutor
 from dfe.service.server.journal import JournaledJob, JournaledResult
 from dfe.service.server.shared_worker import RETRY_S, SharedBoardWorker
+from dfe.service.server.unpacking import check_buffer_bytes
 from dfe.service.wire.errors import DiskFullError
 
 MAX_TWIN_BEATS = 1 << 24
@@ -31,6 +32,12 @@ class JournalingTaskExecutor(BoardTaskExecutor):
         if max([source.beats for source in request.sources] or [request.end.size]) > MAX_TWIN_BEATS:
             return f"on a daemon a twin takes at most {MAX_TWIN_BEATS:,} beats"
         return obstacle
+
+    def _bind(self, task: TaskNode, results: Mapping[int, Result]) -> None:
+        links = (link for link in set(task.buffer_links.values()) if link.task.number in results)
+        size = sum(link.data_in(results[link.task.number]).nbytes for link in links)
+        check_buffer_bytes(size, [worker.spec for worker in self._workers])
+        super()._bind(task, results)
 
     def _stored(self, task: TaskNode, result: Result) -> Result:
         while not self._closed.is_set():

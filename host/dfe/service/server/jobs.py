@@ -102,10 +102,10 @@ class JobService:
                 _check_count("jobs", self._unsaved, user, MAX_JOBS_OF_A_USER, MAX_JOBS)
                 if upload.content is None:
                     _check_count("large jobs", self._filed, user, self._max_filed // 2, self._max_filed)
-                if order.work.memory_bytes:
+                if order.work.buffer_bytes:
                     limits = MAX_BUFFER_BYTES_OF_A_USER, MAX_BUFFER_BYTES
                     _check_count(
-                        "bytes of buffers", self._buffer_bytes, user, *limits, order.work.memory_bytes
+                        "bytes of buffers", self._buffer_bytes, user, *limits, order.work.buffer_bytes
                     )
                 status = self._status(JobRecord(0, order, self._loop.clock.now_s + delay_s))
                 number = self.archive.add(status, key, _kernels_of(order), upload)
@@ -198,7 +198,7 @@ class JobService:
                         self._store.ended.popleft().result = None
                         record = self._live.pop(status.id)
                         self._filed[status.user] -= record.is_filed
-                        self._buffer_bytes[status.user] -= record.order.work.memory_bytes
+                        self._buffer_bytes[status.user] -= record.order.work.buffer_bytes
                         self._unsaved[status.user] -= 1
                         self.endings[status.state] += 1
                         self.goals["met" if status.met else "missed"] += status.met is not None
@@ -246,7 +246,7 @@ class JobService:
     def _register(self, record: JournaledJob) -> None:
         self._live[record.id] = record
         self._filed[record.order.user] += record.is_filed
-        self._buffer_bytes[record.order.user] += record.order.work.memory_bytes
+        self._buffer_bytes[record.order.user] += record.order.work.buffer_bytes
         self._unsaved[record.order.user] += 1
 
     def _status(self, record: JobRecord) -> JobStatus:

@@ -17,6 +17,7 @@ from dfe.data.media import MediaInfo
 from dfe.errors import InputError
 from dfe.graph import Graph, Task
 from dfe.graph.predict.trained_model import KernelRates
+from dfe.graph.task import TaskOutput
 from dfe.kernel import Kernel
 from dfe.kernel.interface import MAX_STREAMS, StreamPorts
 from dfe.library import LIBRARY
@@ -29,8 +30,10 @@ from dfe.runtime.options import JobOptions
 from dfe.runtime.value_checks import by_stream
 from dfe.service.server.journal import JournaledChunks
 from dfe.service.wire import parcel
-from dfe.service.wire.messages import GraphSpec, InputSpec, JobSpec, RunSpec, TaskLink
+from dfe.service.wire.messages import GraphSpec, InputSpec, JobSpec, RunSpec, TaskBuffer, TaskData, TaskLink
 
+MAX_GRAPH_BUFFER_BYTES = 2 << 30
+"""Each task has its own copy of its buffers, even of an array that the parcel has once."""
 _RUN_OPTIONS = RunSpec.model_fields.keys() - {"kernel", "warnings"}
 _SPECS: TypeAdapter[JobSpec | GraphSpec] = TypeAdapter(
     Annotated[
@@ -48,7 +51,8 @@ def read_order(body: Stored) -> tuple[JobSpec | GraphSpec, list[Stored]]:
     except ValidationError as error:
         errors = [one | {"loc": one["loc"][1:]} for one in map(dict, error.errors())]  # type: ignore[index]
         raise InputError(f"the body's first line: {explained(errors)}") from None
-    most = MAX_STREAMS * len(spec.tasks) if isinstance(spec, GraphSpec) else MAX_STREAMS + len(spec.buffers)
+    runs = spec.tasks if isinstance(spec, GraphSpec) else [spec]
+    most = sum(MAX_STREAMS + len(run.buffers) for run in runs)
     return spec, parcel.arrays_of(body, start, most)
 
 
@@ -83,12 +87,16 @@ def _split_buffers(
         raise InputError("buffers: their arrays must follow the inputs, and be numbered from 0")
     if len({one.key for one in spec.buffers}) < len(spec.buffers):
         raise InputError("buffers: a key is given twice. Leave one out")
-    size, most = sum(one.nbytes for one in arrays[inputs:]), max(one.resources.memory for one in boards)
-    # A RAM port's elements may be given as wider integers.
-    if size > 8 * most:
-        raise InputError(f"the buffers have {size:,} bytes, and no board has more memory than {most:,.0f}")
+    check_buffer_bytes(sum(one.nbytes for one in arrays[inputs:]), boards)
     held = [np.asarray(array) for array in arrays[inputs:]]
     return arrays[:inputs], {one.key: held[one.array] for one in spec.buffers}
+
+
+def check_buffer_bytes(size: int, boards: Sequence[BoardSpec]) -> None:
+    """Before the buffers of one run are read into the daemon's memory."""
+    # A RAM port's elements may be given as wider integers.
+    if size > 8 * (most := max(one.resources.memory for one in boards)):
+        raise InputError(f"the buffers have {size:,} bytes, and no board has more memory than {most:,.0f}")
 
 
 def _own_overlap(kernel: Kernel, inputs: Sequence[object]) -> int:
@@ -159,27 +167,45 @@ def unpack_graph(
     find_kernel: Callable[[str], Kernel],
 ) -> JobRequest:
     """The request for a graph's parcel, checked again in full."""
-    graph, tasks = Graph(), list[Task]()
+    graph, tasks, held_bytes = Graph(), list[Task](), 0
+
+    def linked(given: TaskLink) -> Task | TaskOutput:
+        if given.task >= len(tasks):
+            raise InputError(
+                f"task {len(tasks)} reads task {given.task}, which could make a cycle. "
+                "List each task after those that it reads"
+            )
+        return tasks[given.task] if given.output is None else tasks[given.task][given.output]
+
+    def stored(given: TaskData | TaskBuffer) -> Stored:
+        if given.array >= len(arrays):
+            raise InputError(f"task {len(tasks)} reads array {given.array}, and there are {len(arrays)}")
+        return arrays[given.array]
+
     for one in spec.tasks:
         kernel, inputs = find_kernel(one.kernel), list[object]()
         options: dict[str, Any] = run_options(one, kernel)
-        reading = reading_of(kernel, one)
+        reading, streams = reading_of(kernel, one), kernel.interface.inputs
         for place, given in enumerate(one.inputs):
             if isinstance(given, TaskLink):
-                if given.task >= len(tasks):
-                    raise InputError(
-                        f"task {len(tasks)} reads task {given.task}, which could make a cycle. "
-                        "List each task after those that it reads"
-                    )
-                inputs.append(tasks[given.task] if given.output is None else tasks[given.task][given.output])
-            elif given.array >= len(arrays):
-                raise InputError(f"task {len(tasks)} reads array {given.array}, and there are {len(arrays)}")
-            elif place < len(streams := kernel.interface.inputs):
-                inputs.append(
-                    source_of(kernel, streams[place], arrays[given.array], given, one.lanes, reading)
-                )
+                inputs.append(linked(given))
+            elif place < len(streams):
+                inputs.append(source_of(kernel, streams[place], stored(given), given, one.lanes, reading))
             else:
                 inputs.append(None)
+        if len({buffer.key for buffer in one.buffers}) < len(one.buffers):
+            raise InputError("buffers: a key is given twice. Leave one out")
+        own = {buffer.array: stored(buffer) for buffer in one.buffers if isinstance(buffer, TaskBuffer)}
+        check_buffer_bytes(size := sum(array.nbytes for array in own.values()), boards)
+        if (held_bytes := held_bytes + size) > MAX_GRAPH_BUFFER_BYTES:
+            raise InputError(
+                f"on a daemon a graph's buffers have at most {MAX_GRAPH_BUFFER_BYTES >> 20:,} MiB. Split it"
+            )
+        held = {place: np.asarray(array) for place, array in own.items()}
+        options["buffers"] = {
+            buffer.key: held[buffer.array] if isinstance(buffer, TaskBuffer) else linked(buffer)
+            for buffer in one.buffers
+        }
         task = graph.task(kernel, *inputs, device=one.device, keep=one.keep, name=one.name, **options)
         rates = KernelRates(*one.rates) if one.rates and kernel.spec.is_sealed else None
         tasks.append(graph._amended(task, one.warnings, rates))

@@ -1,6 +1,6 @@
 """Packs a checked job or graph into the parcel that a client sends."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import astuple
 from typing import Any, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 from dfe.data import InputSource
 from dfe.data.disk import Stored
 from dfe.errors import InputError
-from dfe.graph.task import TaskOutput
+from dfe.graph.task import TaskNode, TaskOutput
 from dfe.kernel import Kernel
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.chunks import KernelChunks
@@ -29,6 +29,8 @@ from dfe.service.wire.messages import (
     JobSpec,
     MediaSpec,
     RunSpec,
+    TaskBuffer,
+    TaskBufferLink,
     TaskData,
     TaskLink,
     TaskSpec,
@@ -135,6 +137,14 @@ def pack_graph(
         place, _ = arrays.setdefault(id(data.values.array), (len(arrays), data.values.array))
         return TaskData(array=place, **form_of(data).model_dump())
 
+    def buffers_of(task: TaskNode) -> Iterator[TaskBuffer | TaskBufferLink]:
+        for key, window in task.run.buffers.windows.items():
+            if link := task.buffer_links.get(key):
+                yield TaskBufferLink(key=key, task=link.task.number, output=link.name)
+            else:
+                place, _ = arrays.setdefault(id(window.contents), (len(arrays), window.given))
+                yield TaskBuffer(key=key, array=place)
+
     tasks = []
     for task in work.tasks:
         if not (task.request and task.rates) or (
@@ -147,6 +157,7 @@ def pack_graph(
             TaskSpec(
                 kernel=name_of(task.request.kernel),
                 inputs=list(map(packed, task.inputs)),
+                buffers=list(buffers_of(task)),
                 name=task.name,
                 device=task.device,
                 keep=task.is_kept,

@@ -119,6 +119,19 @@ class TaskLink(RequestBody):
     output: str | None = None
 
 
+class TaskBuffer(RequestBody):
+    """One of a task's `buffers` that is an array."""
+
+    key: Name | int = Field(description="The name of a port or scalar, or the address of a register")
+    array: int = Field(ge=0, description="Its place among the parcel's arrays")
+
+
+class TaskBufferLink(TaskLink):
+    """One of a task's `buffers` that is another task's output or buffer."""
+
+    key: Name | int
+
+
 Rate = Annotated[float, Field(ge=0, le=1e30)]
 
 
@@ -126,6 +139,7 @@ class TaskSpec(RunSpec):
     """The keywords of `Graph.task`."""
 
     inputs: list[TaskData | TaskLink] = Field(default=[], max_length=MAX_STREAMS)
+    buffers: list[TaskBuffer | TaskBufferLink] = Field(default=[], max_length=MAX_BUFFERS)
     name: Name | None = None
     device: Literal["cpu", "board"] | None = None
     keep: bool = True
