@@ -34,23 +34,26 @@ module dfe_sdram
     output wire  [  WIDTH/8-1:0] sdram_dqm,
     inout  wire  [    WIDTH-1:0] sdram_dq
 );
-  localparam int OUTPUTS = 3 + 2 + ROW_BITS;
+  localparam int OUTPUTS = 3 + BANK_BITS + ROW_BITS;
   // An output register, half a cycle to the SDRAM's edge, its latency of 2, and two input registers.
   localparam int READ_CYCLES = 4;
 
   logic [2:0] command;
-  logic [1:0] ba;
   logic [ROW_BITS-1:0] a;
   /* verilator lint_off UNUSEDSIGNAL */
+  logic [1:0] ba;
   logic [WIDTH/8-1:0] dqm;
   /* verilator lint_on UNUSEDSIGNAL */
   logic [WIDTH-1:0] dq_out, dq_in;
   logic dq_floats;
-  wire [OUTPUTS-1:0] outputs = {command, ba, a};
+  wire [OUTPUTS-1:0] outputs = {command, ba[BANK_BITS-1:0], a};
   wire [OUTPUTS-1:0] output_pins;
+  wire [BANK_BITS-1:0] bank_pins;
   wire [WIDTH-1:0] captured;
 
-  assign {sdram_ras_n, sdram_cas_n, sdram_we_n, sdram_ba, sdram_a} = output_pins;
+  assign {sdram_ras_n, sdram_cas_n, sdram_we_n, bank_pins, sdram_a} = output_pins;
+  // A bank bit that is not used has no pad, since a board may have no pin for it.
+  assign sdram_ba = 2'(bank_pins);
 
   // nextpnr takes a pad's register for one of the rising edge. With this stage, it errs on the safe side.
   always_ff @(negedge clk) dq_in <= captured;

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 _DELAYS_NS = {"T_RP": 21, "T_RCD": 21, "T_RAS": 45, "T_WR": 20, "T_RFC": 70}
-"""The longest of the MT48LC16M16, IS42S16160, M12L64322A-7 and EM638325-6."""
+"""The longest of the MT48LC16M16, IS42S16160, M12L64322A-7, EM638325-6, M12L16161A and W9816G6JH."""
 _ROW_CYCLE_NS, _MIN_WRITE_RECOVERY = 70, 2
 _RETENTION_S, _MIN_REFRESHES = 0.064, 4096
 _REFRESH_MARGIN = 0.96
