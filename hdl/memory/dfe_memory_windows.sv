@@ -109,7 +109,10 @@ module dfe_memory_windows
       case (register_offset)
         WINDOW_NUMBER: chosen <= bus.data[BITS-1:0];
         WINDOW_BASE: bases[chosen] <= bus.data[ADDRESS_BITS-1:LINE_BITS];
-        WINDOW_BYTES: {sizes[chosen], is_open[chosen]} <= {bus.data[ADDRESS_BITS:0], 1'b1};
+        WINDOW_BYTES: begin
+          sizes[chosen]   <= bus.data[ADDRESS_BITS:0];
+          is_open[chosen] <= 1'b1;
+        end
         default: {shift, offset_mask} <= {bus.data[4:0], ~(~30'd0 << bus.data[4:0])};
       endcase
     end
