@@ -169,6 +169,8 @@ def test_every_block_has_the_dtype_of_one_run(cluster, values, gain, dtype):
         ([da.ones(9, dtype="i2")], {"wave": "a.fst"}, "Leave it out"),
         ([da.ones(9, dtype="i2")], {"stream": "y"}, "unknown output stream"),
         ([da.ones(9, dtype="i2")], {"overlap": -1}, "overlap must be"),
+        ([da.ones(9, dtype="i2", chunks=4)], {"overlap": 6}, "needs an overlap of 7"),
+        ([da.ones(9, dtype="i2", chunks=4)[da.arange(9, chunks=4) > 3]], {"overlap": 0}, "needs an overlap"),
         ([da.ones(9, dtype="i2")], {"chunks": [(1, 2)]}, "2 lengths for axis 0"),
         ([da.ones(9, dtype="i2")], {"tags": 3}, "tags must be"),
         ([da.ones(9, dtype="i2")[da.arange(9) > 3]], {}, "compute_chunk_sizes"),

@@ -47,6 +47,12 @@ def test_fir_overlaps_by_itself_and_gives_the_result_of_one_run(manager, rng, ch
     ]
 
 
+@pytest.mark.parametrize(("chunk", "overlap"), [(3, 3), (6, 0), (2, (9, 1))])
+def test_fir_takes_any_overlap_that_gives_the_result_of_one_run(manager, chunk, overlap):
+    result = manager.submit("fir", np.ones(6, np.int16), chunk=chunk, overlap=overlap).result()
+    assert result.data.tolist() == [1, 2, 3, 4, 5, 6]
+
+
 def test_rows_of_overlap_are_dropped_from_an_image(manager, rng):
     image = rng.integers(0, 40, (23, 17), np.uint8)
     result = manager.submit("sobel", image, chunk=5).result()

@@ -21,7 +21,8 @@ from dfe.cluster.portable_run import PortableRun
 from dfe.data.bits import DType
 from dfe.data.whole import Whole
 from dfe.errors import InputError
-from dfe.manager.work.chunks import is_per_chunk, overlap_pair, refuse_copies
+from dfe.manager.work.chunks import is_per_chunk, refuse_copies
+from dfe.manager.work.overlap import checked_overlap
 from dfe.runtime.options import RunOptions
 from dfe.runtime.preparation import KernelLike
 from dfe.runtime.request import RunRequest
@@ -189,10 +190,8 @@ def _for_each_block(portable: PortableRun, lists: Mapping[str, Any], blocks: int
 
 
 def _overlap(request: RunRequest, inputs: Sequence[da.Array], given: object) -> tuple[int, int]:
-    if given is None:
-        parameters: Mapping[str, Any] = request.kernel.spec.parameter_values
-        given = request.library.overlap(parameters, request.is_2d) if request.library else 0
-    overlap = overlap_pair(given)
+    last_start = sum(inputs[0].chunks[0][:-1]) if inputs else 0
+    overlap = checked_overlap(request, given, math.inf if math.isnan(last_start) else last_start)
     if any(overlap) and not inputs:
         raise InputError(f"overlap repeats input, and {request.kernel.name} has none. Leave it out")
     if any(overlap) and math.isnan(inputs[0].shape[0]):

@@ -6,20 +6,19 @@ from typing import Any
 
 from dfe.board import Result
 from dfe.data import InputSource
-from dfe.data.arrays import MAX_BEATS
 from dfe.data.commit_gate import CommitGate
 from dfe.errors import InputError
 from dfe.kernel import Kernel
 from dfe.manager.work.interface import ChunkedWork
 from dfe.manager.work.job_data import JobData
 from dfe.manager.work.output_sinks import ArrayOrFileSink, SinkType
+from dfe.manager.work.overlap import MAX_LENGTH, checked_overlap, overlap_pair
 from dfe.manager.work.result_joiner import ChunkSpan, ResultJoiner
 from dfe.runtime.memory.port_buffers import PortBuffers
 from dfe.runtime.request import RunRequest
 from dfe.runtime.value_checks import whole
 
 MAX_CHUNKS = 1_000_000
-_MAX_LENGTH = MAX_BEATS * 512
 WITH_MEMORY = " with memory"
 """Ends the `kernel` of a job whose image keeps whole inputs, if its target has memory."""
 
@@ -50,7 +49,7 @@ class KernelChunks(ChunkedWork):
         """Those that a board is loaded with for it."""
         cut = _cut_sources(request)
         self.size = _size(request, scalars, is_chunked=chunk is not None)
-        self._length = max(self.size, 1) if chunk is None else whole("chunk", chunk, 1, _MAX_LENGTH)
+        self._length = max(self.size, 1) if chunk is None else whole("chunk", chunk, 1, MAX_LENGTH)
         self.chunks = max(-(-self.size // self._length), 1)
         self._check_count()
         for name, values in scalars.items():
@@ -81,9 +80,8 @@ class KernelChunks(ChunkedWork):
         if chunk is None and any(self.overlap):
             raise InputError("overlap is between chunks: give chunk too, or leave it out")
         if chunk is not None:
-            if overlap is None and request.library:
-                parameters: Mapping[str, Any] = request.kernel.spec.parameter_values
-                self.overlap = request.library.overlap(parameters, request.is_2d) if cut else 0, 0
+            if cut:
+                self.overlap = checked_overlap(request, overlap, (self.chunks - 1) * self._length)
             self._check_cuts()
         if self.chunks > 1 and not cut:
             refuse_copies(request.kernel.name, "chunk", self.scalars.values())
@@ -191,12 +189,3 @@ def _size(request: RunRequest, scalars: Mapping[str, Sized], *, is_chunked: bool
     if is_chunked and scalars and not request.counts:
         return max(1, *map(len, scalars.values()))
     return request.end.size
-
-
-def overlap_pair(overlap: object) -> tuple[int, int]:
-    """The option `overlap`, as the elements from before a chunk and from after it."""
-    pair = overlap if isinstance(overlap, list | tuple) else (0 if overlap is None else overlap, 0)
-    if len(pair) != 2:
-        raise InputError(f"overlap is a number, or a pair (before, after), not {overlap!r:.80}")
-    before, after = (whole("overlap", reach, 0, _MAX_LENGTH) for reach in pair)
-    return before, after
