@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +18,7 @@ from dfe_emu.process import ModelProcess
 from tests.support.daemons import DFE
 from tests.support.wires import virtual
 
+REVERSE = Path(__file__).parents[2] / "examples/reverse.sv"
 ROWS = np.random.default_rng(19).integers(-3000, 3000, (3, 101), np.int16)
 
 
@@ -35,7 +37,9 @@ def expected():
     return result.cycles, result.data.reshape(ROWS.shape).tolist()
 
 
-@pytest.mark.parametrize("target", ["colorlight-5a-75b", "tang-nano-20k", "icebreaker"])
+@pytest.mark.parametrize(
+    "target", ["colorlight-5a-75b", "colorlight-5a-75b-v7", "tang-nano-20k", "icebreaker"]
+)
 def test_a_stream_from_memory_to_memory_gives_the_emulators_result(target, expected):
     with dfe.Board(f"emu:{target}") as board:
         assert filtered(board) == expected
@@ -46,6 +50,50 @@ def test_a_virtual_boards_memory_serves_one_host_after_another(expected):
         for _ in range(2):
             with dfe.Board(served.address) as board:
                 assert filtered(board) == expected
+
+
+def reversed_into(board, src, dst, n):
+    return board.run(REVERSE, buffers={"src": src, "dst": dst}, scalars={"n": n}, until="done")
+
+
+@pytest.mark.parametrize(
+    ("lengths", "error"), [((15, 32), "read address 0x1000003c"), ((32, 16), "wrote address 0x20000040")]
+)
+def test_an_access_outside_a_buffer_in_sdram_fails_while_a_neighbour_goes_on(lengths, error):
+    samples = np.resize(ROWS, 4000)
+    with dfe.Board("emu:ulx3s-25f") as board:
+        board.load(REVERSE, "fir")
+        src, dst = (board.buffer(np.full(n, 3, np.int32)) for n in lengths)
+        x, y = board.buffer(samples), board.buffer(len(samples), np.int32)
+        beside = board.submit("fir", x, output=y)
+        with pytest.raises(dfe.RunError, match=f"{error} on m_axi, which is outside"):
+            reversed_into(board, src, dst, 17)
+        beside.result()
+        assert np.array_equal(x.read(), samples)
+        assert np.array_equal(y.read(), np.convolve(samples, np.ones(8, int))[: len(samples)])
+
+
+def test_the_next_host_finds_nothing_of_what_the_last_left_in_sdram():
+    """The board keeps its image and its SDRAM. One host makes new buffers, and one reads without clearing."""
+    secret = np.full(64, 0x5EC2E7, np.int32)
+    with virtual(Image(find_target("ulx3s-25f"), (dfe.Kernel(REVERSE),))) as (served,):
+
+        def leave():
+            with dfe.Board(served.address) as board:
+                assert np.array_equal(reversed_into(board, secret, 0 * secret, 64).buffers["dst"], secret)
+
+        leave()
+        with dfe.Board(served.address) as board:
+            src, dst = board.buffer(64, np.int32), board.buffer(64, np.int32)
+            reversed_into(board, src, dst, 64)
+            assert not dst.read().any()
+        leave()
+        with dfe.Board(served.address) as board:
+            reversed_into(board, own := board.buffer(1, np.int32), own, 1)
+            unwritten = board.buffer(64, np.int32)
+            region = board._connection.memory.region_of(unwritten._contents)
+            region.is_loaded, unwritten._contents.array = True, None
+            assert not unwritten.read().any()
 
 
 def test_refresh_keeps_its_interval_at_the_lowest_clock():

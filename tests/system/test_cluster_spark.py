@@ -99,19 +99,46 @@ def test_the_example_prints_its_checksums():
     assert output.split() == [f"{zlib.crc32(word):08x}" for word in (b"one", b"two", b"three", b"four")]
 
 
+def output_of_cluster(settings, *lines):
+    """Of a program with a context of its own, `spark`, which has one worker."""
+    head = [
+        "import numpy as np, pyspark, dfe",
+        "from dfe.cluster.spark import map_partitions",
+        f"conf = pyspark.SparkConf().setAll({list(settings.items())}).set('spark.ui.enabled', 'false')",
+        "with pyspark.SparkContext('local-cluster[1,1,1024]', 'tests', conf=conf) as spark:",
+    ]
+    program = "\n".join([*head, *(f"    {line}" for line in lines)])
+    environment = os.environ | ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
+    return subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+
+
 @needs_java
 def test_under_dynamic_allocation_executors_are_started_with_a_board(tmp_path):
-    settings = setup(1, tmp_path) | {"spark.ui.enabled": "false", "spark.executor.cores": "1"}
+    settings = setup(1, tmp_path) | {"spark.executor.cores": "1"}
     settings |= {f"spark.dynamicAllocation.{key}": "true" for key in ("enabled", "shuffleTracking.enabled")}
-    program = f"""
-import pyspark
-from dfe.cluster.spark import map_partitions
-conf = pyspark.SparkConf().setAll({list(settings.items())})
-with pyspark.SparkContext("local-cluster[1,1,1024]", "tests", conf=conf) as spark:
-    print(map_partitions("scale", spark.parallelize([1, 2], 1), scalars={{"gain": 3}}).collect())
-"""
-    environment = os.environ | ENVIRONMENT | {"PYSPARK_PYTHON": sys.executable}
-    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "[3, 6]\n"
+    line = "print(map_partitions('scale', spark.parallelize([1, 2], 1), scalars={'gain': 3}).collect())"
+    assert output_of_cluster(settings, line) == "[3, 6]\n"
+
+
+@needs_java
+def test_records_may_have_a_whole_input_and_may_read_a_buffer_but_not_change_it(tmp_path):
+    tally, weigh = EXAMPLES / "tally.sv", Path(__file__).with_name("kernels") / "weigh.sv"
+    source = tally.read_text().replace("{out_valid, out_data};", "{1'b0, out_data};")
+    (reader := tmp_path / "look_up.sv").write_text(source)
+    output = output_of_cluster(
+        setup(1, tmp_path) | {"spark.task.maxFailures": "1"},
+        "w, x = np.arange(16, dtype=np.int8), np.arange(64, dtype=np.int8).reshape(2, 2, 16)",
+        "records = spark.parallelize([(dfe.Whole(w), rows) for rows in x], 1)",
+        f"print([y.ravel().tolist() for y in map_partitions('{weigh}', records).collect()])",
+        "indices, buffers = spark.parallelize([3, 1, 0, 2], 2), {'counts': np.uint32([0, 10, 20, 30])}",
+        f"print(map_partitions('{reader}', indices, buffers=buffers).collect())",
+        f"try: map_partitions('{tally}', indices, buffers=buffers).collect()",
+        "except Exception as error: print(error)",
+    )
+    weighed, looked_up, error = output.split("\n", 2)
+    assert json.loads(weighed) == (np.arange(64).reshape(2, 2, 16) @ np.arange(16)).tolist()
+    assert json.loads(looked_up) == [31, 11, 1, 21]
+    assert "changed buffer 'counts'" in error
 
 
 def test_a_board_is_claimed_until_its_owner_ends(tmp_path):
