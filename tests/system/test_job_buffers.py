@@ -67,11 +67,10 @@ def test_a_buffer_that_a_chunk_leaves_alone_comes_back_as_it_was_given(pool, tmp
     assert np.load(tmp_path / "y.src.npy").tolist() == [A.tolist()] * 5
 
 
-def test_one_array_under_two_names_is_one_buffer_in_each_chunk(pool):
+def test_one_array_under_two_names_is_two_buffers_in_each_chunk(pool):
     job = pool.submit(REVERSE, buffers={"src": A, "dst": A}, scalars={"n": [2, 4]}, until="done", chunk=1)
-    alone = [dfe.run(REVERSE, buffers={"src": A, "dst": A}, scalars={"n": n}, until="done") for n in (2, 4)]
-    for name in ("src", "dst"):
-        assert job.result().buffers[name].tolist() == [one.buffers["dst"].tolist() for one in alone]
+    assert job.result().buffers["src"].tolist() == [A.tolist()] * 2
+    assert job.result().buffers["dst"].tolist() == [[2, 1, 3, 4, 5], [4, 3, 2, 1, 5]]
 
 
 def test_a_whole_input_and_a_halo_reach_every_pool(pool):
@@ -198,9 +197,7 @@ def test_the_buffers_that_wait_in_a_daemon_are_limited_by_user_and_in_all(tmp_pa
 def test_the_daemon_reads_no_file_that_a_buffer_names(served):
     status, content = served.request("POST", "/v1/jobs", {"kernel": "fir", "buffers": {"src": "a.npy"}})
     assert (status, b"buffers" in content) == (422, True)
-    status, content = served.request(
-        "POST", "/v1/jobs", {"kernel": "fir", "buffers": [{"key": "a", "array": 0}]}
-    )
+    status, content = served.request("POST", "/v1/jobs", {"kernel": "fir", "buffers": ["a"]})
     assert (status, b"must follow the inputs" in content) == (422, True)
 
 

@@ -48,7 +48,8 @@ def test_a_buffer_keeps_what_a_master_wrote_and_cycles_do_not_depend_on_its_plac
     alone = copy(dfe.run, a, a, 100)
     _, x = board.buffer(12_345, np.uint8), board.buffer(a)
     results = [copy(board.run, x, x, 100) for _ in range(3)]
-    assert (x.read().tolist(), alone.buffers["src"].tolist()) == ((a + 3).tolist(), (a + 1).tolist())
+    # One Buffer under two names is the same bytes, and one array is two copies.
+    assert np.array_equal([x.read(), alone.buffers["src"], alone.buffers["dst"]], [a + 3, a, a + 1])
     assert {result.cycles for result in results} == {alone.cycles}
 
 
@@ -169,6 +170,16 @@ def test_a_ram_port_is_a_block_ram_to_its_kernel(width, dtype):
 def test_an_array_that_does_not_suit_its_ram_port_is_refused(buffers, kind, error):
     with pytest.raises(kind, match=error):
         dfe.run(kernel("ram_shift"), buffers=buffers, scalars={"n": 4})
+
+
+@pytest.mark.parametrize(("step", "element"), [(1, 5), (-1, 15)])
+def test_a_read_beyond_either_end_names_the_padding_that_cures_it(board, step, element):
+    a, kernel_ = np.arange(1, 6, dtype=np.uint8), kernel("ram_sum")
+    options = {"scalars": {"first": 0 if step > 0 else 4, "step": step & 15, "n": 5}, "until": "done"}
+    with pytest.raises(dfe.RunError, match=rf"(?s)element {element} of a.* {element + 1} elements: 16 c"):
+        board.run(kernel_, buffers={"a": a}, **options)
+    padded = np.pad(a, (0, element + 1 - len(a)))
+    assert board.run(kernel_, buffers={"a": padded}, **options).scalars["total"] == a.sum()
 
 
 def test_a_table_lasts_from_run_to_run_and_can_be_used_beside_an_open_stream(board):

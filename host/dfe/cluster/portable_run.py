@@ -46,9 +46,8 @@ class PortableRun:
         for name, sideband in request.sidebands.items():
             if len(sideband.rows) != 1:
                 raise InputError(f"every task gets the same sidebands, so give {name} one value")
-        # As arrays, since a file may not be on the workers. One array under two names stays one.
-        arrays = {window.contents: window.given for window in request.buffers.windows.values()}
-        buffers = {key: arrays[window.contents] for key, window in request.buffers.windows.items()}
+        # As arrays, since a file may not be on the workers.
+        buffers = {key: window.given for key, window in request.buffers.windows.items()}
         return replace(
             portable, options=options | {"buffers": buffers or None, "whole": sorted(request.whole)}
         )

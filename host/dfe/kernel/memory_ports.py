@@ -94,6 +94,12 @@ class RamPort:
         return 1 << (-(-self.width // 8) - 1).bit_length()
 
     @property
+    def reach(self) -> int:
+        """The elements that its address can name."""
+        addresses = 1 << dict(self.pins)["address"].width
+        return addresses // self.element_bytes if self.has_byte_address else addresses
+
+    @property
     def problem(self) -> str | None:
         """Why a slot cannot serve it."""
         pins = dict(self.pins)

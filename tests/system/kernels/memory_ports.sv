@@ -65,6 +65,17 @@ module ram_shift #(parameter int WIDTH = 8) (
   always @(posedge ap_clk) i <= ap_rst || ap_done ? 8'd0 : i + 8'(ap_start);
 endmodule
 
+// Sums `n` elements. Like a pipelined loop of HLS, it also reads the one that would be next.
+module ram_sum (
+    input clk, rst, input [3:0] first, step, n, output done, output logic [15:0] total,
+    output logic [3:0] a_address0, output a_ce0, input [7:0] a_q0);
+  logic [4:0] i;
+  assign done = i > 5'(n), a_ce0 = !rst && !done;
+  always @(posedge clk)
+    if (rst) {i, total, a_address0} <= {21'd0, first};
+    else if (!done) {i, total, a_address0} <= {i + 5'd1, total + 16'(i != 0 ? a_q0 : 8'd0), a_address0 + step};
+endmodule
+
 // Counts each index in a table behind HLS's `bram` interface, and gives the count so far.
 module bram_tally (
     input clk, rst, input in_valid, output in_ready, input [7:0] in_data, input in_last,

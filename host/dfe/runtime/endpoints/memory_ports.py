@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from dfe.kernel.memory_ports import RamPort
 from dfe.protocol.memory import PORT_STATUS, WINDOWS_ADDRESS, WindowRegisterMap
 from dfe.runtime.memory.board_memory import MemoryRegion
 from dfe.runtime.memory.port_buffers import BufferKey, BufferWindow, buffer_name
 from dfe.runtime.request import RunRequest
 from dfe.runtime.slot_registers import SlotLocation
 
-_READ_AHEAD = (
-    " HLS may read, and not use, what a loop would need for one more step. "
-    "So add a spare element, or a spare row if the loop goes down a column."
-)
+_MOST_PADDED = 1 << 20
+"""Elements. A longer array is not suggested."""
 
 
 class MemoryWindows:
@@ -44,11 +43,8 @@ class MemoryWindows:
         return PORT_STATUS.get(self._words[WindowRegisterMap.NUMBER], name)
 
     def was_written(self, key: BufferKey) -> bool:
-        """Through any window on the same region."""
-        mask, region = self._words[WindowRegisterMap.BYTES], self.regions[key]
-        return any(
-            mask >> w.number & 1 for k, w in self._buffers.windows.items() if self.regions[k] is region
-        )
+        """Whether the kernel has written through that window."""
+        return bool(self._words[WindowRegisterMap.BYTES] >> self._buffers.windows[key].number & 1)
 
     @property
     def fault(self) -> tuple[str, str] | None:
@@ -64,11 +60,8 @@ class MemoryWindows:
         did, windows = "wrote" if self.flag("write") else "read", self._buffers.windows
         if ram := next((one for one in self._ports.rams if one.name == port), None):
             element, length = address // ram.element_bytes, windows[port].contents.nbytes // ram.element_bytes
-            ahead = _READ_AHEAD * (did == "read")
-            return (
-                f"{did} element {element:,} of {port}, which has {length:,}",
-                f"Make the array longer.{ahead}",
-            )
+            cure = self._padding_cure(ram, element) if did == "read" else "Make the array longer."
+            return f"{did} element {element:,} of {port}, which has {length:,}", cure
         where = (
             f"an address above 4 GB, ending in {address:#010x},"
             if self.flag("beyond")
@@ -80,6 +73,16 @@ class MemoryWindows:
             cure
             if listed
             else f"Give it some, with buffers={{POINTER: array}}, or {{{port!r}: array}} for address 0."
+        )
+
+    def _padding_cure(self, ram: RamPort, element: int) -> str:
+        """For a read outside an array. Whether the kernel would have used it cannot be told."""
+        ports = [one for one in self._ports.rams if one.name == ram.name]
+        reach = max(one.reach for one in ports)
+        return (
+            "Make the array longer. HLS may read, and not use, what a loop would need for one step beyond "
+            f"either end. If so, pad the array with zeros to at least {element + 1:,} elements"
+            + (f": {reach:,} cover every address." if reach <= _MOST_PADDED else ".")
         )
 
 

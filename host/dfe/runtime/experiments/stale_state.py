@@ -210,11 +210,15 @@ def _uninitialised(kernel: Kernel) -> Kernel:
 
 def _plain(request: RunRequest) -> RunRequest:
     """With zeros for the values that only the real board has."""
-    windows = dict(request.buffers.windows)
-    for key, window in windows.items():
-        if (contents := window.contents).handle:
-            values = np.zeros(contents.shape, contents.dtype) if contents.array is None else contents.array
-            windows[key] = replace(window, contents=BufferContents(values))
+    plain = {
+        one: BufferContents(np.zeros(one.shape, one.dtype) if one.array is None else one.array)
+        for one in request.used_buffers
+        if one.handle
+    }
+    windows = {
+        key: replace(window, contents=plain.get(window.contents, window.contents))
+        for key, window in request.buffers.windows.items()
+    }
     buffers = replace(request.buffers, windows=windows)
     return replace(
         request, stall=(0, 0), timeout_s=None, wave=None, outputs={}, output_buffers={}, buffers=buffers

@@ -119,9 +119,6 @@ class BoardMemory:
             region = self.region_of(contents)
         else:
             own = [one for one in self._regions if one.contents() is contents]
-            shared = next((one for one in own if any(other is user for other, _ in one.users)), None)
-            if shared:
-                return shared
             region = next((one for one in own if not one.is_used()), None) or self.reserve(contents)
         self._regions.remove(region)
         self._regions.append(region)

@@ -84,7 +84,6 @@ def port_buffers(kernel: Kernel, given: object, home: object) -> PortBuffers:
         )
     pointers = [key for key in given if key not in ports.names]
     offset_bits = _offset_bits(kernel, ports, pointers)
-    shared: dict[int, BufferContents] = {}
     windows: dict[BufferKey, BufferWindow] = {}
     for key, value in given.items():
         if isinstance(value, Buffer) and value._home.memory is not home:
@@ -95,9 +94,7 @@ def port_buffers(kernel: Kernel, given: object, home: object) -> PortBuffers:
             contents, number = _elements(rams[key], values), ports.names.index(key)
             windows[key] = BufferWindow(number, 0, contents, values.dtype, rams[key].width, may_write)
         else:
-            own = values._contents if isinstance(values, Buffer) else BufferContents(values)
-            # One array under two names is one buffer, as it would be in C.
-            contents = shared.setdefault(id(value), own) if isinstance(value, np.ndarray) else own
+            contents = values._contents if isinstance(values, Buffer) else BufferContents(values)
             _check_bytes(kernel, ports, key, contents, offset_bits)
             place = pointers.index(key) + 1 if key in pointers else 0
             number = len(ports.names) + place - 1 if place else ports.names.index(str(key))

@@ -20,7 +20,6 @@ from dfe.graph.predict.trained_model import KernelRates
 from dfe.graph.task import TaskOutput
 from dfe.kernel import Kernel
 from dfe.kernel.interface import MAX_STREAMS, StreamPorts
-from dfe.library import LIBRARY
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.graphs.graph_work import prepare_graph
 from dfe.manager.job_options import prepare_order
@@ -71,8 +70,6 @@ def unpack_order(
             source_of(kernel, stream, array, form, spec.lanes, reading_of(kernel, spec))
             for stream, array, form in zip(streams, arrays, forms, strict=False)
         ]
-    if kernel.spec.is_sealed and options["overlap"] is None and options["chunk"] is not None:
-        options["overlap"] = _own_overlap(kernel, inputs)
     kind = cast(type[JournaledChunks], partial(JournaledChunks, warnings=spec.warnings))
     return prepare_order(boards, kernel, inputs, cast(JobOptions, options), kind=kind)
 
@@ -81,15 +78,12 @@ def _split_buffers(
     spec: JobSpec, arrays: Sequence[Stored], boards: Sequence[BoardSpec]
 ) -> tuple[Sequence[Stored], dict[str | int, Array]]:
     """The inputs, and the buffers that follow them. Those are arrays, and never the name of a file here."""
-    places = {one.array for one in spec.buffers}
-    inputs = len(arrays) - len(places)
-    if inputs < 0 or places != set(range(len(places))):
-        raise InputError("buffers: their arrays must follow the inputs, and be numbered from 0")
-    if len({one.key for one in spec.buffers}) < len(spec.buffers):
+    if (inputs := len(arrays) - len(spec.buffers)) < 0:
+        raise InputError("buffers: an array for each key must follow the inputs")
+    if len(set(spec.buffers)) < len(spec.buffers):
         raise InputError("buffers: a key is given twice. Leave one out")
     check_buffer_bytes(sum(one.nbytes for one in arrays[inputs:]), boards)
-    held = [np.asarray(array) for array in arrays[inputs:]]
-    return arrays[:inputs], {one.key: held[one.array] for one in spec.buffers}
+    return arrays[:inputs], dict(zip(spec.buffers, map(np.asarray, arrays[inputs:]), strict=True))
 
 
 def check_buffer_bytes(size: int, boards: Sequence[BoardSpec]) -> None:
@@ -97,17 +91,6 @@ def check_buffer_bytes(size: int, boards: Sequence[BoardSpec]) -> None:
     # A RAM port's elements may be given as wider integers.
     if size > 8 * (most := max(one.resources.memory for one in boards)):
         raise InputError(f"the buffers have {size:,} bytes, and no board has more memory than {most:,.0f}")
-
-
-def _own_overlap(kernel: Kernel, inputs: Sequence[object]) -> int:
-    """That of a library kernel with parameters. An upload may claim any name, and any parameters."""
-    if not (entry := LIBRARY.get(kernel.spec.library_name or "")):
-        return 0
-    is_2d = any(isinstance(source, InputSource) and source.is_2d for source in inputs[:1])
-    try:
-        return entry.overlap(cast(Mapping[str, int], kernel.spec.parameter_values), is_2d)
-    except (KeyError, TypeError):
-        raise InputError(f"the overlap of {kernel.name} is not known. Give overlap with chunk") from None
 
 
 def run_options(spec: RunSpec, kernel: Kernel) -> dict[str, Any]:

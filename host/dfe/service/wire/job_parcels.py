@@ -23,7 +23,6 @@ from dfe.service.wire.messages import (
     MAX_TASKS,
     MAX_WARNING_LENGTH,
     MAX_WARNINGS,
-    BufferSpec,
     GraphSpec,
     InputSpec,
     JobSpec,
@@ -51,12 +50,8 @@ def pack_order(
         "boards": order.neighbours,
     }
     fields |= order_fields(order) | run_fields(JobSpec, request, work.scalars)
-    # One array under two names is one buffer.
-    windows = {window.contents: window for window in request.buffers.windows.values()}
-    fields["buffers"] = [
-        BufferSpec(key=key, array=list(windows).index(window.contents))
-        for key, window in request.buffers.windows.items()
-    ]
+    windows = request.buffers.windows
+    fields["buffers"] = list(windows)
     spec = JobSpec(kernel=kernel_name, inputs=list(map(form_of, request.sources)), delay=delay_s, **fields)
     inputs = [source.values.array for source in request.sources]
     return parcel.pack(spec, [*inputs, *(window.given for window in windows.values())])

@@ -16,7 +16,7 @@ from dfe.schedule import Goal
 
 MAX_NAME_LENGTH = 200
 MAX_TASKS = 10_000
-MAX_BUFFERS = 32
+MAX_BUFFERS = 64
 MAX_WARNINGS = 100
 MAX_WARNING_LENGTH = 500
 USER_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"
@@ -61,13 +61,6 @@ class InputSpec(RequestBody):
     image_lines: Size | None = Field(default=None, description="With sof, the rows that make each image")
 
 
-class BufferSpec(RequestBody):
-    """One of a job's `buffers`."""
-
-    key: Name | int = Field(description="The name of a port or scalar, or the address of a register")
-    array: int = Field(ge=0, description="Its place among the arrays that follow the inputs")
-
-
 class BoardNeeds(RequestBody):
     """The tags and resources that a board must have."""
 
@@ -103,7 +96,8 @@ class JobSpec(OrderSpec, RunSpec):
     """The keywords of `submit`."""
 
     inputs: list[InputSpec] = Field(default=[], max_length=MAX_STREAMS)
-    buffers: list[BufferSpec] = Field(default=[], max_length=MAX_BUFFERS)
+    buffers: list[Name | int] = Field(default=[], max_length=MAX_BUFFERS)
+    """The key of each array that follows the inputs: a port, a scalar, or the address of a register."""
 
 
 class TaskData(InputSpec):
