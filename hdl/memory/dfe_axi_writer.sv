@@ -33,6 +33,7 @@ module dfe_axi_writer
     output logic                   takes_beat,
     output logic                   is_mid_burst,
     output logic                   is_holding,    // a beat has not yet left
+    output logic                   may_go,        // and it does not wait for the kernel to take an answer
     output logic                   is_misframed,  // `wlast` has disagreed with `awlen`
     output port_request_t          request,
     output logic                   valid,
@@ -51,10 +52,10 @@ module dfe_axi_writer
   logic [WORD_BITS-1:0] word;
   logic has_beat, is_last, held_last, can_answer;
 
-  wire may_go = is_holding && (can_answer || !held_last);
   wire moves = may_go && (ready || strobes[3:0] == 0);
   wire finishes = moves && word == FINAL;
 
+  assign may_go = is_holding && (can_answer || !held_last);
   assign wready = has_beat && (!is_holding || finishes);
   assign takes_beat = enable && wvalid && wready;
   assign is_mid_burst = has_beat;

@@ -21,7 +21,8 @@ module dfe_memory_windows
     input  wire bus_t          bus,
     /* verilator lint_on UNUSEDSIGNAL */
     output logic [31:0]        bus_answer,
-    input  wire                is_writing,    // these two are of the ports, for the status
+    input  wire                is_writing,    // these three are of the ports, for the status
+    input  wire                is_pending,
     input  wire                is_misframed,
     output logic               has_failed,
     input  wire port_request_t s_request,
@@ -46,7 +47,7 @@ module dfe_memory_windows
 
   // A request is split into a window and an offset, then meets its window, and is then checked.
   port_request_t given, split, placed;
-  logic has_given, has_split, has_placed, is_wild, is_closed;
+  logic has_given, has_split, has_placed, is_wild, is_closed, took_write;
   logic [31:0] accesses;
   logic [5:0] unanswered, unwanted;
 
@@ -67,8 +68,11 @@ module dfe_memory_windows
   wire selected = bus.unit == 4'(UNIT) && register[8:2] == 7'(WINDOWS_ADDRESS / 4);
   wire read = bus.read;
   wire [2:0] register_offset = 3'(register[1:0]);
+  wire holds_write = (!s_ready && took_write) || (has_given && given.write) || (has_split && split.write)
+      || (has_placed && placed.write) || (m_valid && m_request.write);
   wire port_status_t status = '{
-      busy: is_writing || (has_given && given.write) || (has_split && split.write) || (has_placed && placed.write) || (m_valid && m_request.write),
+      pending: is_pending || holds_write,
+      busy: is_writing || holds_write,
       misframed: is_misframed,
       failed: has_failed,
       write: placed.write,
@@ -80,6 +84,7 @@ module dfe_memory_windows
   assign s_read_valid = m_read_valid && unwanted == 0;
 
   always_ff @(posedge clk) begin
+    if (s_ready) took_write <= s_request.write;
     if (advances && !fails) begin
       {has_split, split} <= {has_given, given};
       window <= pointer == 0 ? BITS'(given.port) : BITS'(PORTS - 1) + BITS'(pointer[POINTER_BITS-1:0]);

@@ -269,6 +269,7 @@ package dfe_protocol;
   } transfer_t;
 
   typedef struct packed {
+    logic pending;
     logic busy;
     logic misframed;
     logic failed;

@@ -194,6 +194,56 @@ def test_a_table_lasts_from_run_to_run_and_can_be_used_beside_an_open_stream(boa
     assert counts.read()[[5, 9]].tolist() == [30, 11]
 
 
+def test_a_buffer_has_all_that_an_open_stream_was_written(board):
+    tally, counts = kernel("bram_tally"), board.buffer(4, np.uint32)
+    board.load(tally, "loopback")
+    with board.stream(tally, buffers={"counts": counts}) as stream:
+        stream.write([0, 0])
+        assert counts.read().tolist() == [2, 0, 0, 0]
+        stream.write([1])
+        counts.write(10)
+        stream.write([2])
+        assert board.run("loopback", counts).data.tolist() == [10, 10, 11, 10]
+        stream.write([3] * 500)
+    assert counts.read().tolist() == [10, 10, 11, 510]
+
+
+def test_values_that_an_open_stream_wrote_are_checked_against_a_narrower_input(board):
+    tally, counts = kernel("bram_tally"), board.buffer(1, np.uint32)
+    with board.stream(tally, buffers={"counts": counts}) as stream:
+        counts.write((1 << 24) - 1)
+        stream.write([0])
+    with pytest.raises(dfe.InputError, match=r"16,?777,?216"):
+        board.run("loopback", counts, parameters={"WIDTH": 24})
+
+
+def test_a_stream_gives_a_late_write_its_time_and_reports_one_outside_as_it_closes(board):
+    store, a = kernel("late_store"), board.buffer(4, np.uint8)
+    with board.stream(store, buffers={"a": a}) as stream:
+        stream.write([2])
+    assert a.read().tolist() == [0, 0, 1, 0]
+    with (
+        pytest.raises(dfe.RunError, match="wrote element 4"),
+        board.stream(store, buffers={"a": a}) as stream,
+    ):
+        stream.write([4])
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_a_last_write_is_not_lost_while_a_neighbour_has_the_memory(board, is_stream):
+    tally, counts = kernel("bram_tally"), board.buffer(1, np.uint32)
+    board.load(tally, "loopback")
+    board.submit("loopback", board.buffer(1 << 20, np.uint32), output=board.buffer(1 << 20, np.uint32))
+    for _ in range(40):
+        if is_stream:
+            with board.stream(tally, buffers={"counts": counts}) as stream:
+                stream.write([0])
+                stream.read(1)
+        else:
+            board.run(tally, [0, 0], buffers={"counts": counts}, count=1)
+    assert counts.read().tolist() == [40]
+
+
 def test_arrays_come_back_from_streams_stages_and_jobs(board):
     tally, x, options = kernel("bram_tally"), [1, 3, 3], {"buffers": {"counts": np.zeros(4, np.uint32)}}
     with board.stream(tally, **options) as stream:

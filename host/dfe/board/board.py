@@ -11,7 +11,7 @@ from typing import Self, Unpack
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from dfe.board.buffers import BoardBuffers
+from dfe.board.buffers import BoardBuffers, OpenStreams
 from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
 from dfe.board.stream import Stream
@@ -75,6 +75,7 @@ class Board:
         """All that are unsettled, oldest first. Each is queued or running, unless Ctrl-C came between."""
         self._queues: dict[Kernel, deque[_QueuedRun]] = {}
         self._running: dict[RunSession, _QueuedRun] = {}
+        self._streams = OpenStreams()
         self._is_recording = False
         self._is_closed = False
 
@@ -88,7 +89,7 @@ class Board:
         target = self._connection.transport.target
         target.check_memory()
         # The board keeps no `BoardBuffers`, which refers to it: one that is dropped must end at once.
-        home = BoardBuffers(self._connection, self._runs_using, self._wait, self._check_open)
+        home = BoardBuffers(self._connection, self._streams, self._runs_using, self._wait, self._check_open)
         return Buffer(home, new_values(values, dtype, target.memory_bytes))
 
     def load(self, *kernels: KernelLike) -> None:
@@ -117,6 +118,7 @@ class Board:
         return self._open_stream(prepare_stream(kernel, options, self._connection.memory))
 
     def _open_stream(self, request: RunRequest, on_close: Callable[[], None] = lambda: None) -> Stream:
+        self._streams.settle_for(request)
         with self._lock:
             self._check_open()
             connection = self._connection
@@ -124,7 +126,9 @@ class Board:
             self._wait(lambda: self._fits(request) or not (self._running or self._queues))
             if not self._fits(request):
                 self._load_when_free(self._image_for(request.kernel), request)
-            return Stream(connection.open(StreamSession, request), self._wait, on_close)
+            stream = Stream(connection.open(StreamSession, request), self._wait, on_close)
+            self._streams.add(stream._live)
+            return stream
 
     def close(self) -> None:
         """Stops the board. Runs that have not ended fail, and those that have not started are cancelled."""
@@ -161,6 +165,7 @@ class Board:
             self.close()
 
     def _enqueue(self, request: RunRequest) -> _QueuedRun:
+        self._streams.settle_for(request)
         with self._lock, OutputFileClaim(request.files) as claim:
             self._check_open()
             run = _QueuedRun(next(self._numbers), request, RunFuture(self._wait, self._in_background))
@@ -230,10 +235,7 @@ class Board:
     def _runs_using(self, contents: BufferContents, to_write: bool, before: float = math.inf) -> bool:
         """Whether an unsettled run writes a buffer or, if that is to be written, uses it at all."""
         earlier = itertools.takewhile(lambda run: run.number < before, self._runs.values())
-        return any(
-            contents in (run.request.used_buffers if to_write else run.request.written_buffers)
-            for run in earlier
-        )
+        return any(run.request.conflicts_over(contents, to_write) for run in earlier)
 
     def _must_follow(self, request: RunRequest, number: float) -> bool:
         """Runs that share a buffer keep their order, unless all only read it."""

@@ -144,7 +144,19 @@ class Stream:
         return with_buffers(session, result)._warned()
 
     def close(self) -> None:
-        """Frees the slot. What is unsent or unread is dropped. Issues the warnings so far."""
+        """Frees the slot, and issues the warnings so far. What is unsent or unread is dropped.
+
+        A kernel that can write a `Buffer` first works off all that it has been written.
+        """
+        session = self._session
+        try:
+            writes_buffer = any(one.handle for one in session.request.written_buffers)
+            if writes_buffer and self._owner.is_here and not session.is_over:
+                self._live.settle_buffers(is_last=True)
+        finally:
+            self._drop()
+
+    def _drop(self) -> None:
         session = self._session
         was_open, flags = not session.is_over, error_flags(session.request.kernel.interface)
         try:
@@ -198,8 +210,10 @@ class Stream:
                     with suppress(Error):
                         self._live.settle()
                 self._check_faults()
+            if error_type is None:
+                self.close()
         finally:
-            self.close()
+            self._drop()
 
     def _wait(self, is_met: Callable[[], bool], what: str) -> None:
         session, output_limit = self._session, OutputLimit()

@@ -52,6 +52,21 @@ class LiveKernel:
             self._stuck_at = self._taken
         self.is_settled = is_patient
 
+    def settle_buffers(self, *, is_last: bool = False) -> None:
+        """Lets the kernel make its accesses to memory for all that it has been written.
+
+        If it `is_last`, so that no later result depends on its cycles, the kernel gets a run's whole grace.
+        """
+        session = self.session
+        if session.request.end.cycles or not session.is_in_step:
+            self.halt()
+            return
+        self.settle()
+        is_done = session.request.end.idle_cycles or (session.status and session.status.is_settled)
+        if is_last and not (is_done or session.is_paced):
+            session.give_zeros()
+            self.go_on(GRACE_CYCLES)
+
     def go_on(self, silence_cycles: int) -> None:
         """Gives a halted kernel cycles without input, until it has been silent for so long."""
         self.session.begin_silence(silence_cycles)

@@ -58,10 +58,9 @@ class StreamSession(SlotSession):
         """Those that must reach the slot before anything lets the kernel go on."""
         interface = request.kernel.interface
         has_registers = bool(interface.bus or interface.scalars or interface.results) and not request.library
-        self.is_paced = (
-            has_registers and bool(self.out_channels) and not (self.in_channels or request.end.cycles)
-        )
-        """Whether it is a source that goes no further than it is read, so that its registers can be used."""
+        has_state = has_registers or bool(interface.memory)
+        self.is_paced = has_state and bool(self.out_channels) and not (self.in_channels or request.end.cycles)
+        """Whether it is a source that goes no further than it is read, so that its state can be used."""
         self._was_paced = self.is_paced
         self._gapped: list[InputChannel] = []
         """The inputs without `valid` that the kernel has been let go on without."""
@@ -117,6 +116,8 @@ class StreamSession(SlotSession):
         status = self.status
         if not status or not status.is_steady or status.is_bus_pending or self._was_active_since_poll:
             return False
+        if self._is_write_pending:
+            return False
         is_dry = any(
             channel.flag("waits") and channel.stats.beats == channel.beats and channel.when_empty != "go"
             for channel in self.in_channels
@@ -171,9 +172,14 @@ class StreamSession(SlotSession):
                 )
         self.check_is_in_step()
 
+    @property
+    def is_in_step(self) -> bool:
+        """Whether the kernel has had as many cycles as it would on any board."""
+        return all(is_met() for is_met in self._overruns)
+
     def check_is_in_step(self) -> None:
-        """Raises `InputError` if the kernel has had cycles whose number depends on the board."""
-        if not all(is_met() for is_met in self._overruns):
+        """Raises `InputError` unless it `is_in_step`."""
+        if not self.is_in_step:
             raise InputError(
                 "an earlier call failed, and left the kernel running for a time that depends on the board. "
                 "To write after such a failure, open the stream with an idle that ends before any timeout"

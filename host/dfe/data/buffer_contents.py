@@ -44,7 +44,9 @@ class BufferContents:
         if self.bounds:
             limits = np.iinfo(self.dtype)
             low, high = (-(1 << bits - 1), (1 << bits - 1) - 1) if is_signed else (0, (1 << bits) - 1)
-            self.bounds = (
-                max(min(self.bounds[0], low), limits.min),
-                min(max(self.bounds[1], high), limits.max),
-            )
+            self.widen((max(low, limits.min), min(high, limits.max)))
+
+    def widen(self, bounds: tuple[int, int] | None) -> None:
+        """Has its bounds include those."""
+        if self.bounds and bounds:
+            self.bounds = (min(self.bounds[0], bounds[0]), max(self.bounds[1], bounds[1]))

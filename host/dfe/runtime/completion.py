@@ -22,7 +22,7 @@ class SlotStatus:
     is_taken: bool
     """The kernel has taken all of its input."""
     is_delivered: bool
-    """No output has a beat on offer, or on its way."""
+    """No output has a beat on offer or on its way, and no write to memory is on its way."""
     is_short: bool
     """An output is short of its count."""
     has_streams: bool

@@ -94,6 +94,10 @@ class RunRequest:
         windows = (window.contents for window in self.buffers.windows.values())
         return list(dict.fromkeys([*inputs, *self.output_buffers.values(), *windows]))
 
+    def conflicts_over(self, contents: BufferContents, to_write: bool) -> bool:
+        """Whether it writes a buffer or, if another is to write that, uses it at all."""
+        return contents in (self.used_buffers if to_write else self.written_buffers)
+
     @property
     def first_writes(self) -> list[BusAccess]:
         """All that its bus is given before the input."""

@@ -136,6 +136,11 @@ class SlotSession(SlotEndpoints):
             channel.flag("waits") and not self._has_room(i) for i, channel in enumerate(self.out_channels)
         )
 
+    @property
+    def _is_write_pending(self) -> bool:
+        """Whether the latest poll found a write of the kernel's still waiting for the memory."""
+        return bool(self.windows and self.windows.flag("pending"))
+
     def verdict(self) -> Ending | StallReason | None:
         """What follows from the latest poll."""
         verdict = completion.judge(self.status) if self.status else None
@@ -319,6 +324,7 @@ class SlotSession(SlotEndpoints):
         )
         is_in_flight = (
             self._was_active_since_poll
+            or self._is_write_pending
             or any(channel.can_send for channel in self.in_channels)
             or any(channel.flag("busy") and self._has_room(i) for i, channel in enumerate(self.out_channels))
         )
@@ -339,9 +345,8 @@ class SlotSession(SlotEndpoints):
         return SlotStatus(
             end=request.end,
             is_taken=is_taken,
-            is_delivered=not any(
-                channel.flag("busy") or channel.flag("valid") for channel in self.out_channels
-            ),
+            is_delivered=not self._is_write_pending
+            and not any(channel.flag("busy") or channel.flag("valid") for channel in self.out_channels),
             is_short=any(d.stats.beats < request.counts.get(d.stream.name, 0) for d in self.out_channels),
             has_streams=bool(self.channels) or is_writing_late,
             has_expected=self.has_expected,

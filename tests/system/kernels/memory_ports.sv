@@ -76,6 +76,18 @@ module ram_sum (
     else if (!done) {i, total, a_address0} <= {i + 5'd1, total + 16'(i != 0 ? a_q0 : 8'd0), a_address0 + step};
 endmodule
 
+// Sets the element that it is given, 10,000 cycles later.
+module late_store (
+    input clk, rst, input in_valid, output in_ready, input [7:0] in_data,
+    output logic [7:0] a_address0, output a_ce0, a_we0, output [7:0] a_d0);
+  logic [15:0] left;
+  assign in_ready = left == 0, a_ce0 = left == 1, a_we0 = a_ce0, a_d0 = 1;
+  always @(posedge clk)
+    if (rst) left <= 0;
+    else if (in_valid && in_ready) {left, a_address0} <= {16'd10_000, in_data};
+    else if (left != 0) left <= left - 1'b1;
+endmodule
+
 // Counts each index in a table behind HLS's `bram` interface, and gives the count so far.
 module bram_tally (
     input clk, rst, input in_valid, output in_ready, input [7:0] in_data, input in_last,

@@ -79,11 +79,14 @@ class Buffer:
 
         def store() -> None:
             region = memory.region_of(contents)
+            bounds = contents.bounds
             contents.set(array)
             region.is_loaded = False
             if region.is_used():  # by an open stream
                 memory.load(region, contents)
-                contents.array = None if region.is_used(to_write=True) else array
+            if region.is_used(to_write=True):
+                contents.array = None
+                contents.widen(bounds)
 
         self._home.when_free(contents, True, store)
 
