@@ -116,6 +116,33 @@ def test_runs_that_share_a_buffer_keep_their_order(board):
     assert (set(a.read()), set(b.read())) == ({10}, {7})
 
 
+def test_a_submitted_run_that_fails_is_not_hidden_by_its_buffer(board):
+    x, y, z = board.buffer(np.arange(9, dtype=np.uint32)), *(board.buffer(4, np.uint32) for _ in "yz")
+    board.submit("loopback", x, output=y)
+    with pytest.raises(dfe.RunError, match=r"earlier run .* more than the 4 elements"):
+        y.read()
+    first, _ = board.submit("loopback", x, output=y), board.submit("loopback", y, output=z)
+    with pytest.raises(dfe.RunError, match="more than the 4 elements"):
+        first.result()
+    with pytest.raises(dfe.RunError, match="earlier run"):
+        z.read()
+    assert board.run("loopback", y).data.tolist() == y.read().tolist()
+    board.submit("loopback", x, output=y)
+    board.run("loopback", [1])
+    with pytest.raises(dfe.RunError, match="earlier run"):
+        board.run("loopback", y)
+
+
+def test_a_stream_does_not_take_the_slot_or_the_load_of_a_run_that_was_submitted_before_it(board):
+    board.load("loopback")
+    for kernel in ("loopback", "fir"):
+        earlier = board.submit(kernel, [7])
+        with board.stream("loopback") as stream:
+            stream.write([1])
+            assert stream.read(1).tolist() == [1]
+        assert earlier.result().data.tolist() == [7]
+
+
 def test_a_full_memory_is_an_error_until_a_buffer_is_freed_or_dropped(board):
     first = board.buffer(200 << 20, np.uint8)
     with pytest.raises(dfe.InputError, match="is full: a buffer needs 104,857,600 bytes, and 58,720,256"):

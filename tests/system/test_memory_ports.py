@@ -66,6 +66,16 @@ def test_an_access_past_a_buffer_fails_the_run_with_its_address_and_no_other(boa
     assert set(copy(board.run, after, np.zeros(64, np.int32), 64).buffers["dst"]) == {4}
 
 
+def test_a_failed_master_fails_the_runs_that_wait_for_what_it_wrote_and_not_for_what_it_read(board):
+    src, dst = board.buffer(np.arange(64, dtype=np.int32)), board.buffer(41, np.int32)
+    board.load(kernel("axi_copy"), "loopback")
+    copy(board.submit, src, dst, 64)
+    of_src, of_dst = board.submit("loopback", src), board.submit("loopback", dst)
+    assert of_src.result().data.tolist() == list(range(64))
+    with pytest.raises(dfe.RunError, match=r"earlier run .* wrote address"):
+        of_dst.result()
+
+
 def test_a_reset_in_mid_burst_leaves_nothing_for_the_next_run(board):
     a = np.arange(500, dtype=np.int32)
     for cycles in range(5, 90, 7):

@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self, Unpack
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from dfe.board.buffers import BoardBuffers, OpenStreams
 from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
+from dfe.board.queued_run import QueuedRun
 from dfe.board.stream import Stream
 from dfe.board.stream_session import StreamSession
 from dfe.data.buffer_contents import BufferContents
@@ -22,6 +23,7 @@ from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.runtime.connection import BoardConnection
+from dfe.runtime.endpoints.memory_ports import MemoryWindows
 from dfe.runtime.memory.buffer import Buffer, new_values
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import RunOptions
@@ -30,26 +32,6 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.run_session import RunSession
 from dfe.transport import open_transport
-
-
-@dataclass(eq=False)
-class _QueuedRun:
-    """A run from its submission to its outcome."""
-
-    number: int
-    request: RunRequest
-    future: RunFuture
-    is_wanted: bool = True
-    alone: bool = False
-    """Set once a kernel has taken down an image that this run shared, to find out whose fault it was."""
-    is_started: bool = False
-
-    def start(self) -> bool:
-        """Marks its future as running, once. Returns False if that was cancelled, or has its outcome."""
-        if not self.is_started:
-            # A cancelled future's waiters learn of it only by this.
-            _, self.is_started = self.future.set_running_or_notify_cancel(), True
-        return not self.future.is_settled()
 
 
 class Board:
@@ -71,10 +53,10 @@ class Board:
         self._background = BackgroundWorker()
         self._numbers = itertools.count()
         self._kernels: tuple[Kernel, ...] = ()
-        self._runs: dict[int, _QueuedRun] = {}
+        self._runs: dict[int, QueuedRun] = {}
         """All that are unsettled, oldest first. Each is queued or running, unless Ctrl-C came between."""
-        self._queues: dict[Kernel, deque[_QueuedRun]] = {}
-        self._running: dict[RunSession, _QueuedRun] = {}
+        self._queues: dict[Kernel, deque[QueuedRun]] = {}
+        self._running: dict[RunSession, QueuedRun] = {}
         self._streams = OpenStreams()
         self._is_recording = False
         self._is_closed = False
@@ -123,7 +105,8 @@ class Board:
             self._check_open()
             connection = self._connection
             self._wait(lambda: not self._must_follow(request, math.inf))
-            self._wait(lambda: self._fits(request) or not (self._running or self._queues))
+            self._wait(lambda: self._can_open(request) or not (self._running or self._queues))
+            _report_failures(request)
             if not self._fits(request):
                 self._load_when_free(self._image_for(request.kernel), request)
             stream = Stream(connection.open(StreamSession, request), self._wait, on_close)
@@ -164,17 +147,18 @@ class Board:
         finally:
             self.close()
 
-    def _enqueue(self, request: RunRequest) -> _QueuedRun:
+    def _enqueue(self, request: RunRequest) -> QueuedRun:
         self._streams.settle_for(request)
         with self._lock, OutputFileClaim(request.files) as claim:
             self._check_open()
-            run = _QueuedRun(next(self._numbers), request, RunFuture(self._wait, self._in_background))
+            _report_failures(request)
+            run = QueuedRun(next(self._numbers), request, RunFuture(self._wait, self._in_background))
             claim.keep_while(run, lambda run: run.is_wanted and not run.future.is_settled())
             self._runs[run.number] = run
             self._queue(run)
             return run
 
-    def _queue(self, run: _QueuedRun) -> None:
+    def _queue(self, run: QueuedRun) -> None:
         if queue := self._queues.get(run.request.kernel):
             queue.append(run)
         else:
@@ -220,7 +204,7 @@ class Board:
         for run in self._runs.values():
             self._queue(run)
 
-    def _next_run(self) -> _QueuedRun | None:
+    def _next_run(self) -> QueuedRun | None:
         """The oldest run that can start. One that waits for a load is not overtaken."""
         for run in sorted((queue[0] for queue in self._queues.values()), key=lambda run: run.number):
             is_dropped = run.future.is_settled() or not run.is_wanted
@@ -245,7 +229,7 @@ class Board:
             if one.handle
         )
 
-    def _start(self, run: _QueuedRun) -> None:
+    def _start(self, run: QueuedRun) -> None:
         request, queue = run.request, self._queues[run.request.kernel]
         queue.popleft()
         if not queue:
@@ -254,6 +238,8 @@ class Board:
             del self._runs[run.number]
             return
         try:
+            if run.refusal:
+                raise run.refusal
             if not self._fits(request, run.alone):
                 image = self._image((request.kernel,)) if run.alone else self._image_for(request.kernel)
                 self._load(image, request)
@@ -277,9 +263,11 @@ class Board:
         while ended := next((session for session in self._running if session.is_over), None):
             outcome = ended.result or ended.error
             assert outcome
-            self._conclude(self._running.pop(ended), outcome)
+            self._conclude(self._running.pop(ended), outcome, ended.windows)
 
-    def _conclude(self, run: _QueuedRun, outcome: Result | Exception) -> None:
+    def _conclude(
+        self, run: QueuedRun, outcome: Result | Exception, windows: MemoryWindows | None = None
+    ) -> None:
         """If one of several kernels stopped the whole board, the run gets another go on its own."""
         kernel = run.request.kernel
         if isinstance(outcome, CrashError) and not run.alone and len(self._image_for(kernel).kernels) > 1:
@@ -287,7 +275,7 @@ class Board:
             self._queues.setdefault(kernel, deque()).appendleft(run)
             return
         if isinstance(outcome, Exception):
-            run.future.set_exception(outcome)
+            run.fail(outcome, windows, self._runs.values())
         else:
             run.future.set_result(outcome)
         self._runs.pop(run.number, None)
@@ -302,6 +290,12 @@ class Board:
 
     def _fits(self, request: RunRequest, alone: bool = False) -> bool:
         return self._holds(request, alone) and self._connection.free_slot(request.kernel) is not None
+
+    def _can_open(self, request: RunRequest) -> bool:
+        """Whether a stream fits, and would keep no queued run from its slot or its load."""
+        firsts = (queue[0] for queue in self._queues.values())
+        is_needed = request.kernel in self._queues or not all(self._holds(r.request, r.alone) for r in firsts)
+        return self._fits(request) and not is_needed
 
     def _load_when_free(self, image: Image, request: RunRequest | None = None) -> None:
         self._wait(lambda: not (self._running or self._queues))
@@ -334,6 +328,11 @@ class Board:
     def _check_open(self) -> None:
         if self._is_closed:
             raise InputError("this board is closed")
+
+
+def _report_failures(request: RunRequest) -> None:
+    for contents in request.used_buffers:
+        contents.report_failure()
 
 
 def prepare_stream(kernel: KernelLike, options: RunOptions, home: object = None) -> RunRequest:

@@ -4,10 +4,11 @@ import atexit
 import logging
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
+from dfe.data.buffer_contents import BufferContents
 from dfe.runtime.result import Result
 
 _LOG = logging.getLogger(__name__)
@@ -28,14 +29,21 @@ class RunFuture(Future[Result]):
         self._wait, self._in_background = wait, in_background
         # `concurrent.futures.wait` and `as_completed` call no method of a future. They only add to this list.
         self._waiters = _ObservedList(self._work_in_background)
+        self.spoiled: Sequence[BufferContents] = ()
+        """The buffers that its run was to write, if it has failed. They report that until it has."""
 
     def result(self, timeout: float | None = None) -> Result:
-        self._work() if timeout is None else self._work_in_background()
-        return super().result(timeout)._warned()
+        self.exception(timeout)
+        return super().result()._warned()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         self._work() if timeout is None else self._work_in_background()
-        return super().exception(timeout)
+        error = super().exception(timeout)
+        for contents in self.spoiled:
+            if contents.failure == str(error):
+                contents.failure = None
+        self.spoiled = ()
+        return error
 
     def done(self) -> bool:
         self._work_in_background()

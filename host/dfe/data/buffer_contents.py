@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dfe.data.bits import Array
+from dfe.errors import RunError
 
 
 class BufferContents:
@@ -21,6 +22,8 @@ class BufferContents:
         """None while only a board has the values."""
         self.bounds: tuple[int, int] | None = None
         """Of integers: no value lies outside them."""
+        self.failure: str | None = None
+        """The error of a run that was to write it, until somebody has been told."""
         self.set(array)
 
     @property
@@ -35,9 +38,15 @@ class BufferContents:
 
     def set(self, array: Array) -> None:
         """Takes new values, which nobody may change afterwards."""
-        self.array = array
+        self.array, self.failure = array, None
         if self.dtype.kind in "iu":
             self.bounds = (int(array.min()), int(array.max())) if array.size else (0, 0)
+
+    def report_failure(self) -> None:
+        """Raises `RunError`, once, if a run that was to write it has failed unnoticed."""
+        failure, self.failure = self.failure, None
+        if failure is not None:
+            raise unwritten_error(failure)
 
     def allow_for(self, bits: int, *, is_signed: bool) -> None:
         """Widens its bounds, for a kernel that will write values of that width."""
@@ -50,3 +59,8 @@ class BufferContents:
         """Has its bounds include those."""
         if self.bounds and bounds:
             self.bounds = (min(self.bounds[0], bounds[0]), max(self.bounds[1], bounds[1]))
+
+
+def unwritten_error(failure: str) -> RunError:
+    """For the use of a buffer that a failed run was to write."""
+    return RunError(f"an earlier run that was to write this buffer failed: {failure}")

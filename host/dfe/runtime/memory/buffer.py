@@ -50,6 +50,7 @@ class Buffer:
 
         def fetch() -> None:
             region = memory.region_of(contents)
+            contents.report_failure()
             if contents.array is not None:
                 found.append(contents.array)
             elif region.is_loaded:

@@ -1,0 +1,50 @@
+"""A run that a `Board` has been given, and what its failure means for its buffers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dfe.board.future import RunFuture
+from dfe.data.buffer_contents import unwritten_error
+from dfe.runtime.endpoints.memory_ports import MemoryWindows
+from dfe.runtime.request import RunRequest
+
+
+@dataclass(eq=False)
+class QueuedRun:
+    """A run from its submission to its outcome."""
+
+    number: int
+    request: RunRequest
+    future: RunFuture
+    is_wanted: bool = True
+    alone: bool = False
+    """Set once a kernel has taken down an image that this run shared, to find out whose fault it was."""
+    is_started: bool = False
+    refusal: Exception | None = None
+    """Set if it waited for a buffer that an earlier run has failed to write."""
+
+    def start(self) -> bool:
+        """Marks its future as running, once. Returns False if that was cancelled, or has its outcome."""
+        if not self.is_started:
+            # A cancelled future's waiters learn of it only by this.
+            _, self.is_started = self.future.set_running_or_notify_cancel(), True
+        return not self.future.is_settled()
+
+    def fail(self, error: Exception, windows: MemoryWindows | None, others: Iterable["QueuedRun"]) -> None:
+        """Nobody need ask for its result, so its buffers report the error too, as do runs that wait for them.
+
+        An AXI master may write any of its buffers. Those that it has not are taken for inputs by such runs.
+        """
+        request = self.request
+        self.future.spoiled = [one for one in request.written_buffers if one.handle and self.is_wanted]
+        for contents in self.future.spoiled:
+            contents.failure = str(error)
+        outputs = set(request.output_buffers.values()) | {
+            window.contents
+            for key, window in request.buffers.windows.items()
+            if window.element_bits or (windows and windows.was_written(key))
+        }
+        for other in others if (outputs := outputs.intersection(self.future.spoiled)) else ():
+            if other.number > self.number and not outputs.isdisjoint(other.request.used_buffers):
+                other.refusal = other.refusal or self.refusal or unwritten_error(str(error))
+        self.future.set_exception(error)
