@@ -1,6 +1,7 @@
 """`Buffer`s as the inputs and outputs of streams."""
 
 import gc
+import warnings
 
 import numpy as np
 import pytest
@@ -141,6 +142,20 @@ def test_a_stream_does_not_take_the_slot_or_the_load_of_a_run_that_was_submitted
             stream.write([1])
             assert stream.read(1).tolist() == [1]
         assert earlier.result().data.tolist() == [7]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"), [(np.array(5, np.uint32), [5]), (np.zeros(0, np.uint32), [])]
+)
+def test_a_buffer_of_one_value_or_none_is_like_any_other(board, values, expected):
+    x = board.buffer(values)
+    with pytest.raises(dfe.InputError, match="is full"):
+        board.buffer(256 << 20, np.uint8)
+    with warnings.catch_warnings(action="ignore"):
+        assert board.run("loopback", x).data.tolist() == x.read().tolist() == expected
+    x.free()
+    with pytest.raises(dfe.InputError, match="freed"):
+        board.run("loopback", x)
 
 
 def test_a_full_memory_is_an_error_until_a_buffer_is_freed_or_dropped(board):

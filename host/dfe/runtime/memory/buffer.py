@@ -106,6 +106,10 @@ class Buffer:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __bool__(self) -> bool:
+        """True, even if it has no elements."""
+        return True
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.read(), dtype)
 
@@ -119,7 +123,8 @@ def new_values(values: object, dtype: DTypeLike | None, capacity: int) -> Array:
     try:
         kind = None if dtype is None else np.dtype(dtype)
         if not is_shape:
-            return exactly(np.frombuffer(values, np.uint8) if isinstance(values, bytes) else values, kind)
+            given = np.frombuffer(values, np.uint8) if isinstance(values, bytes) else values
+            return np.atleast_1d(exactly(given, kind))
         if kind is None:
             raise InputError("a buffer of zeros needs a dtype, as in board.buffer(1000, np.int32)")
         zeros = np.broadcast_to(exactly(np.zeros((), kind), None), values)  # type: ignore[call-overload]

@@ -87,7 +87,10 @@ def port_buffers(kernel: Kernel, given: object, home: object) -> PortBuffers:
     windows: dict[BufferKey, BufferWindow] = {}
     for key, value in given.items():
         if isinstance(value, Buffer) and value._home.memory is not home:
-            raise InputError(f"buffer {key!r} is on another board. Pass its values, from read()")
+            raise InputError(
+                f"buffer {key!r} is a Buffer, which only a run or stream of its own Board can use in place. "
+                "Pass its values, from read()"
+            )
         values = value if isinstance(value, Buffer) else _array(key, value, is_typed=key not in rams)
         if isinstance(key, str) and key in rams:
             may_write = any("we" in dict(one.pins) for one in ports.rams if one.name == key)
