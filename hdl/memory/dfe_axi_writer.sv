@@ -31,7 +31,6 @@ module dfe_axi_writer
     input  wire                    bready,
     output logic [    ID_BITS-1:0] bid,
     output logic                   takes_beat,
-    output logic                   is_mid_burst,
     output logic                   is_holding,    // a beat has not yet left
     output logic                   may_go,        // and it does not wait for the kernel to take an answer
     output logic                   is_misframed,  // `wlast` has disagreed with `awlen`
@@ -58,7 +57,6 @@ module dfe_axi_writer
   assign may_go = is_holding && (can_answer || !held_last);
   assign wready = has_beat && (!is_holding || finishes);
   assign takes_beat = enable && wvalid && wready;
-  assign is_mid_burst = has_beat;
   assign bid = bvalid ? answer_id : '0;
   assign valid = may_go && strobes[3:0] != 0;
   assign request = '{

@@ -21,8 +21,7 @@ module dfe_memory_windows
     input  wire bus_t          bus,
     /* verilator lint_on UNUSEDSIGNAL */
     output logic [31:0]        bus_answer,
-    input  wire                is_writing,    // these three are of the ports, for the status
-    input  wire                is_pending,
+    input  wire                is_writing,    // these two are of the ports, for the status
     input  wire                is_misframed,
     output logic               has_failed,
     input  wire port_request_t s_request,
@@ -71,8 +70,7 @@ module dfe_memory_windows
   wire holds_write = (!s_ready && took_write) || (has_given && given.write) || (has_split && split.write)
       || (has_placed && placed.write) || (m_valid && m_request.write);
   wire port_status_t status = '{
-      pending: is_pending || holds_write,
-      busy: is_writing || holds_write,
+      pending: is_writing || holds_write,
       misframed: is_misframed,
       failed: has_failed,
       write: placed.write,

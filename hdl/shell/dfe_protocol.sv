@@ -270,7 +270,6 @@ package dfe_protocol;
 
   typedef struct packed {
     logic pending;
-    logic busy;
     logic misframed;
     logic failed;
     logic write;

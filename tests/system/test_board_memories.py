@@ -53,7 +53,7 @@ def test_a_virtual_boards_memory_serves_one_host_after_another(expected):
 
 
 def reversed_into(board, src, dst, n):
-    return board.run(REVERSE, buffers={"src": src, "dst": dst}, scalars={"n": n}, until="done")
+    return board.run(REVERSE, buffers={"src": src, "dst": dst}, scalars={"n": n}, until="done", idle=100)
 
 
 @pytest.mark.parametrize(

@@ -254,6 +254,14 @@ def test_a_last_write_is_not_lost_while_a_neighbour_has_the_memory(board, is_str
     assert counts.read().tolist() == [40]
 
 
+@pytest.mark.parametrize(("delay", "spins"), [(40, 0), (1000, 0), (60_000, 0), (1000, 1)])
+def test_a_write_after_done_is_kept(board, delay, spins):
+    late, options = kernel("late_write"), {"buffers": {"m": np.zeros(1, np.uint32)}, "until": "done"}
+    for n in [10] if spins else range(10, 2000, 97):
+        result = board.run(late, scalars={"n": n, "delay": delay, "spins": spins}, **options)
+        assert (result.buffers["m"].tolist(), result.ended) == ([1], "until")
+
+
 def test_arrays_come_back_from_streams_stages_and_jobs(board):
     tally, x, options = kernel("bram_tally"), [1, 3, 3], {"buffers": {"counts": np.zeros(4, np.uint32)}}
     with board.stream(tally, **options) as stream:

@@ -58,7 +58,6 @@ PORT_STATUS = WordLayout(
     BitField("write", 1, "It is a write"),
     BitField("failed", 1, "An access lay outside the windows, and the kernel is stopped"),
     BitField("misframed", 1, "A `wlast` has disagreed with its `awlen`, and the kernel is stopped"),
-    BitField("busy", 1, "A write is under way"),
     BitField("pending", 1, "A write is on its way out of the slot, and a reset would drop it"),
 )
 TRANSFER = WordLayout(

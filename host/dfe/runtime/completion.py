@@ -26,6 +26,7 @@ class SlotStatus:
     is_short: bool
     """An output is short of its count."""
     has_streams: bool
+    """Or it can write to memory. Either way, something may come after the result that `until` names."""
     has_expected: bool
     """Each output has given its count, or else as many frames as went in."""
     is_mid_frame: bool

@@ -317,11 +317,6 @@ class SlotSession(SlotEndpoints):
         """From the slot's STATE, as read before and after the other registers."""
         request, throughout = self.request, first_state & last_state
         is_steady = not STATE.get(last_state, "moved")
-        # A write after the awaited result has risen is a late beat, which the run waits for.
-        is_writing_late = bool(self.windows) and (
-            self._beat_cycle > self.scalars.result_cycle + 1
-            or bool(self.windows and self.windows.flag("busy"))
-        )
         is_in_flight = (
             self._was_active_since_poll
             or self._is_write_pending
@@ -348,7 +343,7 @@ class SlotSession(SlotEndpoints):
             is_delivered=not self._is_write_pending
             and not any(channel.flag("busy") or channel.flag("valid") for channel in self.out_channels),
             is_short=any(d.stats.beats < request.counts.get(d.stream.name, 0) for d in self.out_channels),
-            has_streams=bool(self.channels) or is_writing_late,
+            has_streams=bool(self.channels) or bool(request.written_buffers),
             has_expected=self.has_expected,
             is_mid_frame=any(channel.is_mid_frame for channel in self.out_channels),
             has_started=bool(self.cycles) or not self.in_channels or counts_from_reset(request),

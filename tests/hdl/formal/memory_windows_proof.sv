@@ -22,7 +22,7 @@ module memory_windows_proof
 
   wire flush = rst || resets_slot;
 
-  dfe_memory_windows #(.ADDRESS_BITS(ADDRESS_BITS)) dut (.*, .bus_answer(), .is_writing(1'b0), .is_pending(1'b0), .is_misframed(1'b0));
+  dfe_memory_windows #(.ADDRESS_BITS(ADDRESS_BITS)) dut (.*, .bus_answer(), .is_writing(1'b0), .is_misframed(1'b0));
 
   // Reads that memory has not answered: those of earlier runs, and those of this one.
   logic [5:0] earlier, own;

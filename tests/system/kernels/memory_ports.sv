@@ -88,6 +88,23 @@ module late_store (
     else if (left != 0) left <= left - 1'b1;
 endmodule
 
+// Is done after `n` cycles, and writes a word `delay` cycles later. If it `spins`, it reads for ever.
+module late_write (
+    input clk, rst, input [15:0] n, delay, input spins, output done,
+    output m_awvalid, input m_awready, output [7:0] m_awaddr,
+    output logic m_wvalid, input m_wready, output [31:0] m_wdata,
+    output m_arvalid, input m_arready, output [7:0] m_araddr, input m_rvalid, input [31:0] m_rdata);
+  logic [16:0] i;
+  wire [16:0] due = 17'(n) + 17'(delay);
+  assign done = i >= 17'(n), m_awvalid = i == due, m_arvalid = spins && !rst;
+  assign {m_awaddr, m_araddr, m_wdata} = 48'd1;
+  always @(posedge clk) begin
+    if (i <= due) i <= i + 1'b1;
+    m_wvalid <= m_awvalid || (m_wvalid && !m_wready);
+    if (rst) {i, m_wvalid} <= 0;
+  end
+endmodule
+
 // Counts each index in a table behind HLS's `bram` interface, and gives the count so far.
 module bram_tally (
     input clk, rst, input in_valid, output in_ready, input [7:0] in_data, input in_last,
