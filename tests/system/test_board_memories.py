@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -59,18 +60,17 @@ def reversed_into(board, src, dst, n):
 @pytest.mark.parametrize(
     ("lengths", "error"), [((15, 32), "read address 0x1000003c"), ((32, 16), "wrote address 0x20000040")]
 )
-def test_an_access_outside_a_buffer_in_sdram_fails_while_a_neighbour_goes_on(lengths, error):
-    samples = np.resize(ROWS, 4000)
-    with dfe.Board("emu:ulx3s-25f") as board:
-        board.load(REVERSE, "fir")
+def test_an_access_outside_a_buffer_in_sdram_fails_while_a_neighbour_goes_on(tmp_path, lengths, error):
+    # Without the USB bridge's delay, which would only add idle cycles.
+    (target := tmp_path / "prompt.toml").write_text('like = "ulx3s-25f"\nusb_delay = 0')
+    with dfe.Board(f"emu:{target}") as board:
+        board.load(REVERSE, "crc32")
         src, dst = (board.buffer(np.full(n, 3, np.int32)) for n in lengths)
-        x, y = board.buffer(samples), board.buffer(len(samples), np.int32)
-        beside = board.submit("fir", x, output=y)
+        beside = board.submit("crc32", board.buffer(300_000, np.uint8))  # It lies just behind `dst`.
         with pytest.raises(dfe.RunError, match=f"{error} on m_axi, which is outside"):
             reversed_into(board, src, dst, 17)
-        beside.result()
-        assert np.array_equal(x.read(), samples)
-        assert np.array_equal(y.read(), np.convolve(samples, np.ones(8, int))[: len(samples)])
+        assert not beside.is_settled()
+        assert beside.result().data.tolist() == [zlib.crc32(bytes(300_000))]
 
 
 def test_the_next_host_finds_nothing_of_what_the_last_left_in_sdram():
