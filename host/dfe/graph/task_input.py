@@ -22,7 +22,7 @@ from dfe.kernel import Kernel
 from dfe.kernel.interface import StreamPorts
 from dfe.ring.sidebands import carried
 from dfe.runtime.flag_warnings import sign_warnings
-from dfe.runtime.memory.port_buffers import PortBuffers, port_buffers
+from dfe.runtime.memory.port_buffers import BufferKey, PortBuffers, port_buffers
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result_warnings import ReceivedOutput, with_warnings
 
@@ -178,11 +178,8 @@ def unknown_buffer(kernel: Kernel, key: object) -> Array:
 
 
 def _bound_buffers(task: TaskNode, results: Mapping[int, Result]) -> PortBuffers:
-    """What was one array under two keys is one buffer still."""
-    windows, links = task.run.buffers.windows, task.buffer_links
-    own = {window.contents: window.given for window in windows.values()}
-    linked = {link: _values(link, results[link.task.number]) for link in links.values()}
-    given = {key: linked[links[key]] if key in links else own[one.contents] for key, one in windows.items()}
+    given: dict[BufferKey, object] = {key: one.given for key, one in task.run.buffers.windows.items()}
+    given |= {key: _values(link, results[link.task.number]) for key, link in task.buffer_links.items()}
     return port_buffers(task.run.kernel, given, None)
 
 

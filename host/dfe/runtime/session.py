@@ -319,8 +319,8 @@ class SlotSession(SlotEndpoints):
         is_steady = not STATE.get(last_state, "moved")
         is_in_flight = (
             self._was_active_since_poll
-            or self._is_write_pending
             or any(channel.can_send for channel in self.in_channels)
+            or self._is_write_pending
             or any(channel.flag("busy") and self._has_room(i) for i, channel in enumerate(self.out_channels))
         )
         # Results that `idle` ends are those of its last cycle, and a settled kernel may still count.
