@@ -228,3 +228,12 @@ def test_a_full_counter_of_pulses_gives_no_count(monkeypatch):
     result = dfe.run(core("bad_frame.v"), [[2, 3], [1, 3]])
     assert "error_bad_frame" not in result.pulses
     assert any("more cycles than a board counts" in warning for warning in result.warnings)
+
+
+def test_the_one_valid_of_a_direction_marks_the_wide_ports_that_lack_its_stem(tmp_path):
+    ports = "input input_valid, input [7:0] a, b, output output_valid, is_zero, output [7:0] sum"
+    source = written(tmp_path, ports, "assign output_valid = input_valid, sum = a + b, is_zero = sum == 0;")
+    assert dfe.run(source, X, 2 * X, stall=0.5).data.tolist() == (3 * X).tolist()
+    assert dfe.run(source, X, scalars={"b": 9}).data.tolist() == (X + 9).tolist()
+    with pytest.raises(dfe.KernelError, match="cannot tell which ports are the data"):
+        dfe.Kernel(written(tmp_path, f"{ports}, output ack"))

@@ -36,6 +36,23 @@ def name_headers(wrapper: KernelWrapper) -> None:
                 wrapper.given[stream.name] = portmap.stream_entry(replace(stream, data=data))
 
 
+def name_unmarked_data(wrapper: KernelWrapper) -> None:
+    """The one `in_valid` or `output_valid`, whose stem no data has, marks the wide ports of its direction."""
+    roles = wrapper.roles()
+    words = {word for port in roles.unclaimed(wrapper.ports) for word in names.words(port.name)}
+    if words & {*_ADDRESSES, *names.LIKELY_ROLES}:
+        return  # One of the ports that are left may be part of a handshake.
+    for stream in roles.streams:
+        if stream.data or not stream.stem or names.undirected(stream.stem.words) or stream.is_given:
+            continue
+        data = [port for port in roles.unclaimed(wrapper.ports) if stream.faces(port) and port.width > 1]
+        if data and len(roles.facing(stream.is_input)) == 1:
+            wrapper.given[stream.name] = portmap.stream_entry(replace(stream, data=data))
+            listed = [port.name for port in data]
+            wrapper.arguments += listed if stream.is_input and len(data) > 1 else []
+            wrapper.notes.append(f"{stream.roles['valid'].name} is taken to mark {', '.join(listed)}")
+
+
 def name_enable_and_ready(wrapper: KernelWrapper) -> None:
     """As in Amaranth's FIFOs: `w_rdy` and `r_rdy` say that a beat may move, and `w_en` and `r_en` move it."""
     free = {names.words(port.name): port for port in wrapper.unsettled()}

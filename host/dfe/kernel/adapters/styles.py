@@ -53,6 +53,7 @@ def adapt(
     handshakes.name_enable_and_ready(wrapper)
     start_done.adapt(wrapper, dict(call))
     handshakes.name_handshakes(wrapper)
+    handshakes.name_unmarked_data(wrapper)
     enables.adapt(wrapper)
     free_running.adapt(wrapper)
     polarity.name_other_readies(wrapper, frozenset(own_streams))
