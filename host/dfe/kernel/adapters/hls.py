@@ -119,6 +119,16 @@ def adapt_block(wrapper: KernelWrapper) -> None:
     wrapper.idle = wrapper.flag("dfe_at_rest", f"!({is_calling} || {start})")
 
 
+def hold_until_configured(wrapper: KernelWrapper) -> None:
+    """`ap_ctrl_none` reads its scalars as soon as its reset ends, so that lasts until they are written."""
+    resets = wrapper.roles().resets
+    cuts = [(reset, *wrapper.intercept([reset.port])) for reset in resets]
+    is_configured = wrapper.is_configured()
+    may_run = f"({is_configured} || {wrapper.latch('was_configured', is_configured)})"
+    for reset, inner, outer in cuts:
+        wrapper.assign(inner, f"{outer} && {may_run}" if reset.active_low else f"{outer} || !{may_run}")
+
+
 def _with_valid_alone(wrapper: KernelWrapper, *, is_input: bool) -> list[tuple[KernelPort, KernelPort]]:
     """The `ap_vld` arguments, each with its valid."""
     free = {port.name: port for port in wrapper.unsettled()}

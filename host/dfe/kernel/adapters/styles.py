@@ -11,7 +11,6 @@ from dfe.kernel.adapters import (
     locallink,
     packed,
     polarity,
-    resets,
     start_done,
 )
 from dfe.kernel.adapters.wrapper import KernelWrapper
@@ -41,7 +40,7 @@ def adapt(
     )
     polarity.invert_given(wrapper)
     if waits_for_bus:
-        resets.hold_until_configured(wrapper)
+        hls.hold_until_configured(wrapper)
     locallink.name_streams(wrapper)
     polarity.invert_given(wrapper)
     enables.adapt_given(wrapper)

@@ -1,11 +1,14 @@
 """What depends on what in a core, for the ports whose names do not tell."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pyslang import ast
 
+from dfe.digests import cached_digest
 from dfe.kernel.bus_signals import WishboneMode
 from dfe.kernel.interface import RegisterBus, ResetPort
 from dfe.kernel.pins import CallStep, CorePins, PipelineDepth, ResultSettling
@@ -16,7 +19,6 @@ from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, ba
 from dfe.kernel.verilog.direct_path import direct_latency
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.next_states import with_next_states_inlined
-from dfe.kernel.verilog.settling import result_settling
 from dfe.kernel.verilog.stages import StageGraph
 from dfe.kernel.verilog.wishbone_mode import wishbone_mode
 
@@ -24,8 +26,9 @@ from dfe.kernel.verilog.wishbone_mode import wishbone_mode
 class VerilogLogic:
     """The `CoreLogic` of a Verilog design."""
 
-    def __init__(self, elaborate: Callable[[], Elaboration], pins: CorePins) -> None:
-        self._elaborate = elaborate
+    def __init__(self, elaborate: Callable[[], Elaboration], pins: CorePins, digest: str) -> None:
+        """`digest` tells the design from any other."""
+        self._elaborate, self._digest = elaborate, digest
         self._ports = pins.ports
         self._own = {port.name for port in pins.ports} - pins.members.keys()
 
@@ -145,7 +148,27 @@ class VerilogLogic:
         flags = [
             p for p in self._ports if p.is_input and p.width == 1 and p.name in self._own and p not in taken
         ]
-        return result_settling(self._elaborate(), steps, results, resets, flags, self._clocks)
+
+        def explore() -> str:
+            from dfe.kernel.verilog.settling import (
+                result_settling,
+            )  # A run of an unchanged kernel needs none.
+
+            found = result_settling(self._elaborate(), steps, results, resets, flags, self._clocks)
+            return json.dumps(
+                [
+                    (one.cycles, one.is_proved, one.is_cleared, [*map(flags.index, one.other_starts)])
+                    for one in found
+                ]
+            )
+
+        # It may take seconds, and each run reads its kernel anew.
+        code = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+        rows = json.loads(cached_digest([self._digest, ascii([steps, results, resets]), *code], explore))
+        return [
+            ResultSettling(cycles, is_proved, is_cleared, tuple(flags[place] for place in starts))
+            for cycles, is_proved, is_cleared, starts in rows
+        ]
 
     def reset_delay(self, resets: Sequence[ResetPort], sinks: Sequence[KernelPort]) -> int:
         starts, ends = (

@@ -25,7 +25,7 @@ from dfe.kernel.verilog.type_parameters import has_type
 def with_roles(core: VerilogCore, spec: KernelSpec) -> KernelSpec:
     """The same kernel, with all that follows from the roles of its ports."""
     code, names, top = core.code, core.global_names, core.code.top
-    logic = VerilogLogic(code.elaborate, core.pins)
+    logic = VerilogLogic(code.elaborate, core.pins, core.digest)
     wrapper, interface = adapt(top, core.pins, core.given, logic, is_fed=core.is_fed)
     if interface.bus and interface.bus.protocol == "AXI4-Lite":
         interface = with_control_block(top, interface, code.elaborate())
