@@ -34,7 +34,7 @@ class JournalingTaskExecutor(BoardTaskExecutor):
         return obstacle
 
     def _bind(self, task: TaskNode, results: Mapping[int, Result]) -> None:
-        links = (link for link in set(task.buffer_links.values()) if link.task.number in results)
+        links = (link for link in task.buffer_links.values() if link.task.number in results)
         size = sum(link.data_in(results[link.task.number]).nbytes for link in links)
         check_buffer_bytes(size, [worker.spec for worker in self._workers])
         super()._bind(task, results)

@@ -178,15 +178,14 @@ def unpack_graph(
                 inputs.append(None)
         if len({buffer.key for buffer in one.buffers}) < len(one.buffers):
             raise InputError("buffers: a key is given twice. Leave one out")
-        own = {buffer.array: stored(buffer) for buffer in one.buffers if isinstance(buffer, TaskBuffer)}
+        own = {buffer.key: stored(buffer) for buffer in one.buffers if isinstance(buffer, TaskBuffer)}
         check_buffer_bytes(size := sum(array.nbytes for array in own.values()), boards)
         if (held_bytes := held_bytes + size) > MAX_GRAPH_BUFFER_BYTES:
             raise InputError(
                 f"on a daemon a graph's buffers have at most {MAX_GRAPH_BUFFER_BYTES >> 20:,} MiB. Split it"
             )
-        held = {place: np.asarray(array) for place, array in own.items()}
         options["buffers"] = {
-            buffer.key: held[buffer.array] if isinstance(buffer, TaskBuffer) else linked(buffer)
+            buffer.key: np.asarray(own[buffer.key]) if isinstance(buffer, TaskBuffer) else linked(buffer)
             for buffer in one.buffers
         }
         task = graph.task(kernel, *inputs, device=one.device, keep=one.keep, name=one.name, **options)
