@@ -80,7 +80,7 @@ def measure():
     yield from ten_times("emu", 4_000_000)
     yield from ten_times("emu:colorlight-5a-75b", 130_000)
     fir, master = dfe.Kernel("fir"), dfe.Kernel(MASTERS, top="axi_copy")
-    images = [(name, fir) for name in ("colorlight-5a-75b", ULX3S, "tang-nano-20k")]
+    images = [(name, fir) for name in ("colorlight-5a-75b", "colorlight-5a-75b-v7", ULX3S, "tang-nano-20k")]
     for name, kernel in [*images, (ULX3S, master), ("icebreaker", dfe.Kernel("loopback"))]:
         try:
             report = build(Image(find_target(name), (kernel,), memory=True)).report
