@@ -214,8 +214,17 @@ def test_a_buffer_has_all_that_an_open_stream_was_written(board):
         counts.write(10)
         stream.write([2])
         assert board.run("loopback", counts).data.tolist() == [10, 10, 11, 10]
+        board.submit("loopback", np.uint32([1, 2, 3, 4]), output=counts)
         stream.write([3] * 500)
-    assert counts.read().tolist() == [10, 10, 11, 510]
+    assert counts.read().tolist() == [1, 2, 3, 504]
+
+
+def test_a_source_with_a_buffer_goes_only_as_far_as_it_is_read(board):
+    latest = board.buffer(1, np.uint8)
+    with board.stream(kernel("logged_count"), buffers={"a": latest}) as stream:
+        assert stream.read(40)[-1] == latest.read()[0] == 39
+        stream.read(3)
+    assert latest.read().tolist() == [42]
 
 
 def test_values_that_an_open_stream_wrote_are_checked_against_a_narrower_input(board):

@@ -16,6 +16,7 @@ from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
 from dfe.board.queued_run import QueuedRun
 from dfe.board.stream import Stream
+from dfe.board.stream_access import LiveKernel
 from dfe.board.stream_session import StreamSession
 from dfe.data.buffer_contents import BufferContents
 from dfe.data.output_claims import OutputFileClaim
@@ -100,18 +101,21 @@ class Board:
         return self._open_stream(prepare_stream(kernel, options, self._connection.memory))
 
     def _open_stream(self, request: RunRequest, on_close: Callable[[], None] = lambda: None) -> Stream:
+        def has_turn() -> bool:
+            return not self._must_follow(request, math.inf)
+
         self._streams.settle_for(request)
         with self._lock:
             self._check_open()
             connection = self._connection
-            self._wait(lambda: not self._must_follow(request, math.inf))
+            self._wait(has_turn)
             self._wait(lambda: self._can_open(request) or not (self._running or self._queues))
             _report_failures(request)
             if not self._fits(request):
                 self._load_when_free(self._image_for(request.kernel), request)
-            stream = Stream(connection.open(StreamSession, request), self._wait, on_close)
-            self._streams.add(stream._live)
-            return stream
+            live = LiveKernel(connection.open(StreamSession, request), self._wait, has_turn)
+            self._streams.add(live)
+            return Stream(live, self._wait, on_close)
 
     def close(self) -> None:
         """Stops the board. Runs that have not ended fail, and those that have not started are cancelled."""

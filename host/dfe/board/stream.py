@@ -8,7 +8,6 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from dfe.board.stream_access import LiveKernel, StreamRegisters, StreamScalars
-from dfe.board.stream_session import StreamSession
 from dfe.data.output_sidebands import Sidebands
 from dfe.errors import Error, InputError, RunError, unknown_name
 from dfe.fork_safety import OwningProcess
@@ -32,9 +31,9 @@ class Stream:
     """
 
     def __init__(
-        self, session: StreamSession, wait: Callable[[Callable[[], bool]], None], on_close: Callable[[], None]
+        self, live: LiveKernel, wait: Callable[[Callable[[], bool]], None], on_close: Callable[[], None]
     ) -> None:
-        self._live = LiveKernel(session, wait)
+        self._live, session = live, live.session
         self.scalars, self.registers = StreamScalars(self._live), StreamRegisters(self._live)
         self.sidebands = Sidebands()
         self._opened_with = session.request.sidebands
@@ -217,6 +216,7 @@ class Stream:
 
     def _wait(self, is_met: Callable[[], bool], what: str) -> None:
         session, output_limit = self._session, OutputLimit()
+        self._live.await_turn()
         self._live.is_settled = False
         session.begin_wait()
 

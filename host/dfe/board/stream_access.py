@@ -17,12 +17,20 @@ from dfe.runtime.scalar_values import result_numbers
 class LiveKernel:
     """Brings a stream's kernel to a stop that is the same on every board, and uses its bus from there."""
 
-    def __init__(self, session: StreamSession, wait: Callable[[Callable[[], bool]], None]) -> None:
-        self.session, self._board_wait = session, wait
+    def __init__(
+        self, session: StreamSession, wait: Callable[[Callable[[], bool]], None], has_turn: Callable[[], bool]
+    ) -> None:
+        """`has_turn` says that no submitted run has yet to use the stream's buffers."""
+        self.session, self._board_wait, self._has_turn = session, wait, has_turn
         self.is_settled = False
         """Whether it has been given its silence since the stream was last written or read."""
         self._stuck_at: list[int] | None = None
         """The beats taken when a long silence last left input waiting."""
+
+    def await_turn(self) -> None:
+        """Before the kernel is given more to do."""
+        if self.session.buffers:
+            self._board_wait(self._has_turn)
 
     def halt(self) -> None:
         """Waits until the kernel has stopped: for lack of input or of a reader, or after a long silence."""
@@ -76,6 +84,7 @@ class LiveKernel:
         """Makes these one after another. Returns the channel, which has what was read."""
         session = self.session
         assert session.bus
+        self.await_turn()
         self.settle()
         if session.give_zeros():
             self.go_on(session.settling_cycles)

@@ -105,6 +105,14 @@ module late_write (
   end
 endmodule
 
+// Counts, and stores each number that it gives.
+module logged_count (
+    input clk, rst, output m_valid, input m_ready, output logic [7:0] m_data,
+    output a_address0, a_ce0, a_we0, output [7:0] a_d0);
+  assign m_valid = !rst, a_ce0 = m_valid && m_ready, a_we0 = a_ce0, a_address0 = 0, a_d0 = m_data;
+  always @(posedge clk) m_data <= rst ? 8'd0 : m_data + 8'(a_ce0);
+endmodule
+
 // Counts each index in a table behind HLS's `bram` interface, and gives the count so far.
 module bram_tally (
     input clk, rst, input in_valid, output in_ready, input [7:0] in_data, input in_last,
