@@ -28,6 +28,11 @@ class Job(ABC, Generic[R]):
     @abstractmethod
     def _record(self) -> JobRecord: ...
 
+    @property
+    def _judged(self) -> JobRecord:
+        """Its record, with the policy's verdict if one can be had now."""
+        return self._record
+
     @abstractmethod
     def result(self, timeout: float | None = None) -> R:
         """Waits for the job, and raises its error if it failed. A graph's result has each task's own error.
@@ -109,12 +114,12 @@ class Job(ABC, Generic[R]):
     @property
     def promised(self) -> bool:
         """Whether the policy's promise of its goal stands. The history says when one was made or broken."""
-        return self._record.promised
+        return self._judged.promised
 
     @property
     def offer(self) -> Goal | None:
         """If it was not promised, the earliest deadline or the best throughput that could have been."""
-        return self._record.offer
+        return self._judged.offer
 
     @property
     def met(self) -> bool | None:
@@ -137,6 +142,12 @@ class LocalJob(Job[R]):
         if not self._held.is_over:
             self._loop.clock.owner.check()
         return self._held
+
+    @property
+    def _judged(self) -> JobRecord:
+        if (record := self._record).order.goal and not (record.was_promised or record.is_over):
+            self._loop.ask_verdict(record)
+        return record
 
     def result(self, timeout: float | None = None) -> R:
         record = self._record

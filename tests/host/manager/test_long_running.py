@@ -166,14 +166,15 @@ def test_a_fault_that_keeps_jobs_from_ending_stops_the_scheduler_and_can_be_seen
     assert loop.clock.failure is caught.value
 
 
+class Counting(GoalPolicy):
+    most = 0
+
+    def decide(self, snapshot, state):
+        self.most = max(self.most, len(snapshot.jobs))
+        return super().decide(snapshot, state)
+
+
 def test_a_policy_sees_few_of_a_users_goals_and_the_most_urgent_next():
-    class Counting(GoalPolicy):
-        most = 0
-
-        def decide(self, snapshot, state):
-            self.most = max(self.most, len(snapshot.jobs))
-            return super().decide(snapshot, state)
-
     policy = Counting()
     lax = (order("x", goal=Goal(1e4), alike=True) for _ in range(200))
     *jobs, urgent, other = Pool(1, policy, is_long_running=True).play(
@@ -181,6 +182,33 @@ def test_a_policy_sees_few_of_a_users_goals_and_the_most_urgent_next():
     )
     assert all(job.met for job in [*jobs, urgent, other])
     assert (policy.most, urgent.history[0].reason[:17]) == (65, "its verdict waits")
+
+
+def test_an_embedded_manager_shows_few_goals_and_an_urgent_one_at_once():
+    policy = Counting()
+    lax = (order("x", 50, goal=Goal(1e5), alike=True) for _ in range(100))
+    jobs = Pool(1, policy).play(*lax, order("x", goal=Goal(5), alike=True, at_s=10))
+    assert all(job.promised and job.met for job in jobs)
+    assert policy.most == 65
+
+
+def test_a_verdict_that_waits_comes_when_it_is_asked_for():
+    pool = Pool(1, "goal")
+    pool.play(order("x", alike=True))
+    *_, fine, tight = pool.submit(*(order("x", goal=Goal(s), alike=True) for s in [1e4] * 99 + [0.5]))
+    assert fine.history[-1].reason.startswith("its verdict waits")
+    assert (fine.promised, tight.promised) == (True, False)
+    assert tight.offer.deadline_s > 1
+
+
+@pytest.mark.parametrize("name", ["goal", "triage"])
+def test_goals_out_of_reach_keep_no_others_from_the_policy(name):
+    lost = [order("x", 3, goal=Goal(0.5), alike=True) for _ in range(400)]
+    jobs = Pool(1, name, is_long_running=True).play(
+        *lost, *(order("x", goal=Goal(50), alike=True) for _ in range(20))
+    )
+    assert all(job.state == "done" for job in jobs)
+    assert all(job.met for job in jobs[400:])
 
 
 def reachable(root):

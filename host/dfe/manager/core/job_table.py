@@ -14,7 +14,7 @@ from dfe.manager.core.live_state import LiveBoard, LiveGraph, LiveJob
 from dfe.manager.core.partial_files import PartialFileQueue
 from dfe.manager.core.queue_window import QueueWindow
 from dfe.manager.core.runtime_history import RuntimeHistory
-from dfe.schedule import JobView
+from dfe.schedule import JobView, Verdict
 
 _LOG = logging.getLogger(__name__)
 
@@ -42,7 +42,8 @@ class JobTable:
         self._fail = fail
         self._kinds = {spec.kind: spec for spec in specs}
         self._top_clock_hz = max(spec.clock_hz for spec in specs)
-        self._window = QueueWindow(len(specs), is_long_running=is_long_running)
+        self._window = QueueWindow(len(specs))
+        self._is_long_running = is_long_running
         self._history = RuntimeHistory()
         self._views: dict[int, JobView] = {}
         self._stale: set[LiveJob] = set()
@@ -82,6 +83,28 @@ class JobTable:
             self._show(job)
         elif job.record.order.goal:
             self.note(job, f"its verdict waits: its user has {self._window.goal_depth} other goals in hand")
+            if not self._is_long_running:
+                self._on_news()
+
+    def is_shown(self, job: LiveJob) -> bool:
+        return job.record.id in self._views
+
+    def reveal(self, job: LiveJob) -> bool:
+        """Shows a job whose verdict waits. Returns whether it is such a job."""
+        if is_waiting := self._window.reveal(job):
+            self._show_all([job])
+        return is_waiting
+
+    def move_window(self) -> None:
+        """Lapsed goals give their places to those that wait. Only a long-running table bounds urgent ones."""
+        while lapsed := self._window.lapsed(self._clock.now_s):
+            for job in (job for job in lapsed if not job.record.is_over):
+                risen = self._window.leave(job)
+                if not self._window.enter(job, has_lapsed=True):
+                    del self._views[job.record.id]
+                self._show_all(risen)
+        if not self._is_long_running:
+            self._show_all(self._window.reveal_urgent())
 
     def end(self, job: LiveJob, state: State, error: Exception | None = None) -> None:
         record = job.record
@@ -99,9 +122,7 @@ class JobTable:
         if job in self._coming or isinstance(job, LiveGraph):
             self._coming.discard(job)
             return
-        for risen in self._window.leave(job):
-            with self.guard(risen.record):
-                self._show(risen)
+        self._show_all(self._window.leave(job))
         if self._views.pop(record.id, None):
             self._on_news()
 
@@ -119,6 +140,14 @@ class JobTable:
             }
             self._is_in_order = True
         return MappingProxyType(self._views.copy())
+
+    def judge(self, job: LiveJob, verdict: Verdict) -> None:
+        with self.guard(job.record):
+            self.store.promise(job.record, bool(verdict.promised), verdict.offer)
+            self.note(job, str(verdict.reason))
+        job.is_refused = not verdict.promised
+        if job.is_refused and self._window.is_crowded(job):
+            self._on_news()
 
     def regrant(self, board: LiveBoard, jobs: Iterable[LiveJob]) -> None:
         old, board.grant = board.grant, tuple(jobs)
@@ -152,6 +181,11 @@ class JobTable:
         _LOG.error("internal error in job %d (%r)", record.id, record.order.name, exc_info=error)
         if job := self.jobs.get(record.id):
             self._fail(job, error)
+
+    def _show_all(self, jobs: Iterable[LiveJob]) -> None:
+        for job in jobs:
+            with self.guard(job.record):
+                self._show(job)
 
     def _show(self, job: LiveJob) -> None:
         self._recall(job)

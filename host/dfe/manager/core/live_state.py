@@ -71,6 +71,8 @@ class LiveJob:
     """How many boards in a row failed to load it, straight after a good probe."""
     is_suspect: bool = False
     """Whether an image that it shared has failed. It then runs alone, to find out whose fault that was."""
+    is_refused: bool = False
+    """Whether its latest verdict was against it."""
     speeds: Mapping[str, ChunkSpeed] = field(default_factory=dict)
     """As the policy knows them. Replaced, never changed."""
     chunk_bytes: float = 0.0

@@ -122,9 +122,15 @@ class Scheduler:
             self._dispatcher.fail_unservable(jobs)
             if any(isinstance(order, LeaseRequest) for order in orders):
                 self._decide()
-            elif any(order.goal and order.at_s <= now_s for order in orders):
+            elif any(job.record.order.goal and table.is_shown(job) for job in jobs):
                 self._consult()
             return [job.record for job in jobs]
+
+    def ask_verdict(self, record: JobRecord) -> None:
+        """Has a job judged now, if it waits behind its user's other goals."""
+        with self.clock.paused():
+            if (job := self._table.jobs.get(record.id)) and self._table.reveal(job):
+                self._consult()
 
     def cancel(self, record: JobRecord) -> bool:
         with self.clock.paused():
@@ -255,6 +261,7 @@ class Scheduler:
             self._reconsider()
 
     def _decide(self) -> None:
+        self._table.move_window()
         self._is_decision_due = False
         self._consult()
         if not self._table.has_arrived or self._dispatcher.is_closed:
@@ -312,9 +319,7 @@ class Scheduler:
         """Returns whether the job is to be refused."""
         if not (job := self._table.jobs.get(verdict.job)):
             return False
-        with self._table.guard(job.record):
-            self._table.store.promise(job.record, bool(verdict.promised), verdict.offer)
-            self._table.note(job, str(verdict.reason))
+        self._table.judge(job, verdict)
         return job.record.order.is_strict and not job.record.was_promised
 
     def _apply(self, moves: Iterable[Move]) -> None:

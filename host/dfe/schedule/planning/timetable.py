@@ -198,7 +198,7 @@ class LaneTimetable:
                 start_s = max(handover.soonest_s(board), now_s + wish.patience_s * (start_s == math.inf))
         gaps, granted_s, ready_s, is_warm = [], now_s, handover.ready_s(job, board, speed, start_s), False
         for lane in self._lanes[board.id]:
-            if lane.start_s > ready_s and not lane.is_warm:
+            if lane.start_s > ready_s and (not lane.is_warm or (may_be_warm and lane.kernel == job.kernel)):
                 gaps.append(_FreeInterval(board, speed, granted_s, start_s, ready_s, lane.start_s, is_warm))
             start_s = max(lane.end_s, handover.soonest_s(board))
             if start_s >= wish.due_s:
