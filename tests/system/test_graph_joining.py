@@ -156,6 +156,22 @@ def test_memory_holds_only_frames_that_it_can_give_back(x, is_stored, join):
     assert_as_apart(graph, result)
 
 
+@pytest.mark.parametrize(
+    ("w", "x", "fails"),
+    [([1, 2], [3, 4], False), ([1, 2], [3, 4, 5], True), ([1, 2], [3, 200], True)],
+    ids=["fit", "unequal inputs with no ready", "a value that would be read as negative"],
+)
+def test_an_input_from_memory_is_refused_where_one_from_the_host_is(w, x, fails, join):
+    graph, copy = dfe.Graph(), dfe.Kernel("loopback", parameters={"WIDTH": 8})
+    graph.task(
+        KERNELS / "weigh.sv", np.array(w, np.int8), graph.task(copy, np.array(x, np.uint8), device="board")
+    )
+    join("memory")
+    result, fell_back, _ = ran(graph)
+    assert (bool(result.errors), fell_back) == (fails, fails)
+    assert_as_apart(graph, result)
+
+
 def test_a_result_in_memory_outlasts_a_load_between_passes(join, monkeypatch):
     join("memory")
     monkeypatch.setattr("dfe.manager.work.board_worker.BoardWorker.needs_reload", lambda *_: True)

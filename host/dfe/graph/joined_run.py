@@ -22,6 +22,7 @@ from dfe.runtime.connection import BoardConnection
 from dfe.runtime.memory.board_memory import region_bytes
 from dfe.runtime.preparation import prepare
 from dfe.runtime.request import RunRequest
+from dfe.runtime.whole_inputs import check_order
 
 
 class JoinedRun:
@@ -31,6 +32,10 @@ class JoinedRun:
         """The `lead` is the first board, and the only one if there are several passes."""
         self.units: dict[StagePlan, int] = {}
         """The stages of the latest pass, each with its slot."""
+        self.done: dict[int, Result] = {}
+        """The results so far, by the numbers of their tasks."""
+        self.link_bytes = 0
+        """What its passes have moved over the boards' links."""
         self._joined, self._image, self._lead = joined, image, lead
         self._free: dict[int, Kernel] = {}
         self._stages: dict[TaskNode, StagePlan] = {}
@@ -83,6 +88,7 @@ class JoinedRun:
             last_reader, _ = self._joined.routes[link].stored[-1]
             if last_reader in results or not buffer.nbytes:
                 self._lead.memory.free(self._stored.pop(link))
+        self.done |= {task.number: result for task, result in results.items()}
         return results
 
     def rank_of(self, task: TaskNode) -> int:
@@ -106,6 +112,7 @@ class JoinedRun:
         for place, link in task.links.items():
             if (buffer := self._stored.get(link)) and (task, place) in self._joined.routes[link].stored:
                 sources[place] = from_memory(sources[place], buffer)
+        check_order(request.kernel, sources, request.whole)
         return replace(request, sources=tuple(sources))
 
     def _capture(self, link: TaskOutput, end: StageOutput, room_bytes: int | None) -> None:
@@ -141,5 +148,5 @@ class JoinedRun:
 
 
 def _without_stored(task: TaskNode, result: Result) -> Result:
-    """Leaves out the outputs that did not go straight to the host."""
+    """With only the buffers of its memory ports."""
     return replace(result, buffers={key: result.buffers[key] for key in task.run.buffers.windows})

@@ -92,8 +92,8 @@ class BoardTaskExecutor:
         self._requests: dict[int, RunRequest] = {}
         self._results: dict[int, Result] = {}
         self._readers = Counter(parent for task in costs.tasks for parent in task.parents)
-        self._joined: dict[JoinedTasks, tuple[JoinedRun, dict[int, Result]]] = {}
-        """Those that are under way, with the results of their passes so far."""
+        self._joined: dict[JoinedTasks, JoinedRun] = {}
+        """Those that are under way."""
 
     def prepare(self, task: TaskNode) -> str | None:
         if not task.request:
@@ -148,10 +148,10 @@ class BoardTaskExecutor:
     ) -> Steps[list[JoinedOutcome]]:
         lead, tasks = self._workers[boards[0]], joined.passes[number]
         if not number:
-            self._joined[joined] = JoinedRun(joined, image, lead.connection), {}
-        run, earlier = self._joined[joined]
+            self._joined[joined] = JoinedRun(joined, image, lead.connection)
+        run = self._joined[joined]
         for task in tasks if number else ():
-            self._bind(task, ChainMap(earlier, self._results))
+            self._bind(task, ChainMap(run.done, self._results))
         if not joined.holds_for(self._requests):
             raise RunError("an input turned out to need the host")
         self._costs.update(tasks)
@@ -161,7 +161,8 @@ class BoardTaskExecutor:
             if not stage.is_passive and worker.needs_reload(stage.request, unit):
                 yield from worker.reload()
         connections, before = [self._workers[board].connection for board in boards], lead.connection.cycles
-        moved = sum(connection.link_bytes for connection in connections)
+        # The results of all passes wait on the host until the last has ended, so they count as one run.
+        moved = sum(connection.link_bytes for connection in connections) - run.link_bytes
 
         def poll() -> None:
             check()
@@ -175,12 +176,12 @@ class BoardTaskExecutor:
             yield (lead.connection.cycles - before) / lead.spec.clock_hz
             raise
         yield (lead.connection.cycles - before) / lead.spec.clock_hz
-        earlier |= {task.number: result for task, result in results.items()}
+        run.link_bytes = sum(connection.link_bytes for connection in connections) - moved
         return [JoinedOutcome(task, results[task], boards[run.rank_of(task)]) for task in tasks]
 
     def leave(self, joined: JoinedTasks) -> None:
         if begun := self._joined.pop(joined, None):
-            begun[0].close()
+            begun.close()
 
     def take(self, task: TaskNode, result: Result | None, cpu_s: float | None) -> Result | None:
         assert result
