@@ -71,6 +71,20 @@ def test_a_board_keeps_a_file_until_it_is_reloaded(between, moved_s):
     assert [run.end - run.start for run in runs] == [5, 0, moved_s]
 
 
+@pytest.mark.parametrize(
+    ("memory_bytes", "moved_s"),
+    [(0, [5, 5, 3, 5]), (4, [5, 5, 3, 5]), (7, [5, 0, 3, 5]), (8, [5, 0, 3, 0])],
+)
+def test_a_board_keeps_only_the_files_that_its_memory_holds(memory_bytes, moved_s):
+    tasks = [
+        RecordedTask(str(n), "one", 0, [str(n - 1)] * bool(n), [file], []) for n, file in enumerate("ffgf")
+    ]
+    runs = played(
+        "heft", [DeviceView("board", True, 1, 1, memory_bytes)], Workflow(tasks, {"f": 5, "g": 3})
+    ).runs
+    assert [run.end - run.start for run in runs] == moved_s
+
+
 def test_clustering_pays_for_a_reload_that_only_the_group_repays():
     group = Workflow([RecordedTask(str(n), FAST, 10, [], [], []) for n in range(40)], {})
     devices = [DeviceView("cpu"), DeviceView("board", True, 100, 0)]

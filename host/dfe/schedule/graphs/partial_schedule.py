@@ -22,6 +22,7 @@ class PartialSchedule:
         self._bytes_s = [device.byte_s for device in view.devices]
         self._old_copies = list(view.copies)
         self._new_copies: list[set[int]] = [set() for _ in view.devices]
+        self.copied_bytes = list(view.copied_bytes or [0.0] * len(view.devices))
         self._gaps: list[list[tuple[float, float, str]]] = [[] for _ in view.devices]
 
     def ready_s(self, task: TaskView) -> float:
@@ -116,11 +117,36 @@ class PartialSchedule:
             if loaded_s < start_s:
                 gaps.append((loaded_s, start_s, task.kind))
             if self.images[device] != task.kind:
-                self._old_copies[device], self._new_copies[device] = (), set()
-            self._new_copies[device].update(task.reads, task.writes)
+                self._drop_copies(device)
+            if spec.is_board:
+                self.keep_files(task, device)
             self.free_s[device], self.images[device] = end_s, task.kind
         del gaps[:-_GAPS]
         return end_s
+
+    def keep_files(self, task: TaskView, device: int) -> tuple[bool, set[int]]:
+        """Leaves a task's files in a board's memory. If they do not fit beside the others, those all go.
+
+        Returns whether they went, and the files that are new. Any that there is no room for are left out.
+        """
+        sizes, capacity = self.view.sizes, self.view.devices[device].memory_bytes
+        old, new, files = self._old_copies[device], self._new_copies[device], (*task.reads, *task.writes)
+        files = tuple(file for file in files if sizes[file] <= capacity)
+        added = {file for file in files if file not in new and file not in old}
+        size = sum(sizes[file] for file in added)
+        if is_full := self.copied_bytes[device] + size > capacity:
+            self._drop_copies(device)
+            added, size = set(), 0
+            for file in dict.fromkeys(files):
+                if size + sizes[file] <= capacity:
+                    added.add(file)
+                    size += sizes[file]
+        self._new_copies[device] |= added
+        self.copied_bytes[device] += size
+        return is_full, added
+
+    def _drop_copies(self, device: int) -> None:
+        self._old_copies[device], self._new_copies[device], self.copied_bytes[device] = (), set(), 0.0
 
     def queues(self) -> Queues:
         queues: list[list[int]] = [[] for _ in self.free_s]

@@ -14,6 +14,8 @@ class DeviceView(NamedTuple):
     reload_s: float = 0.0
     byte_s: float = 0.0
     """What a byte takes on its link to the host."""
+    memory_bytes: float = math.inf
+    """Its room for copies of files."""
 
 
 class TaskView(NamedTuple):
@@ -52,7 +54,7 @@ class GraphView:
     ends_s: Mapping[int, float]
     """Of each task that has started: as expected, until it is known."""
     copies: Sequence[Collection[int]]
-    """For each board, the files that it has fetched or written since its last reload."""
+    """For each board, the files that it has fetched or written since its last reload, and kept."""
     free_s: Sequence[float]
     images: Sequence[str | None]
     queues: Queues
@@ -60,6 +62,8 @@ class GraphView:
     """How many graphs there have been."""
     revisions: int
     """How often a run has been overdue, or has much changed the `times`."""
+    copied_bytes: Sequence[float] = ()
+    """The size of each board's `copies`, if any has some."""
 
 
 class GraphPolicy(Protocol):

@@ -113,7 +113,8 @@ def devices_of(boards: int | PathName, cpus: int, target: str | None) -> list[De
     cores = [DeviceView(f"cpu{number}") for number in range(whole("cpus", cpus, 0, MAX_BOARDS))]
     specs = specs_of(boards, target)
     return cores + [
-        DeviceView(f"board{n}", True, spec.reload_s, 1 / _bytes_per_s(spec)) for n, spec in enumerate(specs)
+        DeviceView(f"board{n}", True, spec.reload_s, 1 / _bytes_per_s(spec), spec.resources.memory)
+        for n, spec in enumerate(specs)
     ]
 
 

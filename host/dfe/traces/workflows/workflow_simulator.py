@@ -10,7 +10,7 @@ from dfe.schedule.graphs import GraphPolicy
 from dfe.schedule.graphs.dispatch import ReadyLists
 from dfe.schedule.graphs.estimates import OVERDUE, TaskTimeEstimates
 from dfe.schedule.graphs.partial_schedule import PartialSchedule
-from dfe.schedule.graphs.view import DeviceView, GraphView, upward_ranks
+from dfe.schedule.graphs.view import DeviceView, GraphView, TaskView, upward_ranks
 from dfe.traces.workflows.workload import WorkflowWorkload
 
 RERANKED = 1024
@@ -45,6 +45,7 @@ class WorkflowSimulator:
         self._lists = ReadyLists(load.tasks, ranks, [lambda _: True])
         self.ends_s: dict[int, float] = {}
         self._copies: list[set[int]] = [set() for _ in devices]
+        self._copied_bytes = [0.0] * len(devices)
         self._free_s = [0.0] * len(devices)
         self._images: list[str | None] = [None] * len(devices)
         self._queues: list[deque[int]] = [deque() for _ in devices]
@@ -98,6 +99,7 @@ class WorkflowSimulator:
             queues=self._queues,
             arrivals=self._arrivals,
             revisions=self._estimates.revisions,
+            copied_bytes=self._copied_bytes,
         )
 
     def _begin(self, device: int, view: GraphView) -> None:
@@ -106,6 +108,7 @@ class WorkflowSimulator:
         if spec.is_board and self._images[device] != task.kind:
             self._images[device], self._free_s[device] = task.kind, now_s + spec.reload_s
             self._copies[device].clear()
+            self._copied_bytes[device] = 0.0
             self.reloads.append(TaskInterval(task.kind, now_s, now_s + spec.reload_s, spec.name))
             heapq.heappush(self._events, (now_s + spec.reload_s, device, _RELOAD))
         elif self._lists.awaited[number]:
@@ -113,14 +116,26 @@ class WorkflowSimulator:
         else:
             self._queues[device].popleft()
             self._lists.start(number)
-            moved_s = now_s + PartialSchedule(view).move_s(task, device)
-            self._copies[device].update(task.reads, task.writes)
+            moved_s = now_s + self._move_files(task, device, view)
             end_s = moved_s + self._load.true_s[number][spec.is_board]
             self.runs.append(TaskInterval(self._load.ids[number], now_s, end_s, spec.name))
             self.kinds.append(task.kind)
             self._running[device] = number, moved_s, end_s
             self._expect(device, self._times(number)[spec.is_board])
         self._idle.remove(device)
+
+    def _move_files(self, task: TaskView, device: int, view: GraphView) -> float:
+        """Returns how long the transfers take."""
+        if not self.devices[device].is_board:
+            return 0.0
+        draft = PartialSchedule(view)
+        move_s = draft.move_s(task, device)
+        was_full, added = draft.keep_files(task, device)
+        if was_full:
+            self._copies[device].clear()
+        self._copies[device] |= added
+        self._copied_bytes[device] = draft.copied_bytes[device]
+        return move_s
 
     def _expect(self, device: int, length_s: float) -> None:
         """Its next event is its task's end, unless it is overdue before."""
