@@ -14,6 +14,8 @@ from dfe.schedule.graphs.clustering import clusters
 
 MAX_PASSES = 32
 """Joined tasks keep their board until the last has ended, and all run again if one fails."""
+LARGE_TASKS = 1000
+"""With more to join, a cluster has one board, and either streams or stores. That spares planning."""
 
 Passes = list[list[int]]
 
@@ -33,20 +35,22 @@ class JoinSearch:
         alone = [[task.number] for task in self._tasks]
         if sum(self._is_fit) < 2:
             return
-        found = [self._streamed(boards) for boards in sorted({1, min(self._chain, 2), self._chain})]
+        is_large = sum(self._is_fit) > LARGE_TASKS
+        spans = [1] if is_large else sorted({1, min(self._chain, 2), self._chain})
+        found = list(map(self._streamed, spans))
         groupings = [[[tasks] for tasks in passes] for passes in found]
         if self._memory_bytes and self._costs.is_memory_faster:
-            groupings += map(self._stored, (found[0], alone))
+            groupings += map(self._stored, [alone] if is_large else [found[0], alone])
         for number, grouping in enumerate(groupings):
             if grouping not in groupings[:number] and len(grouping) < len(alone):
                 yield [self._joined(passes) for passes in grouping if len(passes) > 1 or len(passes[0]) > 1]
 
     def _may_gain(self, task: TaskNode) -> bool:
-        """Whether a board could beat a core if the link cost it nothing, and others shared its set-up."""
+        """Whether a board could beat a core if the link cost it nothing, and all slots shared its set-up."""
         if self._costs.board_s(task) == math.inf:
             return False
         time = self._costs.on_board(task)
-        return time.kernel_s + time.set_up_s / (self._slots * self._chain) <= self._costs.cpu_s(task)
+        return time.kernel_s + time.set_up_s / self._slots <= self._costs.cpu_s(task)
 
     def _joined(self, passes: Sequence[Sequence[int]]) -> JoinedTasks:
         tasks = [[self._tasks[number] for number in numbers] for numbers in passes]

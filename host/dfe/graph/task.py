@@ -87,7 +87,7 @@ class TaskOutput:
     def __repr__(self) -> str:
         return f"output {self.name} of {self.task}"
 
-    @property
+    @cached_property
     def stream(self) -> StreamPorts | None:
         """None for a buffer, and for what a function returns."""
         streams = self.task.request.kernel.interface.outputs if self.task.request else ()
