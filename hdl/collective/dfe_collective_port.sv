@@ -48,7 +48,8 @@ module dfe_collective_port
       .UNIT  (UNIT),
       .STALLS(STALLS),
       .TIMED (UNIT == COLLECTIVE_UNIT),
-      .HOLDS (0)
+      .HOLDS (0),
+      .PROMPT(1)
   ) core (
       .*,
       .bus_answer(slot_answer),

@@ -1,4 +1,4 @@
-"""Random collectives on the RTL, against the closed-form model."""
+"""Random collectives on the RTL, against the model and the links' bound."""
 
 import numpy as np
 
@@ -23,3 +23,17 @@ def errors(size, rng, longest, link_bits=32, link_latency=64):
                 rooted = {"root": root} if name in ("bcast", "scatter", "gather", "reduce") else {}
                 result = getattr(ring, name)(*data, **rooted)
             yield (name, length, root), abs(ring.predict(name, length, root) / result.cycles - 1)
+
+
+def busiest_link_words(counts):
+    """The most that any link must carry one way in an `alltoallv`. With equal blocks it is the middle one."""
+    return max(way[:cut, cut:].sum() for way in (counts, counts.T) for cut in range(1, len(counts)))
+
+
+def in_order(blocks, order):
+    """What each rank sends and what it gets, when `blocks[source][dest]` travel in this order."""
+    sent, received = ([[] for _ in blocks] for _ in range(2))
+    for source, dest in order:
+        sent[source].append(blocks[source][dest])
+        received[dest].append(blocks[source][dest])
+    return list(map(np.concatenate, sent)), list(map(np.concatenate, received))

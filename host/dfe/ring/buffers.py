@@ -120,14 +120,19 @@ def parts_of(buffer: CollectiveBuffer, size: int, counts: Any, rank: int) -> lis
                 "Pad them, or give counts to scatter, reduce_scatter or alltoallv"
             )
         return [buffer.words // size] * size
-    if not _is_list(counts) or len(counts) != size:
-        raise InputError(f"counts must have a number for each of the {size} ranks, not {counts!r}")
-    elements = [whole("a count", count, 0, MAX_COUNT) for count in counts]
+    elements = counts_of(counts, size)
     if sum(elements) != buffer.length:
         raise InputError(
             f"the counts add up to {sum(elements):,}, and rank {rank} has {buffer.length:,} elements"
         )
     return [buffer.words_of(count) for count in elements]
+
+
+def counts_of(counts: Any, size: int) -> list[int]:
+    """A caller's `counts`, checked to be a whole number for each rank."""
+    if not _is_list(counts) or len(counts) != size:
+        raise InputError(f"counts must have a number for each of the {size} ranks, not {counts!r}")
+    return [whole("a count", count, 0, MAX_COUNT) for count in counts]
 
 
 def reduction_of(op: object, dtype: DType) -> tuple[ReduceOperator, ReduceNumber]:

@@ -13,7 +13,26 @@ from dfe.errors import InputError
 from dfe.image.image import Collective
 from dfe.protocol.collective import ReduceNumber, ReduceOperator
 from dfe.ring import step_tables
-from dfe.ring.buffers import CollectiveBuffer, alike, buffer_of, buffers_of, parts_of, reduction_of, rows_of
+from dfe.ring.block_exchange import (
+    BlockExchange,
+    BlockWords,
+    block_order,
+    from_root,
+    program_in_order,
+    to_root,
+)
+from dfe.ring.block_schedule import RankOrder
+from dfe.ring.buffers import (
+    WORD,
+    CollectiveBuffer,
+    alike,
+    buffer_of,
+    buffers_of,
+    counts_of,
+    parts_of,
+    reduction_of,
+    rows_of,
+)
 from dfe.ring.collective_unit import CollectivePort, unit_ports
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, StageOutput, StagePlan, make_stage, plan_of
@@ -21,8 +40,10 @@ from dfe.ring.step_tables import LOCAL, Program
 from dfe.runtime.options import TimingOptions
 from dfe.runtime.preparation import KernelLike, as_kernel
 from dfe.runtime.value_checks import whole
+from dfe.transport import NeighbourLink
 
 Counts = Sequence[int] | np.ndarray[Any, Any]
+Order = Sequence[tuple[int, int]]
 
 
 class CollectiveOptions(TimingOptions, total=False):
@@ -38,9 +59,9 @@ class CollectiveMethods(ABC):
     `buffers` has an array or a stage for each rank. `data` of the result has an array for each rank.
     """
 
-    def __init__(self, size: int, collective: Collective | None) -> None:
+    def __init__(self, size: int, collective: Collective | None, link: NeighbourLink) -> None:
         self.size = size
-        self._collective = collective
+        self._collective, self._link = collective, link
         self._sent: dict[tuple[int, int], deque[CollectiveBuffer]] = defaultdict(deque)
 
     @abstractmethod
@@ -92,30 +113,52 @@ class CollectiveMethods(ABC):
         """Deals out the root's buffer in equal parts, or parts of `counts` elements."""
         root = self._rank("root", root)
         message = buffer_of(buffer, self, root)
-        program = step_tables.scatter(root, parts_of(message, self.size, counts, root))
-        return self._collect(program, self._only(root, message), options)
+        words = from_root(root, parts_of(message, self.size, counts, root))
+        return self._exchange(words, self._only(root, message), options)
 
     def gather(self, buffers: object, root: int = 0, **options: Unpack[CollectiveOptions]) -> RingResult:
         """Gives the root all buffers, joined in rank order."""
-        return self._gather(buffers, [self._rank("root", root)], options)
+        root, given = self._rank("root", root), self._alike(buffers)
+        return self._exchange(to_root(root, [buffer.words for buffer in given]), given, options)
 
     def allgather(self, buffers: object, **options: Unpack[CollectiveOptions]) -> RingResult:
         """Gives every rank all buffers, joined in rank order."""
-        return self._gather(buffers, range(self.size), options)
+        given = self._alike(buffers)
+        program = step_tables.gather(range(self.size), [buffer.words for buffer in given])
+        return self._collect(program, given, options)
 
-    def alltoall(self, buffers: object, **options: Unpack[CollectiveOptions]) -> RingResult:
-        """Cuts each buffer into equal parts. Rank `r` gets part `r` of each, joined in rank order."""
+    def alltoall(
+        self, buffers: object, *, order: Order | None = None, **options: Unpack[CollectiveOptions]
+    ) -> RingResult:
+        """Cuts each buffer into equal parts. Rank `r` gets part `r` of each, joined in rank order.
+
+        With an `order` from `block_order`, both buffers and results have their parts in that order instead.
+        """
         given = self._alike(buffers)
         words = [parts_of(buffer, self.size, None, rank) for rank, buffer in enumerate(given)]
-        return self._collect(step_tables.alltoall(words), given, options)
+        return self._exchange(words, given, options, order)
 
     def alltoallv(
-        self, buffers: object, counts: Sequence[Counts], **options: Unpack[CollectiveOptions]
+        self,
+        buffers: object,
+        counts: Sequence[Counts],
+        *,
+        order: Order | None = None,
+        **options: Unpack[CollectiveOptions],
     ) -> RingResult:
         """Like `alltoall`, but rank `s` has `counts[s][r]` elements for rank `r`."""
         given, rows = buffers_of(buffers, self, self.size), rows_of(counts, self.size)
         words = [parts_of(buffer, self.size, rows[rank], rank) for rank, buffer in enumerate(given)]
-        return self._collect(step_tables.alltoall(words), given, options)
+        return self._exchange(words, given, options, order)
+
+    def block_order(self, words: int | Sequence[Counts]) -> list[tuple[int, int]]:
+        """A fast `order` for `alltoall` between kernels: each block as its source and its destination.
+
+        `words` is the length of every block in 32-bit words, or `words[s][r]` is that from `s` to `r`.
+        """
+        rows = [[words] * self.size] * self.size if isinstance(words, int | np.integer) else words
+        lengths = [counts_of(row, self.size) for row in rows_of(rows, self.size)]
+        return block_order(lengths, self._link)
 
     def reduce(
         self, buffers: object, op: str = "sum", root: int = 0, **options: Unpack[CollectiveOptions]
@@ -148,9 +191,30 @@ class CollectiveMethods(ABC):
         program = step_tables.scan(self.size, given[0].words)
         return self._collect(program, given, options, reduction_of(op, given[0].dtype), given[0].shape)
 
-    def _gather(self, buffers: object, targets: Sequence[int], options: CollectiveOptions) -> RingResult:
-        given = self._alike(buffers)
-        return self._collect(step_tables.gather(targets, [buffer.words for buffer in given]), given, options)
+    def _exchange(
+        self,
+        words: BlockWords,
+        buffers: Sequence[CollectiveBuffer],
+        options: CollectiveOptions,
+        order: Order | None = None,
+    ) -> RingResult:
+        """Hosts send and place blocks in any order. Kernels need rank order, or else the caller's."""
+        if order is not None:
+            return self._collect(program_in_order(words, order), buffers, options)
+        ranks = range(self.size)
+        staged = frozenset(rank for rank in ranks if isinstance(buffers[rank].content, StageOutput))
+        fixed = RankOrder(staged, frozenset(() if options.get("then") is None else ranks))
+        exchange = BlockExchange.planned(words, fixed, self._link)
+        own = [buffer.content if isinstance(buffer.content, np.ndarray) else None for buffer in buffers]
+        sent = [
+            buffer if array is None else replace(buffer, content=exchange.sent(rank, array))
+            for rank, buffer, array in zip(ranks, buffers, own, strict=True)
+        ]
+        result = self._collect(exchange.program, sent, options)
+        if fixed.dests:
+            return result
+        placed = (exchange.received(r, np.frombuffer(result.data[r], WORD), own[r]) for r in ranks)
+        return replace(result, data=[np.frombuffer(array, buffers[0].dtype) for array in placed])
 
     def _reduce(
         self, buffers: object, op: str, targets: Sequence[int], options: CollectiveOptions

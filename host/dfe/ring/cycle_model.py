@@ -1,18 +1,19 @@
-"""The cycles of each collective in closed form, without stalls, from hosts that keep up."""
+"""The cycles of each collective without stalls, from hosts that keep up."""
 
 import math
 
 from dfe.errors import InputError, unknown_name
+from dfe.ring import block_schedule
+from dfe.ring.block_exchange import BlockExchange, from_root, to_root
+from dfe.ring.block_schedule import HOP_CYCLES, RankOrder
 from dfe.ring.step_tables import best_segment
 from dfe.transport import NeighbourLink
 
-START_CYCLES = 16
-HOP_CYCLES = 14
-"""Through two edges, two switches, two channels and a unit."""
 FOLD_CYCLES = 3
 """What an integer operator adds to a hop."""
 
 _CUT_IN_PARTS = ("scatter", "reduce_scatter", "alltoall")
+_EXCHANGES = ("scatter", "gather", "alltoall")
 
 
 def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) -> int:
@@ -27,21 +28,23 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
     # The most that one link carries, and how many links are used, counting each direction.
     loads = {
         "bcast": (part, hops),
-        "scatter": (longer * part, hops),
-        "gather": (longer * part, hops),
         "allgather": (hops * part, 2 * hops),
-        "alltoall": (size * size // 4 * part, 2 * hops),
         "reduce": (part, hops + east),
         "allreduce": (part, 2 * hops),
         "reduce_scatter": (words, 2 * hops),
         "scan": (part, hops),
     }
-    if name not in loads:
-        raise InputError(unknown_name("collective", name, [*loads, "barrier", "send"]))
+    if name not in (*loads, *_EXCHANGES):
+        raise InputError(unknown_name("collective", name, [*loads, *_EXCHANGES, "barrier", "send"]))
     if name in _CUT_IN_PARTS and words % size:
         raise InputError(f"{words:,} elements do not divide among {size} ranks")
     if not part:
         return 0
+    if name in _EXCHANGES:
+        row = [part] * size
+        blocks = {"scatter": from_root(root, row), "gather": to_root(root, row), "alltoall": [row] * size}
+        exchange = BlockExchange.planned(blocks[name], RankOrder(), link)
+        return block_schedule.cycles(size, exchange.pieces, link)
     segment = best_segment(*loads[name])
 
     def path(links: int, count: int) -> int:
@@ -56,27 +59,8 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
     match name:
         case "bcast":
             ways = [path(longer, part)]
-        case "scatter":
-            ways = [
-                path(root, part),
-                path(min(root, 1), root * part),
-                (root + 1) * part + path(east, east * part),
-            ]
-        case "gather":
-            ways = [
-                path(root, root * part) + (east + 1) * part,
-                path(min(east, 1), east * part),
-                path(east, part),
-            ]
         case "allgather":
             ways = [path(hops, hops * part) + path(hops, part)]
-        case "alltoall":
-            inner = max(size - 3, 0)
-            there_and_back = path(inner, part) + path(inner, inner * (inner + 1) // 2 * part)
-            ways = [
-                way + min(size, 2) * part + hops
-                for way in (path(hops, size * hops // 2 * part), there_and_back)
-            ]
         case "reduce":
             ways = [path(hops + east, part) + folds]
         case "allreduce":
@@ -85,4 +69,4 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
             ways = [way + folds for way in (path(2 * hops, part), path(hops, words), path(size, hops * part))]
         case _:
             ways = [path(hops, part) + folds]
-    return START_CYCLES + (max(ways) if hops else words)
+    return max(ways) if hops else words + 1

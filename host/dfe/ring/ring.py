@@ -67,7 +67,7 @@ class Ring(CollectiveMethods):
         else:
             self._chain = _open_chain(boards, size, target, collective, link_bits, link_latency)
             self._on_close, self._parent = self._chain.close, None
-        super().__init__(len(self._chain.members), self._chain.collective)
+        super().__init__(len(self._chain.members), self._chain.collective, self._chain.link)
 
     @documented(RunOptions)
     def stage(

@@ -8,7 +8,15 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from dfe.protocol.collective import MAX_STEP_WORDS, MODE, STEP, CollectiveSide, ReduceNumber, ReduceOperator
+from dfe.protocol.collective import (
+    MAX_STEP_WORDS,
+    MODE,
+    STEP,
+    TABLE_WORDS,
+    CollectiveSide,
+    ReduceNumber,
+    ReduceOperator,
+)
 from dfe.protocol.packet import MAX_PACKET_WORDS
 
 LOCAL, WEST, EAST = CollectiveSide
@@ -40,8 +48,13 @@ def send(size: int, source: int, dest: int, words: int) -> Program:
 
 
 def exchange(size: int, messages: Iterable[tuple[int, int, int]]) -> Program:
-    """Several sends at once, each as its source, its destination and its words."""
-    return _program(size, [_BlockTransfer(source, [dest], words) for source, dest, words in messages])
+    """Several sends at once, each as its source, its destination and its words.
+
+    Each has moves of its own if the tables have room, so that its last packet waits for no other.
+    """
+    transfers = [_BlockTransfer(source, [dest], words) for source, dest, words in messages]
+    program = _program(size, transfers, merges=False)
+    return program if all(map(_fits, program)) else _program(size, transfers)
 
 
 def bcast(size: int, root: int, words: int) -> Program:
@@ -137,18 +150,33 @@ def _folded(rank: int) -> CollectiveSide:
     return WEST if rank else LOCAL
 
 
-def _program(size: int, transfers: Iterable[_BlockTransfer]) -> Program:
+def _fits(moves: Sequence[PortMove]) -> bool:
+    """Whether each table holds its steps, between its mode and its 0."""
+    return all(
+        sum(-(-move.words // MAX_STEP_WORDS) for move in moves if move.source == side) <= TABLE_WORDS - 2
+        for side in CollectiveSide
+    )
+
+
+def _program(size: int, transfers: Iterable[_BlockTransfer], merges: bool = True) -> Program:
     program: Program = [[] for _ in range(size)]
     for origin, targets, words in transfers:
         first, last = min(origin, *targets), max(origin, *targets)
         for rank in range(first, last + 1):
             source = WEST if rank > origin else EAST if rank < origin else LOCAL
             uses = {LOCAL: rank in targets, WEST: first < rank <= origin, EAST: origin <= rank < last}
-            move, moves = (
-                PortMove(source, tuple(side for side in CollectiveSide if uses[side]), words),
-                program[rank],
-            )
-            if moves and moves[-1][:2] == move[:2]:
-                move = move._replace(words=moves.pop().words + words)
-            moves.append(move)
+            sinks = tuple(side for side in CollectiveSide if uses[side])
+            (_merge if merges else list.append)(program[rank], PortMove(source, sinks, words))
     return program
+
+
+def _merge(moves: list[PortMove], move: PortMove) -> None:
+    """Adds a move, or lengthens an earlier one if none since has used its ports."""
+    for number in reversed(range(len(moves))):
+        earlier = moves[number]
+        if earlier[:2] == move[:2]:
+            moves[number] = move._replace(words=earlier.words + move.words)
+            return
+        if earlier.source == move.source or set(earlier.sinks) & set(move.sinks):
+            break
+    moves.append(move)

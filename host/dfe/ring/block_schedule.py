@@ -1,0 +1,199 @@
+"""The order in which blocks travel when each has one source and one destination, as in `alltoall`.
+
+Any order is right, and none can deadlock. A good one keeps the busiest link at work from start to end.
+"""
+
+import heapq
+import math
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from dfe.ring.step_tables import best_segment
+from dfe.transport import NeighbourLink
+
+HOP_CYCLES = 14
+"""Through two edges, two switches, two channels and a unit."""
+MAX_PIECES = 30
+"""That a rank sends or receives. Each takes up to two steps of a table; long moves take 64 more."""
+MIN_PIECE_WORDS = 256
+CLOSE_ENOUGH = 1.03
+"""Blocks are cut no finer once their packing is within this of the bound."""
+GREEDY_TRIES = 32
+SEARCH_HOPS = 150_000
+"""How many hops of pieces the search for a better order may time. That is about a tenth of a second."""
+
+
+class Piece(NamedTuple):
+    """A block, or the next part of one."""
+
+    source: int
+    dest: int
+    words: int
+
+
+class RankOrder(NamedTuple):
+    """The ranks that must give their blocks in rank order, and those that must get them so."""
+
+    sources: frozenset[int] = frozenset()
+    dests: frozenset[int] = frozenset()
+
+    def binds(self, source: int, dest: int) -> bool:
+        return source in self.sources or dest in self.dests
+
+
+@lru_cache(maxsize=64)
+def schedule(
+    size: int, blocks: tuple[Piece, ...], fixed: RankOrder, link: NeighbourLink, may_cut: bool = True
+) -> tuple[Piece, ...]:
+    """The blocks, which are given by source and then destination, as pieces in the order of their starts."""
+    if not blocks:
+        return ()
+    bound = max(_loads(size, blocks).values())
+    trials = []
+    for parts in (1, 2, 3, 5, 10) if may_cut else (1,):
+        if parts > 1 and parts * (size - 1) > MAX_PIECES:
+            break
+        trials.append(_packed(size, _cut(blocks, parts), fixed))
+        if trials[-1][0] <= CLOSE_ENOUGH * bound:
+            break
+    words, order = min(trials, key=lambda trial: trial[0])
+    # The packing knows no latency, which rules when blocks are short.
+    if words * link.word_cycles < 20 * size * (link.latency_cycles + HOP_CYCLES):
+        order = _improved(size, order, fixed, link)
+    return tuple(order)
+
+
+def cycles(size: int, order: Sequence[Piece], link: NeighbourLink) -> int:
+    """A model's cycles from the first word into a unit to the last one out, with FIFOs that never fill."""
+    return round(max(_arrivals(size, order, _segment(size, order), link), default=0))
+
+
+def _resources(size: int, piece: Piece) -> list[int]:
+    """Its source's local input, its destination's local output, and the links between, each by a number."""
+    source, dest, _ = piece
+    links = (3 if dest > source else 2) * size
+    return [source, size + dest, *range(links + min(source, dest), links + max(source, dest))]
+
+
+def _loads(size: int, pieces: Sequence[Piece]) -> Counter[int]:
+    loads: Counter[int] = Counter()
+    for piece in pieces:
+        for resource in _resources(size, piece):
+            loads[resource] += piece.words
+    return loads
+
+
+def _segment(size: int, pieces: Sequence[Piece]) -> int:
+    links = [words for resource, words in _loads(size, pieces).items() if resource >= 2 * size]
+    return best_segment(max(links, default=0), len(links))
+
+
+def _cut(blocks: Sequence[Piece], parts: int) -> list[Piece]:
+    pieces = []
+    for block in blocks:
+        count = max(min(parts, block.words // MIN_PIECE_WORDS), 1) if block.source != block.dest else 1
+        ends = [block.words * part // count for part in range(count + 1)]
+        pieces += [block._replace(words=end - start) for start, end in pairwise(ends)]
+    return pieces
+
+
+def _queues(piece: Piece, fixed: RankOrder) -> list[tuple[str, int]]:
+    """The streams in which it has a fixed place."""
+    ends = (("from", piece.source, fixed.sources), ("to", piece.dest, fixed.dests))
+    return [(end, rank) for end, rank, ranks in ends if rank in ranks]
+
+
+def _packed(size: int, pieces: Sequence[Piece], fixed: RankOrder) -> tuple[int, list[Piece]]:
+    """List scheduling, in which a piece holds all of its path, so that it needs no room in any FIFO.
+
+    Returns the time in words, and the order.
+    """
+    paths = [_resources(size, piece) for piece in pieces]
+    masks = [sum(1 << resource for resource in path) for path in paths]
+    latest: dict[tuple[str, int], int] = {}
+    earlier = []
+    for number, piece in enumerate(pieces):
+        earlier.append({latest[queue] for queue in _queues(piece, fixed) if queue in latest})
+        latest |= dict.fromkeys(_queues(piece, fixed), number)
+    loads, waiting = _loads(size, pieces), set(range(len(pieces)))
+    running: list[tuple[int, int]] = []
+    order, now, busy, chance = [], 0, 0, random.Random(0)
+    while waiting or running:
+        if ready := [n for n in sorted(waiting) if not masks[n] & busy and earlier[n].isdisjoint(waiting)]:
+            # A port or link counts for more, the nearer its remaining work is to the greatest.
+            most = max(loads.values())
+            weights = {resource: (words / most) ** 2 for resource, words in loads.items()}
+            worth = {n: sum(map(weights.__getitem__, paths[n])) for n in ready}
+            for number in _best_set(ready, worth, masks, chance):
+                busy |= masks[number]
+                waiting.remove(number)
+                order.append(pieces[number])
+                loads.subtract(dict.fromkeys(paths[number], pieces[number].words))
+                heapq.heappush(running, (now + pieces[number].words, number))
+        now = running[0][0]
+        while running and running[0][0] == now:
+            busy &= ~masks[heapq.heappop(running)[1]]
+    return now, order
+
+
+def _best_set(
+    ready: Sequence[int], worth: Mapping[int, float], masks: Sequence[int], chance: random.Random
+) -> list[int]:
+    """Pieces that share nothing: the most worth that a few greedy choices, with noise, come to."""
+    choices = []
+    for _ in range(min(GREEDY_TRIES, len(ready))):
+        chosen, busy = [], 0
+        for number in sorted(ready, key=lambda n: -worth[n] * (1 + chance.random())):
+            if not masks[number] & busy:
+                busy |= masks[number]
+                chosen.append(number)
+        choices.append(chosen)
+    return max(choices, key=lambda chosen: sum(worth[number] for number in chosen))
+
+
+def _arrivals(size: int, order: Sequence[Piece], segment: int, link: NeighbourLink) -> list[float]:
+    """When each rank has its last word. At each board a piece waits for input, output and link."""
+    hop_cycles, word_cycles = link.latency_cycles + HOP_CYCLES, link.word_cycles
+    # By rank, for the local side and then for each direction of travel.
+    inputs, outputs, links = ([[0.0] * size for _ in range(3)] for _ in range(3))
+    for source, dest, words in order:
+        way = 1 if dest > source else -1
+        packet = min(words, segment)
+        stream_cycles = (words + math.ceil(words / segment)) * word_cycles
+        head = tail = 0.0
+        free, taken, sent = inputs[0], outputs[way], links[way]
+        for rank in range(source, dest, way):
+            start = max(head, free[rank], taken[rank])
+            free[rank] = taken[rank] = end = max(start + words + 1, tail)
+            leaves = max(start + packet, sent[rank])
+            sent[rank] = max(leaves + stream_cycles, end + packet * word_cycles)
+            head, tail, free = leaves + hop_cycles, sent[rank] + hop_cycles, inputs[way]
+        free[dest] = outputs[0][dest] = max(max(head, free[dest], outputs[0][dest]) + words + 1, tail)
+    return outputs[0]
+
+
+def _improved(size: int, order: list[Piece], fixed: RankOrder, link: NeighbourLink) -> list[Piece]:
+    """Hill climbing: moves one piece at a time. It is seeded, so every process finds the same order."""
+    segment, chance = _segment(size, order), random.Random(0)
+
+    def cost(trial: Sequence[Piece]) -> float:
+        return sum(arrival**8 for arrival in _arrivals(size, trial, segment, link))
+
+    def keeps_places(moved: Piece, passed: Sequence[Piece]) -> bool:
+        queues = set(_queues(moved, fixed))
+        return not queues or all(queues.isdisjoint(_queues(piece, fixed)) for piece in passed)
+
+    best = cost(order)
+    hops = sum(abs(piece.dest - piece.source) + 1 for piece in order)
+    for _ in range(min(SEARCH_HOPS // hops, 4 * len(order) ** 2)):
+        old, new = (int(chance.random() * len(order)) for _ in range(2))
+        if keeps_places(order[old], order[old + 1 : new + 1] + order[new:old]):
+            trial = order.copy()
+            trial.insert(new, trial.pop(old))
+            if (found := cost(trial)) <= best:
+                best, order = found, trial
+    return order
