@@ -1,19 +1,22 @@
 """Turns Verilog into the binary of a model, once for each content."""
 
-import contextlib
 import re
 import shutil
-import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from dfe_emu import cache, first_edges, toolchain
+from dfe_emu import cache, clock_use, first_edges, toolchain
 from dfe_emu.compiler import CppCompiler, WaveFormat
 from dfe_emu.errors import CompileError
 from dfe_emu.sandbox import Sandbox
-from dfe_emu.tools import run_all
+from dfe_emu.status_line import StatusLine
+from dfe_emu.tools import Command, run_all
+
+DIRECT = "direct"
+"""The harness of a kernel with no shell, which `dfe_emu.direct` runs."""
 
 _VERILATOR_FLAGS = (
     *("--cc", "--prefix", "Vmodel", "--Mdir", ".", "-O3", "--output-split", "0"),
@@ -41,8 +44,7 @@ class VerilogDesign:
     sandbox: Sandbox | None = None
 
 
-@dataclass(frozen=True)
-class CppDriver:
+class CppDriver(NamedTuple):
     """C++ that drives a model in place of the harness, and defines what `harness/hooks.h` asks for."""
 
     key: str
@@ -63,6 +65,7 @@ def build(
     """The model's binary. Without a `driver` it is the harness, around the design's pins.
 
     With `random_start`, a seed can give its registers random first values.
+    For a direct run there is no such file if the kernel reads or gates its clock.
     """
     cancelled = cancelled or threading.Event()
     tools = toolchain.find(cancelled)
@@ -80,19 +83,27 @@ def build(
         work = folder / "work"
         work.mkdir()
         sandbox = design.sandbox and design.sandbox.reading(tools.folders)
-        with _status(f"Compiling {design.label}"):
+        with StatusLine(f"Compiling {design.label}", "Verilator turns it into C++") as status:
             files = design.files()
             for name, text in files.items():
                 (work / name).write_text(text, encoding="utf-8")
-            verilate = tools.verilate(*flags, *_workarounds(files.values()), *files)
-            if output := run_all([verilate], work, cancelled, sandbox=sandbox):
-                raise CompileError(output)
+            arguments = [*flags, *_workarounds(files.values()), *files]
+            _verilate(tools.verilate(*arguments), work, cancelled, sandbox)
+            if design.harness == DIRECT and clock_use.has_logic_on_pins(work):
+                shutil.rmtree(work)
+                return
+            if clock_use.reads_kernel_clock(work):
+                _verilate(tools.verilate("-DDFE_READS_CLOCK", *arguments), work, cancelled, sandbox)
+            megabytes = sum(path.stat().st_size for path in work.glob("*.cpp")) / 1e6
+            status.step = f"the compiler has {megabytes:.1f} MB of C++"
             tables: Callable[[], str] = str
             if driver:
                 code, extras = driver.code((work / "Vmodel.h").read_text()), [*driver.link_flags]
             else:
                 code, tables = _harness_code(design, work)
-                extras = [str(runtime / "main.o"), str(runtime / "observer.o")]
+                main = "direct_main.o" if design.harness == DIRECT else "main.o"
+                extras = [str(runtime / main), str(runtime / "observer.o")]
+            extras += tools.dynamic_link_flags if design.harness == DIRECT else tools.link_flags
             first_edges.remove_first_edges(work)
             binary = compiler.link(work, code, tables, wave, extras, sandbox)
         if binary.is_symlink():
@@ -100,8 +111,8 @@ def build(
         binary.rename(folder / "model")
         shutil.rmtree(work)
 
-    patch = Path(first_edges.__file__).read_bytes()
-    key = cache.digest(design.key, compiler.key, patch, driver.key if driver else "", *flags)
+    patches = (Path(str(module.__file__)).read_bytes() for module in (first_edges, clock_use))
+    key = cache.digest(design.key, compiler.key, *patches, driver.key if driver else "", *flags)
     return cache.entry("models", key, fill, cancelled) / "model"
 
 
@@ -117,22 +128,21 @@ def _workarounds(texts: Iterable[str]) -> list[str]:
     return ["-fno-localize"] * has_inout
 
 
+def _verilate(command: Command, work: Path, cancelled: threading.Event, sandbox: Sandbox | None) -> None:
+    for earlier in work.glob("Vmodel*"):
+        earlier.unlink()
+    if output := run_all([command], work, cancelled, sandbox=sandbox):
+        raise CompileError(output)
+
+
 def _harness_code(design: VerilogDesign, work: Path) -> tuple[str, Callable[[], str]]:
     """The C++ that clocks the model which Verilator has written in `work`, and what makes its tables."""
-    from dfe_emu.observer import GeneratedModel, tables_of
+    from dfe_emu.observer import GeneratedModel, idle_tables, tables_of
 
     macros, model = "#define CABLES\n" * design.has_cables, GeneratedModel(work)
+    for side in ("in", "out") if design.harness == DIRECT else ():
+        numbers = re.findall(rf"^TOP\.{side}(\d)_data$", "\n".join(sorted(model.bits)), re.MULTILINE)
+        macros += f"#define {side.upper()}PUTS(X) {' '.join(f'X({number})' for number in numbers)}\n"
+    if design.harness == "uart" and not design.has_cables and (spans := idle_tables(model)):
+        macros += f'#define SKIPS_IDLE_CYCLES\n#include "idle_cycles.h"\n{spans}'
     return f'{macros}#include "{design.harness}.cpp"\n', lambda: tables_of(model)
-
-
-@contextlib.contextmanager
-def _status(message: str) -> Iterator[None]:
-    """A line on a terminal for as long as the work lasts."""
-    shown = sys.stderr.isatty()
-    if shown:
-        print(f"{message}...", end="", file=sys.stderr, flush=True)
-    try:
-        yield
-    finally:
-        if shown:
-            print("\r\033[K", end="", file=sys.stderr, flush=True)

@@ -41,7 +41,7 @@ class CppCompiler:
             *sorted(HARNESS.iterdir()),
             *sorted(HARNESS.with_name("observer").glob("*.py")),
         ]
-        self.key = cache.digest(self._tools.version, *(path.read_bytes() for path in recipe))
+        self.key = cache.digest(self._tools.version, str(self._tools.prefix), *map(Path.read_bytes, recipe))
         """Differs whenever the same C++ could give another binary."""
 
     def runtime(self) -> Path:
@@ -52,9 +52,8 @@ class CppCompiler:
             (folder / "common.h").write_text(_including(["hooks.h", "verilated.h", "algorithm"]))
             (folder / "common.h.gch").mkdir()
             sources = [self._include / f"verilated{part}.cpp" for part in ("", "_threads", "_dpi")]
-            objects = [
-                self._object(path) for path in [*sources, HARNESS / "main.cpp", HARNESS / "observer.cpp"]
-            ]
+            sources += [HARNESS / f"{name}.cpp" for name in ("main", "direct_main", "observer")]
+            objects = list(map(self._object, sources))
             headers = [
                 self._cxx(o, "-x", "c++-header", "common.h", "-o", f"common.h.gch/{o}")
                 for o in (_FAST, _SLOW)
@@ -102,9 +101,8 @@ class CppCompiler:
 
         self._run(work, halves(), sandbox)
 
-        flags = [*self._tools.link_flags, "-pthread", "-s"]
         objects = ["fast.o", "slow.o", *extras, *shared]
-        self._run(work, [[self._tools.compiler, *objects, *flags, "-o", "model"]], sandbox)
+        self._run(work, [[self._tools.compiler, *objects, "-pthread", "-s", "-o", "model"]], sandbox)
         return work / "model"
 
     def _wave_runtime(self, wave: WaveFormat) -> Command:
@@ -116,8 +114,7 @@ class CppCompiler:
         folder = cache.entry("runtime", f"{self.key}-{wave}", fill, self._cancelled)
         arguments: list[str | Path] = [folder / f"{source.stem}.o"]
         if wave == "fst":
-            if prefix := self._tools.prefix:
-                arguments += ["-L", prefix / "lib", "-Xlinker", "-rpath", "-Xlinker", prefix / "lib"]
+            arguments += self._tools.library_path_flags
             # Older releases bring their own lz4.
             arguments += (
                 ["-llz4", "-lz"] if "-llz4" in (self._include / "verilated.mk").read_text() else ["-lz"]

@@ -7,8 +7,8 @@ import shutil
 import subprocess
 import sys
 import threading
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dfe_emu import cache
 from dfe_emu.errors import EmulatorError, TransientError
@@ -19,8 +19,7 @@ OLDEST_VERILATOR = (5, 42)
 FETCHED_VERILATOR = "5.052"
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(NamedTuple):
     """A Verilator and the C++ compiler that goes with it."""
 
     verilator: Path
@@ -50,14 +49,25 @@ class Toolchain:
 
     @property
     def link_flags(self) -> list[str]:
-        """For a fetched compiler, whose libraries are newer than the system's.
+        """For a fetched compiler, whose libraries are newer than the system's."""
+        return [*self._specs_flags, "-static-libstdc++", "-static-libgcc"] if self.prefix else []
 
-        Its own `specs` file would cut the folder's name at a space, so the built-in one is used.
-        """
-        if not self.prefix:
-            return []
-        specs = [f"-specs={path}" for path in self.prefix.glob("lib/gcc/*/*/builtin.specs")]
-        return [*specs, "-static-libstdc++", "-static-libgcc"]
+    @property
+    def dynamic_link_flags(self) -> list[str]:
+        """The same in half of the time, for a program that runs outside a sandbox."""
+        return [*self._specs_flags, *self.library_path_flags]
+
+    @property
+    def library_path_flags(self) -> list[str]:
+        """Those with which a program finds the fetched shared libraries."""
+        folder = str(self.prefix and self.prefix / "lib")
+        return ["-L", folder, "-Xlinker", "-rpath", "-Xlinker", folder] if self.prefix else []
+
+    @property
+    def _specs_flags(self) -> list[str]:
+        """A fetched compiler's own `specs` file would cut its folder's name at a space."""
+        paths = self.prefix.glob("lib/gcc/*/*/builtin.specs") if self.prefix else ()
+        return [f"-specs={path}" for path in paths]
 
 
 _found: Toolchain | None = None

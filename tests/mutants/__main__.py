@@ -22,7 +22,7 @@ TESTS_FAILED = 1
 def run_tests(tree, tests):
     """pytest's status and output."""
     packages = os.pathsep.join(str(tree / folder) for folder in ("host", "emu", ""))
-    environment = {**os.environ, "PYTHONPATH": packages}
+    environment = {**os.environ, "PYTHONPATH": packages, "DFE_NO_SHORTCUTS": "1"}
     command = [sys.executable, "-m", "pytest", "-xq", "-rfEs", f"--timeout={HANG_S}", *tests]
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         process = subprocess.Popen(

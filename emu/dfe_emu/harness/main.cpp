@@ -1,8 +1,6 @@
 // The emulator's child process: `model WAVE SEED WAVE_FROM SOCKET [+ARGUMENT...]`. process.py is the other end
 // of its standard input and output, and of the socket by which cables are handed over. It clocks the design
 // only when asked to, and exits when its input closes.
-#include <signal.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 #include <cstdarg>
@@ -14,6 +12,7 @@
 
 #include "model.h"
 #include "verilated.h"
+#include "watchdog.h"
 
 volatile uint32_t model::heartbeat;
 Cable model::cables[2];
@@ -34,8 +33,6 @@ struct Reply {
   uint32_t bytes, backlog_words;
 };
 
-constexpr int EXIT_STUCK = 3;
-constexpr int STUCK_SECONDS = 3;
 constexpr size_t TEXT_BATCH_BYTES = 1 << 16;
 
 FILE* requests;
@@ -66,24 +63,6 @@ void flush_text() {
   fflush(nullptr);
   reply(STOPPED, message.data(), message.size());
   _exit(EXIT_FAILURE);
-}
-
-// The timer counts this process's own CPU time, so a loaded or suspended machine does not trip it.
-void watchdog(int) {
-  static uint32_t seen;
-  static int seconds;
-  seconds = model::heartbeat == seen ? seconds + 1 : 0;
-  seen = model::heartbeat;
-  if (seconds >= STUCK_SECONDS) _exit(EXIT_STUCK);
-}
-
-void start_watchdog() {
-  struct sigaction action = {};
-  action.sa_handler = watchdog;
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGPROF, &action, nullptr);
-  const itimerval every_second{{1, 0}, {1, 0}};
-  setitimer(ITIMER_PROF, &every_second, nullptr);
 }
 
 // Moves the pipes out of the design's reach: what it writes to standard output goes to standard error.
@@ -173,7 +152,7 @@ void vl_warn(const char* file, int line, const char*, const char* message) {
 int main(int argc, char** argv) {
   if (argc < 5) return EXIT_FAILURE;
   take_pipes();
-  start_watchdog();
+  watchdog::start(model::heartbeat);
   VerilatedContext context;
   context.commandArgs(argc - 4, argv + 4);
   context.threads(1);

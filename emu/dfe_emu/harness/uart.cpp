@@ -80,6 +80,50 @@ inline void drive_cables() {
 inline void drive_cables() {}
 #endif
 
+#if defined(SKIPS_IDLE_CYCLES) && !VM_TRACE
+// For how many cycles a shifter that is at work does nothing but count.
+inline uint32_t steady_cycles(const Shifter& shifter) { return std::max(shifter.time - 1, 0) / CYCLE; }
+
+Moved run_skipping(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out) {
+  [[gnu::used]] static const char sign_for_tests[] = "dfe: skips idle cycles";
+  static idle_cycles::Skipper skipper(top->vlSymsp, sizeof(Vmodel__Syms));
+  Moved moved{0, 0};
+  bool is_skipping = false;
+  const auto stop_skipping = [&] {
+    if (!std::exchange(is_skipping, false)) return;
+    context->timeInc(uint64_t{2 * HALF_CYCLE_NS} * skipper.end());
+    observer::settle_all(top->vlSymsp);
+  };
+  while (cycles--) {
+    while (sending.left == 0 && moved.in < in_words) execute(in[moved.in++]);
+    const bool rx_pin = send_bit();
+    if (receive_bit(is_skipping ? skipper.tx_pin() : top->uart_tx)) out[moved.out++] = receiving.bits;
+    if (is_skipping && skipper.skip(rx_pin)) {
+      uint32_t most = cycles;
+      if (sending.left) most = bool(sending.bits & 1) == rx_pin ? std::min(most, steady_cycles(sending)) : 0;
+      else if (moved.in < in_words || sending.time) most = 0;
+      if (receiving.left) most = std::min(most, steady_cycles(receiving));
+      else if (!skipper.tx_pin()) most = 0;
+      const uint32_t skipped = most ? skipper.skip_steady(most, rx_pin) : 0;
+      if (sending.left) sending.time -= skipped * CYCLE;
+      if (receiving.left) receiving.time -= skipped * CYCLE;
+      cycles -= skipped;
+      continue;
+    }
+    stop_skipping();
+    top->uart_rx = rx_pin;
+    skipper.before_cycle();
+    edge(false);
+    skipper.after_fall();
+    edge(true);
+    heartbeat = heartbeat + 1;
+    is_skipping = skipper.after_cycle() && !observer::has_work;
+  }
+  stop_skipping();
+  return moved;
+}
+#endif
+
 }  // namespace
 
 void start(VerilatedContext& given, const char* wave_path, uint64_t wave_from) {
@@ -93,6 +137,10 @@ void start(VerilatedContext& given, const char* wave_path, uint64_t wave_from) {
 }
 
 Moved run(uint32_t cycles, const uint32_t* in, size_t in_words, uint32_t* out) {
+#if defined(SKIPS_IDLE_CYCLES) && !VM_TRACE
+  static const char* const is_plain = getenv("DFE_NO_SHORTCUTS");
+  if (!(is_plain && *is_plain) && !skip_every) return run_skipping(cycles, in, in_words, out);
+#endif
   Moved moved{0, 0};
   while (cycles > 0) {
     const uint32_t batch = prepare_cables(cycles);

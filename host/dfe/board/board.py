@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import math
+import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from typing import Self, Unpack
@@ -12,6 +13,7 @@ from typing import Self, Unpack
 from numpy.typing import ArrayLike, DTypeLike
 
 from dfe.board.buffers import BoardBuffers, OpenStreams
+from dfe.board.direct_run import DirectRun, can_run_directly
 from dfe.board.future import BackgroundWorker, RunFuture
 from dfe.board.lock import FairLock
 from dfe.board.queued_run import QueuedRun
@@ -20,7 +22,7 @@ from dfe.board.stream_access import LiveKernel
 from dfe.board.stream_session import StreamSession
 from dfe.data.buffer_contents import BufferContents
 from dfe.data.output_claims import OutputFileClaim
-from dfe.errors import BoardError, CrashError, InputError, RunError
+from dfe.errors import BoardError, CrashError, Error, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.runtime.connection import BoardConnection
@@ -33,6 +35,10 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.run_session import RunSession
 from dfe.transport import open_transport
+from dfe.transport.emulated import EmulatedTransport
+
+_DIRECT_BEATS = 1 << 20
+"""From this length on, a direct run is worth a process of its own, and a build, on a board that is kept."""
 
 
 class Board:
@@ -59,6 +65,7 @@ class Board:
         self._queues: dict[Kernel, deque[QueuedRun]] = {}
         self._running: dict[RunSession, QueuedRun] = {}
         self._streams = OpenStreams()
+        self._direct_runs: weakref.WeakSet[DirectRun] = weakref.WeakSet()
         self._is_recording = False
         self._is_closed = False
 
@@ -84,11 +91,39 @@ class Board:
     @documented(RunOptions)
     def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
         """Runs a kernel from reset, and waits for its result. The arguments are those of `dfe.run`."""
-        run = self._enqueue(prepare_run(kernel, inputs, options, copy=False, home=self._connection.memory))
+        return self._run(kernel, inputs, options)
+
+    def _run(
+        self, kernel: KernelLike, inputs: Sequence[object], options: RunOptions, *, is_only: bool = False
+    ) -> Result:
+        """`is_only` says that the board will have no other run."""
+        request = prepare_run(kernel, inputs, options, copy=False, home=self._connection.memory)
+        beats = max([*(source.beats for source in request.sources), *request.counts.values()], default=0)
+        if (is_only or beats >= _DIRECT_BEATS) and (result := self._run_directly(request)):
+            return result
+        run = self._enqueue(request)
         try:
             return run.future.result()
         finally:
             run.is_wanted = False
+
+    def _run_directly(self, request: RunRequest) -> Result | None:
+        """With no shell, if this is an idle `emu` board and that gives a result."""
+        connection = self._connection
+        is_plain = type(connection.transport) is EmulatedTransport
+        with self._lock:
+            if not is_plain or self._runs or connection.sessions or not can_run_directly(request):
+                return None
+            self._direct_runs.add(run := DirectRun(request, connection.name, connection.transport.target))
+            self._check_open()
+        try:
+            with OutputFileClaim(request.files):
+                if (result := run.result()) or not self._is_closed:
+                    return result
+        except Error:
+            if not self._is_closed:
+                raise
+        raise BoardError(f"board {connection.name} was closed")
 
     def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
         """Like `run`, but returns at once. Runs in different slots go on side by side."""
@@ -124,6 +159,8 @@ class Board:
         self._is_closed = True
         # Without the lock, which a thread that is blocked in a build or an exchange may hold.
         self._connection.transport.close()
+        for run in list(self._direct_runs):
+            run.cancel()
         self._stop()
 
     def _stop(self) -> None:
@@ -382,4 +419,4 @@ def run(
     if isinstance(board, Board):
         return board.run(kernel, *inputs, **options)
     with Board(board, target) as opened:
-        return opened.run(kernel, *inputs, **options)
+        return opened._run(kernel, inputs, options, is_only=True)

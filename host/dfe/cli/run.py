@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -42,7 +42,7 @@ def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any)
     address = options.pop("board")
     with Board(address, options.pop("target")) as board:
         try:
-            result = board.run(kernel, *inputs, **options)
+            result = board._run(kernel, inputs, cast(RunOptions, options), is_only=True)
         except RunError as error:
             # Lint needs Verilator, which the user of a real board may never have fetched.
             found = _lint_hints(kernel) if names_emulator(address) else ()

@@ -82,7 +82,7 @@ class _StreamWiring:
             if role == "strb":
                 signal = f"{stem}_keep & ~{signal}" if stream.is_input else f"{stem}_strb"
             elif role == "user" and stream.is_input:
-                signal += f" | {port.width}'(slot.sof && !{stem}_has_begun)"
+                signal += f" | {port.width}'({stem}_marks_image)"
             yield port, signal
 
     def sideband(self, role: str) -> str:

@@ -25,8 +25,10 @@ SYSTEM = "dfe_system"
 BOARD_TOP = "dfe_top"
 PADS = "dfe_pads.sv"
 """The file of an SDRAM's pads, which has the vendor's primitives."""
-OBSERVER_SOURCES = [HDL / "emulation/dfe_observer.sv", HDL / "emulation/dfe_result_history.sv"]
-_SHELL_PACKAGES = (HDL / "shell/dfe_protocol.sv", HDL / "shell/dfe_types.sv")
+OBSERVER_SOURCES = [
+    HDL / f"emulation/dfe_{name}.sv" for name in ("observer", "result_history", "idle_slot_gate")
+]
+SHELL_PACKAGES = (HDL / "shell/dfe_protocol.sv", HDL / "shell/dfe_types.sv")
 _ANY_NAME = "/* verilator lint_off DECLFILENAME */ "
 
 Collective = Literal["int", "float"]
@@ -39,7 +41,7 @@ def shell_sources(
     *, collective: bool = True, port: str | None = "*", bus: bool = True, memory: bool = True
 ) -> list[Path]:
     """The shell's Verilog in compile order: packages first."""
-    packages = list(_SHELL_PACKAGES)
+    packages = list(SHELL_PACKAGES)
     modules = sorted([*HDL.glob("lib/*.sv"), *HDL.glob("shell/*.sv")])
     if bus:
         modules += sorted(HDL.glob("bus/*.sv"))
@@ -56,7 +58,7 @@ def shell_sources(
 
 
 @functools.cache
-def _generator_digest() -> str:
+def generator_digest() -> str:
     """A digest of the files that generate Verilog. While it stays the same, so does each image's hash."""
     here = Path(__file__).parent
     folders = [here, here.with_name("kernel"), here.with_name("protocol"), BOARDS / "models"]
@@ -123,7 +125,7 @@ class Image:
 
         settings = repr((self.monitors, self.edges, self.collective, self.memory))
         kernels = (kernel.digest for kernel in self.kernels)
-        return cached_digest([_generator_digest(), target, settings, *kernels], compute)
+        return cached_digest([generator_digest(), target, settings, *kernels], compute)
 
     @property
     def sandbox(self) -> Sandbox | None:
@@ -162,7 +164,7 @@ class Image:
         return boxed._generate(lambda *_: "", self.hash)
 
     def _with_emulation(self, own: dict[str, str]) -> dict[str, str]:
-        packages = {path.name: own[path.name] for path in _SHELL_PACKAGES}
+        packages = {path.name: own[path.name] for path in SHELL_PACKAGES}
         observer = {path.name: f"/* verilator tracing_off */ {path.read_text()}" for path in OBSERVER_SOURCES}
         files = {"dfe_observed.sv": "`define DFE_OBSERVED\n"} | packages | observer | own
         models = {"dfe_primitives.sv": (BOARDS / "models/primitives.sv").read_text()}
@@ -219,6 +221,10 @@ class Image:
             edges=self.edges,
             collective=self.collective,
             memory=MemoryUnitWiring(interfaces) if self.memory else None,
+            # An access to a bus or to memory may outlast its run.
+            sleepers=[
+                n for n, one in enumerate(interfaces) if interfaces[1:] and not (one.bus or one.memory)
+            ],
         )
         if target.hardware:
             if isinstance(self.memory_device, Sdram):

@@ -3,7 +3,7 @@
 import contextlib
 import pickle
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import jinja2
@@ -57,8 +57,9 @@ def top(
     edges: bool,
     collective: str | None,
     memory: MemoryUnitWiring | None,
+    sleepers: Collection[int],
 ) -> str:
-    """The module `dfe_image`, which has the shell and its slots."""
+    """The module `dfe_image`, which has the shell and its slots. The emulator skips idle `sleepers`."""
     hardware = target.hardware
     return _TEMPLATES.get_template("image.sv.j2").render(
         slots=slots,
@@ -68,6 +69,7 @@ def top(
         edges=edges,
         collective=collective,
         memory=memory,
+        sleepers=sleepers,
         shares_bus=target.hardware and isinstance(target.hardware.port, EthernetPort),
         symbol_cycles=hardware and hardware.slow_clocks(edges) and hardware.symbol_cycles,
         target_code=target_code(target.name),
@@ -86,13 +88,22 @@ def slot(
     unit: int, kernel: Kernel, rename: Mapping[str, str], target: Target, *, monitors: bool, memory: bool
 ) -> str:
     """The module of one slot, with that kernel in it."""
+    return _around_kernel("slot", kernel, rename, target, unit=unit, monitors=monitors, memory=memory)
+
+
+def direct(kernel: Kernel, rename: Mapping[str, str], target: Target) -> str:
+    """The module `dfe_direct`, which has that kernel and no shell."""
+    return _around_kernel("direct", kernel, rename, target, unit=0)
+
+
+def _around_kernel(
+    template: str, kernel: Kernel, rename: Mapping[str, str], target: Target, **settings: object
+) -> str:
     escaped, interface = speller(rename), kernel.interface
     groups = list(wire_groups(interface, target))
-    return _TEMPLATES.get_template("slot.sv.j2").render(
-        unit=unit,
+    return _TEMPLATES.get_template(f"{template}.sv.j2").render(
+        settings,
         target=target,
-        monitors=monitors,
-        memory=memory,
         interface=interface,
         groups=groups,
         module=escaped(kernel.spec.top),

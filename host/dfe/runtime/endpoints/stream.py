@@ -194,9 +194,13 @@ class OutputChannel(StreamChannel):
         self.owed_words += rows.size
         self.words += rows.size
         size = 4 * rows.shape[1] - pad
+        return self.count(BeatBlock(rows.view(np.uint8)[:, :size], bool(DATA_HEADER.get(header, "last"))))
+
+    def count(self, piece: BeatBlock) -> BeatBlock:
+        """Notes beats that have the latest sidebands, and returns them."""
         if self.sidebands:
-            self.sidebands.add(len(rows), size)
-        return self._counted(rows.view(np.uint8)[:, :size], bool(DATA_HEADER.get(header, "last")))
+            self.sidebands.add(*piece.rows.shape)
+        return self._counted(piece.rows, piece.last)
 
     def unpack_pairs(self, pairs: SidebandPairs) -> Iterator[BeatBlock]:
         """Their data, cut only where a frame ends or a beat lacks bytes."""
