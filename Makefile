@@ -19,7 +19,9 @@ sim: .venv/dev
 mutants: .venv/dev
 	$(BIN)/python -m tests.mutants $(ONLY)
 
+# switchboard-hw is a peer. Only its own build, which is not used, needs its dependencies.
 bench: .venv/dev
+	$(INSTALL) --no-deps switchboard-hw==0.3.4
 	$(BIN)/python -m tests.bench $(ONLY)
 
 lint: .venv/dev

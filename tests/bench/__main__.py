@@ -17,6 +17,7 @@ from tests.bench import (
     fidelity,
     goals,
     graphs,
+    kernels,
     link,
     memory,
     netlist,
@@ -26,13 +27,15 @@ from tests.bench import (
     prices,
     scaling,
     seismic,
+    shortcuts,
     size,
     soak,
     speed,
     workflows,
 )
 
-MODULES = (link, size, speed, scaling, edit, policies, workflows, goals, fidelity, decisions, daemon)
+MODULES = (link, size, kernels, shortcuts, speed, scaling, edit)
+MODULES += (policies, workflows, goals, fidelity, decisions, daemon)
 MODULES += (collectives, applications, prices, boards, netlist, exactness, ethernet, pcie)
 MODULES += (memory, cluster, prediction, graphs, seismic, soak)
 GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}

@@ -1,4 +1,4 @@
-"""Words a second through `loopback` and back. Every driver has the same Verilog and the same packets."""
+"""Words a second through the shell and `loopback`. Every driver has the same Verilog and the same packets."""
 
 import os
 import statistics
@@ -36,17 +36,18 @@ def measure():
             lambda: rate(pyverilator, x[:40_000], folder),
             lambda: rate(cocotb, x[:20_000], folder),
         )
-    yield Figure("dfe.run, from reading the Verilog to the array", statistics.median(own))
+    yield Figure("Board.submit, from reading the Verilog to the array", statistics.median(own))
     names = {"A bare C++ loop": 0.8, "The same with Verilator's own eval": 0.8}
     names |= {"pyverilator": 20, "cocotb with cocotbext-axi": 40}
     for (peer, least), rates in zip(names.items(), peers, strict=True):
         yield Figure(f"{peer}, the loop alone", statistics.median(rates))
-        yield Figure("  dfe.run against that", median_ratio(own, rates), least=least)
+        yield Figure("  Board.submit against that", median_ratio(own, rates), least=least)
 
 
 def ours(x):
     start = time.perf_counter()
-    y = dfe.run("loopback", x).data
+    with dfe.Board() as board:
+        y = board.submit("loopback", x).result().data
     taken = time.perf_counter() - start
     assert np.array_equal(x, y)
     return len(x) / taken
