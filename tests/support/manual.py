@@ -30,7 +30,7 @@ def parse_flags(line):
     if words := dfe_words(line):
         command = app
         while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
+            command = command.get_command(None, words.pop(0))
         command.make_context(command.name, words)
 
 

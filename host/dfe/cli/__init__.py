@@ -5,28 +5,40 @@ import os
 import signal
 import sys
 import warnings
+from importlib import import_module
 
 import click
 
-from dfe.cli import batch, check, doctor, images, kernels, probe, remote, replay, run, serve, sharing
+from dfe.cli.flags import leased_boards
 from dfe.cli.repeated_flags import NoRepeatsGroup
 from dfe.errors import Error, InputError, RunWarning
+
+_MODULES = {
+    **{name: name for name in ("run", "kernels", "check", "probe", "batch", "replay", "doctor", "serve")},
+    **dict.fromkeys(("build", "flash", "emulate"), "images"),
+    **dict.fromkeys(("submit", "jobs", "wait", "cancel"), "remote"),
+    **dict.fromkeys(("lease", "drain", "token"), "sharing"),
+    "boards": "doctor",
+}
+"""The module that has each command."""
+
+
+class _LazyGroup(NoRepeatsGroup):
+    """A group that imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """An unknown name loads them all, for click's suggestions."""
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
+            self.add_command(getattr(import_module(f"dfe.cli.{_MODULES[name]}"), name))
+        return super().get_command(ctx, cmd_name)
 
 
 @click.group(
     "dfe",
-    cls=NoRepeatsGroup,
-    commands=[
-        run.run,
-        kernels.kernels,
-        check.check,
-        probe.probe,
-        batch.batch,
-        replay.replay,
-        *(images.build, images.flash, images.emulate, doctor.boards, doctor.doctor),
-        *(serve.serve, remote.submit, remote.jobs, remote.wait, remote.cancel),
-        *(sharing.lease, sharing.drain, sharing.token),
-    ],
+    cls=_LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="opendfe", message="%(version)s")
@@ -35,7 +47,7 @@ def app(context: click.Context) -> None:
     """Run Verilog kernels on arrays, on emulated or real FPGA boards."""
     # The commands print these in their reports.
     warnings.simplefilter("ignore", RunWarning)
-    if leased := sharing.leased_boards():
+    if leased := leased_boards():
         context.default_map = {name: {"board": leased[0]} for name in ("run", "flash")}
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from dfe.cli import flags, report, sharing
+from dfe.cli import flags, report
 
 if TYPE_CHECKING:
     from dfe.manager import Job, Manager
@@ -37,7 +37,7 @@ def batch(
     if plot:
         timeline.picture_path(plot)
     is_default = click.get_current_context().get_parameter_source("boards") == ParameterSource.DEFAULT
-    specs = board_specs((sharing.leased_boards() or boards) if is_default else boards)
+    specs = board_specs((flags.leased_boards() or boards) if is_default else boards)
     chosen = find_policy(policy)
     orders = read_jobs(file, specs)
     with Manager(specs, policy=chosen, clock=clock) as manager:

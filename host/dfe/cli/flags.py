@@ -167,3 +167,8 @@ def daemon(command: Command) -> Command:
 inputs = click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=PATH, callback=_inputs)
 server = click.option("--server", metavar="URL", help="The daemon. By default DFE_SERVER, or your own.")
 plot = click.option("--plot", metavar="FILE", type=PATH, help="Draw boards against time: .png, .svg or .pdf.")
+
+
+def leased_boards() -> list[str]:
+    """The addresses that `dfe lease` has given this command, if any."""
+    return os.environ.get("DFE_BOARDS", "").split()

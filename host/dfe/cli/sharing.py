@@ -76,11 +76,6 @@ def lease(
     return status if status >= 0 else 128 - status
 
 
-def leased_boards() -> list[str]:
-    """The addresses that `dfe lease` has given this command, if any."""
-    return os.environ.get("DFE_BOARDS", "").split()
-
-
 @click.command()
 @click.argument("numbers", metavar="BOARD...", nargs=-1, required=True, type=click.IntRange(0))
 @click.option("--undo", is_flag=True, help="Put them back in service.")

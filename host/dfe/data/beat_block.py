@@ -1,13 +1,12 @@
 """The unit in which beats pass between arrays and a channel."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
-class BeatBlock:
+class BeatBlock(NamedTuple):
     """Consecutive beats of one stream, as rows of equal length.
 
     A row is little-endian beats of `Stream.beat_bytes` each, with unused high bits zero. Where the

@@ -15,8 +15,7 @@ from dfe.kernel.interface import StreamPorts
 from dfe.kernel.port import KernelPort
 
 
-@dataclass(frozen=True)
-class PortCoding:
+class PortCoding(NamedTuple):
     """The rules for one port, or for one lane of it."""
 
     name: str

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from dfe.kernel.bus_signals import WishboneMode
 from dfe.kernel.interface import RegisterBus, ResetPort
@@ -24,8 +24,7 @@ class CorePins:
     """The bits that an input has if nothing is connected to it, where its source says so."""
 
 
-@dataclass(frozen=True)
-class PipelineDepth:
+class PipelineDepth(NamedTuple):
     """The number of registers on the paths from some inputs to some outputs."""
 
     least: int
@@ -42,8 +41,7 @@ class PipelineDepth:
         return self.least if self.least == self.most else None
 
 
-@dataclass(frozen=True)
-class CallStep:
+class CallStep(NamedTuple):
     """A start, and the wait for its done."""
 
     start: KernelPort
@@ -53,8 +51,7 @@ class CallStep:
     """For how many cycles from the rise of done the start is still high. None if it is a pulse."""
 
 
-@dataclass(frozen=True)
-class ResultSettling:
+class ResultSettling(NamedTuple):
     """What a result may do from the rise of done until the next start."""
 
     cycles: int = 0

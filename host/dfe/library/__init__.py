@@ -1,8 +1,7 @@
 """The kernels that come with OpenDFE. The Verilog of `NAME` is `hdl/kernels/dfe_NAME.sv`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -15,8 +14,7 @@ def _no_overlap(parameters: Mapping[str, int], is_2d: bool) -> int:
     return 0
 
 
-@dataclass(frozen=True)
-class LibraryEntry:
+class LibraryEntry(NamedTuple):
     """What the ports of a library kernel cannot say about it."""
 
     name: str

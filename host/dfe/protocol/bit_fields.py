@@ -1,10 +1,9 @@
 """Named bit fields in a 32-bit word."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class BitField:
+class BitField(NamedTuple):
     """A named run of bits in a word."""
 
     name: str

@@ -1,7 +1,7 @@
 """Many packets at a time: rows of bytes into DATA packets, and a board's words into packets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,7 @@ _KIND = DATA_HEADER.mask("kind")
 _LOOKAHEAD_PACKETS = 1024
 
 
-@dataclass(frozen=True)
-class PacketBatch:
+class PacketBatch(NamedTuple):
     """Consecutive DATA packets, as one array of words."""
 
     words: NDArray[np.uint32]

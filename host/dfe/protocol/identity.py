@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dfe.errors import BoardError
 from dfe.protocol import packet
@@ -38,8 +38,7 @@ def target_code(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace")) & SHAPE.get(SHAPE.mask("target"), "target")
 
 
-@dataclass(frozen=True)
-class BoardIdentity:
+class BoardIdentity(NamedTuple):
     """A board's image and its capabilities, from its identity registers."""
 
     image_hash: str

@@ -1,5 +1,6 @@
 """Packets: a header word, then for DATA, SIDEBAND and WRITE 1 to 256 words. Words are little-endian."""
 
+import functools
 from collections.abc import Sequence
 from enum import IntEnum
 from struct import pack
@@ -94,6 +95,7 @@ def write(route: int, address: int, values: Sequence[int]) -> bytes:
     )
 
 
+@functools.lru_cache(1024)
 def _register_header(kind: PacketKind, route: int, address: int, count: int) -> int:
     """The address lies where other packets have the route's stream."""
     unit_route = route >> _STREAM.width << REGISTER_HEADER.shift("board")

@@ -3,7 +3,6 @@
 import contextlib
 import graphlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, cast
@@ -123,7 +122,7 @@ class LockstepRun:
                 partial(StageRun, stage, transit_cycles), stage.request, unit, stage.rank
             )
             self._runs.append(runs[stage])
-        own = (replace(run.place, memory=None) for run in self._runs)
+        own = (run.place._replace(memory=None) for run in self._runs)
         places = {(place.position, place.unit): place for place in group.pool(own)}
         for reader, unit in units.items():
             for number, (writer, output) in reader.links.items():

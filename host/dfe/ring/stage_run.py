@@ -198,7 +198,7 @@ class StageRun(RunSession):
         """Keeps the last status, which the lockstep run needs until all stages have been polled."""
         status = self.status
         super().mark_activity()
-        self.status = status and replace(status, silence_cycles=-1)
+        self.status = status and status._replace(silence_cycles=-1)
 
     def merge_link_counts(self, given_bytes: Mapping[int, int], is_all_expected: bool) -> SlotStatus:
         """Once all stages are polled, adds to its status what has gone between them. May raise `RunError`.
@@ -225,8 +225,7 @@ class StageRun(RunSession):
         has_frames = all(is_counted and is_ended for is_ended in ends)
         has_given = is_all_expected or (joined and has_frames and self.has_expected)
         is_passive = self.stage.is_passive or (self.request.library and has_given)
-        self.status = replace(
-            status,
+        self.status = status._replace(
             is_taken=not any(map(self._is_pending, self.in_channels)),
             has_expected=self.has_expected and (self._is_held_at_counts or has_frames),
             is_settled=status.is_settled or (bool(is_passive) and status.is_steady),

@@ -1,7 +1,6 @@
 """The one rule for the end of a run. Runs, streams, rings and checks ask it after each poll of a slot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from dfe.runtime.end_condition import EndCondition
@@ -14,8 +13,7 @@ to see that it is over, so this leaves the kernel 2**28 cycles."""
 WAYS_TO_END = "Say when it ends, with count, until, cycles or idle"
 
 
-@dataclass(frozen=True)
-class SlotStatus:
+class SlotStatus(NamedTuple):
     """What one reading of a slot's registers showed, with what the host knew at that time."""
 
     end: EndCondition

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from dfe.errors import BoardError, Error
@@ -85,7 +84,7 @@ class BoardDriver:
     ) -> S:
         """A session uses up its epoch only when it starts, so epochs cannot wrap within a packet's flight."""
         place, self.transfers.position = self._places[unit], position
-        session = kind(request, replace(place, epoch=(place.epoch + 1) % EPOCHS, position=position))
+        session = kind(request, place._replace(epoch=(place.epoch + 1) % EPOCHS, position=position))
         self._waiting[unit] = session
         return session
 

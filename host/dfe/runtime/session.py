@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -282,7 +281,7 @@ class SlotSession(SlotEndpoints):
             self._read_registers(status)
         elif step == "read again":
             self.bus.queue(repeatable_reads(self.bus.bus, self._last_reads), is_late=True)
-            self.status = replace(status, is_bus_pending=self.bus.is_pending)
+            self.status = status._replace(is_bus_pending=self.bus.is_pending)
         elif step == "changed":
             raise self._unrepeated()
         elif step == "early":
@@ -300,13 +299,13 @@ class SlotSession(SlotEndpoints):
     def _read_registers(self, status: SlotStatus) -> None:
         assert self.bus
         self.bus.queue(self._last_reads, is_late=True)
-        self._final_reads.is_made, self.status = True, replace(status, is_bus_pending=True)
+        self._final_reads.is_made, self.status = True, status._replace(is_bus_pending=True)
 
     def _check_results_rest(self, status: SlotStatus) -> None:
         step = self._second_grace.step(status, self.scalars.result_words, self.scalars.pulses)
         if step == "start":
             self._writes.append(self.place.pause_after(SECOND_GRACE_CYCLES))
-            self.status = replace(status, is_paused=False, silence_cycles=-1)
+            self.status = status._replace(is_paused=False, silence_cycles=-1)
         elif step == "changed":
             raise self.stopped(
                 f"was still changing a result {GRACE_CYCLES:,} cycles after its last frame",

@@ -1,7 +1,8 @@
 """A slot's registers, as the packets that set them and ask for them."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dfe.protocol import packet
 from dfe.protocol.memory import MEMORY_UNIT
@@ -23,8 +24,7 @@ from dfe.runtime.request import RunRequest
 from dfe.transport import LinkTiming
 
 
-@dataclass(frozen=True)
-class SlotLocation:
+class SlotLocation(NamedTuple):
     """A slot in one epoch, and what its board says about itself."""
 
     board: str
@@ -42,7 +42,7 @@ class SlotLocation:
     memory: BoardMemory | None = None
 
     def route(self, stream: int = 0, *, host: bool = False) -> int:
-        return ROUTE.pack(board=self.position, unit=self.unit, stream=stream, epoch=self.epoch, host=host)
+        return _route(self.position, self.unit, stream, self.epoch, host)
 
     def memory_route(self, stream: int) -> int:
         """That of the memory unit's end of one of its streams."""
@@ -127,6 +127,11 @@ class SlotLocation:
 
     def _write(self, address: int, values: Sequence[int]) -> bytes:
         return packet.write(self.route(), address, values)
+
+
+@functools.cache
+def _route(board: int, unit: int, stream: int, epoch: int, host: bool) -> int:
+    return ROUTE.pack(board=board, unit=unit, stream=stream, epoch=epoch, host=host)
 
 
 def counts_from_reset(request: RunRequest) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from dfe.errors import KernelError
 from dfe.kernel.verilog.filelist_options import ATTACHED, HARMLESS, PLUS_LISTS, SPELLINGS, FileListOption
@@ -28,8 +29,7 @@ _PROJECT_COLUMNS = re.compile(r"^[ \t]*(?:(?:verilog|sv|vhdl\w*)[ \t]+\S+|nosort
 MAX_LIST_DEPTH = 64
 
 
-@dataclass(frozen=True)
-class ListedParameter:
+class ListedParameter(NamedTuple):
     """A parameter's value in a list."""
 
     scope: str

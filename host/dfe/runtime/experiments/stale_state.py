@@ -216,7 +216,7 @@ def _plain(request: RunRequest) -> RunRequest:
         if one.handle
     }
     windows = {
-        key: replace(window, contents=plain.get(window.contents, window.contents))
+        key: window._replace(contents=plain.get(window.contents, window.contents))
         for key, window in request.buffers.windows.items()
     }
     buffers = replace(request.buffers, windows=windows)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,7 @@ BufferKey = str | int
 _ZEROS = re.compile(r"(\w+)\[([0-9_]+)\]")
 
 
-@dataclass(frozen=True)
-class BufferWindow:
+class BufferWindow(NamedTuple):
     """One buffer, as a kernel's memory ports reach it."""
 
     number: int
