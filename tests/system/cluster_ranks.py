@@ -15,6 +15,9 @@ from dfe.cluster.mpi import Communicator
 world = MPI.COMM_WORLD
 rank, size, last = world.rank, world.size, world.size - 1
 
+PEERS = {}
+"""MPI's own communicator for each of ours that is not of the whole world."""
+
 
 def data(length, dtype, seed=0):
     """Whole numbers, so that a sum of floats is the same in any order."""
@@ -26,8 +29,8 @@ def data(length, dtype, seed=0):
 
 def same(comm, name, *arguments, **keywords):
     """Makes a call with MPI and with the boards, each on its own copy of the arrays."""
-    outcomes = []
-    for caller in (world, comm):
+    outcomes, size = [], comm.size
+    for caller in (PEERS.get(comm, world), comm):
         arrays = []
 
         def copy(given, arrays=arrays):
@@ -36,16 +39,18 @@ def same(comm, name, *arguments, **keywords):
                 return arrays[-1]
             return [copy(part) for part in given] if isinstance(given, list) else given
 
-        getattr(caller, name)(*map(copy, arguments), **keywords)
+        if request := getattr(caller, name)(*map(copy, arguments), **keywords):
+            request.Wait()
         outcomes.append(arrays)
     for wanted, array in zip(*outcomes, strict=True):
         # MPI leaves the rest of the buffer undefined.
-        is_scratch = name.startswith("Reduce_scatter") and arguments[0] is MPI.IN_PLACE
+        is_scratch = "reduce_scatter" in name.lower() and arguments[0] is MPI.IN_PLACE
         length = len(array) // size if is_scratch else None
         np.testing.assert_array_equal(array[:length], wanted[:length], f"{name} {keywords}", strict=True)
 
 
-def moves(comm, dtype, n):
+def moves(comm, dtype, n, same=same):
+    rank, size, last = comm.rank, comm.size, comm.size - 1
     one, room, many, rooms = (
         data(length, dtype, seed) for seed, length in enumerate([n, n] + [n * size] * 2)
     )
@@ -70,7 +75,8 @@ def moves(comm, dtype, n):
     same(comm, "Sendrecv", one, (rank + 1) % size, 7, room, (rank - 1) % size)
 
 
-def reductions(comm, dtype, op, n):
+def reductions(comm, dtype, op, n, same=same):
+    rank, size = comm.rank, comm.size
     one, room, many = data(n, dtype), data(n, dtype, 1), data(n * size, dtype, 2)
     same(comm, "Allreduce", one, room, op=op)
     same(comm, "Allreduce", MPI.IN_PLACE, one, op=op)
@@ -129,11 +135,16 @@ def some(*addresses):
         x = data(100, np.int32)
         same(comm, "Allreduce", x, x)
         same(comm, "Alltoall", data(20 * size, np.int16), data(20 * size, np.int16, 1))
+        same(comm, "Iallreduce", data(5, np.float32), data(5, np.float32, 1))
         messages(comm)
 
 
 def leased():
     some()
+    with Communicator(collective="int") as comm:
+        total = np.int32([rank])
+        comm.Split(rank % 2).Allreduce(MPI.IN_PLACE, total)
+        assert total[0] == sum(range(rank % 2, size, 2))
     with Communicator(collective="int", timeout=1e-4) as comm:
         with pytest.raises(dfe.RunError, match="timed out"):
             comm.Bcast(np.zeros(200_000, np.int32))
@@ -185,9 +196,14 @@ def mistakes():
         x, is_odd = np.zeros(6, np.int32), rank == 1
         for call, words in [
             (lambda: comm.Allreduce([1, 2] if is_odd else x, x), "on rank 1: a buffer must be"),
-            (lambda: comm.Allreduce(None, x.astype(float) if is_odd else x), "rank 1.*not float64"),
+            (
+                lambda: comm.Allreduce(None, x.astype(float) if is_odd else x),
+                r"rank 1 is in Allreduce\(6 of float64",
+            ),
             (lambda: comm.Allreduce(None, x[is_odd:]), r"rank 1 is in Allreduce\(5 of int32"),
-            (lambda: comm.Allreduce(None, x, MPI.PROD), "lacks that op"),
+            (lambda: comm.Allreduce(None, x, MPI.MAXLOC), "op must be one of"),
+            (lambda: comm.Allreduce(None, x.astype(complex), MPI.MIN), "not defined for complex128"),
+            (lambda: comm.Allreduce(None, x.astype(float), MPI.BOR), "not defined for float64"),
             (lambda: comm.Allreduce(None, x, MPI.MIN if is_odd else MPI.MAX), "same call on all"),
             (lambda: comm.Bcast(x, root=rank), "root=1"),
             (lambda: comm.Bcast(x, root=size if is_odd else 0), "root must be from 0"),
@@ -245,6 +261,17 @@ def kernels():
             comm.Allreduce(short, total)
         with pytest.raises(dfe.InputError, match="Give that stage a count"):
             comm.Allreduce(x if rank else comm.stage("loopback", x), total)
+        few = comm.stage("scale", x[:6], scalars={"gain": 2}, count=6)
+        request = comm.Iallreduce(few, total[:6], MPI.PROD)
+        request.Wait()
+        world.Allreduce(2 * x[:6], expected[:6], MPI.PROD)
+        assert np.array_equal(total[:6], expected[:6])
+        assert request.result.streams["m_axis"].beats == 6
+        ends, backwards = comm.Split(rank == 1), comm.Split(key=-rank)
+        ends.Allreduce(ends.stage("scale", x[:6], scalars={"gain": 2}, count=6), total[:6])
+        assert np.array_equal(total[:6], np.arange(6) * (4 if rank == 1 else 8))
+        with pytest.raises(dfe.InputError, match="Run the kernel first"):
+            backwards.Alltoall(few, total[:6])
         comm.Allreduce(np.ones_like(x), total)
         assert set(total) == {size}
 

@@ -1,4 +1,4 @@
-"""A board for each rank under `mpiexec`, against MPICH. What the ranks do is in `cluster_ranks.py`."""
+"""A board for each rank under `mpiexec`, against MPICH. What the ranks do is in `*_ranks.py`."""
 
 import os
 import subprocess
@@ -10,6 +10,7 @@ from tests.support.wires import QUICK, image_of, virtual
 from tests.system.test_mpi import ENVIRONMENT
 
 RANKS = Path(__file__).with_name("cluster_ranks.py")
+SOLVER_RANKS = Path(__file__).with_name("solver_ranks.py")
 EXAMPLES = Path(__file__).parents[2] / "examples/cluster"
 
 
@@ -24,6 +25,14 @@ def mpiexec(size, *program, under=(), environment=os.environ, is_ok=True):
 
 def test_every_method_equals_mpi():
     mpiexec(3, RANKS, "everything")
+
+
+def test_all_dtypes_and_requests_and_objects_equal_mpi_and_a_solver_runs_unchanged():
+    mpiexec(3, SOLVER_RANKS, "dtypes", "same_bits", "requests", "request_mistakes", "objects", "solver")
+
+
+def test_split_communicators_equal_mpi():
+    mpiexec(4, SOLVER_RANKS, "splits", "split_mistakes")
 
 
 def test_mpi_carries_no_payload_and_the_cycles_are_those_of_a_ring():
@@ -50,6 +59,10 @@ def test_each_rank_drives_a_board_behind_its_own_serial_port():
 def test_each_rank_drives_a_board_on_ethernet():
     with virtual(image_of(ETHERNET, edges=True, collective="int"), count=2) as boards:
         mpiexec(2, RANKS, "some", *(board.address for board in boards))
+
+
+def test_the_solver_example_runs():
+    assert mpiexec(1, EXAMPLES / "mpi_cg.py").stdout.startswith("peak 0.970588 after 4 iterations")
 
 
 def test_the_example_averages_on_one_board_and_on_four():

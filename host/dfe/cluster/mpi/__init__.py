@@ -10,5 +10,6 @@ except RuntimeError:
     ) from None
 
 from dfe.cluster.mpi.communicator import Communicator
+from dfe.cluster.mpi.request import Request
 
-__all__ = ["Communicator"]
+__all__ = ["Communicator", "Request"]

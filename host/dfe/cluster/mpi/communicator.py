@@ -4,20 +4,26 @@
 # ruff: noqa: N802
 
 import atexit
+import copy
+import functools
+import inspect
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, Self, Unpack, get_args
+from typing import Any, Concatenate, ParamSpec, Self, Unpack, get_args
 
 import numpy as np
 from mpi4py import MPI
 
+from dfe.cluster.mpi import collectives
 from dfe.cluster.mpi.buffers import blocks_of, output_of, packed, unpack
-from dfe.cluster.mpi.calls import ANY, CollectiveCall, MessageCall, PostedMessage
+from dfe.cluster.mpi.calls import ANY, CollectiveCall, Group, MessageCall, PostedMessage
+from dfe.cluster.mpi.collectives import Caller, Share
 from dfe.cluster.mpi.control import ControlChannel
+from dfe.cluster.mpi.objects import ObjectCollectives
+from dfe.cluster.mpi.pending import PendingCall, pending_of
 from dfe.cluster.mpi.process_group import MpiProcessGroup
-from dfe.cluster.mpi.progress_engine import PendingCall, ProgressEngine
-from dfe.cluster.mpi.reductions import MpiReduction
+from dfe.cluster.mpi.progress_engine import ProgressEngine
+from dfe.cluster.mpi.request import Request
 from dfe.data.bits import Array
 from dfe.errors import InputError
 from dfe.fork_safety import OwningProcess
@@ -29,14 +35,38 @@ from dfe.runtime.preparation import KernelLike, prepare_run
 from dfe.runtime.result import Result
 from dfe.runtime.value_checks import positive, whole
 
-_MAX_TAG = (1 << 31) - 1
+P = ParamSpec("P")
 
-Blocks = tuple[list[Array], list[Array] | None]
-"""Those that a rank sends, and those that it receives into, if any."""
+_MAX_INT = (1 << 31) - 1
 
 
-class Communicator:
-    """mpi4py's buffer methods, over a chain with a board for each rank. All ranks make it together.
+def _methods(
+    share_of: Callable[Concatenate[Caller, P], Share],
+) -> tuple[Callable[Concatenate["Communicator", P], None], Callable[Concatenate["Communicator", P], Request]]:
+    """The blocking and the nonblocking method of a collective, with the signature of its function."""
+    name, started_name = share_of.__name__.capitalize(), f"I{share_of.__name__}"
+
+    @functools.wraps(share_of)
+    def blocking(self: "Communicator", /, *args: P.args, **kwargs: P.kwargs) -> None:
+        self._collective(name, lambda: self._pending(name, share_of(self, *args, **kwargs)))
+
+    @functools.wraps(share_of)
+    def nonblocking(self: "Communicator", /, *args: P.args, **kwargs: P.kwargs) -> Request:
+        pending = self._made(
+            started_name, lambda: self._pending(started_name, share_of(self, *args, **kwargs))
+        )
+        return Request._start(pending, self._progress)
+
+    nonblocking.__doc__ = f"Starts `{name}`, and returns its `Request` at once."
+    methods: list[tuple[Any, str, object]] = [(blocking, name, None), (nonblocking, started_name, Request)]
+    for method, own_name, returned in methods:
+        method.__name__, method.__qualname__ = own_name, f"Communicator.{own_name}"
+        method.__signature__ = inspect.signature(share_of).replace(return_annotation=returned)
+    return blocking, nonblocking
+
+
+class Communicator(ObjectCollectives):
+    """mpi4py's methods, over a chain with a board for each rank. All ranks make it together.
 
     Args:
         comm: Gives the ranks, and carries lengths and errors. By default `MPI.COMM_WORLD`.
@@ -63,6 +93,10 @@ class Communicator:
         self.result: Result | None = None
         """That of the stage which fed this rank's latest call, if one did."""
         self._unit = collective
+        self._group = Group(tuple(range(self.size)))
+        self._opener = self
+        """The communicator that opened the boards. Those that are split from it share its engine."""
+        self._is_freed = False
         control = ControlChannel(comm)
         with control.together():
             if MPI.Query_thread() < MPI.THREAD_MULTIPLE:
@@ -81,7 +115,7 @@ class Communicator:
         MPI.COMM_SELF.Set_attr(self._key, None)
 
     def Get_rank(self) -> int:
-        """This rank's number, which is also its board's place from the west."""
+        """This rank's number. Before any `Split`, that is its board's place from the west."""
         return self.rank
 
     def Get_size(self) -> int:
@@ -90,102 +124,58 @@ class Communicator:
 
     def run(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Result:
         """Runs a kernel on this rank's board, as `dfe.run` does. The other ranks take no part."""
-        self._owner.check()
+        self._check_usable()
         return self._progress.run_kernel(prepare_run(kernel, inputs, options, copy=False))._warned()
 
     def stage(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Stage:
         """A kernel on this rank's board, to be the `sendbuf` of a collective. It needs a `count`."""
         if any(map(output_of, inputs)):
             raise InputError("a rank's board runs one kernel at a time, so give this stage arrays")
-        return make_stage(self, self.rank, kernel, inputs, options).handle
+        return make_stage(self._opener, self._opener.rank, kernel, inputs, options).handle
 
-    def Barrier(self) -> None:
-        """Waits until every rank has called it."""
-        self._reduce("Barrier", MPI.BOR, None, lambda: ([np.zeros(1, np.uint32)], None))
+    Barrier, Ibarrier = _methods(collectives.barrier)
+    Bcast, Ibcast = _methods(collectives.bcast)
+    Scatter, Iscatter = _methods(collectives.scatter)
+    Scatterv, Iscatterv = _methods(collectives.scatterv)
+    Gather, Igather = _methods(collectives.gather)
+    Gatherv, Igatherv = _methods(collectives.gatherv)
+    Allgather, Iallgather = _methods(collectives.allgather)
+    Allgatherv, Iallgatherv = _methods(collectives.allgatherv)
+    Alltoall, Ialltoall = _methods(collectives.alltoall)
+    Alltoallv, Ialltoallv = _methods(collectives.alltoallv)
+    Reduce, Ireduce = _methods(collectives.reduce)
+    Allreduce, Iallreduce = _methods(collectives.allreduce)
+    Scan, Iscan = _methods(collectives.scan)
+    Exscan, Iexscan = _methods(collectives.exscan)
+    Reduce_scatter_block, Ireduce_scatter_block = _methods(collectives.reduce_scatter_block)
+    Reduce_scatter, Ireduce_scatter = _methods(collectives.reduce_scatter)
+    barrier = Barrier
 
-    def Bcast(self, buf: Any, root: int = 0) -> None:
-        """Copies `buf` of rank `root` into `buf` of every other rank."""
-        self._move(
-            "Bcast", buf, lambda: (blocks_of(buf), None) if root == self.rank else ([], _room(buf)), root
-        )
+    def Split(self, color: int = 0, key: int = 0) -> Any:
+        """A `Communicator` of the ranks with this `color`, in the order of `key` and then of rank.
 
-    def Scatter(self, sendbuf: Any, recvbuf: Any, root: int = 0) -> None:
-        """Splits `sendbuf` of rank `root` evenly, and gives each rank its part in `recvbuf`."""
-        self._scatter("Scatter", sendbuf, recvbuf, root)
-
-    def Scatterv(self, sendbuf: Any, recvbuf: Any, root: int = 0) -> None:
-        """As `Scatter`, with counts and displacements in `sendbuf`."""
-        self._scatter("Scatterv", sendbuf, recvbuf, root)
-
-    def Gather(self, sendbuf: Any, recvbuf: Any, root: int = 0) -> None:
-        """Collects every rank's `sendbuf`, in order, in `recvbuf` of rank `root`."""
-        self._gather("Gather", sendbuf, recvbuf, root)
-
-    def Gatherv(self, sendbuf: Any, recvbuf: Any, root: int = 0) -> None:
-        """As `Gather`, with counts and displacements in `recvbuf`."""
-        self._gather("Gatherv", sendbuf, recvbuf, root)
-
-    def Allgather(self, sendbuf: Any, recvbuf: Any) -> None:
-        """Collects every rank's `sendbuf`, in order, in `recvbuf` of every rank."""
-        self._gather("Allgather", sendbuf, recvbuf)
-
-    def Allgatherv(self, sendbuf: Any, recvbuf: Any) -> None:
-        """As `Allgather`, with counts and displacements in `recvbuf`."""
-        self._gather("Allgatherv", sendbuf, recvbuf)
-
-    def Alltoall(self, sendbuf: Any, recvbuf: Any) -> None:
-        """Sends part j of rank i's `sendbuf` to part i of rank j's `recvbuf`."""
-        self._alltoall("Alltoall", sendbuf, recvbuf)
-
-    def Alltoallv(self, sendbuf: Any, recvbuf: Any) -> None:
-        """As `Alltoall`, with counts and displacements in both buffers."""
-        self._alltoall("Alltoallv", sendbuf, recvbuf)
-
-    def Reduce(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM, root: int = 0) -> None:
-        """Combines every rank's `sendbuf` by `op`, into `recvbuf` of rank `root`."""
-
-        def blocks() -> Blocks:
-            return _terms(sendbuf, recvbuf) if root == self.rank else (blocks_of(sendbuf), None)
-
-        self._reduce("Reduce", op, sendbuf, blocks, root)
-
-    def Allreduce(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
-        """Combines every rank's `sendbuf` by `op`, into `recvbuf` of every rank."""
-        self._reduce("Allreduce", op, sendbuf, lambda: _terms(sendbuf, recvbuf))
-
-    def Scan(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
-        """Combines `sendbuf` of this rank and all lower ones by `op`, into `recvbuf`."""
-        self._reduce("Scan", op, sendbuf, lambda: _terms(sendbuf, recvbuf))
-
-    def Reduce_scatter_block(self, sendbuf: Any, recvbuf: Any, op: MPI.Op = MPI.SUM) -> None:
-        """Combines every rank's `sendbuf` by `op`, and gives each an equal part in `recvbuf`."""
-
-        def blocks() -> Blocks:
-            if _is_in_place(sendbuf):
-                terms = blocks_of(recvbuf, self.size, is_written=True)
-                return terms, terms[:1]
-            return blocks_of(sendbuf, self.size), _room(recvbuf)
-
-        self._reduce("Reduce_scatter_block", op, sendbuf, blocks)
-
-    def Reduce_scatter(
-        self, sendbuf: Any, recvbuf: Any, recvcounts: Sequence[int] | None = None, op: MPI.Op = MPI.SUM
-    ) -> None:
-        """As `Reduce_scatter_block`, with parts of the sizes in `recvcounts`.
-
-        Without `recvcounts`, each rank gets as much as its `recvbuf` holds.
+        It uses the same boards. For `MPI.UNDEFINED`, the result is `MPI.COMM_NULL`.
         """
 
-        def blocks() -> Blocks:
-            (terms,), (room,) = _terms(sendbuf, recvbuf)
-            if recvcounts is None and _is_in_place(sendbuf):
-                raise InputError("with MPI.IN_PLACE, give recvcounts")
-            if recvcounts is None:
-                return [terms], [room]
-            parts = blocks_of([terms, list(recvcounts)], self.size, is_vector=True)
-            return parts, [room[: len(parts[self.rank])]]
+        def make() -> PendingCall:
+            # Adding 0 makes a number of a condition such as `rank > 0`.
+            own = MPI.UNDEFINED if color == MPI.UNDEFINED else whole("color", color + 0, 0, _MAX_INT)
+            labels = (own, whole("key", key + 0, -_MAX_INT - 1, _MAX_INT))
+            return PendingCall(CollectiveCall("Split", self._group, labels=labels))
 
-        self._reduce("Reduce_scatter", op, sendbuf, blocks)
+        pending = self._collective("Split", make)
+        if color == MPI.UNDEFINED:
+            return MPI.COMM_NULL
+        keys = {rank: call.labels[1] for rank, call in enumerate(pending.peers) if call.labels[0] == color}
+        ranks = sorted(keys, key=keys.__getitem__)
+        part = copy.copy(self)
+        part.rank, part.size = ranks.index(self.rank), len(ranks)
+        part._group = Group(tuple(self._group.members[rank] for rank in ranks), pending.serial)
+        return part
+
+    def Dup(self) -> Any:
+        """A `Communicator` of the same ranks and boards, whose calls do not match those of this one."""
+        return self.Split(0, self.rank)
 
     def Send(self, buf: Any, dest: int, tag: int = 0) -> None:
         """Sends `buf` with a `tag`, and returns once rank `dest` has received it."""
@@ -210,31 +200,40 @@ class Communicator:
         status: MPI.Status | None = None,
     ) -> None:
         """A `Send` of `sendbuf` and a `Recv` into `recvbuf`, at once."""
+        self._check_usable()
         send = recv = None
         sent: list[Array] = []
         room: list[Array] = []
         if dest != MPI.PROC_NULL:
             if output_of(sendbuf):
                 raise InputError("a message is an array. Run the kernel first, with run()")
-            peer, tag = self._rank("dest", dest), whole("a tag", sendtag, 0, _MAX_TAG)
+            peer, tag = self._place("dest", dest), whole("a tag", sendtag, 0, _MAX_INT)
             send, sent = self._post(peer, tag, lambda: blocks_of(sendbuf))
         if source != MPI.PROC_NULL:
-            wanted_peer = ANY if source == MPI.ANY_SOURCE else self._rank("source", source)
-            wanted_tag = ANY if recvtag == MPI.ANY_TAG else whole("a tag", recvtag, 0, _MAX_TAG)
-            recv, room = self._post(wanted_peer, wanted_tag, lambda: _room(recvbuf))
-        pending = self._complete(PendingCall(MessageCall(send, recv) if send or recv else None, packed(sent)))
+            wanted_peer = ANY if source == MPI.ANY_SOURCE else self._place("source", source)
+            wanted_tag = ANY if recvtag == MPI.ANY_TAG else whole("a tag", recvtag, 0, _MAX_INT)
+            recv, room = self._post(wanted_peer, wanted_tag, lambda: blocks_of(recvbuf, is_written=True))
+        call = MessageCall(self._group, send, recv) if send or recv else None
+        pending = self._complete(PendingCall(call, packed(sent)))
         if message := pending.message:
             unpack(pending.received, [room[0].view(np.uint8)[: message.size]])
         if status is not None:
-            status.Set_source(message.source if message else MPI.PROC_NULL)
+            status.Set_source(self._group.members.index(message.source) if message else MPI.PROC_NULL)
             status.Set_tag(message.tag if message else MPI.ANY_TAG)
             status.Set_elements(MPI.BYTE, message.size if message else 0)
 
     def close(self) -> None:
-        """Waits for all ranks to close, since their messages may pass this rank's board, and stops it."""
+        """Waits for all ranks to close, since their messages may pass this rank's board, and stops it.
+
+        A communicator from `Split` or `Dup` only frees itself, and waits for nothing.
+        """
         self._close(None)
 
     Free = close
+
+    def __bool__(self) -> bool:
+        """False once it is freed, as in mpi4py."""
+        return not self._is_freed
 
     def __enter__(self) -> Self:
         return self
@@ -243,7 +242,8 @@ class Communicator:
         self._close(None if isinstance(error, SystemExit) and not error.code else error)
 
     def _close(self, error: BaseException | None) -> None:
-        if not self._owner.is_here:
+        self._is_freed = True
+        if self is not self._opener or not self._owner.is_here:
             return
         atexit.unregister(self._close_at_exit)
         self._progress.close(None if error is None else repr(error))
@@ -258,80 +258,27 @@ class Communicator:
     def _close_at_exit(self) -> None:
         self._close(getattr(sys, "last_value", None))
 
-    def _scatter(self, name: str, sendbuf: Any, recvbuf: Any, root: int) -> None:
-        def blocks() -> Blocks:
-            if root != self.rank:
-                return [], _room(recvbuf)
-            parts = blocks_of(sendbuf, self.size, is_vector=name.endswith("v"))
-            return parts, None if _is_in_place(recvbuf) else _room(recvbuf)
+    def _check_usable(self) -> None:
+        self._owner.check()
+        self._progress.check_open()
+        if self._is_freed:
+            raise InputError("this communicator is closed")
 
-        self._move(name, sendbuf, blocks, root)
+    def _collective(self, name: str, make: Callable[[], PendingCall]) -> PendingCall:
+        return self._complete(self._made(name, make))
 
-    def _gather(self, name: str, sendbuf: Any, recvbuf: Any, root: int | None = None) -> None:
-        def blocks() -> Blocks:
-            if root not in (self.rank, None):
-                return blocks_of(sendbuf), None
-            parts = blocks_of(recvbuf, self.size, is_vector=name.endswith("v"), is_written=True)
-            return [parts[self.rank]] if _is_in_place(sendbuf) else blocks_of(sendbuf), parts
-
-        self._move(name, sendbuf, blocks, root)
-
-    def _alltoall(self, name: str, sendbuf: Any, recvbuf: Any) -> None:
-        def blocks() -> Blocks:
-            is_vector = name.endswith("v")
-            parts = blocks_of(recvbuf, self.size, is_vector=is_vector, is_written=True)
-            return parts if _is_in_place(sendbuf) else blocks_of(
-                sendbuf, self.size, is_vector=is_vector
-            ), parts
-
-        self._move(name, sendbuf, blocks)
-
-    def _move(
-        self, name: str, sendbuf: object, blocks: Callable[[], Blocks], root: int | None = None
-    ) -> None:
+    def _made(self, name: str, make: Callable[[], PendingCall]) -> PendingCall:
         """A mistake in the arguments is told to the other ranks in place of the call, and raised on all."""
-        room = None
+        self._check_usable()
         try:
-            terms = "" if root is None else f"root={self._rank('root', root)}"
-            sent, room = blocks()
-            takes = None if room is None else _sizes(room)
-            pending = self._pending(
-                CollectiveCall(name, root or 0, _sizes(sent), takes, None, terms), sendbuf, sent
-            )
+            return make()
         except Exception as error:
-            pending = PendingCall(CollectiveCall(name, problem=self._problem(name, error)))
-        unpack(self._complete(pending).received, room or [])
+            return PendingCall(CollectiveCall(name, self._group, problem=self._problem(name, error)))
 
-    def _reduce(
-        self, name: str, op: MPI.Op, sendbuf: object, blocks: Callable[[], Blocks], root: int | None = None
-    ) -> None:
-        try:
-            rooted = "" if root is None else f", root={self._rank('root', root)}"
-            sent, room = blocks()
-            dtype = sent[0].dtype
-            reduction = MpiReduction.of(op, dtype)
-            if dtype.kind == "f" and self._unit != "float":
-                raise InputError("these units have no float part. Leave out collective='int'")
-            if room and room[0].dtype != dtype:
-                raise InputError(f"sendbuf has {dtype} and recvbuf has {room[0].dtype}. Give them one dtype")
-            if reduction.name.startswith("L") and output_of(sendbuf):
-                raise InputError(f"a stage's words reach the unit as they are. Use MPI.B{reduction.name[1:]}")
-            wide = [reduction.widened(block) for block in sent]
-            terms = f"{sum(map(len, sent)):,} of {dtype}, {reduction.name}{rooted}"
-            takes = None if room is None else (len(room[0]) * reduction.wide.itemsize,)
-            call = CollectiveCall(name, root or 0, _sizes(wide), takes, reduction.operation, terms)
-            pending = self._pending(call, sendbuf, wide)
-        except Exception as error:
-            pending = PendingCall(CollectiveCall(name, problem=self._problem(name, error)))
-        received = self._complete(pending).received
-        if room:
-            room[0][:] = received.view(reduction.wide)
-
-    def _pending(self, call: CollectiveCall, sendbuf: object, sent: Sequence[Array]) -> PendingCall:
-        if not (sent and (output := output_of(sendbuf))):
-            return PendingCall(call, packed(sent))
-        plan_of(output.stage.handle, self)
-        return PendingCall(replace(call, is_staged=True), output)
+    def _pending(self, name: str, share: Share) -> PendingCall:
+        if share.sent and (output := output_of(share.sendbuf)):
+            plan_of(output.stage.handle, self._opener)
+        return pending_of(name, self._group, self.rank, share, self._unit == "float")
 
     def _post(
         self, peer: int | None, tag: int | None, blocks: Callable[[], list[Array]]
@@ -348,24 +295,7 @@ class Communicator:
         return pending
 
     def _problem(self, name: str, error: Exception) -> str:
-        return f"{name} on rank {self.rank}: {error}"
+        return f"{name} on rank {self._opener.rank}: {error}"
 
-    def _rank(self, name: str, value: object) -> int:
-        return whole(name, value, 0, self.size - 1)
-
-
-def _is_in_place(spec: object) -> bool:
-    return spec is MPI.IN_PLACE or spec is None
-
-
-def _room(spec: object) -> list[Array]:
-    return blocks_of(spec, is_written=True)
-
-
-def _terms(sendbuf: object, recvbuf: object) -> tuple[list[Array], list[Array]]:
-    room = _room(recvbuf)
-    return room if _is_in_place(sendbuf) else blocks_of(sendbuf), room
-
-
-def _sizes(blocks: Sequence[Array]) -> tuple[int, ...]:
-    return tuple(block.nbytes for block in blocks)
+    def _place(self, name: str, rank: object) -> int:
+        return self._group.members[whole(name, rank, 0, self.size - 1)]

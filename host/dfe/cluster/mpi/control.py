@@ -1,4 +1,4 @@
-"""All that MPI itself carries: lengths, counters and errors, but never a buffer."""
+"""All that MPI itself carries: lengths, digests, counters and errors, but never a buffer."""
 
 import contextlib
 import os

@@ -1,0 +1,148 @@
+"""What the boards do for a collective of some of their ranks. Pure."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from dfe.cluster.mpi.calls import CollectiveCall, words_of
+from dfe.data.bits import Array
+from dfe.errors import InputError
+from dfe.ring import step_tables
+from dfe.ring.buffers import check_size
+from dfe.ring.step_tables import EAST, WEST, PortMove, Program
+
+T = TypeVar("T")
+
+
+class Plan(NamedTuple):
+    """A collective as a program. The boards take and give blocks from west to east, and not by rank."""
+
+    program: Program
+    order: list[int]
+    """The group's ranks, west to east."""
+    departures: list[list[int]]
+    """The bytes of the blocks that each rank sends: one, or one for each rank."""
+    arrivals: list[list[int]]
+    """Those of the blocks that come to each rank."""
+
+    def in_chain_order(self, rank: int, words: Array) -> Array:
+        """What a rank sends, as its board takes it."""
+        return _reordered(words, self.departures[rank], self.order)
+
+    def in_rank_order(self, rank: int, words: Array) -> Array:
+        """What a rank's board gave, as the rank expects it."""
+        return _reordered(words, _by_place(self.arrivals[rank], self.order), np.argsort(self.order).tolist())
+
+
+def check_alike(calls: Sequence[CollectiveCall]) -> None:
+    """Raises `InputError` unless the calls of a group's ranks make one collective."""
+    if problem := next((call.problem for call in calls if call.problem), None):
+        raise InputError(problem)
+    if len(set(map(str, calls))) > 1:
+        places = calls[0].group.members
+        listed = "; ".join(f"rank {place} is in {call}" for place, call in zip(places, calls, strict=True))
+        raise InputError(f"the ranks' calls differ: {listed}. Make the same call on all")
+
+
+def plan_for(calls: Sequence[CollectiveCall], chain_size: int) -> Plan:
+    """The plan for calls that are alike. Raises `InputError` if their buffers disagree."""
+    first, members = calls[0], calls[0].group.members
+    order = sorted(range(len(calls)), key=members.__getitem__)
+    departures = _departures(calls)
+    arrivals = _arrivals(first, departures)
+    for rank, (call, sizes) in enumerate(zip(calls, arrivals, strict=True)):
+        if call.takes is not None and list(call.takes) != sizes:
+            raise InputError(
+                f"{call.name}{call.group.suffix}: rank {members[rank]} is sent {_listed(sizes)} bytes, "
+                f"and expects {_listed(call.takes)}. Make the buffers and counts agree"
+            )
+        check_size(sum(map(words_of, sizes)))
+        if call.is_staged and len(departures[rank]) > 1 and not call.group.is_in_chain_order:
+            raise InputError(
+                f"{call}: a stage's blocks leave from west to east, and these ranks are in another order. "
+                "Run the kernel first, with run()"
+            )
+    words = [[words_of(size) for size in _by_place(departures[rank], order)] for rank in order]
+    program = _program(first.pattern, order.index(first.root), words)
+    return Plan(_embedded(program, sorted(members), chain_size), order, departures, arrivals)
+
+
+def _departures(calls: Sequence[CollectiveCall]) -> list[list[int]]:
+    """The terms of a `Reduce_scatter` are cut by what the ranks expect, since they need not give counts."""
+    sizes = [list(call.gives) for call in calls]
+    if "reduce_scatter" not in calls[0].name.lower():
+        return sizes
+    shares = [(call.takes or [0])[0] for call in calls]
+    if sum(shares) != sum(sizes[0]) or any(own != shares for own in sizes if len(own) > 1):
+        raise InputError(
+            f"{calls[0]}: the ranks expect {_listed(shares)} bytes, "
+            f"and the first gives {_listed(sizes[0])}. Make the buffers and counts agree on all"
+        )
+    return [shares] * len(calls)
+
+
+def _arrivals(call: CollectiveCall, sizes: list[list[int]]) -> list[list[int]]:
+    match call.pattern:
+        case "Bcast":
+            return [sizes[call.root]] * len(sizes)
+        case "Scatter" | "Reduce_scatter":
+            return [[block] for block in sizes[call.root]]
+        case "Gather" | "Allgather":
+            arrivals = [[own for (own,) in sizes]] * len(sizes)
+        case "Alltoall":
+            return [list(column) for column in zip(*sizes, strict=True)]
+        case _:
+            arrivals = sizes
+    is_rooted = call.pattern in ("Gather", "Reduce")
+    return [[] if is_rooted and rank != call.root else own for rank, own in enumerate(arrivals)]
+
+
+def _program(pattern: str, root: int, words: list[list[int]]) -> Program:
+    """For a chain of the group's boards alone."""
+    size = len(words)
+    targets = [root] if pattern in ("Gather", "Reduce") else range(size)
+    match pattern:
+        case "Bcast":
+            return step_tables.bcast(size, root, words[root][0])
+        case "Scatter":
+            return step_tables.scatter(root, words[root])
+        case "Gather" | "Allgather":
+            return step_tables.gather(targets, [own for (own,) in words])
+        case "Alltoall":
+            return step_tables.alltoall(words)
+        case "Scan":
+            return step_tables.scan(size, words[0][0])
+        case "Reduce_scatter":
+            return step_tables.reduce(size, [([rank], share) for rank, share in enumerate(words[0])])
+    return step_tables.reduce(size, [(targets, words[0][0])])
+
+
+def _embedded(program: Program, places: Sequence[int], chain_size: int) -> Program:
+    """A program on these places of a longer chain. Boards between them pass all words on, as a link does."""
+    whole: Program = [[] for _ in range(chain_size)]
+    for place, moves in zip(places, program, strict=True):
+        whole[place] = moves
+    for west, east in itertools.pairwise(places):
+        for place in range(west + 1, east):
+            whole[place] = [
+                PortMove(WEST, (EAST,), step_tables.words_to(EAST, whole[west])),
+                PortMove(EAST, (WEST,), step_tables.words_to(WEST, whole[east])),
+            ]
+    return whole
+
+
+def _by_place(blocks: list[T], order: Sequence[int]) -> list[T]:
+    return [blocks[rank] for rank in order] if len(blocks) > 1 else blocks
+
+
+def _reordered(words: Array, sizes: Sequence[int], order: list[int]) -> Array:
+    if len(sizes) < 2 or order == sorted(order):
+        return words
+    ends = list(itertools.accumulate(map(words_of, sizes)))
+    return np.concatenate(_by_place(np.split(words, ends[:-1]), order))
+
+
+def _listed(sizes: Sequence[int]) -> str:
+    return " + ".join(f"{size:,}" for size in sizes)
