@@ -91,6 +91,11 @@ def reductions(comm, dtype, op, n, same=same):
 
 def everything():
     with Communicator() as comm:
+        blocks = data(2000 * size, np.int32)
+        same(comm, "Alltoall", blocks, data(2000 * size, np.int32, 1))
+        if rank == 0:
+            with dfe.Ring("emu", size=size) as ring:
+                assert comm.cycles == ring.alltoall([blocks] * size).cycles
         for dtype, n in [(np.int32, 700), (np.uint8, 5), (np.complex128, 1), (np.float32, 0)]:
             moves(comm, dtype, n)
         reductions(comm, np.int32, MPI.SUM, 300)
@@ -256,6 +261,11 @@ def kernels():
         comm.Alltoall(scaled, parts)
         world.Alltoall((rank - 2) * x, expected)
         assert np.array_equal(parts, expected)
+        for name in ("Alltoall", "Scatter"):
+            room = slice(len(x) // (size if name == "Scatter" else 1))
+            getattr(comm, name)(scaled if rank == 0 else (rank - 2) * x, parts[room])
+            getattr(world, name)((rank - 2) * x, expected[room])
+            assert np.array_equal(parts, expected)
         short = comm.stage("scale", x[: -1 if rank else None], scalars={"gain": 1}, count=len(x))
         with pytest.raises(dfe.RunError, match="scale is short of its count"):
             comm.Allreduce(short, total)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import pickle
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from mpi4py import MPI
@@ -48,6 +48,12 @@ class ControlChannel:
                 raise self._shared
             gathered += sent
         return gathered
+
+    def agree(self, work_out: Callable[[], T]) -> T:
+        """The value that rank 0 works out, on every rank."""
+        with self.together():
+            (value,) = self.allgather([] if self.rank else [work_out()])
+        return value
 
     @contextlib.contextmanager
     def together(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """What the boards do for a collective of some of their ranks. Pure."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,10 +10,16 @@ from dfe.cluster.mpi.calls import CollectiveCall, words_of
 from dfe.data.bits import Array
 from dfe.errors import InputError
 from dfe.ring import step_tables
+from dfe.ring.block_exchange import BlockExchange, from_root, to_root
+from dfe.ring.block_schedule import RankOrder
 from dfe.ring.buffers import check_size
 from dfe.ring.step_tables import EAST, WEST, PortMove, Program
+from dfe.transport import NeighbourLink
 
 T = TypeVar("T")
+
+Agree = Callable[[Callable[[], BlockExchange]], BlockExchange]
+"""Gives all ranks what one of them works out."""
 
 
 class Plan(NamedTuple):
@@ -26,13 +32,19 @@ class Plan(NamedTuple):
     """The bytes of the blocks that each rank sends: one, or one for each rank."""
     arrivals: list[list[int]]
     """Those of the blocks that come to each rank."""
+    exchange: BlockExchange | None
+    """The order in which blocks travel, if each goes to one rank."""
 
     def in_chain_order(self, rank: int, words: Array) -> Array:
         """What a rank sends, as its board takes it."""
-        return _reordered(words, self.departures[rank], self.order)
+        words = _reordered(words, self.departures[rank], self.order)
+        return self.exchange.sent(self.order.index(rank), words) if self.exchange else words
 
-    def in_rank_order(self, rank: int, words: Array) -> Array:
-        """What a rank's board gave, as the rank expects it."""
+    def in_rank_order(self, rank: int, words: Array, sent: Array | None) -> Array:
+        """What a rank's board gave, as the rank expects it, with any block of `sent` that it kept."""
+        if self.exchange:
+            own = None if sent is None else _reordered(sent, self.departures[rank], self.order)
+            words = self.exchange.received(self.order.index(rank), words, own)
         return _reordered(words, _by_place(self.arrivals[rank], self.order), np.argsort(self.order).tolist())
 
 
@@ -46,7 +58,7 @@ def check_alike(calls: Sequence[CollectiveCall]) -> None:
         raise InputError(f"the ranks' calls differ: {listed}. Make the same call on all")
 
 
-def plan_for(calls: Sequence[CollectiveCall], chain_size: int) -> Plan:
+def plan_for(calls: Sequence[CollectiveCall], chain_size: int, agree: Agree) -> Plan:
     """The plan for calls that are alike. Raises `InputError` if their buffers disagree."""
     first, members = calls[0], calls[0].group.members
     order = sorted(range(len(calls)), key=members.__getitem__)
@@ -65,8 +77,13 @@ def plan_for(calls: Sequence[CollectiveCall], chain_size: int) -> Plan:
                 "Run the kernel first, with run()"
             )
     words = [[words_of(size) for size in _by_place(departures[rank], order)] for rank in order]
-    program = _program(first.pattern, order.index(first.root), words)
-    return Plan(_embedded(program, sorted(members), chain_size), order, departures, arrivals)
+    root, exchange = order.index(first.root), None
+    if first.pattern in ("Scatter", "Gather", "Alltoall"):
+        staged = frozenset(place for place, rank in enumerate(order) if calls[rank].is_staged)
+        # The search for an order compares floats, so hosts that each made it could differ.
+        exchange = agree(lambda: _exchange(first.pattern, root, words, staged))
+    program = exchange.program if exchange else _program(first.pattern, root, words)
+    return Plan(_embedded(program, sorted(members), chain_size), order, departures, arrivals, exchange)
 
 
 def _departures(calls: Sequence[CollectiveCall]) -> list[list[int]]:
@@ -99,19 +116,26 @@ def _arrivals(call: CollectiveCall, sizes: list[list[int]]) -> list[list[int]]:
     return [[] if is_rooted and rank != call.root else own for rank, own in enumerate(arrivals)]
 
 
+def _exchange(pattern: str, root: int, words: list[list[int]], staged: frozenset[int]) -> BlockExchange:
+    match pattern:
+        case "Scatter":
+            blocks = from_root(root, words[root])
+        case "Gather":
+            blocks = to_root(root, [own for (own,) in words])
+        case _:
+            blocks = words
+    return BlockExchange.planned(blocks, RankOrder(staged), NeighbourLink())
+
+
 def _program(pattern: str, root: int, words: list[list[int]]) -> Program:
     """For a chain of the group's boards alone."""
     size = len(words)
-    targets = [root] if pattern in ("Gather", "Reduce") else range(size)
+    targets = [root] if pattern == "Reduce" else range(size)
     match pattern:
         case "Bcast":
             return step_tables.bcast(size, root, words[root][0])
-        case "Scatter":
-            return step_tables.scatter(root, words[root])
-        case "Gather" | "Allgather":
+        case "Allgather":
             return step_tables.gather(targets, [own for (own,) in words])
-        case "Alltoall":
-            return step_tables.alltoall(words)
         case "Scan":
             return step_tables.scan(size, words[0][0])
         case "Reduce_scatter":

@@ -200,7 +200,7 @@ class ProgressEngine:
     def _transfer(self, pending: PendingCall, calls: Sequence[CollectiveCall]) -> None:
         """Every board takes part. Only a member with another to its west has anything to combine."""
         place, members = self._control.rank, calls[0].group.members
-        plan = plan_for(calls, self._control.size)
+        plan = plan_for(calls, self._control.size, self._control.agree)
         staged = [member for member, call in zip(members, calls, strict=True) if call.is_staged]
         if place not in members:
             self._run(plan.program, no_words(), None, staged)
@@ -212,10 +212,11 @@ class ProgressEngine:
             calls[0].reduction if place > min(members) else None,
             staged,
         )
+        words = plan.in_rank_order(rank, words, None if isinstance(sent, StageOutput) else sent)
         if pending.store:
-            pending.store(plan.in_rank_order(rank, words))
+            pending.store(words)
         else:
-            pending.received, pending.arrivals = plan.in_rank_order(rank, words), plan.arrivals[rank]
+            pending.received, pending.arrivals = words, plan.arrivals[rank]
 
     def _deliver(self, pending: PendingCall, found: list[MatchedMessage]) -> None:
         rank, call = self._control.rank, pending.call
