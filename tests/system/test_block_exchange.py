@@ -102,3 +102,39 @@ def test_the_largest_exchange_fits_the_tables(size, rng):
 
 def test_the_model_is_within_5_percent_of_the_rtl(rng):
     assert max(error for size in (2, 5) for _, error in errors(size, rng, 4096)) <= 0.05
+
+
+def test_blocks_in_pieces_take_turns(ring, rng):
+    counts = rng.integers(0, 900, (4, 4))
+    blocks, order = random_blocks(counts, rng), ring.block_order(counts, piece_words=200)
+    turns = [
+        in_order([[block[start : start + 200] for block in row] for row in blocks], order)
+        for start in range(0, 900, 200)
+    ]
+    sent, expected = (list(map(np.concatenate, zip(*end, strict=True))) for end in zip(*turns, strict=True))
+    assert_same(ring.alltoallv(sent, counts, order=order, piece_words=200, stall=0.2).data, expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"piece_words": 0}, "piece_words must be from 1"),
+        ({"piece_words": 1}, "Raise piece_words"),
+        ({"piece_words": 10}, "Raise piece_words"),
+        ({"piece_words": 10, "order": None}, "needs an order"),
+        ({"packet_words": 24}, "a power of two"),
+        ({"packet_words": 512}, "packet_words must be from 2 to 256"),
+    ],
+)
+def test_pieces_and_packets_that_a_unit_cannot_make_are_refused(ring, options, message):
+    with pytest.raises(dfe.InputError, match=message):
+        ring.alltoall(np.zeros((4, 4000), np.int32), **{"order": ring.block_order(1000), **options})
+
+
+def test_allgather_is_the_same_between_hosts_and_with_kernels(ring, rng):
+    x = rng.integers(0, 99, (4, 2000), np.int32)
+    hosts = ring.allgather(x)
+    assert hosts.cycles < 1.15 * 3 * 2000
+    mixed = [ring.stage(0, "loopback", x[0], count=2000), *x[1:]]
+    for result in (hosts, ring.allgather(mixed), ring.allgather(x, then="loopback")):
+        assert_same(result.data, [x.ravel()] * 4)

@@ -1,4 +1,4 @@
-"""The order in which blocks travel when each has one source and one destination, as in `alltoall`.
+"""The order in which blocks travel in `alltoall`, `allgather`, `scatter` and `gather`.
 
 Any order is right, and none can deadlock. A good one keeps the busiest link at work from start to end.
 """
@@ -23,6 +23,7 @@ MIN_PIECE_WORDS = 256
 CLOSE_ENOUGH = 1.03
 """Blocks are cut no finer once their packing is within this of the bound."""
 GREEDY_TRIES = 32
+TIMED_TURNS = 8
 SEARCH_HOPS = 150_000
 """How many hops of pieces the search for a better order may time. That is about a tenth of a second."""
 
@@ -33,6 +34,13 @@ class Piece(NamedTuple):
     source: int
     dest: int
     words: int
+    is_copied: bool = False
+    """Whether each rank on its way gets it too."""
+
+    @property
+    def targets(self) -> range:
+        way = 1 if self.dest > self.source else -1
+        return range(self.source + way if self.is_copied else self.dest, self.dest + way, way)
 
 
 class RankOrder(NamedTuple):
@@ -67,16 +75,24 @@ def schedule(
     return tuple(order)
 
 
+@lru_cache(maxsize=64)
+def repeating(size: int, pieces: tuple[Piece, ...], link: NeighbourLink) -> tuple[Piece, ...]:
+    """The pieces in an order to go through again and again, in which none waits long for the last turn's."""
+    order = list(schedule(size, pieces, RankOrder(), link, may_cut=False))
+    return tuple(_improved(size, order, RankOrder(), link, TIMED_TURNS)) if order else ()
+
+
 def cycles(size: int, order: Sequence[Piece], link: NeighbourLink) -> int:
     """A model's cycles from the first word into a unit to the last one out, with FIFOs that never fill."""
     return round(max(_arrivals(size, order, _segment(size, order), link), default=0))
 
 
 def _resources(size: int, piece: Piece) -> list[int]:
-    """Its source's local input, its destination's local output, and the links between, each by a number."""
-    source, dest, _ = piece
+    """Its source's local input, its targets' local outputs, and the links between, each by a number."""
+    source, dest = piece.source, piece.dest
     links = (3 if dest > source else 2) * size
-    return [source, size + dest, *range(links + min(source, dest), links + max(source, dest))]
+    outputs = (size + target for target in piece.targets)
+    return [source, *outputs, *range(links + min(source, dest), links + max(source, dest))]
 
 
 def _loads(size: int, pieces: Sequence[Piece]) -> Counter[int]:
@@ -160,15 +176,18 @@ def _arrivals(size: int, order: Sequence[Piece], segment: int, link: NeighbourLi
     hop_cycles, word_cycles = link.latency_cycles + HOP_CYCLES, link.word_cycles
     # By rank, for the local side and then for each direction of travel.
     inputs, outputs, links = ([[0.0] * size for _ in range(3)] for _ in range(3))
-    for source, dest, words in order:
+    for source, dest, words, is_copied in order:
         way = 1 if dest > source else -1
         packet = min(words, segment)
         stream_cycles = (words + math.ceil(words / segment)) * word_cycles
         head = tail = 0.0
         free, taken, sent = inputs[0], outputs[way], links[way]
         for rank in range(source, dest, way):
-            start = max(head, free[rank], taken[rank])
+            is_target = is_copied and rank != source
+            start = max(head, free[rank], taken[rank], outputs[0][rank] if is_target else 0)
             free[rank] = taken[rank] = end = max(start + words + 1, tail)
+            if is_target:
+                outputs[0][rank] = end
             leaves = max(start + packet, sent[rank])
             sent[rank] = max(leaves + stream_cycles, end + packet * word_cycles)
             head, tail, free = leaves + hop_cycles, sent[rank] + hop_cycles, inputs[way]
@@ -176,19 +195,21 @@ def _arrivals(size: int, order: Sequence[Piece], segment: int, link: NeighbourLi
     return outputs[0]
 
 
-def _improved(size: int, order: list[Piece], fixed: RankOrder, link: NeighbourLink) -> list[Piece]:
+def _improved(
+    size: int, order: list[Piece], fixed: RankOrder, link: NeighbourLink, turns: int = 1
+) -> list[Piece]:
     """Hill climbing: moves one piece at a time. It is seeded, so every process finds the same order."""
-    segment, chance = _segment(size, order), random.Random(0)
+    segment, chance = _segment(size, order * turns), random.Random(0)
 
-    def cost(trial: Sequence[Piece]) -> float:
-        return sum(arrival**8 for arrival in _arrivals(size, trial, segment, link))
+    def cost(trial: list[Piece]) -> float:
+        return sum(arrival**8 for arrival in _arrivals(size, trial * turns, segment, link))
 
     def keeps_places(moved: Piece, passed: Sequence[Piece]) -> bool:
         queues = set(_queues(moved, fixed))
         return not queues or all(queues.isdisjoint(_queues(piece, fixed)) for piece in passed)
 
     best = cost(order)
-    hops = sum(abs(piece.dest - piece.source) + 1 for piece in order)
+    hops = turns * sum(abs(piece.dest - piece.source) + 1 for piece in order)
     for _ in range(min(SEARCH_HOPS // hops, 4 * len(order) ** 2)):
         old, new = (int(chance.random() * len(order)) for _ in range(2))
         if keeps_places(order[old], order[old + 1 : new + 1] + order[new:old]):

@@ -1,6 +1,7 @@
 """The collective units of a ring, as stages: three ports on each board."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
@@ -14,10 +15,10 @@ from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface, StreamField, StreamPorts
 from dfe.kernel.port import KernelPort
 from dfe.kernel.spec import KernelSpec
-from dfe.protocol.collective import CollectiveSide, ReduceNumber, ReduceOperator
+from dfe.protocol.collective import MODE, CollectiveSide, ReduceNumber, ReduceOperator
 from dfe.ring import step_tables
 from dfe.ring.buffers import WORD, CollectiveBuffer, is_whole_words
-from dfe.ring.stage import StageOutput, StagePlan
+from dfe.ring.stage import StageOutput, StagePlan, with_writers
 from dfe.ring.step_tables import EAST, LOCAL, WEST, Program
 from dfe.runtime.options import MAX_SEED, RunOptions, TimingOptions
 from dfe.runtime.preparation import prepare
@@ -79,13 +80,16 @@ def unit_ports(
     reduction: tuple[ReduceOperator, ReduceNumber] | None,
     options: TimingOptions,
     feeds_kernels: bool,
+    segment: int | None = None,
 ) -> list[dict[CollectiveSide, CollectivePort]]:
     """The ports of each rank, joined to its buffer and to its neighbours."""
     for name in options:
         if name not in TimingOptions.__annotations__:
-            raise InputError(unknown_name("option", name, [*TimingOptions.__annotations__, "then"]))
+            raise InputError(
+                unknown_name("option", name, [*TimingOptions.__annotations__, "then", "packet_words"])
+            )
     seed = whole("seed", options.get("seed") or 0, 0, MAX_SEED)
-    segment = step_tables.segment_words(program)
+    segment = segment or step_tables.segment_words(program)
     ranks: list[dict[CollectiveSide, CollectivePort]] = []
     for rank, (moves, buffer) in enumerate(zip(program, buffers, strict=True)):
         op, number = reduction if reduction and rank else (ReduceOperator.NONE, ReduceNumber.UNSIGNED)
@@ -105,3 +109,14 @@ def unit_ports(
     for west, east in itertools.pairwise(ranks):
         east[WEST].links[0], west[EAST].links[0] = StageOutput(west[EAST], 0), StageOutput(east[WEST], 0)
     return ranks
+
+
+def cut_unread_frames(ends: Sequence[StagePlan], segment: int) -> None:
+    """Has a unit send each segment at once to kernels that take single words and cannot see a frame's end."""
+    readers = defaultdict(list)
+    for stage in with_writers(ends):
+        for number, (writer, _) in stage.links.items():
+            readers[writer].append(stage.request.kernel.interface.inputs[number])
+    for port, streams in readers.items():
+        if isinstance(port, CollectivePort) and all(s.width == 32 and not s.has_frames for s in streams):
+            port.table = [port.table[0] | MODE.pack(segment=segment - 1), *port.table[1:]]

@@ -12,6 +12,7 @@ from dfe.board import Result
 from dfe.errors import InputError
 from dfe.image.image import Collective
 from dfe.protocol.collective import ReduceNumber, ReduceOperator
+from dfe.protocol.packet import MAX_PACKET_WORDS
 from dfe.ring import step_tables
 from dfe.ring.block_exchange import (
     BlockExchange,
@@ -33,7 +34,7 @@ from dfe.ring.buffers import (
     reduction_of,
     rows_of,
 )
-from dfe.ring.collective_unit import CollectivePort, unit_ports
+from dfe.ring.collective_unit import CollectivePort, cut_unread_frames, unit_ports
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, StageOutput, StagePlan, make_stage, plan_of
 from dfe.ring.step_tables import LOCAL, Program
@@ -43,7 +44,6 @@ from dfe.runtime.value_checks import whole
 from dfe.transport import NeighbourLink
 
 Counts = Sequence[int] | np.ndarray[Any, Any]
-Order = Sequence[tuple[int, int]]
 
 
 class CollectiveOptions(TimingOptions, total=False):
@@ -51,6 +51,17 @@ class CollectiveOptions(TimingOptions, total=False):
 
     then: KernelLike | Callable[[int, Any], Stage] | None
     """A kernel for what each rank receives, or a function of (rank, received) that makes a stage of it."""
+    packet_words: int | None
+    """The length of the packets between units, a power of two. By default it suits one long message."""
+
+
+class ExchangeOptions(CollectiveOptions, total=False):
+    """The keywords of `alltoall` and `alltoallv`."""
+
+    order: Sequence[tuple[int, int]] | None
+    """From `block_order`. Buffers and results have their blocks in this order, and not in rank order."""
+    piece_words: int | None
+    """With `order`: each block gives at most this many words in its turn, and the order is repeated."""
 
 
 class CollectiveMethods(ABC):
@@ -124,41 +135,36 @@ class CollectiveMethods(ABC):
     def allgather(self, buffers: object, **options: Unpack[CollectiveOptions]) -> RingResult:
         """Gives every rank all buffers, joined in rank order."""
         given = self._alike(buffers)
+        if self._rank_order(given, options) == RankOrder():
+            return self._placed(BlockExchange.gathered(self.size, given[0].words, self._link), given, options)
         program = step_tables.gather(range(self.size), [buffer.words for buffer in given])
         return self._collect(program, given, options)
 
-    def alltoall(
-        self, buffers: object, *, order: Order | None = None, **options: Unpack[CollectiveOptions]
-    ) -> RingResult:
-        """Cuts each buffer into equal parts. Rank `r` gets part `r` of each, joined in rank order.
-
-        With an `order` from `block_order`, both buffers and results have their parts in that order instead.
-        """
+    def alltoall(self, buffers: object, **options: Unpack[ExchangeOptions]) -> RingResult:
+        """Cuts each buffer into equal parts. Rank `r` gets part `r` of each, joined in rank order."""
         given = self._alike(buffers)
         words = [parts_of(buffer, self.size, None, rank) for rank, buffer in enumerate(given)]
-        return self._exchange(words, given, options, order)
+        return self._alltoall(words, given, options)
 
     def alltoallv(
-        self,
-        buffers: object,
-        counts: Sequence[Counts],
-        *,
-        order: Order | None = None,
-        **options: Unpack[CollectiveOptions],
+        self, buffers: object, counts: Sequence[Counts], **options: Unpack[ExchangeOptions]
     ) -> RingResult:
         """Like `alltoall`, but rank `s` has `counts[s][r]` elements for rank `r`."""
         given, rows = buffers_of(buffers, self, self.size), rows_of(counts, self.size)
         words = [parts_of(buffer, self.size, rows[rank], rank) for rank, buffer in enumerate(given)]
-        return self._exchange(words, given, options, order)
+        return self._alltoall(words, given, options)
 
-    def block_order(self, words: int | Sequence[Counts]) -> list[tuple[int, int]]:
+    def block_order(
+        self, words: int | Sequence[Counts], piece_words: int | None = None
+    ) -> list[tuple[int, int]]:
         """A fast `order` for `alltoall` between kernels: each block as its source and its destination.
 
         `words` is the length of every block in 32-bit words, or `words[s][r]` is that from `s` to `r`.
+        `piece_words` is as the collective will have it.
         """
         rows = [[words] * self.size] * self.size if isinstance(words, int | np.integer) else words
         lengths = [counts_of(row, self.size) for row in rows_of(rows, self.size)]
-        return block_order(lengths, self._link)
+        return block_order(lengths, piece_words, self._link)
 
     def reduce(
         self, buffers: object, op: str = "sum", root: int = 0, **options: Unpack[CollectiveOptions]
@@ -191,27 +197,40 @@ class CollectiveMethods(ABC):
         program = step_tables.scan(self.size, given[0].words)
         return self._collect(program, given, options, reduction_of(op, given[0].dtype), given[0].shape)
 
-    def _exchange(
-        self,
-        words: BlockWords,
-        buffers: Sequence[CollectiveBuffer],
-        options: CollectiveOptions,
-        order: Order | None = None,
+    def _alltoall(
+        self, words: BlockWords, buffers: Sequence[CollectiveBuffer], options: ExchangeOptions
     ) -> RingResult:
-        """Hosts send and place blocks in any order. Kernels need rank order, or else the caller's."""
+        order, piece_words = options.pop("order", None), options.pop("piece_words", None)
         if order is not None:
-            return self._collect(program_in_order(words, order), buffers, options)
+            return self._collect(program_in_order(words, order, piece_words), buffers, options)
+        if piece_words is not None:
+            raise InputError("piece_words needs an order. Pass order=ring.block_order(...)")
+        return self._exchange(words, buffers, options)
+
+    def _exchange(
+        self, words: BlockWords, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions
+    ) -> RingResult:
+        exchange = BlockExchange.planned(words, self._rank_order(buffers, options), self._link)
+        return self._placed(exchange, buffers, options)
+
+    def _rank_order(self, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions) -> RankOrder:
+        """Hosts send and place blocks in any order. Kernels need rank order."""
+        staged = (rank for rank, buffer in enumerate(buffers) if isinstance(buffer.content, StageOutput))
+        return RankOrder(
+            frozenset(staged), frozenset(() if options.get("then") is None else range(self.size))
+        )
+
+    def _placed(
+        self, exchange: BlockExchange, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions
+    ) -> RingResult:
         ranks = range(self.size)
-        staged = frozenset(rank for rank in ranks if isinstance(buffers[rank].content, StageOutput))
-        fixed = RankOrder(staged, frozenset(() if options.get("then") is None else ranks))
-        exchange = BlockExchange.planned(words, fixed, self._link)
         own = [buffer.content if isinstance(buffer.content, np.ndarray) else None for buffer in buffers]
         sent = [
             buffer if array is None else replace(buffer, content=exchange.sent(rank, array))
             for rank, buffer, array in zip(ranks, buffers, own, strict=True)
         ]
         result = self._collect(exchange.program, sent, options)
-        if fixed.dests:
+        if exchange.fixed.dests:
             return result
         placed = (exchange.received(r, np.frombuffer(result.data[r], WORD), own[r]) for r in ranks)
         return replace(result, data=[np.frombuffer(array, buffers[0].dtype) for array in placed])
@@ -237,10 +256,13 @@ class CollectiveMethods(ABC):
                 "this ring's collective unit has no float part. Make the ring with collective='float'"
             )
         then = options.pop("then", None)
-        ranks = unit_ports(self, program, buffers, reduction, options, feeds_kernels=then is not None)
+        segment = _segment(options.pop("packet_words", None), program)
+        ranks = unit_ports(self, program, buffers, reduction, options, then is not None, segment)
         if then is not None and not callable(then):
             then = as_kernel(then)
         ends = [self._end(ports[LOCAL], then) for ports in ranks]
+        if then is not None:
+            cut_unread_frames(ends, segment)
         results = self._execute([*(port for ports in ranks for port in ports.values()), *ends])
         data = []
         for end, moves in zip(ends, program, strict=True):
@@ -280,3 +302,11 @@ class CollectiveMethods(ABC):
             raise InputError(
                 "this ring's images have no collective unit. Make the ring without collective=None"
             )
+
+
+def _segment(packet_words: object, program: Program) -> int:
+    if packet_words is None:
+        return step_tables.segment_words(program)
+    if (words := whole("packet_words", packet_words, 2, MAX_PACKET_WORDS)).bit_count() > 1:
+        raise InputError(f"packet_words must be a power of two, not {words}")
+    return words

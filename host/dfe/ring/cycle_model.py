@@ -13,7 +13,7 @@ FOLD_CYCLES = 3
 """What an integer operator adds to a hop."""
 
 _CUT_IN_PARTS = ("scatter", "reduce_scatter", "alltoall")
-_EXCHANGES = ("scatter", "gather", "alltoall")
+_EXCHANGES = ("scatter", "gather", "allgather", "alltoall")
 
 
 def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) -> int:
@@ -28,7 +28,6 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
     # The most that one link carries, and how many links are used, counting each direction.
     loads = {
         "bcast": (part, hops),
-        "allgather": (hops * part, 2 * hops),
         "reduce": (part, hops + east),
         "allreduce": (part, 2 * hops),
         "reduce_scatter": (words, 2 * hops),
@@ -40,6 +39,8 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
         raise InputError(f"{words:,} elements do not divide among {size} ranks")
     if not part:
         return 0
+    if name == "allgather":
+        return block_schedule.cycles(size, BlockExchange.gathered(size, part, link).pieces, link)
     if name in _EXCHANGES:
         row = [part] * size
         blocks = {"scatter": from_root(root, row), "gather": to_root(root, row), "alltoall": [row] * size}
@@ -59,8 +60,6 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
     match name:
         case "bcast":
             ways = [path(longer, part)]
-        case "allgather":
-            ways = [path(hops, hops * part) + path(hops, part)]
         case "reduce":
             ways = [path(hops + east, part) + folds]
         case "allreduce":

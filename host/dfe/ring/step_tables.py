@@ -48,13 +48,18 @@ def send(size: int, source: int, dest: int, words: int) -> Program:
 
 
 def exchange(size: int, messages: Iterable[tuple[int, int, int]]) -> Program:
-    """Several sends at once, each as its source, its destination and its words.
+    """Several sends at once, each as its source, its destination and its words."""
+    return multicast(size, [(source, [dest], words) for source, dest, words in messages])
+
+
+def multicast(size: int, blocks: Iterable[tuple[int, Sequence[int], int]]) -> Program:
+    """Several blocks at once, each as its source, its targets and its words.
 
     Each has moves of its own if the tables have room, so that its last packet waits for no other.
     """
-    transfers = [_BlockTransfer(source, [dest], words) for source, dest, words in messages]
-    program = _program(size, transfers, merges=False)
-    return program if all(map(_fits, program)) else _program(size, transfers)
+    listed = [_BlockTransfer(*block) for block in blocks]
+    program = _program(size, listed, merges=False)
+    return program if fits(program) else _program(size, listed)
 
 
 def bcast(size: int, root: int, words: int) -> Program:
@@ -150,10 +155,11 @@ def _folded(rank: int) -> CollectiveSide:
     return WEST if rank else LOCAL
 
 
-def _fits(moves: Sequence[PortMove]) -> bool:
+def fits(program: Program) -> bool:
     """Whether each table holds its steps, between its mode and its 0."""
     return all(
         sum(-(-move.words // MAX_STEP_WORDS) for move in moves if move.source == side) <= TABLE_WORDS - 2
+        for moves in program
         for side in CollectiveSide
     )
 

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     arrivals: list[list[int]]
     """Those of the blocks that come to each rank."""
     exchange: BlockExchange | None
-    """The order in which blocks travel, if each goes to one rank."""
+    """The order in which blocks travel, if hosts choose it."""
 
     def in_chain_order(self, rank: int, words: Array) -> Array:
         """What a rank sends, as its board takes it."""
@@ -78,8 +78,9 @@ def plan_for(calls: Sequence[CollectiveCall], chain_size: int, agree: Agree) -> 
             )
     words = [[words_of(size) for size in _by_place(departures[rank], order)] for rank in order]
     root, exchange = order.index(first.root), None
-    if first.pattern in ("Scatter", "Gather", "Alltoall"):
-        staged = frozenset(place for place, rank in enumerate(order) if calls[rank].is_staged)
+    staged = frozenset(place for place, rank in enumerate(order) if calls[rank].is_staged)
+    is_plain_allgather = first.pattern == "Allgather" and not staged and words == [words[0]] * len(words)
+    if first.pattern in ("Scatter", "Gather", "Alltoall") or is_plain_allgather:
         # The search for an order compares floats, so hosts that each made it could differ.
         exchange = agree(lambda: _exchange(first.pattern, root, words, staged))
     program = exchange.program if exchange else _program(first.pattern, root, words)
@@ -118,6 +119,8 @@ def _arrivals(call: CollectiveCall, sizes: list[list[int]]) -> list[list[int]]:
 
 def _exchange(pattern: str, root: int, words: list[list[int]], staged: frozenset[int]) -> BlockExchange:
     match pattern:
+        case "Allgather":
+            return BlockExchange.gathered(len(words), words[0][0], NeighbourLink())
         case "Scatter":
             blocks = from_root(root, words[root])
         case "Gather":
