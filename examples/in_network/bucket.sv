@@ -1,51 +1,80 @@
-// Takes one frame of keys and gives them grouped by bucket, which is the key shifted right by `shift`.
-// `starts` has each bucket's place in the output, 16 bits each. One key a cycle in, and then one a cycle out.
+// Takes keys, one a cycle, and groups them by their top bits while more are still coming. Those of bucket
+// `rank` leave at once by `own`. The others are kept, and leave by `m_axis` in turns of up to `piece` keys.
+// Bucket `order[0]` has the first turn, and so on. Its keys lie from `starts[0]` up to `ends[0]`.
 module bucket #(
-    localparam int BUCKETS = 16,
-    localparam int BITS    = 16
+    parameter  int BUCKETS = 4,      // a power of two, from 2
+    parameter  int KEYS    = 32768,  // the most that it keeps, up to 32,768
+    localparam int BITS    = $clog2(BUCKETS)
 ) (
-    input  wire                     clk,
-    input  wire                     rst,
-    input  wire  [             5:0] shift,
-    input  wire  [BUCKETS*BITS-1:0] starts,
-    input  wire  [            31:0] s_axis_tdata,
-    input  wire                     s_axis_tlast,
-    input  wire                     s_axis_tvalid,
-    output logic                    s_axis_tready,
-    output logic [            31:0] m_axis_tdata,
-    output logic                    m_axis_tlast,
-    output logic                    m_axis_tvalid,
-    input  wire                     m_axis_tready
+    input  wire                   clk,
+    input  wire                   rst,
+    input  wire  [      BITS-1:0] rank,
+    input  wire  [          15:0] piece,
+    input  wire  [ 8*BUCKETS-1:0] order,
+    input  wire  [16*BUCKETS-1:0] starts,
+    input  wire  [16*BUCKETS-1:0] ends,
+    input  wire  [          31:0] s_axis_tdata,
+    input  wire                   s_axis_tvalid,
+    output logic                  s_axis_tready,
+    output logic [          31:0] m_axis_tdata,
+    output logic                  m_axis_tvalid,
+    input  wire                   m_axis_tready,
+    output logic [          31:0] own_tdata,
+    output logic                  own_tvalid,
+    input  wire                   own_tready
 );
-  logic [31:0] keys[1<<BITS];
-  logic [BUCKETS-1:0][BITS-1:0] places;
-  logic [BITS-1:0] address;
-  logic [BITS:0] held;
+  localparam int ADDRESS_BITS = $clog2(KEYS);
 
-  wire [$clog2(BUCKETS)-1:0] number = $clog2(BUCKETS)'(s_axis_tdata >> shift);
-  wire write = s_axis_tvalid && s_axis_tready;
-  wire read = !s_axis_tready && held != 0 && (!m_axis_tvalid || m_axis_tready);
+  logic [31:0] keys[KEYS];
+  logic [31:0] key;
+  // By turn: where the next key is written, and where the next is read.
+  logic [BUCKETS-1:0][15:0] tails, heads;
+  logic [BUCKETS-1:0] is_written, has_key, is_finished;
+  logic [BITS-1:0] turn;
+  logic [15:0] given, tail;
 
-  always_ff @(posedge clk) begin
-    if (write) keys[places[number]] <= s_axis_tdata;
-    if (read) m_axis_tdata <= keys[address];
+  wire takes = s_axis_tvalid && s_axis_tready;
+  wire [BITS-1:0] number = s_axis_tdata[31-:BITS];
+  wire read = has_key[turn] && (!m_axis_tvalid || m_axis_tready);
+
+  assign s_axis_tready = !own_tvalid || own_tready;
+  assign own_tdata = key;
+
+  always_comb begin
+    tail = '0;
+    for (int i = 0; i < BUCKETS; i++) begin
+      if (is_written[i]) tail |= tails[i];
+      has_key[i] = heads[i] != tails[i];
+      is_finished[i] = heads[i] == ends[16*i+:16];
+    end
   end
 
   always_ff @(posedge clk) begin
-    if (m_axis_tready) m_axis_tvalid <= 1'b0;
-    if (write) begin
-      places[number] <= places[number] + 1'b1;
-      held <= held + 1'b1;
-      s_axis_tready <= !s_axis_tlast;
+    if (is_written != 0) keys[tail[ADDRESS_BITS-1:0]] <= key;
+    if (read) m_axis_tdata <= keys[heads[turn][ADDRESS_BITS-1:0]];
+  end
+
+  always_ff @(posedge clk) begin
+    if (s_axis_tready) begin
+      key <= s_axis_tdata;
+      own_tvalid <= s_axis_tvalid && number == rank;
     end
-    if (read) begin
-      {m_axis_tvalid, m_axis_tlast} <= {1'b1, held == 1};
-      address <= address + 1'b1;
-      held <= held - 1'b1;
+    for (int i = 0; i < BUCKETS; i++) begin
+      is_written[i] <= takes && number != rank && number == order[8*i+:BITS];
+      if (is_written[i]) tails[i] <= tails[i] + 1'b1;
+      if (read && turn == BITS'(i)) heads[i] <= heads[i] + 1'b1;
+    end
+    if (m_axis_tready || read) m_axis_tvalid <= read;
+    if (read) given <= given + 1'b1;
+    if (is_finished[turn] || (read && given == piece)) begin
+      turn  <= turn + 1'b1;
+      given <= 1;
     end
     if (rst) begin
-      places <= starts;
-      {address, held, m_axis_tvalid, s_axis_tready} <= 1;
+      tails <= starts;
+      heads <= starts;
+      given <= 1;
+      {turn, is_written, own_tvalid, m_axis_tvalid} <= '0;
     end
   end
 endmodule

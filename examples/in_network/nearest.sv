@@ -1,71 +1,75 @@
-// One round of k-means on one frame of points, each four unsigned bytes. It gives five words for each centre:
-// the sums of the coordinates of the points that are nearest to it, and their number. One point a cycle.
+// Adds each point, of four unsigned bytes, to the totals of the nearest centre. One point a cycle.
+// Winograd's inner product halves the multipliers. Up to terms that are the same for all centres, the square of
+// the distance is offset - 2 (x0 + c1)(x1 + c0) - 2 (x2 + c3)(x3 + c2), with offset = (c0 + c1)^2 + (c2 + c3)^2.
+// While it is not busy, `totals` are those of centre `selected`: a count, and a sum for each axis.
 module nearest #(
-    parameter int CENTRES = 16
+    parameter  int CENTRES  = 16,  // a power of two
+    parameter  int SUM_BITS = 24,  // of each total
+    localparam int BITS     = $clog2(CENTRES)
 ) (
     input  wire                   clk,
     input  wire                   rst,
     input  wire  [32*CENTRES-1:0] centres,
-    input  wire  [          31:0] s_axis_tdata,
-    input  wire                   s_axis_tlast,
-    input  wire                   s_axis_tvalid,
-    output logic                  s_axis_tready,
-    output logic [          31:0] m_axis_tdata,
-    output logic                  m_axis_tlast,
-    output logic                  m_axis_tvalid,
-    input  wire                   m_axis_tready
+    input  wire  [19*CENTRES-1:0] offsets,
+    input  wire  [          31:0] point,
+    input  wire                   has_point,
+    output logic                  is_busy,
+    input  wire  [      BITS-1:0] selected,
+    input  wire                   clear,
+    output logic [5*SUM_BITS-1:0] totals
 );
-  localparam int BITS = $clog2(CENTRES);
-  localparam int CYCLES = 2 + BITS;
+  localparam int CYCLES = 3 + BITS;
 
-  // The lower number wins a tie.
-  typedef struct packed {
-    logic [17:0] distance;
-    logic [BITS-1:0] number;
-  } entrant_t;
+  // A tournament with a round each cycle. Entry `i` is the better of `2 * i` and `2 * i + 1`, or else the first.
+  wire signed [20:0] scores[1:2*CENTRES-1];
+  wire [BITS-1:0] numbers[1:2*CENTRES-1];
 
-  function automatic logic [15:0] square(logic [7:0] a, logic [7:0] b);
-    logic [7:0] gap = a > b ? a - b : b - a;
-    return 16'(gap) * 16'(gap);
-  endfunction
+  for (genvar i = 0; i < CENTRES; i++) begin : g_centre
+    logic [3:0][8:0] factors;
+    logic [1:0][17:0] products;
+    logic [20:0] score;
 
-  logic [15:0] squares[CENTRES][4];
-  // A tournament with a round each cycle. Entry `i` is the better of `2 * i` and `2 * i + 1`.
-  entrant_t bracket[1:2*CENTRES-1];
-  logic [CYCLES-1:0][31:0] points;
-  logic [CYCLES-1:0] valid, last;
-  logic [31:0] totals[CENTRES][5];
-  logic [BITS-1:0] centre;
-  logic [2:0] column;
-
-  wire [BITS-1:0] winner = bracket[1].number;
-
-  always_ff @(posedge clk) begin
-    for (int i = 0; i < CENTRES; i++) begin
-      for (int axis = 0; axis < 4; axis++) squares[i][axis] <= square(s_axis_tdata[8*axis+:8], centres[32*i+8*axis+:8]);
-      bracket[CENTRES+i] <= {18'(squares[i][0]) + 18'(squares[i][1]) + 18'(squares[i][2]) + 18'(squares[i][3]), BITS'(i)};
+    always_ff @(posedge clk) begin
+      for (int axis = 0; axis < 4; axis++) factors[axis] <= 9'(point[8*axis+:8]) + 9'(centres[32*i+8*(axis^1)+:8]);
+      for (int pair = 0; pair < 2; pair++) products[pair] <= 18'(factors[2*pair]) * 18'(factors[2*pair+1]);
+      score <= 21'(offsets[19*i+:19]) - 21'({19'(products[0]) + 19'(products[1]), 1'b0});
     end
-    for (int i = 1; i < CENTRES; i++) bracket[i] <= bracket[2*i] < bracket[2*i+1] ? bracket[2*i] : bracket[2*i+1];
-    points <= {points[CYCLES-2:0], s_axis_tdata};
-    last <= {last[CYCLES-2:0], s_axis_tlast};
-    valid <= {valid[CYCLES-2:0], s_axis_tvalid && s_axis_tready};
-    if (s_axis_tvalid && s_axis_tlast) s_axis_tready <= 1'b0;
 
-    if (valid[CYCLES-1]) begin
-      for (int axis = 0; axis < 4; axis++) totals[winner][axis] <= totals[winner][axis] + 32'(points[CYCLES-1][8*axis+:8]);
-      totals[winner][4] <= totals[winner][4] + 1;
-      m_axis_tvalid <= last[CYCLES-1];
-    end
-    if (m_axis_tvalid && m_axis_tready) begin
-      {centre, column} <= column == 4 ? {centre + 1'b1, 3'd0} : {centre, column + 1'b1};
-      m_axis_tvalid <= !m_axis_tlast;
-    end
-    if (rst) begin
-      totals <= '{default: '{default: '0}};
-      {valid, centre, column, m_axis_tvalid, s_axis_tready} <= 1;
-    end
+    assign scores[CENTRES+i]  = score;
+    assign numbers[CENTRES+i] = BITS'(i);
   end
 
-  assign m_axis_tdata = totals[centre][column];
-  assign m_axis_tlast = &centre && column == 4;
+  for (genvar i = 1; i < CENTRES; i++) begin : g_match
+    logic [20:0] score;
+    logic [BITS-1:0] number;
+
+    wire second_wins = scores[2*i+1] < scores[2*i];
+
+    always_ff @(posedge clk) begin
+      score  <= second_wins ? scores[2*i+1] : scores[2*i];
+      number <= second_wins ? numbers[2*i+1] : numbers[2*i];
+    end
+
+    assign scores[i]  = score;
+    assign numbers[i] = number;
+  end
+
+  logic [5*SUM_BITS-1:0] all_totals[CENTRES], added;
+  logic [CYCLES-1:0][31:0] points;
+  logic [CYCLES-1:0] valid;
+
+  wire [BITS-1:0] centre = valid[CYCLES-1] ? numbers[1] : selected;
+  wire [39:0] terms = {points[CYCLES-1], 8'd1};
+
+  assign is_busy = valid != 0;
+  assign totals  = all_totals[centre];
+
+  always_comb
+    for (int i = 0; i < 5; i++) added[SUM_BITS*i+:SUM_BITS] = totals[SUM_BITS*i+:SUM_BITS] + SUM_BITS'(terms[8*i+:8]);
+
+  always_ff @(posedge clk) begin
+    points <= {points[CYCLES-2:0], point};
+    valid  <= rst ? '0 : {valid[CYCLES-2:0], has_point};
+    if (valid[CYCLES-1] || clear) all_totals[centre] <= clear ? '0 : added;
+  end
 endmodule

@@ -3,17 +3,13 @@
 import numpy as np
 
 import dfe
-from dfe.ring.step_tables import best_segment
+from tests.bench import mpi_cost
+from tests.bench.delivery import delivered
 from tests.bench.figure import Figure
-from tests.bench.plain import Network
-from tests.support.collective_timing import errors
+from tests.bench.plain import IDEAL, Network
+from tests.support.collective_timing import NAMES, busiest_link_words, errors, in_order
 
 LONG, SHORT = 65536, 256
-
-
-def delivery_cycles(packet_words):
-    """At most what a ring's count leaves out: the start, and the last packet's way from slot to host."""
-    return packet_words + 32
 
 
 def measure():
@@ -23,29 +19,65 @@ def measure():
         result = ring.pipeline(["scale"] * 4, x, scalars={"gain": 2})
     assert np.array_equal(result.data, 16 * x)
     yield Figure("A pipeline over 4 boards, words a cycle", len(x) / result.cycles, least=0.95)
+    cost = mpi_cost.measured()
+    yield Figure("MPI over TCP on loopback: microseconds a message", cost.message_s * 1e6)
+    yield Figure("The same: nanoseconds a byte", cost.byte_s * 1e9)
     for size in (4, 8):
-        for name in ("allreduce", "bcast", "alltoall"):
-            for length in (LONG, SHORT):
-                yield from against_plain_cards(name, size, rng.integers(0, 1000, (size, length), np.int32))
+        for names, length in ((("allreduce", "bcast", "alltoall"), LONG), (NAMES, SHORT)):
+            for name in names:
+                yield from against_plain_cards(name, rng.integers(0, 1000, (size, length), np.int32), cost)
+    for size in range(3, 17):
+        yield from against_the_bound(size, rng)
     for bits, latency in ((32, 64), (32, 500), (8, 64)):
-        found = [e for size in range(2, 17) for _, e in errors(size, rng, 512 * bits, bits, latency)]
-        yield Figure(
-            f"Model, links of {bits} bits and {latency} cycles: worst % off, of {len(found)}",
-            100 * max(found),
-            most=5,
-        )
+        yield against_the_model(bits, latency, rng)
 
 
-def against_plain_cards(name, size, buffers):
-    length, given, network = buffers.shape[1], buffers[0] if name == "bcast" else buffers, Network(size)
+def against_the_model(bits, latency, rng):
+    found = [error for size in range(2, 17) for _, error in errors(size, rng, 512 * bits, bits, latency)]
+    name = f"Model, links of {bits} bits and {latency} cycles: worst % off, of {len(found)}"
+    return Figure(name, 100 * max(found), most=5)
+
+
+def against_plain_cards(name, buffers, cost):
+    size, length = buffers.shape
+    given = [] if name == "barrier" else [buffers[0] if name in ("send", "bcast", "scatter") else buffers]
     with dfe.Ring("emu", size=size) as ring:
-        ours, theirs = getattr(ring, name)(given), getattr(network, name)(given)
-    assert np.array_equal(ours.data, theirs.data)
-    busiest_words = size * length // 4 if name == "alltoall" else length
-    segment = best_segment(busiest_words, (size - 1) * (1 if name == "bcast" else 2))
+
+        def call():
+            result = getattr(ring, name)(*given, *(0, size - 1) * (name == "send"))
+            return result or ring.recv(0, size - 1)
+
+        ours = delivered(call)
     case = f"{name} of {length:,} words on {size}"
     yield Figure(f"{case}: cycles", ours.cycles)
     if length == LONG and name != "alltoall":
         yield Figure(f"{case}: words a cycle", length / ours.cycles, least=0.9)
-    yield Figure(f"{case}: cycles on plain cards, {network.best}", theirs.cycles)
-    yield Figure(f"{case}: speed-up", theirs.cycles / (ours.cycles + delivery_cycles(segment)))
+    for hosts, network in (("ideal", Network(size, IDEAL)), ("measured", Network(size, cost))):
+        theirs = getattr(network, name)(*given)
+        assert all(map(np.array_equal, ours.data, theirs.data))
+        yield Figure(f"{case}: {hosts} hosts' cycles, {network.best}", theirs.cycles)
+        yield Figure(f"{case}: speed-up on {hosts} hosts", theirs.cycles / ours.cycles, least=0.95)
+
+
+def against_the_bound(size, rng):
+    """Blocks are equal, or from nothing to twice as long. Kernels are `loopback`, at both ends."""
+    words = LONG // size
+    with dfe.Ring("emu", size=size) as ring:
+        for name, counts in (
+            ("alltoall", np.full((size, size), words)),
+            ("alltoallv", rng.integers(0, 2 * words, (size, size))),
+        ):
+            blocks = [[rng.integers(0, 1000, count, np.int32) for count in row] for row in counts]
+            ranked, order = sorted(ring.block_order(counts)), ring.block_order(counts)
+            for ends, options in (
+                ("hosts", {}),
+                ("kernels in the ring's order", {"then": "loopback", "order": order}),
+                ("kernels in rank order", {"then": "loopback"}),
+            ):
+                sent, expected = in_order(blocks, options.get("order", ranked))
+                if options:
+                    sent = [ring.stage(r, "loopback", own, count=len(own)) for r, own in enumerate(sent)]
+                result = ring.alltoallv(sent, counts, **options)
+                assert all(map(np.array_equal, result.data, expected))
+                ratio = result.cycles / busiest_link_words(counts)
+                yield Figure(f"{name} on {size}, {ends}: times the bound", ratio, most=1.15)

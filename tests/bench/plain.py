@@ -1,11 +1,13 @@
-"""The baseline for collectives: hosts that use their boards as plain network cards, and take no time.
+"""The baseline for collectives: hosts that use their boards as plain network cards.
 
 The boards are the same RTL with no collective unit. A packet for another rank's host crosses the switches
 between without being stored. A rank's program is a generator, which yields while it waits for data.
+Ideal hosts take no time. Others pay a `MessageCost`, as with nonblocking calls: the bytes' share keeps a host
+busy, but overlaps with the link.
 """
 
 import contextlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import partial
 
 import numpy as np
@@ -19,30 +21,46 @@ from dfe.protocol.registers import PLACE, IdentityRegisterMap
 from dfe.transport import NeighbourLink
 from dfe.transport.cables import cabled
 from dfe.transport.emulated import EmulatedTransport
+from tests.bench import plain_algorithms as algorithms
+from tests.bench.mpi_cost import MessageCost
 
 STEP_CYCLES = 8
 """Hosts answer what they have received this often."""
 MAX_CYCLES = 1 << 22
-SEGMENTS = (16, 64, 256)
+IDEAL = MessageCost()
+SHORT_WORDS = 1024
 IMAGE = Image(find_target("emu"), (Kernel("loopback"),), edges=True)
 
 
 class Host:
-    def __init__(self, rank, size, segment):
+    def __init__(self, rank, size, segment, cost):
         self.rank, self.size, self.segment = rank, size, segment
-        self.outbox, self.inbox, self.parser = [], defaultdict(bytearray), PacketParser()
+        self.outbox, self.inbox, self.parser = deque(), defaultdict(bytearray), PacketParser()
+        self.message_cycles, self.byte_cycles = (part / 2 * IMAGE.target.clock_hz for part in cost)
+        self.now = self.busy_until = 0
 
     def send(self, dest, array):
         """The route's fields for a slot are free to name the sender."""
         route = ROUTE.pack(board=dest, host=1, unit=self.rank >> 2, stream=self.rank & 3)
         if array.size:
             row = np.ascontiguousarray(array).view(np.uint8).reshape(1, -1)
-            packets = packetise(row, route, beat_bytes=4, packet_words=self.segment, last=False)
-            self.outbox.append(packets.words.tobytes())
+            packets = packetise(row, route, beat_bytes=4, packet_words=min(self.segment, 256), last=False)
+            leaves = max(self.now, self.busy_until) + self.message_cycles
+            self.busy_until = leaves + array.nbytes * self.byte_cycles
+            self.outbox.append((leaves, packets.words.tobytes()))
+
+    def due(self):
+        """The packets whose cost has been paid."""
+        while self.outbox and self.outbox[0][0] <= self.now:
+            yield self.outbox.popleft()[1]
 
     def recv(self, source, count, dtype):
         size, inbox = count * np.dtype(dtype).itemsize, self.inbox[source]
         while len(inbox) < size:
+            yield
+        if size:
+            self.busy_until = max(self.now, self.busy_until + size * self.byte_cycles) + self.message_cycles
+        while self.now < self.busy_until - STEP_CYCLES:
             yield
         array = np.frombuffer(inbox[:size], dtype)
         del inbox[:size]
@@ -57,10 +75,10 @@ class Host:
         return [array[start : start + self.segment] for start in range(0, len(array), self.segment)]
 
 
-def run(algorithm, buffers, segment):
-    """Cycles count from the first word that a host sends to the last that one receives."""
+def run(algorithm, buffers, segment, cost=IDEAL, limit=MAX_CYCLES):
+    """Cycles count from the first word that a host sends to the last that one gets. None beyond `limit`."""
     size = len(buffers)
-    hosts = [Host(rank, size, segment) for rank in range(size)]
+    hosts = [Host(rank, size, segment, cost) for rank in range(size)]
     programs = {host.rank: algorithm(host, buffers[host.rank].copy().reshape(-1)) for host in hosts}
     results, cycles = [None] * size, 0
     with contextlib.ExitStack() as stack:
@@ -71,7 +89,7 @@ def run(algorithm, buffers, segment):
             board.send([packet.write(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegisterMap.PLACE, [place])], 0)
             board.receive()
         stack.enter_context(cabled(boards, NeighbourLink()))
-        while cycles < MAX_CYCLES:
+        while cycles < limit:
             for rank, program in list(programs.items()):
                 try:
                     next(program)
@@ -81,116 +99,83 @@ def run(algorithm, buffers, segment):
             if not programs:
                 return RingResult(results, cycles)
             for host, board in zip(hosts, boards, strict=True):
-                board.model.begin(STEP_CYCLES, host.outbox)
-                host.outbox = []
+                board.model.begin(STEP_CYCLES, list(host.due()))
             for host, board in zip(hosts, boards, strict=True):
                 host.hear(board.model.finish()[0])
+                host.now += STEP_CYCLES
             cycles += STEP_CYCLES
-    raise TimeoutError(f"ranks {list(programs)} still wait")
-
-
-def chain_bcast(host, x):
-    for part in host.segments(x):
-        if host.rank:
-            part[:] = yield from host.recv(host.rank - 1, len(part), x.dtype)
-        if host.rank < host.size - 1:
-            host.send(host.rank + 1, part)
-    return x
-
-
-def binomial_bcast(host, x):
-    reach = host.rank & -host.rank or 1 << host.size.bit_length()
-    if host.rank:
-        x = yield from host.recv(host.rank - reach, len(x), x.dtype)
-    while reach := reach >> 1:
-        if host.rank + reach < host.size:
-            host.send(host.rank + reach, x)
-    return x
-
-
-def ring_allreduce(host, x):
-    """Reduce-scatter and allgather. Each segment goes on as soon as it has come."""
-    rank, size = host.rank, host.size
-    blocks = np.array_split(x, size)
-    host.send((rank + 1) % size, blocks[rank])
-    for step in range(1, 2 * size - 1):
-        for part in host.segments(blocks[(rank - step) % size]):
-            theirs = yield from host.recv((rank - 1) % size, len(part), x.dtype)
-            part[:] = part + theirs if step < size else theirs
-            if step < 2 * size - 2:
-                host.send((rank + 1) % size, part)
-    return x
-
-
-def doubling_allreduce(host, x):
-    """For a power of two of ranks."""
-    for bit in range(host.size.bit_length() - 1):
-        host.send(host.rank ^ 1 << bit, x)
-        x = x + (yield from host.recv(host.rank ^ 1 << bit, len(x), x.dtype))
-    return x
-
-
-def halving_allreduce(host, x):
-    """Rabenseifner's, for a power of two of ranks: recursive halving, and then recursive doubling."""
-    mine, given = x, []
-    for bit in range(host.size.bit_length() - 1):
-        partner = host.rank ^ 1 << bit
-        mine, other = np.array_split(mine, 2)[:: 1 if host.rank < partner else -1]
-        host.send(partner, other)
-        mine += yield from host.recv(partner, len(mine), x.dtype)
-        given.append((partner, mine, other))
-    for partner, mine, other in reversed(given):
-        host.send(partner, mine)
-        other[:] = yield from host.recv(partner, len(other), x.dtype)
-    return x
-
-
-def direct_alltoall(counts, order, host, x):
-    """All sends are posted at once. A rank's own block stays in its host."""
-    blocks = np.split(x, np.cumsum(counts[host.rank])[:-1])
-    others = [rank for rank in range(host.size) if rank != host.rank]
-    for other in sorted(others, key=partial(order, host)):
-        host.send(other, blocks[other])
-    for other in others:
-        blocks[other] = yield from host.recv(other, counts[other][host.rank], x.dtype)
-    return np.concatenate(blocks)
-
-
-ORDERS = (
-    lambda host, other: (other - host.rank) % host.size,
-    lambda host, other: other ^ host.rank,
-    lambda host, other: -abs(other - host.rank),
-)
+    return None
 
 
 class Network:
-    """A `Ring`'s methods. Each tries every algorithm with every length of packet, and reports the best."""
+    """A `Ring`'s methods. Each tries its algorithms with several lengths of message, and reports the best."""
 
-    def __init__(self, size):
-        self.size = size
+    def __init__(self, size, cost=IDEAL):
+        self.size, self.cost = size, cost
         self.best = None
 
+    def barrier(self):
+        result = self.allreduce(np.zeros((self.size, 1), np.uint32))
+        return RingResult([token[:0] for token in result.data], result.cycles)
+
+    def send(self, x):
+        return self._best([algorithms.direct_send], self._at_root(x))
+
     def bcast(self, x):
-        return self._best([chain_bcast, binomial_bcast], [x] + [np.zeros_like(x)] * (self.size - 1))
+        choices = [algorithms.chain_bcast, algorithms.binomial_bcast, algorithms.direct_bcast]
+        return self._best(choices, self._at_root(x))
+
+    def scatter(self, x):
+        return self._best([algorithms.direct_scatter], self._at_root(x))
+
+    def gather(self, buffers):
+        return self._best([algorithms.direct_gather], buffers)
+
+    def allgather(self, buffers):
+        return self._best([algorithms.ring_allgather, *_in_each_order(algorithms.direct_allgather)], buffers)
+
+    def reduce(self, buffers):
+        return self._best([algorithms.chain_reduce, algorithms.binomial_reduce], buffers)
 
     def allreduce(self, buffers):
-        return self._best([ring_allreduce, halving_allreduce, doubling_allreduce], buffers)
+        choices = [algorithms.ring_allreduce, algorithms.halving_allreduce, algorithms.doubling_allreduce]
+        is_short = buffers[0].size <= SHORT_WORDS
+        return self._best(choices + _in_each_order(algorithms.direct_allreduce) * is_short, buffers)
+
+    def reduce_scatter(self, buffers):
+        return self._best(_in_each_order(algorithms.direct_reduce_scatter), buffers)
+
+    def scan(self, buffers):
+        return self._best([algorithms.chain_scan, algorithms.doubling_scan], buffers)
 
     def alltoall(self, buffers):
         return self.alltoallv(buffers, np.full((self.size, self.size), buffers[0].size // self.size))
 
     def alltoallv(self, buffers, counts):
-        return self._best([partial(direct_alltoall, counts, order) for order in ORDERS], buffers, [256])
+        return self._best(_in_each_order(partial(algorithms.direct_alltoall, counts)), buffers)
 
-    def _best(self, algorithms, buffers, segments=SEGMENTS):
-        """Only the first algorithm forwards segments, so only it can gain from short packets."""
-        trials = [(algorithms[0], segment) for segment in segments] + [
-            (other, 256) for other in algorithms[1:]
-        ]
-        results = [run(algorithm, buffers, segment) for algorithm, segment in trials]
-        assert all(
-            np.array_equal(*pair) for r in results for pair in zip(r.data, results[0].data, strict=True)
-        )
-        result, (algorithm, _) = min(zip(results, trials, strict=True), key=lambda pair: pair[0].cycles)
-        self.best = getattr(algorithm, "func", algorithm).__name__.partition("_")[0]
-        return result
+    def _at_root(self, x):
+        return [x] + [np.zeros_like(x)] * (self.size - 1)
+
+    def _segments(self, algorithm, words):
+        """Short messages fill a pipeline sooner. Long ones cost fewer headers, and fewer calls."""
+        if algorithm not in algorithms.PIPELINED:
+            return [256]
+        if words <= SHORT_WORDS:
+            return [256, 64, 32, 16, 8]
+        return [256, 128, 64] if self.cost == IDEAL else [512, 256, 1024, 4096]
+
+    def _best(self, choices, buffers):
+        """A trial is given up once it has taken as long as the best so far."""
+        best = None
+        for algorithm in choices:
+            for segment in self._segments(algorithm, buffers[0].size):
+                if result := run(algorithm, buffers, segment, self.cost, best.cycles if best else MAX_CYCLES):
+                    assert not best or all(map(np.array_equal, result.data, best.data))
+                    best, self.best = result, getattr(algorithm, "func", algorithm).__name__.partition("_")[0]
+        assert best, "no algorithm ends"
+        return best
+
+
+def _in_each_order(algorithm):
+    return [partial(algorithm, order) for order in algorithms.ORDERS]

@@ -4,7 +4,7 @@ import numpy as np
 
 from dfe.ring.cycle_model import predict
 from dfe.transport import NeighbourLink
-from tests.bench import plain
+from tests.bench import plain, plain_algorithms
 from tests.bench.figure import Figure
 
 WORDS = 65536
@@ -34,7 +34,7 @@ def break_even_usd(speed_up, share, host_usd):
 
 def measure():
     for size in (4, 8, 16):
-        emulated = plain.run(plain.ring_allreduce, np.zeros((size, WORDS), np.int32), 256).cycles
+        emulated = plain.run(plain_algorithms.ring_allreduce, np.zeros((size, WORDS), np.int32), 256).cycles
         off = 100 * abs(plain_cycles(size) / emulated - 1)
         yield Figure(f"{size} plain cards: % that their model is off the RTL", off, most=5)
     for size in (4, 8, 16, 64, 256, 1024):
