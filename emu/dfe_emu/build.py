@@ -65,7 +65,7 @@ def build(
     """The model's binary. Without a `driver` it is the harness, around the design's pins.
 
     With `random_start`, a seed can give its registers random first values.
-    For a direct run there is no such file if the kernel reads or gates its clock.
+    For a direct run there is no such file if the kernel reads its clock as data.
     """
     cancelled = cancelled or threading.Event()
     tools = toolchain.find(cancelled)

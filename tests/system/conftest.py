@@ -54,3 +54,4 @@ def unobserved(monkeypatch):
         return replace(design_of(image), key=f"{image.hash} unobserved", files=image.files)
 
     monkeypatch.setattr(emulated, "design_of", as_on_silicon)
+    monkeypatch.setenv("DFE_NO_SHORTCUTS", "1")

@@ -1,6 +1,7 @@
 """The `Board` and `Stream` that users hold."""
 
-from dfe.board.board import Board, run
+from dfe.board.board import Board
+from dfe.board.single_run import run
 from dfe.board.stream import Stream
 from dfe.runtime.memory.buffer import Buffer
 from dfe.runtime.result import Result, StreamStats

@@ -22,7 +22,7 @@ from dfe.board.stream_access import LiveKernel
 from dfe.board.stream_session import StreamSession
 from dfe.data.buffer_contents import BufferContents
 from dfe.data.output_claims import OutputFileClaim
-from dfe.errors import BoardError, CrashError, Error, InputError, RunError
+from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.runtime.connection import BoardConnection
@@ -116,14 +116,7 @@ class Board:
                 return None
             self._direct_runs.add(run := DirectRun(request, connection.name, connection.transport.target))
             self._check_open()
-        try:
-            with OutputFileClaim(request.files):
-                if (result := run.result()) or not self._is_closed:
-                    return result
-        except Error:
-            if not self._is_closed:
-                raise
-        raise BoardError(f"board {connection.name} was closed")
+        return run.result()
 
     def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
         """Like `run`, but returns at once. Runs in different slots go on side by side."""
@@ -392,31 +385,3 @@ def stream_on(connection: BoardConnection, request: RunRequest, give_back: Calla
     board = Board.__new__(Board)
     board._attach(connection)
     return board._open_stream(request, give_back)
-
-
-@documented(RunOptions)
-def run(
-    kernel: KernelLike,
-    /,
-    *inputs: object,
-    board: str | Board = "emu",
-    target: str | None = None,
-    **options: Unpack[RunOptions],
-) -> Result:
-    """Runs a kernel once, and returns its data, scalar results and cycles.
-
-    Args:
-        kernel: A Verilog file, a list of them, a folder, a `.f` list, a library kernel's name or a `Kernel`.
-        inputs: An array, a list, bytes or the name of a file, for each input stream.
-        board: A `Board`, or an address such as `"emu"` or `"serial:///dev/ttyUSB0"`.
-        target: The kind of board, if the address does not tell.
-
-    Raises:
-        InputError: If the kernel, data or options are refused. Nothing was run.
-        RunError: If the kernel hangs, floods its output or crashes.
-        BoardError: If the board or its tools fail.
-    """
-    if isinstance(board, Board):
-        return board.run(kernel, *inputs, **options)
-    with Board(board, target) as opened:
-        return opened._run(kernel, inputs, options, is_only=True)

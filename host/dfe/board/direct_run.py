@@ -11,7 +11,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from dfe.data import BeatBlock, InputSource
-from dfe.errors import translate_emulator_errors
+from dfe.data.output_claims import OutputFileClaim
+from dfe.errors import BoardError, Error, translate_emulator_errors
 from dfe.image import Target
 from dfe.image.direct_design import direct_design
 from dfe.protocol.registers import BLOCK_WORDS, GRACE_CYCLES, RESULTS_ADDRESS, SCALARS_ADDRESS
@@ -56,7 +57,17 @@ class DirectRun:
         self._process: DirectProcess | None = None
 
     def result(self) -> Result | None:
-        """None if the run is left to the shell, or was cancelled."""
+        """None if the run is left to the shell."""
+        try:
+            with OutputFileClaim(self._request.files):
+                if (result := self._attempt()) or not self._cancelled.is_set():
+                    return result
+        except Error:
+            if not self._cancelled.is_set():
+                raise
+        raise BoardError(f"board {self._board} was closed")
+
+    def _attempt(self) -> Result | None:
         request = self._request
         if not (design := direct_design(request.kernel, self._target)):
             return None
@@ -80,7 +91,7 @@ class DirectRun:
             return result_of(session, _ended(session, report)) if report else None
 
     def cancel(self) -> None:
-        """Safe from any thread."""
+        """For a board that is closed. Safe from any thread."""
         self._cancelled.set()
         if self._process:
             self._process.kill()
