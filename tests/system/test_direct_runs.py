@@ -81,6 +81,13 @@ def test_an_output_that_follows_the_clock_is_taken_as_it_was_before_the_edge(top
     assert (result.data.tolist(), result.cycles) == ([1, 2, 3], cycles)
 
 
+def test_what_a_kernel_does_just_after_its_end_is_as_in_the_shell():
+    kernel = dfe.Kernel(CLOCKING, top="late")
+    assert dfe.run(kernel, [1, 2, 3, 100], count=3, scalars={"error_at": 0}).scalars == {"total": 6}
+    with pytest.raises(dfe.RunError, match="late"):
+        dfe.run(kernel, [1, 2, 3], scalars={"error_at": 400})
+
+
 def test_what_is_unusual_is_left_to_the_shell(tried, tmp_path):
     kernel, x = dfe.Kernel(CLOCKING, top="unusual"), np.arange(10, dtype=np.uint16)
     with dfe.Board() as board:

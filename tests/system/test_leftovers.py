@@ -56,6 +56,8 @@ def test_plain_leftovers_are_found_with_or_without_inputs(top):
         ("millionth", "nothing clears its register beats"),
         ("on_request", "after the same run and a reset"),
         ("per_frame", "after a reset in mid-frame"),
+        ("no_repeats", "after its first beat and a reset"),
+        ("escapes", "that its reset leaves alone"),
     ],
 )
 def test_leftovers_that_random_data_does_not_provoke_are_found(top, reason):
@@ -65,6 +67,12 @@ def test_leftovers_that_random_data_does_not_provoke_are_found(top, reason):
 def test_each_set_of_scalars_has_its_own_verdict():
     kernel = subtle("by_mode")
     assert [bool(why(kernel, scalars={"mode": mode})) for mode in (1, 42)] == [False, True]
+
+
+def test_variables_with_two_states_start_at_random_too():
+    kernel = subtle("two_states")
+    reasons = [why(kernel, scalars={"mode": mode})[-27:] for mode in range(6)]
+    assert reasons == ["", *["that its reset leaves alone"] * 5]
 
 
 def test_the_data_of_a_later_run_is_tried_too():

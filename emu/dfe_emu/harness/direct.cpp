@@ -44,7 +44,10 @@ void run(unsigned cycles) {
   Vmodel___024root& pins = *model.rootp;
   while (cycles--) {
     pins.clk = 0;
-    if (!model::is_unmoved(model, 0)) model.eval();
+    if (!model::is_unmoved(model, 0)) {
+      design.uses_falling_edge = true;
+      model.eval();
+    }
     if (__builtin_expect(observer::has_work, 0)) observer::serve(model.vlSymsp, false);
     const uint64_t cycle = ++design.cycle;
 #define X(n) design.inputs[n].step(pins.in##n##_takes, pins.in##n##_is_blocked, pins.in##n##_data, pins.in##n##_marks);

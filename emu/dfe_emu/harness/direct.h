@@ -81,6 +81,8 @@ struct Design {
   const uint32_t* answer;
   // The rising edges that it has had since its reset, and the one at which it first took a beat.
   uint64_t cycle, first_input_cycle;
+  // Whether a falling edge may have changed anything.
+  bool uses_falling_edge;
 };
 
 extern Design design;

@@ -22,6 +22,8 @@ constexpr int RESET_CYCLES = 16;
 constexpr unsigned BATCH_CYCLES = 64;
 // A watch starts after a silence that doubles each time that one is cut short, up to this.
 constexpr uint64_t LONGEST_WAIT_CYCLES = 1 << 16;
+// The shell runs on for about as long after a small run, in which a kernel may yet stop the simulation.
+constexpr unsigned LINGER_CYCLES = 4096;
 constexpr size_t BUFFER_BYTES = 1 << 18;
 constexpr uint32_t REPORT = ~0u;
 
@@ -138,6 +140,8 @@ void run_to_end() {
   while (!is_held()) {
     run(BATCH_CYCLES);
     heartbeat = heartbeat + 1;
+    // A slot stops the clock at a count. Here one more falling edge would come before the results are taken.
+    if (settings.counts[0] && settings.result_words && design.uses_falling_edge) give_up();
     const uint64_t had_beats_in = std::exchange(beats_in, 0), had_words_out = std::exchange(words_out, 0);
     for (int i = 0; i < design.input_count; i++) beats_in += design.inputs[i].beats;
     for (int i = 0; i < design.output_count; i++) {
@@ -156,7 +160,7 @@ void run_to_end() {
     } else if (observer::is_settled[0]) {
       const bool is_taken = std::all_of(readers, readers + design.input_count, [](auto& r) { return r.has_ended; });
       if (!is_taken || settings.counts[0] || !words_out) give_up();
-      return;
+      return run(LINGER_CYCLES);
     } else if (design.cycle - active_cycle > settings.max_silence_cycles) {
       give_up();
     } else if (!is_watching && design.cycle - active_cycle >= wait_cycles) {

@@ -42,7 +42,7 @@ class StateSurvey:
     counters: list[str]
     """Registers that are read, and only ever added to, so that nothing clears them."""
     uninitialised: str | None
-    """The kernel's text without the initial values of what its logic writes. None if it has none."""
+    """The kernel's text in which what its logic writes can start at random. None if that is so already."""
 
 
 def without_initial_values(kernel: Kernel) -> Kernel:
@@ -130,7 +130,11 @@ class _VariableWrites:
     def initialisations(self) -> Iterator[tuple[int, int, bytes]]:
         """The bytes of the source that hold each, and what to put there in order to do without it."""
         for symbol in [*self._registers.values(), *self._written_ports()]:
-            if (initializer := getattr(symbol.syntax, "initializer", None)) is not None:
+            initializer = getattr(symbol.syntax, "initializer", None)
+            if symbol.kind == SymbolKind.Variable and (random := _random_initializer(symbol.type)):
+                end = _span(symbol.syntax)[1]
+                yield (*(_span(initializer) if initializer else (end, end)), random)
+            elif initializer is not None:
                 yield (*_span(initializer), b" ")
         for statement in self._initial:
             if any(self._has(symbol) for symbol, _ in _written(statement.expr)):
@@ -150,7 +154,7 @@ class _VariableWrites:
         return VisitAction.Skip
 
     def _note_subroutine(self, subroutine: Any) -> VisitAction:
-        """Its own variables are not state."""
+        """Its own variables are not state, unless they have an initial value."""
         note = functools.partial(self._note_write, but=f"{subroutine.hierarchicalPath}.")
         subroutine.body.visit(lookup_table={StatementKind.ExpressionStatement: note})
         return VisitAction.Skip
@@ -159,12 +163,26 @@ class _VariableWrites:
         for symbol, is_step in _written(statement.expr):
             path = symbol.hierarchicalPath
             is_static = symbol.kind == SymbolKind.Variable and symbol.lifetime == VariableLifetime.Static
-            if is_static and not path.startswith(but):
+            if is_static and not (path.startswith(but) and symbol.initializer is None):
                 self._registers[path] = symbol
                 if is_step:
                     self._own_uses[path] += _uses(statement)[path]
                 else:
                     self._overwritten.add(path)
+
+
+def _random_initializer(kind: Any) -> bytes:
+    """For a type with two states, which Verilator would start at 0 whatever the seed."""
+    if kind.isFourState:
+        return b""
+    depth: int = 0
+    while kind.isUnpackedArray:
+        kind, depth = kind.arrayElementType, depth + 1
+    if not (kind.isIntegral or kind.isFloating or kind.isUnpackedStruct):
+        return b""
+    depth += bool(kind.isUnpackedStruct)
+    value = b"{%b}" % b", ".join([b"$urandom"] * (kind.bitWidth // 32 + 1))
+    return b" = " + b"'{default: " * depth + value + b"}" * depth
 
 
 def _uses(node: Any) -> Counter[str]:

@@ -89,3 +89,14 @@ endmodule
 module multiplexed (input clk, input [7:0] s_data, input s_valid, output [7:0] m_data, output m_valid);
   assign {m_data, m_valid} = {clk ? 8'd99 : s_data, s_valid};
 endmodule
+
+module late (input clk, input [7:0] s_data, input s_valid, output [7:0] m_data, output m_valid, input [15:0] error_at,
+             output reg [7:0] total = 0);
+  reg [15:0] age = 1;
+  assign {m_data, m_valid} = {s_data, s_valid};
+  always @(negedge clk) if (s_valid) total <= total + s_data;
+  always @(posedge clk) begin
+    age <= age + 1;
+    if (age == error_at) $error("late");
+  end
+endmodule

@@ -78,6 +78,47 @@ module kept_for_later (`PORTS);
     else if (beat) {copy, beats} <= {in_data == 32'hc0ffee ? latest : copy, beats + 32'd1};
 endmodule
 
+// Each `mode` shows a variable that a simulator starts at 0.
+module two_states (`PORTS, input [2:0] mode);
+  bit flag;
+  int total = 0, table_of[2][3];
+  real level;
+  function logic seen(input logic sets);
+    static logic was_set = 0;
+    if (sets) was_set = 1;
+    return was_set;
+  endfunction
+  reg shown = 0;
+  wire is_rare = in_valid && in_data == 32'hC0FFEE;
+  `PASS(in_data + shown)
+  always @(posedge clk) begin
+    if (is_rare) {flag, total, table_of[1][2]} <= {3{in_data}};
+    if (is_rare) level <= 2.0;
+    case (mode)
+      1: shown <= flag;
+      2: shown <= total != 0;
+      3: shown <= table_of[1][2] != 0;
+      4: shown <= level > 1.0;
+      5: shown <= seen(is_rare);
+      default: shown <= 0;
+    endcase
+  end
+endmodule
+
+// Gives 0 for a word that is the same as the one before.
+module no_repeats (`PORTS);
+  reg [31:0] previous = 0;
+  `PASS(in_data == previous ? 0 : in_data)
+  always @(posedge clk) if (beat) previous <= in_data;
+endmodule
+
+// Has no reset. Any word but the rare one clears its flag.
+module escapes (input clk, input [31:0] in_data, input in_valid, output [31:0] out_data, output out_valid);
+  reg is_escaped = 0;
+  assign {out_data, out_valid} = {in_data ^ is_escaped, in_valid};
+  always @(posedge clk) if (in_valid) is_escaped <= in_data == 32'hC0FFEE;
+endmodule
+
 // Clears itself at the end of each frame, so only a run that was cut short leaves anything.
 module per_frame (`PORTS);
   reg [31:0] sum = 0;

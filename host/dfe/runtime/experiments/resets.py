@@ -34,6 +34,10 @@ def reset_experiments(stimulus: KernelStimulus, calm: ExperimentResult) -> list[
             replace(request, stall=(0, HEAVIEST_STALL), stall_state=state), longest, InterruptedSession
         )
         experiments.append(KernelExperiment("after a reset with output blocked", request, prelude=blocked))
+    if request.sources:
+        # This leaves the very value that the kernel next gets, for one that compares the two.
+        first = EarlierRun(stimulus.beginning(1), longest, OpenFrameSession)
+        experiments.append(KernelExperiment("after its first beat and a reset", request, prelude=first))
     return experiments
 
 

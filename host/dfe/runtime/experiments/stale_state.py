@@ -32,6 +32,7 @@ from dfe.runtime.experiments.recording import RecordingSession
 from dfe.runtime.experiments.resets import power_up_experiments, reset_experiments
 from dfe.runtime.experiments.runner import (
     EARLY_CYCLES,
+    EarlierRun,
     ExperimentResult,
     KernelExperiment,
     NeverBeganError,
@@ -194,9 +195,12 @@ def _own_trials(request: RunRequest) -> list[ExperimentResult]:
 def _from_random_state(stimulus: KernelStimulus, calm: ExperimentResult) -> list[ExperimentResult]:
     """Runs that start with random values in every register and RAM. None, if one gives other results."""
     scrambled = replace(stimulus.request, kernel=_uninitialised(stimulus.request.kernel))
+    # A kernel with no reset gets cycles before a run only once it has had one. This one has no data.
+    empty = tuple(source.cut(0, 0) for source in scrambled.sources)
+    least = EarlierRun(replace(scrambled, sources=empty, end=EndCondition(cycles=1)), calm.age_cycles)
     trials = []
     for experiment in power_up_experiments(stimulus, calm):
-        trial = _repeat(replace(experiment, request=scrambled), calm)
+        trial = _repeat(replace(experiment, request=scrambled, prelude=experiment.prelude and least), calm)
         if not trial or (trial.pulses != calm.pulses and not experiment.prelude):
             return []
         trials.append(trial)

@@ -79,9 +79,11 @@ class KernelStimulus:
         scalars = {name: value ^ 2 for name, value in self.picked.items()}
         return replace(self.request, sources=sources).with_scalar_bits(scalars)
 
-    def beginning(self) -> RunRequest:
+    def beginning(self, most_beats: int = _CUT_BEATS) -> RunRequest:
         """Only a part of each input's first frame."""
-        return replace(self.request, sources=tuple(map(_beginning, self.request.sources)))
+        return replace(
+            self.request, sources=tuple(_beginning(one, most_beats) for one in self.request.sources)
+        )
 
     def describe(self) -> list[str]:
         request = self.request
@@ -166,10 +168,10 @@ def _random_values(
     )
 
 
-def _beginning(source: InputSource) -> InputSource:
+def _beginning(source: InputSource, most_beats: int) -> InputSource:
     if not source.frames:
         return source
-    return _start_of_frame(source, max(min(_CUT_BEATS, source.beats // source.frames - 1), 1))
+    return _start_of_frame(source, max(min(most_beats, source.beats // source.frames - 1), 1))
 
 
 def _start_of_frame(source: InputSource, beats: int) -> InputSource:
