@@ -29,7 +29,8 @@ def leaves_room(plans: Plans[Reservation], history: Sequence[FeasibleArrival], b
     booked_s, until_s = 0.0, now_s + window_s
     for plan in plans.values():
         for span in plan:
-            if span.start_s < until_s and span.end_s > now_s:
-                booked_s += (min(span.end_s, until_s) - max(span.start_s, now_s)) * span.boards
+            start_s, end_s = span.start_s, span.end_s
+            if start_s < until_s and end_s > now_s:
+                booked_s += ((end_s if end_s < until_s else until_s) - (start_s if start_s > now_s else now_s)) * span.boards
     displaced_s = min(booked_s + work_s * window_s / span_s - boards * window_s, cost_s)
     return displaced_s <= work_s / len(cheaper)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from dfe.schedule.planning.adjacency import run_lengths, windows
 from dfe.schedule.planning.finish_times import ChunkedFinishTime, FinishTimeModel, TracedFinishTime
-from dfe.schedule.planning.free_boards import FreeBoards
+from dfe.schedule.planning.free_boards import FreeBoards, OpenLoans
 from dfe.schedule.planning.hub_load import WORTH_WAKING, HubLoad
 from dfe.schedule.policy import Decision, Move, Verdict
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
@@ -47,6 +47,8 @@ class BoardAllocation:
         self._paces: dict[int, FinishTimeModel] = {}
         self._has_all_its_own: set[int] = set()
         self._hopeless: set[object] = set()
+        self._loans: OpenLoans | None = None
+        """Kept until the open boards change."""
         self.free = FreeBoards(snapshot, self.open)
         self.held = self.free.held
         self.hub_load = HubLoad(snapshot.boards) if self.free.has_hubs else None
@@ -98,6 +100,12 @@ class BoardAllocation:
                 return False
             self._claim(job, board, reason)
         return True
+
+    def may_gain(self, job: JobView) -> bool:
+        """False if it has all of its own boards, and the open ones are lent too briefly for a chunk of it."""
+        if not self.booked_from_s or self._open_loans().may_serve(job, math.inf):
+            return True
+        return self.given.get(job.id) != self.held.get(job.id)
 
     def settle(self, job: JobView | None, boards: Iterable[BoardView], reason: str) -> None:
         """Gives just these boards, to the job or to nobody. Whoever they were given to gets others."""
@@ -151,6 +159,7 @@ class BoardAllocation:
     def _claim(self, job: JobView, board: BoardView, reason: str) -> None:
         number = board.id
         del self.open[number]
+        self._loans = None
         self._owners[number], self._reasons[number] = job, reason
         if job.id in self.given:
             self.given[job.id].append(board)
@@ -168,6 +177,7 @@ class BoardAllocation:
         del self._owners[board.id]
         self.given[job.id].remove(board)
         self.free.put_back(board)
+        self._loans = None
         if self.hub_load:
             self.hub_load.add(job, board, -1)
 
@@ -226,12 +236,16 @@ class BoardAllocation:
         return None
 
     def _find(self, job: JobView, within_s: float) -> BoardView | None:
+        if self._loans and not self._loans.may_serve(job, within_s):
+            return None
         found = (
             board
             for board, cost_s in self.free.offers(job, within_s)
             if board.suits(job) and cost_s + job.chunk_s(board) <= within_s and self._can_have(job, board)
         )
         first = next(found, None)
+        if not first:
+            self._open_loans()
         if not first or job.kernel in first.kernels:
             return first
         if self.is_among_users and not self.free.is_idle(first):
@@ -245,6 +259,10 @@ class BoardAllocation:
         return (
             max(peers, key=self.hub_load.room) if self.hub_load and is_heavy else min(peers, key=job.chunk_s)
         )
+
+    def _open_loans(self) -> OpenLoans:
+        self._loans = self._loans or OpenLoans(self.open.values(), self.booked_from_s, self.now_s)
+        return self._loans
 
     def _user_of(self, board: BoardView) -> str | None:
         holder = board.running if board.job is None else board.job

@@ -1,7 +1,8 @@
 """The boards that are free to give, and the order in which they are best taken."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
 
 from dfe.schedule.planning.adjacency import run_lengths
@@ -19,6 +20,7 @@ class FreeBoards:
         self._snapshot = snapshot
         self._open = is_open
         self._suiting: dict[object, int] = {}
+        self._loads: dict[object, tuple[float, Container[str]]] = {}
         self._idle: dict[int, BoardView] = {}
         self._returned: list[BoardView] = []
         self.held: dict[int, list[BoardView]] = {}
@@ -56,6 +58,14 @@ class FreeBoards:
         if count is None:
             count = self._suiting[wants] = sum(n for board, n in self._sorts if board.suits(job))
         return count
+
+    def least_load_s(self, job: JobView) -> float:
+        """Of all the boards that suit it, given or not. There must be one."""
+        if (wants := job.wants) not in self._loads:
+            boards = [board for board in self._snapshot.boards if board.suits(job)]
+            self._loads[wants] = min(board.reload_s for board in boards), _by_kernel(iter(boards))
+        reload_s, kernels = self._loads[wants]
+        return 0.0 if job.kernel in kernels else reload_s
 
     def offers(self, job: JobView, within_s: float) -> Iterator[tuple[BoardView, float]]:
         """Open boards, best first, each with the time that it costs. Those over `within_s` may be left out.
@@ -137,6 +147,32 @@ class FreeBoards:
         sorts = [(board.tags, board.resources, by_target and board.target) for board in snapshot.boards]
         samples = dict(zip(sorts, self._snapshot.boards, strict=True))
         return [(samples[sort], count) for sort, count in Counter(sorts).items()]
+
+
+class OpenLoans:
+    """For how long the open boards can be had at most, to rule a job out without a search."""
+
+    def __init__(self, boards: Collection[BoardView], booked_from_s: Mapping[int, float], now_s: float) -> None:
+        self._warm_s: dict[str, float] = {}
+        self._cold_s, self._reload_s = -math.inf, math.inf
+        for board in boards:
+            loan_s = booked_from_s.get(board.id, math.inf) - now_s
+            self._cold_s = max(self._cold_s, loan_s - board.reload_s)
+            self._reload_s = min(self._reload_s, board.reload_s)
+            for kernel in board.kernels:
+                self._warm_s[kernel] = max(self._warm_s.get(kernel, loan_s), loan_s)
+        self._targets = {board.target for board in boards}
+
+    def may_serve(self, job: JobView, within_s: float) -> bool:
+        """False if no board could end a chunk of it before its loan ends, or be loaded `within_s`."""
+        chunk_s = math.inf
+        for target in self._targets:
+            speed = job.speeds.get(target)
+            if (time_s := speed.time_s(1) if speed else 0.0) < chunk_s:
+                chunk_s = time_s
+        if self._warm_s.get(job.kernel, -math.inf) >= chunk_s:
+            return True
+        return self._cold_s >= chunk_s and self._reload_s <= within_s
 
 
 def _by_kernel(boards: Iterator[BoardView]) -> dict[str, list[BoardView]]:

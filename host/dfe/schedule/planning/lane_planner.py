@@ -29,6 +29,9 @@ class LanePlanner:
         self._boards = dict(allocation.open)
         self._promised = set(promised)
         self._handover = BoardAvailability(self._snapshot, self._promised)
+        self._table: LaneTimetable | None = None
+        self._booked: dict[int, tuple[BoardLane, ...]] = {}
+        """The plans that are in that timetable."""
 
     def review(self, plans: Plans[BoardLane]) -> tuple[Plans[BoardLane], dict[int, bool]]:
         plans = {number: plan for number, plan in plans.items() if number in self._snapshot.jobs}
@@ -68,7 +71,7 @@ class LanePlanner:
             lanes = timetable.fit(self._easy_wish(job)) if margins else None
             if lanes is None and (lanes := timetable.fit(self._wish(job, job.due_s, margins))) is None:
                 return None
-            extended[job.id] = lanes
+            extended[job.id] = self._booked[job.id] = lanes
         return extended
 
     def offer(self, plans: Plans[BoardLane], job: JobView) -> Goal | None:
@@ -122,7 +125,7 @@ class LanePlanner:
             for mover in sorted((jobs[number] for number in moved), key=lambda mover: mover.due_s):
                 if (lanes := timetable.fit(self._easy_wish(mover))) is None:
                     break
-                refitted[mover.id] = lanes
+                refitted[mover.id] = self._booked[mover.id] = lanes
             else:
                 return others | refitted, end_s + length_s
         return plans, now_s + length_s
@@ -206,10 +209,13 @@ class LanePlanner:
         return firsts
 
     def _timetable(self, plans: Plans[BoardLane]) -> LaneTimetable:
+        """One that has just these plans. It serves the whole decision, so only what differs is booked."""
         self._promised.update(plans)
-        return LaneTimetable(
-            self._snapshot, self._handover, (lane for plan in plans.values() for lane in plan)
-        )
+        table = self._table = self._table or LaneTimetable(self._snapshot, self._handover)
+        booked, self._booked = self._booked, dict(plans)
+        table.unbook(lane for n, plan in booked.items() if plans.get(n) is not plan for lane in plan)
+        table.book(lane for n, plan in plans.items() if booked.get(n) is not plan for lane in plan)
+        return table
 
     def _wish(self, job: JobView, due_s: float, margins: bool = True) -> LaneRequest:
         throughput = job.goal and job.goal.throughput

@@ -163,7 +163,9 @@ def growth(
 
 def _can_grow(allocation: BoardAllocation, job: JobView) -> bool:
     boards = allocation.given.get(job.id)
-    return bool(boards) and not job.neighbours and job.chunks_left + job.chunks_running > len(boards or ())
+    if not boards or job.neighbours or job.chunks_left + job.chunks_running <= len(boards):
+        return False
+    return allocation.may_gain(job)
 
 
 def _within_s(allocation: BoardAllocation, pace: FinishTimeModel, count: int) -> float:

@@ -2,11 +2,12 @@
 
 import bisect
 import functools
+import heapq
 import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dfe.schedule.planning.adjacency import windows
@@ -53,22 +54,32 @@ class _FreeInterval(NamedTuple):
 class LaneTimetable:
     """The lanes that are reserved on each board."""
 
-    def __init__(self, snapshot: Snapshot, handover: BoardAvailability, lanes: Iterable[BoardLane]) -> None:
+    def __init__(self, snapshot: Snapshot, handover: BoardAvailability) -> None:
         self._now_s = snapshot.time_s
         self._boards = snapshot.boards
         self._jobs = snapshot.jobs
         self._handover = handover
         self._lanes: dict[int, list[BoardLane]] = defaultdict(list)
-        for lane in sorted(lanes, key=_by_start):
-            self._lanes[lane.board].append(lane)
+        self._by_id = {board.id: board for board in snapshot.boards}
+        self._with_kernel: dict[str, set[int]] = defaultdict(set)
+        """The boards that hold each kernel, or have had a lane for it."""
+        self._opening_s: dict[int, float] = {}
+        self._changed: set[int] = set()
+        """The boards whose opening is out of date."""
+        for board in snapshot.boards:
+            for kernel in board.kernels:
+                self._with_kernel[kernel].add(board.id)
 
     def book(self, lanes: Iterable[BoardLane]) -> None:
         for lane in lanes:
             bisect.insort(self._lanes[lane.board], lane, key=_by_start)
+            self._with_kernel[lane.kernel].add(lane.board)
+            self._changed.add(lane.board)
 
     def unbook(self, lanes: Iterable[BoardLane]) -> None:
         for lane in lanes:
             self._lanes[lane.board].remove(lane)
+            self._changed.add(lane.board)
 
     def fit(self, wish: LaneRequest) -> tuple[BoardLane, ...] | None:
         """Books lanes for the chunks that the job has yet to begin, on as few boards as it can."""
@@ -118,9 +129,11 @@ class LaneTimetable:
 
     def _best_gaps(self, wish: LaneRequest) -> Iterator[_FreeInterval]:
         """Any that is free throughout or holds the whole job, in the boards' order. Then the largest."""
+        job, need = wish.job, wish.job.chunks_left
         scraps: list[tuple[int, float, int, _FreeInterval]] = []
-        need = wish.job.chunks_left
-        for board in self._in_order(wish.job):
+        numbers = itertools.count()
+
+        def first_choice(board: BoardView) -> Iterator[_FreeInterval]:
             for gap in self._gaps(wish, board):
                 chunks = gap.chunks(wish.due_s)
                 is_now = gap.granted_s <= self._now_s and not self._lanes[board.id]
@@ -129,8 +142,38 @@ class LaneTimetable:
                     yield gap
                     break
                 if chunks:
-                    scraps.append((-min(chunks, need), gap.ready_s, len(scraps), gap))
+                    heapq.heappush(scraps, (-min(chunks, need), gap.ready_s, next(numbers), gap))
+
+        # A board that is booked for other kernels has no first choice, nor a gap before its opening.
+        warm = self._with_kernel[job.kernel].union(board.id for board in self._running.get(job.id, ()))
+        cold = {number: time_s for number, time_s in self._openings_s().items() if number not in warm}
+        for board in self._in_order(job, cold):
+            yield from first_choice(board)
+        speeds = [speed if wish.margins else ChunkSpeed(speed.chunk_s) for speed in job.speeds.values()]
+        for number in sorted(cold, key=cold.__getitem__):
+            if not (most := max(speed.chunks_in(wish.due_s - cold[number]) for speed in speeds)):
+                break
+            while scraps and scraps[0][:2] <= (-min(most, need), cold[number]):
+                yield heapq.heappop(scraps)[-1]
+            if (board := self._by_id[number]).suits(job):
+                yield from first_choice(board)
         yield from (gap for _, _, _, gap in sorted(scraps))
+
+    def _openings_s(self) -> dict[int, float]:
+        """For each board with lanes, a time before which no other kernel could begin between them."""
+        for number in self._changed:
+            if lanes := self._lanes[number]:
+                reload_s = self._by_id[number].reload_s
+                ready_s = self._now_s + reload_s
+                for lane in lanes:
+                    if lane.start_s > ready_s and not lane.is_warm:
+                        break
+                    ready_s = lane.end_s + reload_s
+                self._opening_s[number] = ready_s
+            else:
+                self._opening_s.pop(number, None)
+        self._changed.clear()
+        return self._opening_s
 
     def _steady_gaps(self, wish: LaneRequest) -> Iterator[_FreeInterval]:
         firsts = (gaps[0] for board in self._in_order(wish.job) if (gaps := self._gaps(wish, board)))
@@ -235,25 +278,22 @@ class LaneTimetable:
             gap.board, gap.speed, _before(best[0], gap.board, self._now_s), best[0], ready_s, best[1], False
         )
 
-    def _in_order(self, job: JobView) -> Iterator[BoardView]:
+    def _in_order(self, job: JobView, but: Container[int] = ()) -> Iterator[BoardView]:
         """The boards that suit it: the fastest, and of those its own and then the cheapest to take."""
         own, warm = self._running.get(job.id, []), self._warm.get(job.kernel, [])
         if job.data_bytes:
             warm = sorted(warm, key=lambda board: job.id not in board.data_of)
         first = {board.id for board in (*own, *warm)}
-        boards = filter(lambda board: board.suits(job), itertools.chain(own, warm, self._besides(first)))
+        boards = filter(lambda board: board.suits(job), itertools.chain(own, warm, self._besides(first, but)))
         return iter(sorted(boards, key=job.chunk_s)) if len(job.speeds) > 1 else boards
 
-    def _besides(self, first: set[int]) -> Iterator[BoardView]:
-        yield from (board for board in self._cheapest if board.id not in first)
+    def _besides(self, first: set[int], but: Container[int]) -> Iterator[BoardView]:
+        rest = [board for board in self._cheapest if board.id not in but and board.id not in first]
+        yield from sorted(rest, key=lambda board: bool(self._lanes.get(board.id)))
 
     @functools.cached_property
     def _cheapest(self) -> list[BoardView]:
-        lanes = self._lanes
-        return sorted(
-            self._boards,
-            key=lambda b: (bool(lanes.get(b.id)), len(b.tags), b.running is not None, bool(b.kernels)),
-        )
+        return sorted(self._boards, key=lambda b: (len(b.tags), b.running is not None, bool(b.kernels)))
 
     @functools.cached_property
     def _running(self) -> dict[int | None, list[BoardView]]:

@@ -218,10 +218,9 @@ class _GoalStateUpdate:
         return bool(is_rough and job.id in self._allocation.held and self._room_for(job, margins=False))
 
     def _refuse_if_hopeless(self, job: JobView) -> None:
-        boards = [board for board in self._allocation.snapshot.boards if board.suits(job)]
-        if boards:
-            load_s = min(0.0 if job.kernel in board.kernels else board.reload_s for board in boards)
-            min_s = load_s + -(-job.chunks_left // (job.neighbours or len(boards))) * job.least_chunk_s
+        if boards := self._allocation.free.suiting(job):
+            load_s = self._allocation.free.least_load_s(job)
+            min_s = load_s + -(-job.chunks_left // (job.neighbours or boards)) * job.least_chunk_s
             if self._allocation.now_s + min_s > job.due_s:
                 reason = f"not promised: even at a beat a cycle on every board, it takes {min_s:.3g} s"
                 self.verdicts.append(Verdict(job.id, False, reason))
