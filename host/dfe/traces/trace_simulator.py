@@ -85,7 +85,7 @@ class TraceSimulator:
         self._policy = policy
         self._pause_s = pause_s
         self._now_s = -math.inf
-        self._boards = [BoardView(n, "model") for n in range(boards)]
+        self._boards = [BoardView(n, "model", began_s=-math.inf) for n in range(boards)]
         self._sims: dict[int, _SimulatedJob] = {}
         self._moving: dict[int, _SimulatedJob] = {}
         self._views: dict[int, JobView] = {}
@@ -148,7 +148,13 @@ class TraceSimulator:
             kernels = board.kernels if move.job is None else (self._sims[move.job].job.name,)
             self._outcome.reloads += kernels != board.kernels
             self._boards[board.id] = BoardView(
-                board.id, "model", kernels=kernels, job=move.job, running=move.job, since_s=self._now_s
+                board.id,
+                "model",
+                kernels=kernels,
+                job=move.job,
+                running=move.job,
+                since_s=self._now_s,
+                began_s=self._now_s,
             )
         for sim in touched.values():
             self._resize(sim)

@@ -17,6 +17,7 @@ from dfe.schedule import POLICIES
 from dfe.traces.formats import read_trace
 from dfe.traces.job import TraceJob
 from dfe.traces.trace_simulator import TraceSimulator
+from tests.bench.deadline_bound import by_highs, max_deadlines_met
 
 TRACES = Path(__file__).parents[4] / "shared/data/traces"
 EXAMPLE = Path(__file__).parents[3] / "examples/trace/jobs.csv"
@@ -78,6 +79,22 @@ def test_every_job_ends_and_no_promise_is_broken(policy, jobs, boards, pause):
     assert all(
         outcome.ends_s[job.name] <= job.deadline_s + 1e-5 for job in jobs if job.name in outcome.promised
     )
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(workloads(), st.integers(3, 9))
+def test_no_policy_meets_more_deadlines_than_the_bound(jobs, boards):
+    bound = by_highs(jobs, boards)
+    assert bound <= max_deadlines_met(jobs, boards) <= bound + 1
+    for policy in ("goal", "triage", "edf"):
+        ends_s = run(policy, boards, *jobs).ends_s
+        assert sum(ends_s[job.name] <= job.deadline_s + 1e-5 for job in jobs if job.deadline_s) <= bound
+
+
+def test_the_bound_counts_only_what_the_pool_and_the_curves_allow():
+    # Two boards each for 10 s, so four boards hold two. The last is too large even alone.
+    jobs = [TraceJob(str(n), 0, size, CURVES[1], 10) for n, size in enumerate([16, 16, 16, 21])]
+    assert [max_deadlines_met(jobs, boards) for boards in (1, 4, 16)] == [0, 2, 3]
 
 
 @pytest.mark.parametrize("zero", [1.6e9, 1.6e12, 1e14])
@@ -251,7 +268,7 @@ def test_the_command_reports_and_writes_a_schedule_that_checks_out(tmp_path, cap
 
 @pytest.mark.skipif(not TRACES.is_dir(), reason="the public traces are not in ../shared/data")
 @pytest.mark.parametrize(
-    ("policy", "pause", "least"), [("goal", 0, 800), ("goal", 20, 800), ("triage", 0, 865)]
+    ("policy", "pause", "least"), [("goal", 0, 848), ("goal", 20, 848), ("triage", 0, 865)]
 )
 def test_the_public_traces_are_served_better_than_by_elasticflow(policy, pause, least):
     total = 0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dfe.schedule.planning.planner import Plans, Reservation
+from dfe.schedule.planning.lanes import Plans, booked_time_s
 
 HISTORY_JOBS = 256
 MIN_EVIDENCE_JOBS = 5
@@ -17,7 +17,7 @@ class FeasibleArrival(NamedTuple):
     window_s: float
 
 
-def leaves_room(plans: Plans[Reservation], history: Sequence[FeasibleArrival], boards: int) -> bool:
+def leaves_room(plans: Plans, history: Sequence[FeasibleArrival], boards: int) -> bool:
     """Whether the latest job displaces at most one cheaper job, if those keep coming at their recent rate."""
     now_s, cost_s, window_s = history[-1]
     cheaper = [past for past in history if 0 < past[1] < cost_s and past[2] > 0]
@@ -26,11 +26,6 @@ def leaves_room(plans: Plans[Reservation], history: Sequence[FeasibleArrival], b
     _, work_s, windows_s = map(sum, zip(*cheaper, strict=True))
     # Jobs that came in one burst say nothing of a rate beyond their own span.
     span_s = max(now_s - history[0].time_s, windows_s / len(cheaper))
-    booked_s, until_s = 0.0, now_s + window_s
-    for plan in plans.values():
-        for span in plan:
-            start_s, end_s = span.start_s, span.end_s
-            if start_s < until_s and end_s > now_s:
-                booked_s += ((end_s if end_s < until_s else until_s) - (start_s if start_s > now_s else now_s)) * span.boards
+    booked_s = booked_time_s(plans, now_s, now_s + window_s)
     displaced_s = min(booked_s + work_s * window_s / span_s - boards * window_s, cost_s)
     return displaced_s <= work_s / len(cheaper)

@@ -272,7 +272,7 @@ class BoardAllocation:
     def _can_have(self, job: JobView, board: BoardView) -> bool:
         if self.hub_load and not self.hub_load.can_feed(job, board, in_full=job.id in self.promised):
             return False
-        if board.id in self.booked_from_s or job.id in self.promised:
+        if (board.id in self.booked_from_s or job.id in self.promised) and not job.rates:
             return not job.is_lease and self._last_start_s(job, board) > self.now_s
         return True
 

@@ -52,6 +52,10 @@ class FinishTimeModel(ABC):
         """What each added board does, as a part of what each of the job's first boards does."""
         return 1.0
 
+    def scales_fully(self) -> bool:
+        """Whether it takes no more board time on the most boards than on the fewest."""
+        return len(self.counts) < 2 or self.efficiency(self.counts[0], self.counts[-1]) >= 1
+
     def is_worthwhile(self, count: int, more: int) -> bool:
         return True
 

@@ -152,7 +152,9 @@ class FreeBoards:
 class OpenLoans:
     """For how long the open boards can be had at most, to rule a job out without a search."""
 
-    def __init__(self, boards: Collection[BoardView], booked_from_s: Mapping[int, float], now_s: float) -> None:
+    def __init__(
+        self, boards: Collection[BoardView], booked_from_s: Mapping[int, float], now_s: float
+    ) -> None:
         self._warm_s: dict[str, float] = {}
         self._cold_s, self._reload_s = -math.inf, math.inf
         for board in boards:

@@ -1,13 +1,15 @@
-"""Plans for jobs of chunks: lanes on particular boards, checked at each decision against what is known."""
+"""Plans for promised goals: lanes on particular boards, checked at each decision against what is known."""
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from dfe.schedule.planning.allocation import BoardAllocation
-from dfe.schedule.planning.lanes import BoardAvailability, BoardLane, speed_on
-from dfe.schedule.planning.planner import Plans
-from dfe.schedule.planning.spare_boards import turn_s
+from dfe.schedule.planning.finish_times import FinishTimeModel, TracedFinishTime, rounding_s
+from dfe.schedule.planning.lanes import BoardAvailability, BoardLane, Plans, speed_on
+from dfe.schedule.planning.spare_boards import MayHave, turn_s
 from dfe.schedule.planning.timetable import LaneRequest, LaneTimetable
+from dfe.schedule.planning.traced_work import can_borrow
 from dfe.schedule.snapshot import BoardView, Goal, JobView
 
 CUSHION = 0.1
@@ -20,7 +22,10 @@ _REASON = "they are booked for its promise"
 
 
 class LanePlanner:
-    """The `ReservationPlanner` for jobs of chunks."""
+    """Reserves boards for promised goals.
+
+    Serves one decision. Plans are values, so an attempt that fails leaves nothing to undo.
+    """
 
     def __init__(self, allocation: BoardAllocation, promised: Iterable[int]) -> None:
         self._allocation = allocation
@@ -33,13 +38,18 @@ class LanePlanner:
         self._booked: dict[int, tuple[BoardLane, ...]] = {}
         """The plans that are in that timetable."""
 
-    def review(self, plans: Plans[BoardLane]) -> tuple[Plans[BoardLane], dict[int, bool]]:
+    def review(self, plans: Plans) -> tuple[Plans, dict[int, bool]]:
+        """Drops what is over or needless. Names the jobs that have lost their margin, and if that is all."""
         plans = {number: plan for number, plan in plans.items() if number in self._snapshot.jobs}
         firsts = self._firsts(plans)
         reviewed, short = {}, {}
         for number, plan in plans.items():
             job = self._snapshot.jobs[number]
             lanes = tuple(lane for lane in plan if lane.end_s > self._now_s and lane.board in self._boards)
+            if job.rates:
+                # A trace's rates are exact and its boards never fail, so lanes that were enough stay enough.
+                reviewed[number] = lanes
+                continue
             if not job.chunks_left and not job.neighbours:
                 lanes = ()
             if self._is_enough(job, lanes, firsts):
@@ -52,7 +62,7 @@ class LanePlanner:
             reviewed[number] = lanes
         return reviewed, short
 
-    def can_judge(self, plans: Plans[BoardLane], job: JobView) -> bool:
+    def can_judge(self, plans: Plans, job: JobView) -> bool:
         """Not while a chunk of it is in a guest's slot, on an unmeasured board, or about to be dropped."""
         if not (job.chunks_running and job.speeds):
             return True
@@ -63,9 +73,8 @@ class LanePlanner:
             for board in own
         )
 
-    def extend(
-        self, plans: Plans[BoardLane], jobs: Sequence[JobView], *, margins: bool = True
-    ) -> Plans[BoardLane] | None:
+    def extend(self, plans: Plans, jobs: Sequence[JobView], *, margins: bool = True) -> Plans | None:
+        """Fits these jobs, in order, between the plans that stand."""
         timetable, extended = self._timetable(plans), dict(plans)
         for job in jobs:
             lanes = timetable.fit(self._easy_wish(job)) if margins else None
@@ -74,21 +83,26 @@ class LanePlanner:
             extended[job.id] = self._booked[job.id] = lanes
         return extended
 
-    def offer(self, plans: Plans[BoardLane], job: JobView) -> Goal | None:
+    def offer(self, plans: Plans, job: JobView) -> Goal | None:
+        """The best goal that would fit between the plans."""
         if not self._boards:
             return None
+        pace = self._traced(job)
         timetable, is_rate = self._timetable(plans), bool(job.goal and job.goal.throughput)
 
         def fits(allowed_s: float) -> bool:
             rate = job.size / allowed_s if is_rate else None
-            lanes = timetable.fit(LaneRequest(job, job.arrival_s + allowed_s, rate))
+            lanes = timetable.fit(LaneRequest(job, job.arrival_s + allowed_s, rate, pace=pace))
             timetable.unbook(lanes or ())
             return lanes is not None
 
         # On one board, behind all that is booked, it must fit if it ever does.
         latest_s = max((lane.end_s for plan in plans.values() for lane in plan), default=self._now_s)
-        alone_s = max(speed.time_s(job.chunks_left + 1) for speed in job.speeds.values())
-        low_s = max(job.due_s, self._now_s) - job.arrival_s
+        if pace:
+            alone_s = pace.run_s(pace.counts[0])
+        else:
+            alone_s = max(speed.time_s(job.chunks_left + 1) for speed in job.speeds.values())
+        low_s = max(max(job.due_s, self._now_s) - job.arrival_s, rounding_s(self._now_s))
         max_s = 100 * (latest_s + self._allocation.change_s + alone_s - job.arrival_s)
         high_s = 2 * low_s
         while not fits(high_s):
@@ -100,8 +114,11 @@ class LanePlanner:
             low_s, high_s = (low_s, middle_s) if fits(middle_s) else (middle_s, high_s)
         return Goal(throughput=job.size / high_s) if is_rate else Goal(high_s)
 
-    def make_way(self, plans: Plans[BoardLane], job: JobView) -> tuple[Plans[BoardLane], float] | None:
-        """Only promises with time to spare make way: each must keep its cushion."""
+    def make_way(self, plans: Plans, job: JobView) -> tuple[Plans, float] | None:
+        """If every board that a job could use is booked: plans that leave one, and when to ask again.
+
+        Only promises with time to spare make way: each must keep its cushion.
+        """
         firsts, now_s, jobs = self._firsts(plans), self._now_s, self._snapshot.jobs
         suiting = []
         for board in self._snapshot.boards:
@@ -130,7 +147,8 @@ class LanePlanner:
                 return others | refitted, end_s + length_s
         return plans, now_s + length_s
 
-    def grant(self, plans: Plans[BoardLane]) -> None:
+    def grant(self, plans: Plans) -> MayHave | None:
+        """Gives what is booked for now, and says what more its jobs may have."""
         allocation, now_s, jobs = self._allocation, self._now_s, self._snapshot.jobs
         firsts = self._firsts(plans)
         for lane in firsts.values():
@@ -161,6 +179,15 @@ class LanePlanner:
                 hub_load.book(jobs[board.running or 0], board)
         for number in plans:
             allocation.wake_at(math.nextafter(jobs[number].due_s, math.inf))
+
+        def may_have(pace: FinishTimeModel, count: int) -> bool:
+            is_booked = isinstance(pace, TracedFinishTime) and pace.job.id in plans
+            return not is_booked or can_borrow(cast(TracedFinishTime, pace), plans[pace.job.id], count)
+
+        return may_have if self._snapshot.pause_s else None
+
+    def _traced(self, job: JobView) -> TracedFinishTime | None:
+        return cast(TracedFinishTime, self._allocation.pace(job)) if job.rates else None
 
     def _is_too_slow(self, job: JobView, board: BoardView, lanes: Sequence[BoardLane]) -> bool:
         """Whether one more chunk would end late here, and the job has a faster board to leave it to."""
@@ -198,7 +225,7 @@ class LanePlanner:
             return False
         return chunks >= job.chunks_left * surplus
 
-    def _firsts(self, plans: Plans[BoardLane]) -> dict[int, BoardLane]:
+    def _firsts(self, plans: Plans) -> dict[int, BoardLane]:
         """Each board's next lane, or the one that it is in."""
         firsts: dict[int, BoardLane] = {}
         for plan in plans.values():
@@ -208,7 +235,7 @@ class LanePlanner:
                     firsts[lane.board] = lane
         return firsts
 
-    def _timetable(self, plans: Plans[BoardLane]) -> LaneTimetable:
+    def _timetable(self, plans: Plans) -> LaneTimetable:
         """One that has just these plans. It serves the whole decision, so only what differs is booked."""
         self._promised.update(plans)
         table = self._table = self._table or LaneTimetable(self._snapshot, self._handover)
@@ -224,9 +251,11 @@ class LanePlanner:
             longest_s = max(speed.time_s(1) for speed in job.speeds.values())
             rest_s = (job.size - job.work_done) / throughput + self._allocation.change_s + 2 * longest_s
             due_s = min(due_s, self._now_s + rest_s)
-        return LaneRequest(job, due_s, throughput or None, margins)
+        return LaneRequest(job, due_s, throughput or None, margins, pace=self._traced(job))
 
     def _easy_wish(self, job: JobView) -> LaneRequest:
-        cushion_s = 0.0 if job.goal and job.goal.throughput else CUSHION * (job.due_s - job.arrival_s)
+        """With a cushion, unless the further boards that that may take would waste board time."""
+        is_free = self._allocation.pace(job).scales_fully() and not (job.goal and job.goal.throughput)
+        cushion_s = CUSHION * (job.due_s - job.arrival_s) if is_free else 0.0
         patience_s = min(CUSHION * (job.due_s - self._now_s), self._allocation.change_s)
         return self._wish(job, job.due_s - cushion_s)._replace(patience_s=patience_s)

@@ -1,7 +1,7 @@
-"""Lanes, each one board reserved for one job of chunks, and the work that they yield."""
+"""Lanes, each one board reserved for one job, and the work that they yield."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from dfe.schedule.planning.hub_load import demand
@@ -11,6 +11,8 @@ BOOKABLE_BANDWIDTH = 0.9
 """Of a hub's. The rest is for errors in the estimates, and for jobs that need little."""
 OVERRUN = 2
 """A promised job's chunk is waited for, even on another's board, up to this times its usual time."""
+TRACED_SPEED = ChunkSpeed(1e-9)
+"""A traced job can stop at any moment, as if its chunks were this short."""
 
 
 class BoardLane(NamedTuple):
@@ -28,14 +30,27 @@ class BoardLane(NamedTuple):
     """Whether it counts on the kernel that the lane before it leaves loaded."""
     bandwidth: float = 0.0
 
-    @property
-    def boards(self) -> int:
-        return 1
+
+Plans = Mapping[int, tuple[BoardLane, ...]]
+"""The lanes of each promised job. Together they fit the pool."""
+
+
+def booked_time_s(plans: Plans, from_s: float, until_s: float = math.inf) -> float:
+    """The board time that is booked between two times."""
+    booked_s = 0.0
+    for plan in plans.values():
+        for lane in plan:
+            start_s, end_s = lane.start_s, lane.end_s
+            if start_s < until_s and end_s > from_s:
+                booked_s += (end_s if end_s < until_s else until_s) - (
+                    start_s if start_s > from_s else from_s
+                )
+    return booked_s
 
 
 def speed_on(job: JobView, board: BoardView, *, margins: bool = True) -> ChunkSpeed | None:
     """A job's speed on a board, as far as the board's hub could be booked to feed it."""
-    speed = job.speeds.get(board.target)
+    speed = TRACED_SPEED if job.rates else job.speeds.get(board.target)
     if speed and not margins:
         speed = ChunkSpeed(speed.chunk_s)
     if speed and board.hub and (bandwidth := bandwidth_on(job, board)):
@@ -62,7 +77,7 @@ class BoardAvailability:
     def chunk_ends_s(self, board: BoardView) -> float:
         """At the latest. Infinite if nobody knows."""
         job = None if board.running is None else self._jobs.get(board.running)
-        if not job:
+        if not job or job.rates:
             return max(self._now_s, board.began_s)
         if not (speed := speed_on(job, board)):
             return math.inf

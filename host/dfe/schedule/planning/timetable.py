@@ -11,14 +11,16 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dfe.schedule.planning.adjacency import windows
-from dfe.schedule.planning.finish_times import rounding_s
+from dfe.schedule.planning.finish_times import TracedFinishTime, rounding_s
 from dfe.schedule.planning.lanes import (
     BOOKABLE_BANDWIDTH,
+    TRACED_SPEED,
     BoardAvailability,
     BoardLane,
     bandwidth_on,
     speed_on,
 )
+from dfe.schedule.planning.traced_work import needed_parts
 from dfe.schedule.snapshot import BoardView, ChunkSpeed, HubView, JobView, Snapshot
 
 _by_start = operator.attrgetter("start_s")
@@ -33,6 +35,8 @@ class LaneRequest(NamedTuple):
     margins: bool = True
     patience_s: float = 0.0
     """How long to wait for another job's chunk, rather than have it dropped."""
+    pace: TracedFinishTime | None = None
+    """Of a traced job."""
 
 
 class _FreeInterval(NamedTuple):
@@ -83,6 +87,8 @@ class LaneTimetable:
 
     def fit(self, wish: LaneRequest) -> tuple[BoardLane, ...] | None:
         """Books lanes for the chunks that the job has yet to begin, on as few boards as it can."""
+        if wish.pace:
+            return self._fit_traced(wish, wish.pace)
         if not all(self._ends_in_time(wish, board) for board in self._running.get(wish.job.id, ())):
             return None
         if not wish.job.chunks_left:
@@ -113,6 +119,18 @@ class LaneTimetable:
         self.unbook(lanes)
         return None
 
+    def _fit_traced(self, wish: LaneRequest, pace: TracedFinishTime) -> tuple[BoardLane, ...] | None:
+        """Its work is no sum over lanes, so it is reckoned afresh for twice as many gaps each time."""
+        job, gaps, offered = wish.job, self._best_gaps(wish), list[BoardLane]()
+        while more := list(itertools.islice(gaps, len(offered) or 1)):
+            offered += (
+                BoardLane(g.board.id, job.id, job.kernel, g.start_s, g.start_s, g.end_s) for g in more
+            )
+            if lanes := needed_parts(pace, offered, wish.due_s):
+                self.book(lanes)
+                return lanes
+        return None
+
     def _quota(self, job: JobView) -> tuple[float, set[int]]:
         """How many boards its user may have lanes on, and which have some.
 
@@ -129,8 +147,8 @@ class LaneTimetable:
 
     def _best_gaps(self, wish: LaneRequest) -> Iterator[_FreeInterval]:
         """Any that is free throughout or holds the whole job, in the boards' order. Then the largest."""
-        job, need = wish.job, wish.job.chunks_left
-        scraps: list[tuple[int, float, int, _FreeInterval]] = []
+        job, need = wish.job, math.inf if wish.pace else wish.job.chunks_left
+        scraps: list[tuple[float, float, int, _FreeInterval]] = []
         numbers = itertools.count()
 
         def first_choice(board: BoardView) -> Iterator[_FreeInterval]:
@@ -150,6 +168,7 @@ class LaneTimetable:
         for board in self._in_order(job, cold):
             yield from first_choice(board)
         speeds = [speed if wish.margins else ChunkSpeed(speed.chunk_s) for speed in job.speeds.values()]
+        speeds = speeds or [TRACED_SPEED]
         for number in sorted(cold, key=cold.__getitem__):
             if not (most := max(speed.chunks_in(wish.due_s - cold[number]) for speed in speeds)):
                 break

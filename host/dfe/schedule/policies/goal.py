@@ -1,24 +1,25 @@
 """Policy `goal`: promises a goal if boards can be booked for it, and never gives those away."""
 
 import heapq
-import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from dfe.schedule.planning.admission import HISTORY_JOBS, FeasibleArrival, leaves_room
 from dfe.schedule.planning.allocation import BoardAllocation
-from dfe.schedule.planning.count_planner import CountPlanner
 from dfe.schedule.planning.finish_times import WORTHWHILE_CHANGES
 from dfe.schedule.planning.lane_planner import LanePlanner
-from dfe.schedule.planning.planner import MAX_MOVED, Plans, ReservationPlanner
+from dfe.schedule.planning.lanes import Plans, booked_time_s
 from dfe.schedule.planning.quotas import UserQuotas
 from dfe.schedule.planning.user_shares import UserShares
 from dfe.schedule.policies.deadlines import board_time_s, serve
 from dfe.schedule.policy import Decision, Verdict
 from dfe.schedule.snapshot import ChunkSpeed, Goal, JobView, Snapshot
 
+MAX_MOVED = 32
+"""At most this many plans are made again at a time, which bounds how long a decision takes."""
+MOVE_UP_COST = 1.02
+"""Plans that are made again when a job ends may book at most this times the board time of the old ones."""
 ROUGH = 0.1
 """A speed with more doubt than this is no ground for a refusal that it would not give without."""
 
@@ -30,7 +31,7 @@ Evidence = tuple[Mapping[str, ChunkSpeed], int]
 class GoalState:
     """What policy `goal` carries from one decision to the next."""
 
-    plans: Plans[Any] = field(default_factory=dict)
+    plans: Plans = field(default_factory=dict)
     judged: Mapping[int, Evidence] = field(default_factory=dict)
     """What was known when each job was last planned for. Only news makes that worth doing again."""
     refused: frozenset[int] = frozenset()
@@ -85,14 +86,11 @@ class _GoalStateUpdate:
         self._lapsed = {number for number in state.lapsed if number in jobs}
         self._history = state.history
         self._make_way_s = state.make_way_s
-        self.plans: Plans[Any] = state.plans
+        self.plans: Plans = state.plans
         self.over_quota = {number for number in state.over_quota if number in jobs}
         self.verdicts: list[Verdict] = []
         self.at_risk: list[JobView] = []
-        is_traced = any(job.rates for job in itertools.islice(jobs.values(), 1))
-        self.planner: ReservationPlanner[Any] = (
-            CountPlanner(allocation) if is_traced else LanePlanner(allocation, self.plans)
-        )
+        self.planner = LanePlanner(allocation, self.plans)
 
     def state(self, shares: UserShares) -> GoalState:
         refused, lapsed, over = frozenset(self._refused), frozenset(self._lapsed), frozenset(self.over_quota)
@@ -102,7 +100,10 @@ class _GoalStateUpdate:
 
     def mend(self) -> None:
         """Plans again for the promises that a failure or a slowdown has left short, or else breaks them."""
+        promised = len(self.plans)
         self.plans, short = self.planner.review(self.plans)
+        if len(self.plans) < promised and not short:
+            self._move_up()
         failing = [self._jobs[number] for number, may_do in short.items() if not may_do]
         self.plans = _without(self.plans, *failing) if failing else self.plans
         lost = self._refit(sorted(failing, key=self._cost_s))
@@ -179,19 +180,27 @@ class _GoalStateUpdate:
             if job.id not in held:
                 self._allocation.wake_at(self._make_way_s)
 
+    def _move_up(self) -> None:
+        """Once a promised job ends, the others are planned again, if they are few and that costs little."""
+        jobs = [self._jobs[number] for number in self.plans]
+        if len(jobs) <= MAX_MOVED and all(self.planner.can_judge({}, job) for job in jobs):
+            plans, now_s = self.planner.extend({}, sorted(jobs, key=_urgency)), self._allocation.now_s
+            if plans and booked_time_s(plans, now_s) < MOVE_UP_COST * booked_time_s(self.plans, now_s):
+                self.plans = plans
+
     def _has_news(self, job: JobView) -> bool:
         known = self._judged.get(job.id)
         self._judged[job.id] = evidence = job.speeds, self._boards
         return known != evidence
 
-    def _room_for(self, job: JobView, *, margins: bool = True) -> Plans[Any] | None:
+    def _room_for(self, job: JobView, *, margins: bool = True) -> Plans | None:
         """Fits it between the plans that stand, or else moves the least urgent of those in its way."""
         kept = _without(self.plans, job) if job.id in self.plans else self.plans
         if plans := self.planner.extend(kept, [job], margins=margins):
             return plans
         in_the_way = (self._jobs[n] for n, plan in kept.items() if plan and plan[0].start_s < job.due_s)
         moved = heapq.nlargest(MAX_MOVED, in_the_way, key=lambda other: other.due_s)
-        in_order = sorted([*moved, job], key=lambda one: (not (one.goal and one.goal.throughput), one.due_s))
+        in_order = sorted([*moved, job], key=_urgency)
         return self.planner.extend(_without(kept, *moved), in_order, margins=margins) if moved else None
 
     def _refit(self, jobs: list[JobView]) -> list[JobView]:
@@ -237,7 +246,11 @@ class _GoalStateUpdate:
         return self._allocation.pace(job).board_time_s(1)
 
 
-def _without(plans: Plans[Any], *jobs: JobView) -> Plans[Any]:
+def _urgency(job: JobView) -> tuple[bool, float]:
+    return not (job.goal and job.goal.throughput), job.due_s
+
+
+def _without(plans: Plans, *jobs: JobView) -> Plans:
     rest = dict(plans)
     for job in jobs:
         del rest[job.id]
