@@ -1,8 +1,11 @@
 """MPI's usual algorithms, for the hosts of `plain.py`. Each is one rank's program. Roots are rank 0."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+
+from dfe.ring.block_exchange import block_order
+from dfe.transport import NeighbourLink
 
 
 def chain_bcast(host, x):
@@ -72,10 +75,16 @@ def direct_alltoall(counts, order, host, x):
     return np.concatenate(blocks)
 
 
+@cache
+def _units_order(size):
+    return block_order((4096 * (1 - np.eye(size, dtype=int))).tolist(), None, NeighbourLink())
+
+
 ORDERS = (
     lambda host, other: (other - host.rank) % host.size,
     lambda host, other: other ^ host.rank,
     lambda host, other: -abs(other - host.rank),
+    lambda host, other: _units_order(host.size).index((host.rank, other)),
 )
 
 

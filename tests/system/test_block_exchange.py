@@ -104,6 +104,14 @@ def test_the_model_is_within_5_percent_of_the_rtl(rng):
     assert max(error for size in (2, 5) for _, error in errors(size, rng, 4096)) <= 0.05
 
 
+def test_the_model_holds_for_a_few_words_on_a_narrow_link():
+    with dfe.Ring("emu", size=5, link_bits=4) as ring:
+        for name in ("reduce", "gather"):
+            for length in (1, 2, 3):
+                cycles = getattr(ring, name)(np.zeros((5, length), np.int32)).cycles
+                assert ring.predict(name, length) == pytest.approx(cycles, rel=0.03)
+
+
 def test_blocks_in_pieces_take_turns(ring, rng):
     counts = rng.integers(0, 900, (4, 4))
     blocks, order = random_blocks(counts, rng), ring.block_order(counts, piece_words=200)

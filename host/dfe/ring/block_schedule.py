@@ -191,7 +191,8 @@ def _arrivals(size: int, order: Sequence[Piece], segment: int, link: NeighbourLi
             leaves = max(start + packet, sent[rank])
             sent[rank] = max(leaves + stream_cycles, end + packet * word_cycles)
             head, tail, free = leaves + hop_cycles, sent[rank] + hop_cycles, inputs[way]
-        free[dest] = outputs[0][dest] = max(max(head, free[dest], outputs[0][dest]) + words + 1, tail)
+        start = max(head, free[dest], outputs[0][dest])
+        free[dest] = outputs[0][dest] = max(start + words + 1, tail - (word_cycles - 1))
     return outputs[0]
 
 

@@ -52,8 +52,11 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
         """The words and their headers at the link's pace, and at each board a wait for one whole packet."""
         if not links:
             return count
-        stream = (count + math.ceil(count / segment) - 1) * link.word_cycles - (link.word_cycles > 1)
-        filling = min(count, segment) * (1 + (links - 1) * link.word_cycles)
+        packet = min(count, segment)
+        if link.word_cycles > 1 and links > 1 and packet == count > 1:
+            packet -= 1  # A narrow link pauses after the first word, which closes a packet of its own.
+        stream = (count + math.ceil(count / packet) - 1) * link.word_cycles - (link.word_cycles > 1)
+        filling = packet * (1 + (links - 1) * link.word_cycles)
         return stream + filling + links * (link.latency_cycles + HOP_CYCLES)
 
     folds = FOLD_CYCLES * hops
