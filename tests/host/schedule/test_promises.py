@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import dfe
 from dfe.schedule import Goal, HubView
+from dfe.schedule.policies.goal import GoalPolicy
 from tests.support import workloads
 from tests.support.model_pools import Pool, board, order, was_promised
 
@@ -200,6 +201,24 @@ def test_with_unknown_rates_and_noise_promises_are_kept():
     kept = workloads.promises_kept(workloads.unknown_rates(seed=0))
     assert len(kept) > 35
     assert sum(kept) >= 0.98 * len(kept)
+
+
+def test_the_end_of_another_promise_moves_no_throughput():
+    class Watching(GoalPolicy):
+        ends = 0
+
+        def decide(self, snapshot, state):
+            answer = super().decide(snapshot, state)
+            if state and state.plans.keys() - snapshot.jobs.keys():
+                for job in snapshot.jobs.values():
+                    self.ends += 1
+                    assert set(answer[1].plans[job.id]) <= set(state.plans[job.id])
+            return answer
+
+    policy = Watching()
+    jobs = Pool(4, policy).play(order("x", 20, goal=Goal(60)), order("y", 200, goal=Goal(throughput=1.5)))
+    assert all(job.promised and job.met for job in jobs)
+    assert policy.ends == 1
 
 
 def test_a_promised_throughput_holds_while_other_jobs_come_and_go():

@@ -181,10 +181,13 @@ class _GoalStateUpdate:
                 self._allocation.wake_at(self._make_way_s)
 
     def _move_up(self) -> None:
-        """Once a promised job ends, the others are planned again, if they are few and that costs little."""
-        jobs = [self._jobs[number] for number in self.plans]
+        """Once a promised job ends, plans the deadlines again, if they are few and that costs little."""
+        promised = (self._jobs[number] for number in self.plans)
+        # A throughput would lose its rate on the way to another board.
+        jobs = [job for job in promised if not (job.goal and job.goal.throughput)]
         if len(jobs) <= MAX_MOVED and all(self.planner.can_judge({}, job) for job in jobs):
-            plans, now_s = self.planner.extend({}, sorted(jobs, key=_urgency)), self._allocation.now_s
+            plans = self.planner.extend(_without(self.plans, *jobs), sorted(jobs, key=_urgency))
+            now_s = self._allocation.now_s
             if plans and booked_time_s(plans, now_s) < MOVE_UP_COST * booked_time_s(self.plans, now_s):
                 self.plans = plans
 
