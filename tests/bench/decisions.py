@@ -144,6 +144,7 @@ def medians():
             "-p",
             "benchmark",
             __file__,
+            "--benchmark-timer=time.process_time",
             f"--benchmark-json={report}",
         ]
         subprocess.run(command, check=True, capture_output=True)
