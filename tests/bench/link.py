@@ -12,7 +12,7 @@ from tests.bench.figure import Figure
 def measure():
     x = np.arange(10_000_000, dtype=np.uint32)
     with dfe.Board() as board:
-        assert np.array_equal(board.run("loopback", x).data, x)
+        assert np.array_equal(board.submit("loopback", x).result().data, x)
         cycles = board._connection.cycles
     yield Figure(
         "Payload words a cycle each way, over all of the board's cycles", len(x) / cycles, least=0.95

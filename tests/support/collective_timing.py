@@ -22,7 +22,9 @@ def errors(size, rng, longest, link_bits=32, link_latency=64):
                 data = [] if name == "barrier" else [x[0] if name in ("bcast", "scatter") else x]
                 rooted = {"root": root} if name in ("bcast", "scatter", "gather", "reduce") else {}
                 result = getattr(ring, name)(*data, **rooted)
-            yield (name, length, root), abs(ring.predict(name, length, root) / result.cycles - 1)
+            # On one board, a block that stays with its host takes no cycles.
+            error_cycles = abs(ring.predict(name, length, root) - result.cycles)
+            yield (name, length, root), error_cycles / max(result.cycles, 1)
 
 
 def busiest_link_words(counts):

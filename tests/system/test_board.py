@@ -79,7 +79,7 @@ def test_cycles_are_the_kernels_own_when_the_link_can_be_hidden(board, name, sha
 def test_a_long_stream_fills_the_link():
     x = np.arange(2_000_000, dtype=np.uint32)
     with dfe.Board() as board:
-        result = board.run("loopback", x)
+        result = board.submit("loopback", x).result()
         assert len(x) / board._connection.cycles >= 0.95
     np.testing.assert_array_equal(result.data, x)
     assert result.cycles == len(x) + 1 + result.streams["s_axis"].starved

@@ -100,7 +100,7 @@ class Board:
         request = prepare_run(kernel, inputs, options, copy=False, home=self._connection.memory)
         beats = max([*(source.beats for source in request.sources), *request.counts.values()], default=0)
         if (is_only or beats >= _DIRECT_BEATS) and (result := self._run_directly(request)):
-            return result
+            return result._warned()
         run = self._enqueue(request)
         try:
             return run.future.result()
