@@ -50,7 +50,10 @@ def test_random_kernels_of_every_handshake(first, tmp_path, tried):
         for kernel, inputs, options in cases:
             assert_as_shell(board, kernel, inputs, options | {"stall": 0})
             assert_as_shell(board, kernel, inputs, {"count": 77})
-    assert tried == [True] * 8
+    # A falling edge could change a result after a count.
+    are_rising = ["negedge" not in case.kernel.spec.files[0].read_text() for case in cases]
+    pairs = zip(cases, are_rising, strict=True)
+    assert tried == [one for case, is_rising in pairs for one in (is_rising or bool(case.inputs), is_rising)]
 
 
 @pytest.mark.parametrize("name", LIBRARY)

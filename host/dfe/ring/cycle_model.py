@@ -50,7 +50,7 @@ def predict(name: str, size: int, words: int, root: int, link: NeighbourLink) ->
 
     def path(links: int, count: int) -> int:
         """The words and their headers at the link's pace, and at each board a wait for one whole packet."""
-        if not links:
+        if not (links and count):
             return count
         packet = min(count, segment)
         if link.word_cycles > 1 and links > 1 and packet == count > 1:
