@@ -50,6 +50,7 @@ module dfe_observer
       if (!is_saved) begin
         // Silicon's asynchronous resets act on a level. Verilator's need an edge.
         is_released <= rst && age == 4;
+        if (age == 0) $c("observer::ask(", UNIT, ", observer::NOTE_POWER_UP);");
         if (age < 16) age++;
         // Registers that are still to be reset may break any assertion.
         $c("Verilated::threadContextp()->assertOn(", is_primed, ");");
@@ -62,6 +63,7 @@ module dfe_observer
         $c("observer::ask(", UNIT, ", observer::RESTORE);");
         has_run = 1'b0;
       end
+      if (run_reset_cycles == 1) $c("observer::ask(", UNIT, ", observer::BEGIN_RESET);");
       if (run_reset_cycles == 16) $c("observer::ask(", UNIT, ", observer::NOTE_RESET);");
       if (in_run_reset) has_run = 1'b1;
       wait_cycles = FIRST_WAIT;

@@ -8,12 +8,12 @@ import pytest
 from cachetools import LRUCache
 
 from dfe import Kernel
+from dfe.bitstream.kernel_netlist import tainted_kernel
 from dfe.board.board import prepare_stream
 from dfe.kernel import unseal
-from dfe.kernel.initial_state import survey
 from dfe.runtime.experiments import stale_state
-from dfe.runtime.experiments.stale_state import UNTRIED, why_unrepeatable
-from dfe.runtime.preparation import prepare, prepare_run
+from dfe.runtime.experiments.stale_state import DEPENDS, UNTRIED, why_unrepeatable
+from dfe.runtime.preparation import prepare_run
 from dfe_emu.errors import EmulatorError
 from dfe_emu.sandbox import Sandbox
 from tests.support.wires import needs_sandbox
@@ -31,37 +31,25 @@ def why(kernel, x=(1, 2, 3), **options):
 
 
 @pytest.fixture(autouse=True)
-def forget(monkeypatch):
-    def forget():
-        monkeypatch.setattr(stale_state, "_verdicts", LRUCache(16))
-
-    forget()
-    return forget
+def _forget(monkeypatch):
+    monkeypatch.setattr(stale_state, "_verdicts", LRUCache(16))
 
 
 @pytest.mark.parametrize("top", ["total", "delay_ram"])
-def test_plain_leftovers_are_found_with_or_without_inputs(top):
-    kernel = Kernel(KERNELS / "leftovers.sv", top=top)
-    assert why(kernel).startswith("its results change after")
-    assert stale_state._try(prepare(kernel, {})).reason.startswith("its results change after")
+def test_plain_leftovers_are_found(top):
+    assert why(Kernel(KERNELS / "leftovers.sv", top=top)) == DEPENDS
 
 
 @pytest.mark.parametrize(
-    ("top", "reason"),
+    "top",
     [
-        ("sticky", "that its reset leaves alone"),
-        ("sticky_by_block", "that its reset leaves alone"),
-        ("sticky_port", "that its reset leaves alone"),
-        ("patched_table", "that its reset leaves alone"),
-        ("millionth", "nothing clears its register beats"),
-        ("on_request", "after the same run and a reset"),
-        ("per_frame", "after a reset in mid-frame"),
-        ("no_repeats", "after its first beat and a reset"),
-        ("escapes", "that its reset leaves alone"),
+        *("sticky", "sticky_by_block", "sticky_port", "patched_table", "millionth", "on_request"),
+        *("per_frame", "no_repeats", "escapes"),
+        *("one_value", "one_carry", "long_pipeline", "stray_write", "stray_reset", "stray_clock"),
     ],
 )
-def test_leftovers_that_random_data_does_not_provoke_are_found(top, reason):
-    assert why(subtle(top), [7, 2, 3]).endswith(reason)
+def test_leftovers_that_only_rare_data_would_leave_are_found(top):
+    assert why(subtle(top), [7, 2, 3]) == DEPENDS
 
 
 def test_each_set_of_scalars_has_its_own_verdict():
@@ -69,16 +57,16 @@ def test_each_set_of_scalars_has_its_own_verdict():
     assert [bool(why(kernel, scalars={"mode": mode})) for mode in (1, 42)] == [False, True]
 
 
-def test_variables_with_two_states_start_at_random_too():
+def test_variables_with_two_states_are_followed_too():
     kernel = subtle("two_states")
-    reasons = [why(kernel, scalars={"mode": mode})[-27:] for mode in range(6)]
-    assert reasons == ["", *["that its reset leaves alone"] * 5]
+    reasons = [why(kernel, scalars={"mode": mode}) for mode in range(5)]
+    assert reasons == ["", *[DEPENDS] * 4]
 
 
 def test_the_data_of_a_later_run_is_tried_too():
     kernel = subtle("by_word")
     assert why(kernel) == ""
-    assert why(kernel, [1, 0xC0FFEE]).endswith("that its reset leaves alone")
+    assert why(kernel, [1, 0xC0FFEE]) == DEPENDS
 
 
 LONG = np.zeros(stale_state.MAX_WHOLE_BEATS + 1, np.uint32)
@@ -97,7 +85,7 @@ def test_a_run_that_may_yet_read_what_was_left_is_tried_whole_or_not_trusted():
     assert why_of("by_word", LONG) == why_of("by_word") == UNTRIED
     assert why_of("by_word", LONG, trust_reset=True) == why_of("by_word", trust_reset=True) == ""
     late = np.r_[LONG[:70_000], np.uint32(0xC0FFEE)]
-    assert why_of("by_word", late, trust_reset=True).endswith("that its reset leaves alone")
+    assert why_of("by_word", late, trust_reset=True) == DEPENDS
 
 
 def test_a_long_run_is_trusted_once_its_own_data_has_overwritten_all_that_was_left():
@@ -106,65 +94,54 @@ def test_a_long_run_is_trusted_once_its_own_data_has_overwritten_all_that_was_le
 
     assert why_of("by_command", starting_with(0xDECADE, 0xC0FFEE)) == ""
     assert why_of("by_command", starting_with(1, 2)) == why_of("by_command") == UNTRIED
-    assert why_of("by_command", starting_with(0xC0FFEE, 0xDECADE)).endswith("that its reset leaves alone")
+    assert why_of("by_command", starting_with(0xC0FFEE, 0xDECADE)) == DEPENDS
 
 
 def test_an_asynchronous_reset_does_not_hide_a_leftover_that_has_yet_to_come_out():
     assert why_of("kept_for_later", np.r_[np.uint32([0xC0FFEE, 0xDECADE]), LONG]) == UNTRIED
 
 
-@pytest.mark.parametrize("top", ["tidy", "no_reset"])
-def test_a_kernel_whose_reset_overwrites_every_variable_is_trusted_with_any_data(top):
-    assert why_of(top) == why_of(top, LONG) == ""
+def test_a_kernel_whose_reset_overwrites_every_variable_is_trusted_with_any_data():
+    assert why_of("tidy") == why_of("tidy", LONG) == ""
 
 
-@pytest.mark.parametrize("top", ["tidy", "no_reset"])
+@pytest.mark.parametrize("top", ["no_reset", "compares"])
+def test_a_long_run_through_a_pipeline_or_a_fifo_is_trusted(top):
+    assert why_of(top, LONG) == ""
+
+
+@pytest.mark.parametrize("top", ["tidy", "no_reset", "compares"])
 def test_a_kernel_that_resets_what_it_uses_passes_in_silence(top, capfd):
     assert (why(subtle(top), range(20_000)), capfd.readouterr().err) == ("", "")
 
 
-def test_a_kernel_whose_time_grows_with_its_values_is_tried_on_small_ones():
-    assert why(Kernel(KERNELS / "silent.sv", top="sum_regs"), [100_000]) == ""
-
-
 def test_a_library_kernel_is_not_tried_and_would_pass(monkeypatch):
     request = prepare_run("fir", [[1, 2, 3]], {}, copy=False)
-    assert stale_state._try(request).reason == ""
-    monkeypatch.delattr(stale_state, "_cached")
+    assert stale_state._try_own_data(stale_state._plain(request), is_known=True) == ""
+    monkeypatch.delattr(stale_state, "_plain")
     assert why_unrepeatable(request) == ""
 
 
-@pytest.mark.parametrize(
-    ("top", "cause"), [("picky", "stops the simulation"), ("slow", "more than 4,194,304 cycles")]
-)
-def test_a_kernel_that_fails_or_outlasts_the_trial_is_not_trusted(top, cause):
-    reason = why(subtle(top))
+def test_a_kernel_that_outlasts_the_trial_is_not_trusted_unless_the_user_says_so():
+    reason = why(subtle("slow"))
     assert reason.startswith(CANNOT_TELL)
-    assert cause in reason
+    assert "more than 4,194,304 cycles" in reason
+    assert why(subtle("slow"), trust_reset=True) == ""
 
 
-def test_a_verdict_is_cached_but_the_lack_of_an_emulator_is_not(monkeypatch, tmp_path, forget):
+def test_without_an_emulator_nothing_is_trusted(monkeypatch, tmp_path):
     def no_emulator(*_):
         raise EmulatorError("there is no Verilator")
 
     source = tmp_path / "never_cached.sv"
     source.write_text(f"{(KERNELS / 'subtle_leftovers.sv').read_text()}// {uuid.uuid4()}")
-    kernel = Kernel(source, top="no_reset")
-    verdicts = []
-    for has_emulator in (False, True, False):
-        forget()
-        with monkeypatch.context() as patch:
-            if not has_emulator:
-                patch.setattr("dfe_emu.toolchain.find", no_emulator)
-            verdicts.append(why(kernel))
-    assert verdicts[0].startswith(CANNOT_TELL)
-    assert verdicts[1:] == ["", ""]
+    monkeypatch.setattr("dfe_emu.toolchain.find", no_emulator)
+    assert why(Kernel(source, top="no_reset")).startswith(CANNOT_TELL)
 
 
 @needs_sandbox()
-@pytest.mark.parametrize(("top", "reason"), [("tidy", ""), ("sticky", "its results depend on a register")])
-def test_an_upload_is_parsed_only_in_its_sandbox(top, reason, monkeypatch):
-    request = prepare(unseal(subtle(top).sealed, Sandbox()), {})
-    survey.cache_clear()
-    monkeypatch.delattr("dfe.kernel.initial_state.read_design")
-    assert stale_state._try(request).reason[:32] == reason
+@pytest.mark.parametrize(("top", "reason"), [("tidy", ""), ("sticky", DEPENDS)])
+def test_an_upload_is_tried_in_its_sandbox(top, reason):
+    kernel = unseal(subtle(top).sealed, Sandbox())
+    assert tainted_kernel(kernel).spec.sandbox
+    assert why(kernel) == reason

@@ -150,8 +150,9 @@ def test_each_chunk_and_task_starts_from_power_up(holding):
 
 def test_tasks_that_stream_to_each_other_start_from_power_up(holding):
     x, real = np.arange(3000, dtype=np.uint32), holding(TIDY)
-    with dfe.Manager([real.address]) as manager:
-        for _ in range(2):
+    for _ in range(2):
+        # A manager that has timed a task may plan the next graph in another way.
+        with dfe.Manager([real.address]) as manager:
             graph = dfe.Graph()
             last = graph.task(TOTAL, graph.task(TOTAL, x, device="board"), device="board")
             assert np.array_equal(manager.submit(graph).result()[last].data, x.cumsum().cumsum() % 2**32)
@@ -174,7 +175,7 @@ def test_a_job_on_a_daemon_does_not_see_its_users_last_and_its_trial_is_private(
     real = holding(unseal(DELAY.sealed))
     with serving(real.address, tmp_path) as daemon:
         assert [delayed(daemon, "dsp", x) for x in (SECRET, PROBE)] == [[0] * 8] * 2
-        assert list(cache.private_root(str(tmp_path / "state")).glob("*/trials/*/verdict"))
+        assert list(cache.private_root(str(tmp_path / "state")).glob("*/netlists/*/kernel.v"))
 
 
 def test_a_leased_board_that_cannot_be_loaded_refuses_rather_than_give_leftovers(holding, tmp_path):

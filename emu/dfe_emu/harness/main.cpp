@@ -157,6 +157,7 @@ int main(int argc, char** argv) {
   context.commandArgs(argc - 4, argv + 4);
   context.threads(1);
   observer::keeps_state = *context.commandArgsPlusMatch("dfe_keeps_state");
+  observer::is_tainted = *context.commandArgsPlusMatch("dfe_tainted");
   const int seed = atoi(argv[2]);
   context.randReset(seed ? 2 : 0);
   context.randSeed(seed ? seed : 1);

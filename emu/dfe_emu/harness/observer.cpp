@@ -19,7 +19,7 @@
 
 namespace observer {
 
-bool keeps_state;
+bool keeps_state, is_tainted;
 
 namespace {
 
@@ -316,8 +316,8 @@ void serve(void* model_state, bool is_rising) {
     std::unique_ptr<Observed>& one = observed[unit];
     if (asked && !one) one.reset(new Observed{Slot(tables[unit])});
     if (!one) continue;
-    if (asked & SAVE && !keeps_state) one->power_up.save(one->slot, state);
-    if (asked & RESTORE && !keeps_state) one->power_up.restore(one->slot, state);
+    if (is_tainted ? asked & NOTE_POWER_UP : asked & SAVE && !keeps_state) one->power_up.save(one->slot, state);
+    if (is_tainted ? asked & BEGIN_RESET : asked & RESTORE && !keeps_state) one->power_up.restore(one->slot, state);
     if (asked & NOTE_RESET && keeps_state) one->hash_after_reset = hash_of(one->slot);
     if (asked & UNWATCH) one->watch.reset();
     if (asked & (WATCH | WATCH_UNDER_STALLS)) {

@@ -23,7 +23,9 @@ enum Request : unsigned {
   WATCH = 8,
   WATCH_UNDER_STALLS = 16,
   REPORT_ALL = 32,
-  NOTE_RESET = 64
+  NOTE_RESET = 64,
+  NOTE_POWER_UP = 128,
+  BEGIN_RESET = 256
 };
 
 // The design can only ask, since it does so in the middle of an evaluation.
@@ -74,6 +76,8 @@ void serve(void* state, bool is_rising);
 
 // Whether RESTORE is ignored, as a board would.
 extern bool keeps_state;
+// Whether each run's reset begins from the kernel's initial values. A kernel with taint tracking has its taint there.
+extern bool is_tainted;
 
 // Hashes of the first slot's kernel's variables, in a model that `keeps_state`.
 struct StateHashes {

@@ -12,6 +12,7 @@ from typing import Any
 
 from dfe.bitstream import kept_cells, synthesis_errors, tools
 from dfe.bitstream.pulls import resolve_pulls
+from dfe.bitstream.taint import PREPARE, TaintTracker
 from dfe.bitstream.undefined_values import define_undefined
 from dfe.bitstream.yosys_json import Json
 from dfe.digests import cached_folder, code_digest
@@ -24,6 +25,7 @@ from dfe.kernel.verilog.rewrites.nets import PULL
 from dfe_emu import cache
 
 READ_SLANG = "read_slang -j 1 --ignore-timing --ignore-assertions --allow-use-before-declare"
+TAINT_ARGUMENT = "dfe_tainted"
 
 _JSON, _VERILOG = "kernel.json", "kernel.v"
 _OUTER, _INSTANCE = "dfe_outer", "dfe_inner"
@@ -42,6 +44,7 @@ _HIGH_IMPEDANCE = re.compile(r"(?i)'(s?[bodh]\s*[z?][z?_]*|z)(?![\w?])|\b(buf|no
 _ASYNCHRONOUS = re.compile(
     r"(?m)(?P<head>always @\(\w+edge (?P<clock>[^,\n]+), (?P<edge>pos|neg)edge)(?P<reset> [^,\n]+)\)$"
 )
+_WRITE_VERILOG = f"write_verilog -noattr -extmem {_VERILOG}"
 _OPTIMIZE = (
     "opt -nodffe -nosdff; fsm; opt; wreduce; peepopt; opt_clean; memory -nomap; "
     "opt -fast -mux_undef -undriven -fine; bwmuxmap; setundef -undriven -zero; opt_clean"
@@ -87,10 +90,7 @@ def optimized_netlist(kernel: Kernel, cancelled: threading.Event | None = None) 
 
     def fill(folder: Path) -> None:
         shutil.copy(source, folder / "read.json")
-        write = f"write_json {_JSON}; write_verilog -noattr -extmem {_VERILOG}"
-        if output := _yosys(kernel, folder, f"read_json read.json; {_OPTIMIZE}; {write}", cancelled):
-            raise synthesis_errors.not_synthesizable(kernel.name, output)
-        (folder / "read.json").unlink()
+        _convert(kernel, folder, f"{_OPTIMIZE}; write_json {_JSON}; {_WRITE_VERILOG}", cancelled)
 
     return cached("netlists", kernel, fill, cancelled, "optimized") / _JSON
 
@@ -99,7 +99,42 @@ def netlist_kernel(kernel: Kernel, cancelled: threading.Event | None = None) -> 
     """A kernel whose Verilog is written from this one's optimized netlist, unless this is one already."""
     if isinstance(kernel.spec.code, _NetlistCode):
         return kernel
-    folder, box = optimized_netlist(kernel, cancelled).parent, black_box(kernel).spec
+    return _written_kernel(kernel, optimized_netlist(kernel, cancelled).parent)
+
+
+def tainted_kernel(kernel: Kernel) -> Kernel:
+    """As `netlist_kernel`, but it inverts each bit of an output that may depend on its state at the start.
+
+    It does so only in a model that is given the plus argument `TAINT_ARGUMENT`.
+    """
+    source = optimized_netlist(kernel)
+
+    def fill(folder: Path) -> None:
+        shutil.copy(source, folder / "read.json")
+        _convert(kernel, folder, f"{PREPARE}; write_json {_JSON}")
+        design = json.loads((folder / _JSON).read_text(errors="replace"))
+        tracker = TaintTracker(design["modules"][module_name(kernel)])
+        (folder / "read.json").write_text(json.dumps(design))
+        _convert(kernel, folder, _WRITE_VERILOG)
+        lines = [f"{name} = '1;" for name in tracker.registers]
+        lines += [f"foreach ({name}[i]) {name}[i] = '1;" for name in tracker.memories]
+        start = "\n".join([f'initial if ($test$plusargs("{TAINT_ARGUMENT}")) begin', *lines, "end"])
+        body = (folder / _VERILOG).read_text(errors="replace").rpartition("endmodule")[0]
+        (folder / _VERILOG).write_text(f"{body}{start}\nendmodule\n")
+        (folder / _JSON).unlink()
+
+    return _written_kernel(kernel, cached("netlists", kernel, fill, None, "tainted"))
+
+
+def _convert(kernel: Kernel, folder: Path, script: str, cancelled: threading.Event | None = None) -> None:
+    """Runs a script on the folder's `read.json`, which it then deletes."""
+    if output := _yosys(kernel, folder, f"read_json read.json; {script}", cancelled):
+        raise synthesis_errors.not_synthesizable(kernel.name, output)
+    (folder / "read.json").unlink()
+
+
+def _written_kernel(kernel: Kernel, folder: Path) -> Kernel:
+    box = black_box(kernel).spec
     sandbox = box.sandbox and box.sandbox.reading([folder])
     code = _NetlistCode(folder, box.interface)
     return Kernel(replace(box, digest=f"netlist {folder}", code=code, sandbox=sandbox))

@@ -6,7 +6,7 @@ Otherwise Yosys would choose whatever saves logic, and the board would not compu
 import itertools
 from collections.abc import Iterator, Sequence
 
-from dfe.bitstream.yosys_json import Bit, CellAdder, Json, drivers_of, pins_of
+from dfe.bitstream.yosys_json import Bit, CellAdder, Json, drivers_of, parameter_of, pins_of
 
 _DIVISIONS = ("$div", "$mod", "$divfloor", "$modfloor")
 _SYNCHRONOUS = ("$dff", "$dffe", "$sdff", "$sdffe", "$sdffce")
@@ -36,19 +36,15 @@ def define_undefined(module: Json, resets: Sequence[str]) -> None:
     _zero_registers(module, {module["ports"][name]["bits"][0] for name in resets})
 
 
-def _number(cell: Json, parameter: str) -> int:
-    return int(cell["parameters"][parameter], 2)
-
-
 def _read_zero_outside(memory: Json, adder: CellAdder) -> None:
     """The source's indices wrap at the next power of two, so only a memory of another size has an outside."""
-    size, width, bits = (_number(memory, name) for name in ("SIZE", "WIDTH", "ABITS"))
-    offset, pins = _number(memory, "OFFSET"), memory["connections"]
+    size, width, bits = (parameter_of(memory, name) for name in ("SIZE", "WIDTH", "ABITS"))
+    offset, pins = parameter_of(memory, "OFFSET"), memory["connections"]
     if size.bit_count() == 1 or offset + size >= 1 << bits:
         return
     bound = f"{offset + size:b}"[::-1]
     sizes = {"A_SIGNED": 0, "B_SIGNED": 0, "A_WIDTH": bits, "B_WIDTH": len(bound), "Y_WIDTH": 1}
-    for port in range(_number(memory, "RD_PORTS")):
+    for port in range(parameter_of(memory, "RD_PORTS")):
         address, data = pins["RD_ADDR"][port * bits :][:bits], slice(port * width, (port + 1) * width)
         adder.add("$lt", sizes, A=address, B=bound, Y=[is_inside := adder.new_net()])
         pins["RD_DATA"][data] = _zero_unless(adder, is_inside, pins["RD_DATA"][data])

@@ -15,6 +15,11 @@ def pins_of(cell: Json, direction: str) -> dict[str, list[Bit]]:
     return {pin: bits for pin, bits in cell["connections"].items() if directions.get(pin) == direction}
 
 
+def parameter_of(cell: Json, name: str) -> int:
+    """A parameter that is a number."""
+    return int(cell["parameters"][name], 2)
+
+
 def drivers_of(module: Json) -> dict[Bit, Json]:
     """The cell that drives each net."""
     cells = module["cells"].values()
@@ -36,11 +41,11 @@ class CellAdder:
         return next(self._nets)
 
     def add(self, kind: str, parameters: dict[str, int], **pins: Sequence[Bit]) -> None:
-        """Adds a cell whose output is the pin `Y`."""
+        """Adds a cell whose output is the pin `Y` or `Q`."""
         self._cells[f"${self._prefix}${len(self._cells)}"] = {
             "type": kind,
             "parameters": parameters,
             "attributes": {},
-            "port_directions": {pin: "output" if pin == "Y" else "input" for pin in pins},
+            "port_directions": {pin: "output" if pin in ("Y", "Q") else "input" for pin in pins},
             "connections": {pin: list(bits) for pin, bits in pins.items()},
         }

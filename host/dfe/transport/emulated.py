@@ -37,12 +37,13 @@ class EmulatedTransport:
         wave_from_cycle: int = 0,
         *,
         keeps_state: bool = False,
+        arguments: Sequence[str] = (),
         is_quiet: bool = False,
     ) -> None:
         """With a `start_seed` other than 0, registers that have no initial value start at random.
 
         With `keeps_state`, a run finds what the last one left in its kernel, as on a real board.
-        With `is_quiet`, what the kernel prints is dropped.
+        The `arguments` are for `$test$plusargs`. With `is_quiet`, what the kernel prints is dropped.
         """
         self.target = target
         self.pace = LinkTiming()
@@ -51,7 +52,7 @@ class EmulatedTransport:
         self._wave_from_cycle = wave_from_cycle
         self._closed = threading.Event()
         self.model: ModelProcess | None = None
-        self._model_arguments = ["+dfe_keeps_state"] * keeps_state
+        self._model_arguments = [f"+{name}" for name in (*arguments, *["dfe_keeps_state"] * keeps_state)]
         self._label = ""
         self._has_wave = False
         self._has_edges = False

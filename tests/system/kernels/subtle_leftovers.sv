@@ -82,7 +82,6 @@ endmodule
 module two_states (`PORTS, input [2:0] mode);
   bit flag;
   int total = 0, table_of[2][3];
-  real level;
   function logic seen(input logic sets);
     static logic was_set = 0;
     if (sets) was_set = 1;
@@ -93,13 +92,11 @@ module two_states (`PORTS, input [2:0] mode);
   `PASS(in_data + shown)
   always @(posedge clk) begin
     if (is_rare) {flag, total, table_of[1][2]} <= {3{in_data}};
-    if (is_rare) level <= 2.0;
     case (mode)
       1: shown <= flag;
       2: shown <= total != 0;
       3: shown <= table_of[1][2] != 0;
-      4: shown <= level > 1.0;
-      5: shown <= seen(is_rare);
+      4: shown <= seen(is_rare);
       default: shown <= 0;
     endcase
   end
@@ -126,7 +123,72 @@ module per_frame (`PORTS);
   always @(posedge clk) if (beat) sum <= in_last ? 0 : out_data;
 endmodule
 
+// These show what was left only if it is one value in billions.
+
+module one_value (`PORTS);
+  reg [31:0] key = 0;
+  `PASS(in_data + (key == 32'hfeedface))
+  always @(posedge clk) if (beat && in_data[31:28] == 15) key <= in_data;
+endmodule
+
+module one_carry (`PORTS);
+  reg [31:0] words[4];
+  wire [32:0] sum = words[in_data[1:0]] + 33'd1;
+  `PASS(in_data + sum[32])
+  always @(posedge clk) if (beat && in_data[31]) words[in_data[3:2]] <= in_data;
+endmodule
+
+// Its reset is too short to empty its pipeline, but two resets would be enough.
+module long_pipeline (`PORTS);
+  reg [23:0] marks = 0;
+  reg was_marked;
+  `PASS(in_data + was_marked)
+  always @(posedge clk) {marks, was_marked} <= {marks[22:0], beat && in_data == 32'hc0ffee, !rst && (was_marked || marks[23])};
+endmodule
+
+// It writes a word that it has cleared again, at an address that no reset sets.
+module stray_write (`PORTS);
+  reg [7:0] words[16];
+  reg [3:0] address = 0;
+  `PASS(in_data == 3 ? words[9] : in_data)
+  always @(posedge clk) begin
+    if (beat && in_data == 32'hc0ffee) address <= address + 1;
+    if (beat) words[in_data == 2 ? address : 9] <= in_data;
+  end
+endmodule
+
+// What was left decides whether its sum is reset, or has a clock.
+module stray_reset (`PORTS);
+  reg [31:0] key = 0, sum;
+  wire clears = rst || (key == 32'hfeedface && beat);
+  `PASS(sum)
+  always @(posedge clk) if (beat && in_data[31]) key <= in_data;
+  always @(posedge clk or posedge clears) if (clears) sum <= 0; else if (beat) sum <= sum + in_data;
+endmodule
+
+module stray_clock (`PORTS);
+  reg [31:0] key = 0, sum;
+  wire gated = clk || key == 32'hfeedface;
+  `PASS(sum)
+  always @(posedge clk) if (beat && in_data[31]) key <= in_data;
+  always @(posedge gated) sum <= rst ? 0 : sum + 1;
+endmodule
+
 // These reset all that they use.
+
+// A FIFO, whose words are compared after they are read. Its reset passes through two registers.
+module compares (input clk, rst, input [31:0] in_data, input in_valid, output [31:0] out_data, output reg out_valid);
+  reg [31:0] words[16], word;
+  reg [3:0] head, tail;
+  reg [1:0] late;
+  assign out_data = word == 7 ? 0 : word;
+  always @(posedge clk or posedge rst) if (rst) late <= 3; else late <= late >> 1;
+  always @(posedge clk) if (in_valid) words[head] <= in_data;
+  always @(posedge clk) if (head != tail) word <= words[tail];
+  always @(posedge clk or posedge late[0])
+    if (late[0]) {head, tail, out_valid} <= 0;
+    else {head, tail, out_valid} <= {head + 4'(in_valid), tail + 4'(head != tail), head != tail};
+endmodule
 
 // Has a ROM, initial values, a data register with no reset, a counter that nothing reads, and prints.
 module tidy (input clk, rst, input [31:0] in_data, input in_valid, in_last, output in_ready,
@@ -150,15 +212,10 @@ module no_reset (input clk, input [31:0] in_data, input in_valid, output reg [31
   always @(posedge clk) {out_data, out_valid} <= {in_data + 32'd1, in_valid};
 endmodule
 
-// These give a trial nothing to go by.
-
-module picky (`PORTS);
-  `PASS(in_data)
-  always @(posedge clk) if (!rst && beat && in_data > 1000) $fatal(1, "too large");
-endmodule
-
-module slow (input clk, rst, input in_valid, input [7:0] in_data, output in_ready, out_valid, output [7:0] out_data);
+// This gives a trial nothing to go by.
+module slow (input clk, rst, input in_valid, input [7:0] in_data, output in_ready, out_valid, output reg [7:0] out_data);
   reg [27:0] age;
-  assign {in_ready, out_valid, out_data} = {&age, &age && in_valid, in_data};
+  assign {in_ready, out_valid} = {&age, &age && in_valid};
   always @(posedge clk) age <= rst ? 0 : age + 1;
+  always @(posedge clk) if (in_valid) out_data <= in_data;
 endmodule

@@ -44,14 +44,9 @@ def screen_upload(text: str, top: str, parameters: Mapping[str, str], sandbox: "
         source = Path(folder, "kernel.sv")
         source.write_text(text, encoding="utf-8", errors="backslashreplace")
         work = functools.partial(_elaborate, source, top, dict(parameters))
-        try_in_sandbox(top, work, sandbox, source.parent)
-
-
-def try_in_sandbox(name: str, work: Callable[[], object], sandbox: "Sandbox", folder: Path) -> None:
-    """As `try_first`, in a Python that may write only in `folder`."""
-    packages = [Path(sys.modules[package].__path__[0]) for package in ("dfe", "dfe_emu", "pyslang")]
-    sandbox = sandbox.reading([Path(sys.prefix), Path(sys.base_prefix), *packages])
-    try_first(name, work, lambda command: sandbox.for_tool(command, folder))
+        packages = [Path(sys.modules[package].__path__[0]) for package in ("dfe", "dfe_emu", "pyslang")]
+        sandbox = sandbox.reading([Path(sys.prefix), Path(sys.base_prefix), *packages])
+        try_first(top, work, lambda command: sandbox.for_tool(command, source.parent))
 
 
 def _elaborate(source: Path, top: str, parameters: Mapping[str, str]) -> None:

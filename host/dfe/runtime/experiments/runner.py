@@ -38,6 +38,8 @@ class KernelExperiment:
     start_seed: int = 0
     """With 0, registers that have no initial value start at 0."""
     prelude: EarlierRun | None = None
+    arguments: tuple[str, ...] = ()
+    """For the kernel's `$test$plusargs`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +121,12 @@ def play(
     """A run that `stop` cuts short ends as a flood."""
     target = find_target("emu")
     transport = _FixedExchangeTransport(
-        target, experiment.start_seed, wave_from, keeps_state=True, is_quiet=is_quiet
+        target,
+        experiment.start_seed,
+        wave_from,
+        keeps_state=True,
+        arguments=experiment.arguments,
+        is_quiet=is_quiet,
     )
     connection = BoardConnection("emu", transport)
     try:
