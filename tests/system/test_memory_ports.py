@@ -66,13 +66,14 @@ def test_an_access_past_a_buffer_fails_the_run_with_its_address_and_no_other(boa
     assert set(copy(board.run, after, np.zeros(64, np.int32), 64).buffers["dst"]) == {4}
 
 
-def test_a_failed_master_fails_the_runs_that_wait_for_what_it_wrote_and_not_for_what_it_read(board):
-    src, dst = board.buffer(np.arange(64, dtype=np.int32)), board.buffer(41, np.int32)
+@pytest.mark.parametrize(("lengths", "error"), [((64, 41), "wrote address"), ((1, 64), "read address")])
+def test_a_failed_master_fails_the_runs_that_wait_for_its_buffers_written_or_not(board, lengths, error):
+    src, dst, other = (board.buffer(np.arange(n, dtype=np.int32)) for n in (*lengths, 3))
     board.load(kernel("axi_copy"), "loopback")
     copy(board.submit, src, dst, 64)
-    of_src, of_dst = board.submit("loopback", src), board.submit("loopback", dst)
-    assert of_src.result().data.tolist() == list(range(64))
-    with pytest.raises(dfe.RunError, match=r"earlier run .* wrote address"):
+    of_other, of_dst = board.submit("loopback", other), board.submit("loopback", dst)
+    assert of_other.result().data.tolist() == [0, 1, 2]
+    with pytest.raises(dfe.RunError, match=f"earlier run .* {error}"):
         of_dst.result()
 
 

@@ -26,7 +26,6 @@ from dfe.errors import BoardError, CrashError, InputError, RunError
 from dfe.image import Image
 from dfe.kernel import Kernel
 from dfe.runtime.connection import BoardConnection
-from dfe.runtime.endpoints.memory_ports import MemoryWindows
 from dfe.runtime.memory.buffer import Buffer, new_values
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import RunOptions
@@ -297,11 +296,9 @@ class Board:
         while ended := next((session for session in self._running if session.is_over), None):
             outcome = ended.result or ended.error
             assert outcome
-            self._conclude(self._running.pop(ended), outcome, ended.windows)
+            self._conclude(self._running.pop(ended), outcome)
 
-    def _conclude(
-        self, run: QueuedRun, outcome: Result | Exception, windows: MemoryWindows | None = None
-    ) -> None:
+    def _conclude(self, run: QueuedRun, outcome: Result | Exception) -> None:
         """If one of several kernels stopped the whole board, the run gets another go on its own."""
         kernel = run.request.kernel
         if isinstance(outcome, CrashError) and not run.alone and len(self._image_for(kernel).kernels) > 1:
@@ -309,7 +306,7 @@ class Board:
             self._queues.setdefault(kernel, deque()).appendleft(run)
             return
         if isinstance(outcome, Exception):
-            run.fail(outcome, windows, self._runs.values())
+            run.fail(outcome, self._runs.values())
         else:
             run.future.set_result(outcome)
         self._runs.pop(run.number, None)

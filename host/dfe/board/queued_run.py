@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from dfe.board.future import RunFuture
 from dfe.data.buffer_contents import unwritten_error
-from dfe.runtime.endpoints.memory_ports import MemoryWindows
 from dfe.runtime.request import RunRequest
 
 
@@ -30,21 +29,16 @@ class QueuedRun:
             _, self.is_started = self.future.set_running_or_notify_cancel(), True
         return not self.future.is_settled()
 
-    def fail(self, error: Exception, windows: MemoryWindows | None, others: Iterable["QueuedRun"]) -> None:
+    def fail(self, error: Exception, others: Iterable["QueuedRun"]) -> None:
         """Nobody need ask for its result, so its buffers report the error too, as do runs that wait for them.
 
-        An AXI master may write any of its buffers. Those that it has not are taken for inputs by such runs.
+        An AXI master may write any of its buffers, so that holds for them all.
         """
-        request = self.request
-        self.future.spoiled = [one for one in request.written_buffers if one.handle and self.is_wanted]
-        for contents in self.future.spoiled:
+        spoiled = [one for one in self.request.written_buffers if one.handle and self.is_wanted]
+        self.future.spoiled = spoiled
+        for contents in spoiled:
             contents.failure = str(error)
-        outputs = set(request.output_buffers.values()) | {
-            window.contents
-            for key, window in request.buffers.windows.items()
-            if window.element_bits or (windows and windows.was_written(key))
-        }
-        for other in others if (outputs := outputs.intersection(self.future.spoiled)) else ():
-            if other.number > self.number and not outputs.isdisjoint(other.request.used_buffers):
+        for other in others if spoiled else ():
+            if other.number > self.number and not set(spoiled).isdisjoint(other.request.used_buffers):
                 other.refusal = other.refusal or self.refusal or unwritten_error(str(error))
         self.future.set_exception(error)
