@@ -27,10 +27,9 @@ def counted(body, limit=9):
 LATE = {
     "by a second state machine": (WRITER, [1, 2, 3, 3]),
     "unless the next start comes first": (counted("if (n == 4) y <= a;"), [1, 2, 3, 0]),
-    "long after done": (counted("if (n == 700) y <= a;", 701), [1, 2, 0]),
+    "long after done": (counted("if (n == 50) y <= a;", 51), [1, 2, 0]),
     "only for some data": (counted("if (n == 1) y <= a; if (n == 5 && y > 9) y <= y - 10;"), [1, 2, 13, 4]),
     "as a 0": (counted("if (start) y <= 0; if (n == 1) y <= a; if (n == 5 && a > 9) y <= 0;"), [1, 13, 4]),
-    "by a task": (counted("if (n == 6) store();") + " task store(); y <= a; endtask", [1, 2, 0]),
 }
 
 
@@ -39,6 +38,21 @@ def test_a_result_that_is_written_late_fails_the_run_though_the_last_call_change
     body, x = LATE[name]
     with pytest.raises(dfe.RunError, match="changed a result after done rises"):
         dfe.run(written(tmp_path, PORTS, body), np.array(x))
+
+
+@pytest.mark.parametrize(
+    ("body", "latency"),
+    [
+        (counted("if (n == 700) y <= a;", 701), 700),
+        (counted("if (n == 3000) y <= a;", 3001), 3000),
+        (counted("if (n == 100) store();", 101) + " task store(); y <= a; endtask", 100),
+    ],
+)
+def test_a_core_whose_logic_shows_no_limit_is_refused_until_its_latency_is_given(body, latency, tmp_path):
+    source = written(tmp_path, PORTS, body)
+    with pytest.raises(dfe.RunError, match=r"change y long after done rises.*done_latency"):
+        dfe.run(source, [1, 2, 0])
+    assert dfe.run(source, [1, 2, 0], ports={"done_latency": latency}).data.tolist() == [1, 2, 0]
 
 
 def watched_cycles(tmp_path, body):
@@ -62,7 +76,6 @@ def watched_cycles(tmp_path, body):
         (counted("if (n == 4) for (int i = 0; i < 8; i++) y[i] <= a[i];"), 2),
         (counted("casez (n) 12'b1?1: y <= y + a; endcase"), 5),
         (counted("t = 0; if (n == 4) t = 1; if (t) y <= a; t = 0;").replace("[7:0] a;", "[7:0] a, t;"), 2),
-        (counted("y <= y + a;"), 64),
         (WRITER, 2),
         (
             """reg [7:0] left; assign done = left == 0;
@@ -101,6 +114,20 @@ def test_calls_are_watched_while_a_scalar_is_set_that_acts_on_an_idle_core(tmp_p
         assert (result.data.tolist(), result.cycles) == ([1, 13, 4], 9)
         with pytest.raises(dfe.RunError, match="changed a result after done rises"):
             board.run(kernel, [1, 13, 4], scalars={"again": 1})
+
+
+def test_a_run_fails_if_it_sets_a_scalar_under_which_the_logic_shows_no_limit(tmp_path):
+    body = """reg [11:0] n; assign done = n == 2;
+    always @(posedge clk) begin
+      n <= rst ? 0 : start ? 1 : n == 2 && !again ? 0 : n + 12'(n != 0);
+      if (n == 1) y <= x; else if (n == 3000 && y > 9) y <= 9;
+    end"""
+    source = written(tmp_path, f"input again, {PORTS}", body)
+    assert dfe.run(source, [1, 13], scalars={"again": 0}).data.tolist() == [1, 13]
+    with pytest.raises(dfe.RunError, match="long after done rises while again is set"):
+        dfe.run(source, [13, 1], scalars={"again": 1})
+    late = dfe.run(source, [1, 13], scalars={"again": 1}, ports={"done_latency": 3000})
+    assert late.data.tolist() == [1, 9]
 
 
 def test_a_late_result_that_no_argument_reaches_fails_the_run_and_a_count_of_cycles_does_not(tmp_path):

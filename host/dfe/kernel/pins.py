@@ -62,6 +62,8 @@ class ResultSettling(NamedTuple):
     """Whether it is proved always to end at 0. That change is left out of `cycles`."""
     other_starts: tuple[KernelPort, ...] = ()
     """The scalars that act on an idle core, as `next` does beside `init`. All this holds while they are 0."""
+    cycles_with_others: int | None = None
+    """As `cycles`, whatever those scalars are. None if that is not proved."""
 
 
 class CoreLogic(Protocol):

@@ -1,16 +1,18 @@
 """The checks that the results of a core with a start and a done are whole when they are taken."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dfe.kernel.adapters import calls
 from dfe.kernel.adapters.wrapper import KernelWrapper
-from dfe.kernel.pins import CallStep
+from dfe.kernel.pins import CallStep, ResultSettling
 from dfe.kernel.port import KernelPort
 from dfe.resources import HDL
 
-UNPROVED_WATCH_CYCLES = 64
-"""For how long at least a result is watched after each call, if the logic does not show when it is final."""
+_SAY_WHEN = (
+    'If the results are right when {end}, add "done_latency": 0 to ports=. '
+    "If they come later, give the cycles that they take, or more"
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class CallSignals:
     ends: str
     latency: int
     """The cycles from the rise of `done` to `ends`."""
+    may_burst: bool
+    """Whether `done` is a valid, which may mark several results."""
 
     @property
     def start(self) -> KernelPort:
@@ -53,29 +57,78 @@ def check_one_result(wrapper: KernelWrapper, call: CallSignals) -> None:
 
 
 def watch(wrapper: KernelWrapper, call: CallSignals, end: str, *, is_single: bool) -> tuple[str, str]:
-    """Fails a run in which a result changes between calls. `end` says in words how a call ends.
+    """Fails a run in which a result changes between calls, or may do so at any time.
 
-    Returns the wire that says when a call returns, and one that is high while the next must wait for that.
+    `end` says in words how a call ends. Returns the wire that says when a call returns, and one that is high
+    while the next must wait for that.
     """
-    logic, resets = wrapper.logic, wrapper.roles().resets
+    logic = wrapper.logic
     inputs = [port for port in wrapper.pins.ports if port.is_input and port.width > 1]
+    settlings = _watched(wrapper, call, inputs)
+    following = [p for p in settlings if any(logic.is_combinational(one, p) for one in (call.start, *inputs))]
+    _detect_changes(wrapper, call, settlings, following, end)
+    unproved = [port.name for port, one in settlings.items() if not one.is_proved]
+    if unproved and not call.latency:
+        _refuse(
+            wrapper, call, wrapper.latch("has_begun", call.begins), f"{unproved[0]} long after {end}", end
+        )
+        return call.ends, "1'b0"
+    # The cycle in which the next call begins is watched anyway, unless that call may change a result in it.
+    spared = call.latency + (not is_single and not following)
+    cycles = max(one.cycles for one in settlings.values()) - spared
+    if cycles > 0 and not is_single:
+        wrapper.notes.append(
+            f"its logic may change a result after {end}, so each call is watched for {cycles} more "
+            f'cycle{"s" * (cycles > 1)}. If it never does, "done_latency": 0 in ports= spares that wait'
+        )
+    condition = "1'b1"
+    if starts := next(iter(settlings.values())).other_starts:
+        is_set = f"|{wrapper.joined(starts)}"
+        bounds = [one.cycles_with_others for one in settlings.values() if one.cycles_with_others is not None]
+        if len(bounds) == len(settlings):
+            condition = is_set if cycles <= 0 and not is_single else condition
+            cycles = max(cycles, max(bounds) - spared)
+        elif not call.latency:
+            names = " or ".join(port.name for port in starts)
+            was_set = wrapper.latch("was_set", is_set)
+            _refuse(wrapper, call, was_set, f"a result long after {end} while {names} is set", end)
+    if cycles <= 0:
+        return call.ends, "1'b0"
+    if is_single:
+        wrapper.until_delay = cycles
+    return _delayed(wrapper, call, condition, cycles)
+
+
+def _watched(
+    wrapper: KernelWrapper, call: CallSignals, inputs: Sequence[KernelPort]
+) -> dict[KernelPort, ResultSettling]:
+    """One that no input reaches, such as a count of cycles, may well go on changing. It counts if it stops."""
+    logic = wrapper.logic
+
+    def settling(ports: list[KernelPort]) -> dict[KernelPort, ResultSettling]:
+        found = logic.settling(call.steps, ports, wrapper.roles().resets) if ports else []
+        return dict(zip(ports, found, strict=True))
+
     computed = [p for p in call.results if any(logic.least_delay(one, p) is not None for one in inputs)]
-    computed = computed or list(call.results)
-    has_data = any(port.width > 1 for port in computed)
-    idle = {call.start: False} | {reset.port: reset.active_low for reset in resets}
-    settlings = logic.settling(call.steps, computed, resets)
-    # One that no data reaches, such as a count of cycles, may well go on changing. It is watched if it stops.
-    others = [port for port in call.results if port not in computed and port.width > 1]
-    for port, settling in zip(
-        others, logic.settling(call.steps, others, resets) if others else (), strict=True
-    ):
-        if settling.is_proved and settling.cycles:
-            computed, settlings = [*computed, port], [*settlings, settling]
-    following = [p for p in computed if any(logic.is_combinational(one, p) for one in (call.start, *inputs))]
+    watched = settling(computed or list(call.results))
+    others = settling([port for port in call.results if port not in watched and port.width > 1])
+    return watched | {port: one for port, one in others.items() if one.is_proved and one.cycles}
+
+
+def _detect_changes(
+    wrapper: KernelWrapper,
+    call: CallSignals,
+    settlings: Mapping[KernelPort, ResultSettling],
+    following: Sequence[KernelPort],
+    end: str,
+) -> None:
+    """Those results that are `following` depend on a call's inputs within a cycle."""
+    has_data = any(port.width > 1 for port in settlings)
+    idle = {call.start: False} | {reset.port: reset.active_low for reset in wrapper.roles().resets}
     founds = []
-    for port, settling in zip(computed, settlings, strict=True):
+    for port, settling in settlings.items():
         may_clear = settling.is_cleared or (
-            not settling.is_proved and ((has_data and port.width == 1) or logic.may_clear(port, idle))
+            not settling.is_proved and ((has_data and port.width == 1) or wrapper.logic.may_clear(port, idle))
         )
         founds.append(wrapper.signal("is_late"))
         wrapper.instance(
@@ -87,33 +140,19 @@ def watch(wrapper: KernelWrapper, call: CallSignals, end: str, *, is_single: boo
             found=founds[-1],
         )
     wrapper.fault(" || ".join(founds), _problem(end, call.latency), is_at_rest=False)
-    # The cycle in which the next call begins is watched anyway, unless that call may change a result in it.
-    is_last_seen = not is_single and not following
-    cycles = max(one.cycles for one in settlings) - call.latency - is_last_seen
-    starts = settlings[0].other_starts
-    if not all(one.is_proved for one in settlings) or (starts and (is_single or cycles > 0)):
-        cycles = max(cycles, UNPROVED_WATCH_CYCLES)
-    if cycles <= 0:
-        if starts:
-            return _delayed(wrapper, call, f"|{wrapper.joined(starts)}", UNPROVED_WATCH_CYCLES)
-        return call.ends, "1'b0"
-    if is_single:
-        wrapper.until_delay = cycles
-    else:
-        wrapper.notes.append(
-            f"its logic may change a result after {end}, so each call is watched for {cycles} more "
-            f'cycle{"s" * (cycles > 1)}. If it never does, "done_latency": 0 in ports= spares that wait'
-        )
-    return _delayed(wrapper, call, "1'b1", cycles)
+
+
+def _refuse(wrapper: KernelWrapper, call: CallSignals, condition: str, what: str, end: str) -> None:
+    """A run fails, and not the kernel, which can still be used with its start as a scalar."""
+    stream = f"If {call.done.name} marks several results, list that output as a stream in ports=. "
+    problem = f"may, as far as its logic shows, change {what}. {stream * call.may_burst}"
+    wrapper.fault(condition, problem + _SAY_WHEN.format(end=end), is_at_rest=False)
 
 
 def _problem(end: str, latency: int) -> str:
     if latency:
         return f"changed a result after its done_latency of {latency} had gone by. Raise that in ports="
-    return (
-        f"changed a result after {end}. If its results come late, set done_latency in ports= to the cycles "
-        f"that they take, or more. If they are right when {end}, set it to 0"
-    )
+    return f"changed a result after {end}, which is when its results are taken. {_SAY_WHEN.format(end=end)}"
 
 
 def _delayed(wrapper: KernelWrapper, call: CallSignals, condition: str, cycles: int) -> tuple[str, str]:

@@ -79,10 +79,11 @@ def adapt(wrapper: KernelWrapper, named: dict[str, object]) -> None:
     wrapper.settle_as_scalars(ports.flags)
 
     latency = _cycles(named, "done_latency")
-    call = late_results.CallSignals(steps, results, wires.begins, wires.ends, latency)
+    may_burst = ports.is_done_a_valid and bool(arguments)
+    call = late_results.CallSignals(steps, results, wires.begins, wires.ends, latency, may_burst)
     returns, is_watching = wires.ends, "1'b0"
     if results and named.get("done_latency") != 0:
-        if ports.is_done_a_valid and arguments:
+        if may_burst:
             late_results.check_one_result(wrapper, call)
         returns, is_watching = late_results.watch(wrapper, call, ports.end, is_single=not arguments)
     problem = f"did not finish a call, which ends when {ports.end}. {_cures(ports, is_held)}"

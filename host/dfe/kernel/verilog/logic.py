@@ -156,18 +156,15 @@ class VerilogLogic:
 
             found = result_settling(self._elaborate(), steps, results, resets, flags, self._clocks)
             return json.dumps(
-                [
-                    (one.cycles, one.is_proved, one.is_cleared, [*map(flags.index, one.other_starts)])
-                    for one in found
-                ]
+                [one._asdict() | {"other_starts": [*map(flags.index, one.other_starts)]} for one in found]
             )
 
         # It may take seconds, and each run reads its kernel anew.
         code = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
         rows = json.loads(cached_digest([self._digest, ascii([steps, results, resets]), *code], explore))
         return [
-            ResultSettling(cycles, is_proved, is_cleared, tuple(flags[place] for place in starts))
-            for cycles, is_proved, is_cleared, starts in rows
+            ResultSettling(**row | {"other_starts": tuple(flags[place] for place in row["other_starts"])})
+            for row in rows
         ]
 
     def reset_delay(self, resets: Sequence[ResetPort], sinks: Sequence[KernelPort]) -> int:

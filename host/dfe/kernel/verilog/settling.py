@@ -56,13 +56,28 @@ def result_settling(
 ) -> list[ResultSettling]:
     """What `CoreLogic.settling` gives."""
     graph = AssignmentGraph(elaboration)
-    explorer = _CallExplorer(graph, steps, results, resets, flags)
-    is_whole = False
-    if _can_follow(elaboration.body, graph, explorer.registers, clocks):
-        with untimed(), suppress(TooMuchWorkError, RecursionError):
-            explorer.explore(_initial_values(elaboration.body, graph))
-            is_whole = explorer.has_returned
-    return [explorer.settling(graph.port(port.name), is_whole=is_whole) for port in results]
+
+    def explored(*, holds_other_starts: bool) -> list[ResultSettling]:
+        explorer = _CallExplorer(graph, steps, results, resets, flags, holds_other_starts=holds_other_starts)
+        is_whole = False
+        if _can_follow(elaboration.body, graph, explorer.registers, clocks):
+            with untimed(), suppress(TooMuchWorkError, RecursionError):
+                explorer.explore(_initial_values(elaboration.body, graph))
+                is_whole = True
+        return [explorer.settling(graph.port(port.name), is_whole=is_whole) for port in results]
+
+    held = explored(holds_other_starts=True)
+    if not any(one.other_starts and one.is_proved for one in held):
+        return held
+    return list(map(_with_others, held, explored(holds_other_starts=False)))
+
+
+def _with_others(held: ResultSettling, free: ResultSettling) -> ResultSettling:
+    """Joins what is found with the other starts at 0, and with any values."""
+    if not free.is_proved:
+        return held
+    usual = held if held.is_cleared == free.is_cleared else free
+    return usual._replace(other_starts=held.other_starts, cycles_with_others=free.cycles)
 
 
 class _CallExplorer:
@@ -75,8 +90,11 @@ class _CallExplorer:
         results: Sequence[KernelPort],
         resets: Sequence[ResetPort],
         flags: Sequence[KernelPort],
+        *,
+        holds_other_starts: bool,
     ) -> None:
-        stages = StageGraph(graph)
+        """With `holds_other_starts`, each flag that acts on an idle core is 0 from when that is found."""
+        stages, self._holds_other_starts = StageGraph(graph), holds_other_starts
         self._graph, self._steps, self._evaluator = graph, steps, TernaryEvaluator(graph, stages)
         self._results = [graph.port(port.name) for port in results]
         dones = [graph.port(step.done.name) for step in steps]
@@ -99,7 +117,6 @@ class _CallExplorer:
         self._flags = {graph.port(port.name): port for port in flags}
         idle = SymbolicCycle(self._evaluator, set(), {}, {})
         self._of_scalars = {idle.read(name).term for name in self._flags}
-        self.has_returned = False
         self._last_change, self._last_value = dict.fromkeys(self._results, 0), dict.fromkeys(self._results, 0)
         self._unsettled: set[str] = set()
         self._uncleared: set[str] = set()
@@ -133,7 +150,6 @@ class _CallExplorer:
             held = {self._graph.port(step.start.name): Value("1")}
             for end in self._ends(step, moment, seen[number]):
                 is_last = step is self._steps[-1]
-                self.has_returned |= is_last
                 states = self._rest([end], held, step.held_cycles or 0, self._results * is_last)
                 waiting += (((number + 1) % len(self._steps), one) for one in states)
 
@@ -185,7 +201,7 @@ class _CallExplorer:
             following: dict[tuple[_Moment, State], None] = {}
             nonzero = set()
             for moment, earlier in layer:
-                for flag in self._flags if age < _EXACT_IDLE_CYCLES else ():
+                for flag in self._flags if self._holds_other_starts and age < _EXACT_IDLE_CYCLES else ():
                     if flag not in self._idle and self._acts_when_idle(flag, moment):
                         self._idle[flag] = Value("0")
                 for cycle, after in self._cycles(moment, held if age < held_cycles else {}):
