@@ -102,7 +102,7 @@ def watch(wrapper: KernelWrapper, call: CallSignals, end: str, *, is_single: boo
 def _watched(
     wrapper: KernelWrapper, call: CallSignals, inputs: Sequence[KernelPort]
 ) -> dict[KernelPort, ResultSettling]:
-    """One that no input reaches, such as a count of cycles, may well go on changing. It counts if it stops."""
+    """The results that an input reaches, and any other that stops changing, as no count of cycles does."""
     logic = wrapper.logic
 
     def settling(ports: list[KernelPort]) -> dict[KernelPort, ResultSettling]:
