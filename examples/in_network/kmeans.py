@@ -77,7 +77,7 @@ def in_network(ring: dfe.Ring, costs: Costs, pixels: Array, rounds: int = ROUNDS
         return stages[rank]
 
     sums = [stage["sums"] for stage in stages]
-    palettes = costs.of(ring.allreduce(sums, then=close_loop, packet_words=COLOURS))
+    palettes = costs.of(ring.allreduce(sums, then=close_loop))
     return palettes[0].view(np.uint8).reshape(COLOURS, 4)
 
 

@@ -2,7 +2,8 @@
 // collective. Each input follows its own table of steps, and a step copies so many words to some outputs.
 // An output has one owner at a time, and a step waits until its input owns all of its outputs, then names
 // their next owners. So the tables fix the order of every stream, and steps that share nothing overlap.
-// With an operator, the west input gives its words combined with those of the local input.
+// The west and east inputs may be operands. They then have no steps, and the local input gives its words
+// combined with theirs. A packet leaves as soon as headers have announced its words (cut-through).
 `default_nettype none
 
 module dfe_collective
@@ -25,81 +26,93 @@ module dfe_collective
     output logic [     31:0] m_axis_tdata [SIDES],
     output logic [SIDES-1:0] m_axis_tlast,
     output logic [SIDES-1:0] m_axis_tvalid,
-    input  wire  [SIDES-1:0] m_axis_tready
+    input  wire  [SIDES-1:0] m_axis_tready,
+    input  wire  [     31:0] host_word,       // what the board gives to its host
+    input  wire              host_word_taken
 );
   /* verilator lint_off UNUSEDSIGNAL */
   mode_t mode[SIDES];
   step_t step[SIDES];
   /* verilator lint_on UNUSEDSIGNAL */
-  logic [31:0] answers[SIDES], in_data[SIDES], word[SIDES], combined;
+  logic [31:0] answers[SIDES], in_data[SIDES], word[SIDES], folded;
+  logic [8:0] announced[SIDES], claim_words[SIDES], foldable, operand_words;
   logic [1:0] owner[SIDES];
-  logic [SIDES-1:0] running, in_valid, in_ready, out_ready, has_word, is_active, is_final, may_move;
-  logic has_combined, takes_pair;
-
-  wire combines = mode[SIDE_WEST].op != OPERATOR_NONE;
-  wire has_pair = combines && in_valid[SIDE_WEST] && in_valid[SIDE_LOCAL];
-  wire [SIDES-1:0] moves = has_word & may_move;
+  logic [SIDES-1:0] running, in_valid, fold_ready, is_free, is_paused, is_operand;
+  logic [SIDES-1:0] claims, claims_rest, may_move, moves, finishes;
+  logic has_folded;
 
   assign bus_answer = answers[SIDE_LOCAL] | answers[SIDE_WEST] | answers[SIDE_EAST];
 
-  always_comb begin
-    word = in_data;
-    has_word = in_valid;
-    if (combines) {word[SIDE_WEST], has_word[SIDE_WEST]} = {combined, has_combined};
-  end
-
-  always_comb begin
-    in_ready = may_move;
-    if (combines) {in_ready[SIDE_WEST], in_ready[SIDE_LOCAL]} = {2{has_pair && takes_pair}};
-  end
-
-  dfe_combiner #(
+  dfe_fold #(
       .FLOATS(FLOATS)
-  ) combiner (
+  ) fold (
       .clk,
-      .rst          (!running[SIDE_WEST]),
-      .op           (mode[SIDE_WEST].op),
-      .number       (mode[SIDE_WEST].number),
-      .a_axis_tdata (in_data[SIDE_WEST]),
-      .b_axis_tdata (in_data[SIDE_LOCAL]),
-      .s_axis_tvalid(has_pair),
-      .s_axis_tready(takes_pair),
-      .m_axis_tdata (combined),
-      .m_axis_tvalid(has_combined),
-      .m_axis_tready(may_move[SIDE_WEST])
+      .rst          (!running[SIDE_LOCAL]),
+      .op           (mode[SIDE_LOCAL].op),
+      .number       (mode[SIDE_LOCAL].number),
+      .with_west    (is_operand[SIDE_WEST]),
+      .with_east    (is_operand[SIDE_EAST]),
+      .s_axis_tdata (in_data),
+      .s_axis_tvalid(in_valid & {SIDES{running[SIDE_LOCAL]}}),
+      .s_axis_tready(fold_ready),
+      .m_axis_tdata (folded),
+      .m_axis_tvalid(has_folded),
+      .m_axis_tready(may_move[SIDE_LOCAL])
   );
 
+  // The local input can claim only what all of its operands have been announced.
+  always_comb begin
+    operand_words = is_operand[SIDE_WEST] ? announced[SIDE_WEST] : 9'(PACKET_WORDS);
+    if (is_operand[SIDE_EAST] && announced[SIDE_EAST] < operand_words) operand_words = announced[SIDE_EAST];
+  end
+
+  always_ff @(posedge clk) begin
+    foldable <= operand_words < announced[SIDE_LOCAL] ? operand_words : announced[SIDE_LOCAL];
+    if (claims[SIDE_LOCAL]) foldable <= '0;
+  end
+
   for (genvar side = 0; side < SIDES; side++) begin : g_side
+    localparam bit IS_LOCAL = side == SIDE_LOCAL;
+
     // The input of this side.
-    logic [SIDES-1:0] is_held_up;
+    logic [SIDES-1:0] is_sink, is_claimable;
+    logic is_due;
 
     for (genvar to = 0; to < SIDES; to++) begin : g_to
-      assign is_held_up[to] = step[side].next_owners[2*to+:2] != 0 && !(owner[to] == side && out_ready[to]);
+      assign is_sink[to] = step[side].next_owners[2*to+:2] != 0;
+      assign is_claimable[to] = owner[to] == side && is_free[to] && running[to];
     end
 
-    assign may_move[side] = is_active[side] && is_held_up == 0;
+    assign is_operand[side] = IS_LOCAL || mode[side].operand;
+    assign word[side] = IS_LOCAL ? folded : in_data[side];
+    assign may_move[side] = is_due && (is_sink & is_paused) == 0;
+    assign moves[side] = may_move[side] && (IS_LOCAL ? has_folded : in_valid[side]);
 
     dfe_step_table #(
         .UNIT(COLLECTIVE_UNIT + side)
     ) sequencer (
         .clk,
-        .rst      (!running[side]),
+        .rst        (!running[side]),
         .bus,
-        .moved    (moves[side]),
-        .mode     (mode[side]),
-        .step     (step[side]),
-        .is_active(is_active[side]),
-        .is_final (is_final[side])
+        .available  (IS_LOCAL ? foldable : announced[side]),
+        .may_claim  ((is_sink & ~is_claimable) == 0),
+        .moved      (moves[side]),
+        .mode       (mode[side]),
+        .step       (step[side]),
+        .claims     (claims[side]),
+        .claim_words(claim_words[side]),
+        .claims_rest(claims_rest[side]),
+        .is_due,
+        .finishes   (finishes[side])
     );
 
-    // Its output. Segments are counted back from the end of the step, and each closes a packet.
+    // Its output.
     wire [1:0] from = owner[side];
     wire [1:0] next_owner = step[from].next_owners[2*side+:2];
-    wire gives = moves[from] && next_owner != 0;
-    wire ends_segment = (step[from].words[7:0] & mode[side].segment) == 1;
+    wire is_used = next_owner != 0;
 
     always_ff @(posedge clk) begin
-      if (gives && is_final[from]) owner[side] <= next_owner - 1'b1;
+      if (is_used && finishes[from]) owner[side] <= next_owner - 1'b1;
       if (!running[side]) owner[side] <= mode[side].owner;
     end
 
@@ -112,22 +125,31 @@ module dfe_collective
         .clk,
         .rst,
         .bus,
-        .bus_answer   (answers[side]),
-        .s_axis_tdata (s_axis_tdata[side]),
-        .s_axis_tlast (s_axis_tlast[side]),
-        .s_axis_tvalid(s_axis_tvalid[side]),
-        .m_axis_tdata (m_axis_tdata[side]),
-        .m_axis_tlast (m_axis_tlast[side]),
-        .m_axis_tvalid(m_axis_tvalid[side]),
-        .m_axis_tready(m_axis_tready[side]),
-        .running      (running[side]),
-        .in_data      (in_data[side]),
-        .in_valid     (in_valid[side]),
-        .in_ready     (in_ready[side]),
-        .out_data     (word[from]),
-        .out_last     (mode[side].segment == 0 ? is_final[from] && step[from].last : ends_segment),
-        .out_valid    (gives),
-        .out_ready    (out_ready[side])
+        .bus_answer      (answers[side]),
+        .s_axis_tdata    (s_axis_tdata[side]),
+        .s_axis_tlast    (s_axis_tlast[side]),
+        .s_axis_tvalid   (s_axis_tvalid[side]),
+        .m_axis_tdata    (m_axis_tdata[side]),
+        .m_axis_tlast    (m_axis_tlast[side]),
+        .m_axis_tvalid   (m_axis_tvalid[side]),
+        .m_axis_tready   (m_axis_tready[side]),
+        .host_word,
+        .host_word_taken,
+        .is_direct       (mode[side].direct),
+        .running         (running[side]),
+        .in_available    (announced[side]),
+        .in_claimed      (is_operand[side] ? claims[SIDE_LOCAL] : claims[side]),
+        .in_claimed_words(is_operand[side] ? claim_words[SIDE_LOCAL] : claim_words[side]),
+        .in_data         (in_data[side]),
+        .in_valid        (in_valid[side]),
+        .in_ready        (is_operand[side] ? fold_ready[side] : may_move[side]),
+        .out_is_free     (is_free[side]),
+        .out_claimed     (is_used && claims[from]),
+        .out_length      (8'(claim_words[from] - 1'b1)),
+        .out_last        (claims_rest[from] && step[from].last),
+        .out_is_paused   (is_paused[side]),
+        .out_data        (word[from]),
+        .out_valid       (is_used && moves[from])
     );
   end
 endmodule

@@ -1,13 +1,14 @@
 // Combines two streams word by word, a word a cycle. Hold `op` and `number` while words are inside.
 // Integer sums wrap. The least or greatest of floats is NaN if either is, and -0 is less than +0.
-// Without FLOATS, `number` must not be NUMBER_FLOAT.
+// Without FLOATS, `number` must not be NUMBER_FLOAT, and without FLOAT_SUMS not for a sum.
 `default_nettype none
 
 module dfe_combiner
   import dfe_protocol::*;
   import dfe_float::*;
 #(
-    parameter bit FLOATS = 1  // whether floats can be combined
+    parameter bit FLOATS     = 1,      // whether floats can be combined
+    parameter bit FLOAT_SUMS = FLOATS  // whether they can also be summed
 ) (
     input  wire         clk,
     input  wire         rst,
@@ -24,7 +25,7 @@ module dfe_combiner
   localparam int FLOAT_SUM_CYCLES = 7;
 
   wire is_float = FLOATS && number == NUMBER_FLOAT;
-  wire is_float_sum = is_float && op == OPERATOR_SUM;
+  wire is_float_sum = FLOAT_SUMS && is_float && op == OPERATOR_SUM;
 
   // Unsigned numbers in the same order as the values.
   function automatic logic [31:0] key(logic [31:0] value);
@@ -55,7 +56,7 @@ module dfe_combiner
     if (rst) valid <= '0;
   end
 
-  if (FLOATS) begin : g_floats
+  if (FLOAT_SUMS) begin : g_floats
     dfe_float_add adder (
         .clk,
         .advance(advance && is_float_sum),

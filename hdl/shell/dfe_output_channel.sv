@@ -16,7 +16,6 @@ module dfe_output_channel
     parameter  int PACKET_WORDS = 64,   // the most words of payload in a packet
     parameter  int DEPTH        = 512,  // lines in the FIFO, for at least four packets
     parameter  bit CAN_PACE     = 0,    // whether it can stop a kernel that has no input, while no output has a demand
-    parameter  bit LEAN         = 0,    // whether it counts only beats, and takes no limit or demand
     parameter  bit HAS_MEMORY   = 0,    // whether it may be routed to the memory unit, which needs no credit
     parameter  int SIDE_BITS    = 0,    // of its sidebands
     parameter  int SIDE_WORDS   = 1,    // this and the next two are as dfe_sideband_output has them
@@ -295,8 +294,7 @@ module dfe_output_channel
 
   dfe_stream_registers #(
       .UNIT   (UNIT),
-      .CHANNEL(CHANNEL),
-      .LEAN   (LEAN)
+      .CHANNEL(CHANNEL)
   ) registers (
       .clk,
       .rst(flush),

@@ -284,7 +284,8 @@ package dfe_protocol;
   } sideband_word_t;
 
   typedef struct packed {
-    logic [7:0] segment;
+    logic direct;
+    logic operand;
     logic [1:0] number;
     logic [2:0] op;
     logic [1:0] owner;

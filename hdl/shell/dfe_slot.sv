@@ -18,6 +18,7 @@ module dfe_slot
     parameter bit HOLDS    = 1,  // whether a run can be stopped at a limit
     parameter bit RESETS   = 1,  // whether the kernel has a reset. If not, its first run starts at power-up
     parameter bit PROMPT   = 0,  // whether input starts as reset ends, for a kernel that takes it in every cycle
+    parameter bit AT_ONCE  = 0,  // whether a run has no cycles of reset, as a port of the collective unit needs none
     parameter bit HAS_BUS  = 0,  // whether a dfe_bus_master drives `access`, and has a port after the channels'
     localparam int PORTS   = CHANNELS + int'(HAS_BUS)
 ) (
@@ -115,7 +116,7 @@ module dfe_slot
 
     if (is_primed ? is_starting && is_free : is_priming) begin
       wait_cycles <= wait_cycles + 1'b1;
-      if (&wait_cycles) {is_awake, running, is_primed} <= {is_primed && (running || PROMPT), is_primed, 1'b1};
+      if (&wait_cycles || AT_ONCE) {is_awake, running, is_primed} <= {is_primed && (running || PROMPT), is_primed, 1'b1};
     end
     if (flush || rst || held) begin
       {is_awake, running} <= '0;

@@ -86,10 +86,7 @@ def test_a_host_pays_for_a_message_at_each_end():
     assert paying - ideal == pytest.approx(600, abs=16)
 
 
-def test_a_rings_time_for_the_baseline_has_the_last_packets_way_to_the_host():
+def test_a_rings_time_for_the_baseline_has_the_last_words_way_to_the_host():
     x = np.arange(2048, dtype=np.int32)
     with dfe.Ring("emu", size=2) as ring:
-        longer = (
-            delivered(lambda: ring.bcast(x, packet_words=128)).cycles - ring.bcast(x, packet_words=128).cycles
-        )
-    assert 128 < longer < 128 + 48
+        assert 8 < delivered(lambda: ring.bcast(x)).cycles - ring.bcast(x).cycles < 24

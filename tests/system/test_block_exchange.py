@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.protocol.collective import TABLE_WORDS, ReduceNumber, ReduceOperator
+from dfe.protocol.collective import TABLE_WORDS
 from dfe.protocol.registers import MAX_COUNT
 from dfe.ring import block_schedule, step_tables
 from dfe.ring.block_exchange import BlockExchange
@@ -96,7 +96,7 @@ def test_the_largest_exchange_fits_the_tables(size, rng):
     lopsided[0, -1] += MAX_COUNT - lopsided.sum()
     for words in (lopsided, rng.integers(0, MAX_COUNT // size**2, (size, size))):
         for moves in BlockExchange.planned(words.tolist(), RankOrder(), NeighbourLink()).program:
-            tables = step_tables.tables(moves, ReduceOperator.NONE, ReduceNumber.UNSIGNED, 2, is_framed=True)
+            tables = step_tables.tables(moves)
             assert max(map(len, tables.values())) <= TABLE_WORDS
 
 
@@ -130,11 +130,9 @@ def test_blocks_in_pieces_take_turns(ring, rng):
         ({"piece_words": 1}, "Raise piece_words"),
         ({"piece_words": 10}, "Raise piece_words"),
         ({"piece_words": 10, "order": None}, "needs an order"),
-        ({"packet_words": 24}, "a power of two"),
-        ({"packet_words": 512}, "packet_words must be from 2 to 256"),
     ],
 )
-def test_pieces_and_packets_that_a_unit_cannot_make_are_refused(ring, options, message):
+def test_pieces_that_a_unit_cannot_make_are_refused(ring, options, message):
     with pytest.raises(dfe.InputError, match=message):
         ring.alltoall(np.zeros((4, 4000), np.int32), **{"order": ring.block_order(1000), **options})
 

@@ -7,7 +7,6 @@ import pytest
 
 import dfe
 from dfe.image.target import TARGETS
-from dfe.protocol.collective import TABLE_WORDS, ReduceNumber, ReduceOperator
 from dfe.protocol.registers import MAX_COUNT
 from dfe.ring import step_tables
 from tests.support import floats
@@ -86,10 +85,11 @@ def test_cycles_do_not_depend_on_what_came_before(ring, rng):
     assert ring.alltoall(x, stall=0.2, seed=4).cycles != expected
 
 
-def test_a_barrier_lasts_until_word_has_been_to_the_far_end_and_back(ring):
-    result = ring.barrier()
-    assert [len(array) for array in result.data] == [0] * 4
-    assert 6 * 64 < result.cycles < 6 * 100
+@pytest.mark.parametrize(("stall", "links"), [(0, 3), (0.01, 4)])
+def test_a_barrier_lasts_until_each_end_has_heard_from_the_other(ring, stall, links):
+    result = ring.barrier(stall=stall)
+    assert_same(result.data, [np.uint32([])] * 4)
+    assert links * 64 < result.cycles < links * 85
 
 
 def test_shapes_and_wide_dtypes_are_kept(ring):
@@ -127,23 +127,6 @@ def test_a_move_too_long_for_one_step_takes_several(ring, monkeypatch, rng):
     for name in MOVES + REDUCTIONS:
         call = Call.random(name, 4, rng)
         assert_same(call.on(ring).data, call.expected())
-
-
-def test_the_largest_collective_fits_the_tables():
-    lopsided = np.ones((16, 16), int)
-    lopsided[0, 15] = MAX_COUNT - 255
-    for moves in step_tables.alltoall(lopsided.tolist()):
-        assert (
-            max(
-                map(
-                    len,
-                    step_tables.tables(
-                        moves, ReduceOperator.NONE, ReduceNumber.UNSIGNED, 2, is_framed=True
-                    ).values(),
-                )
-            )
-            <= TABLE_WORDS
-        )
 
 
 def test_a_unit_without_floats_combines_integers_and_moves_floats():

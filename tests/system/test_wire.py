@@ -5,6 +5,7 @@ import pytest
 
 import dfe
 from dfe.protocol import frame
+from dfe.ring import reply_timer
 from dfe.ring.lockstep import LockstepRun
 from dfe.transport import identify
 from dfe.transport.link_session import LinkSession
@@ -91,6 +92,25 @@ def test_neighbours_with_other_clocks_and_noisy_wires_give_exact_results(monkeyp
         clean = ring.pipeline(["loopback"] * 2, x[0])
     assert noisy.data.tolist() == clean.data.tolist() == x[0].tolist()
     assert noisy.cycles > clean.cycles
+
+
+@pytest.mark.parametrize(("name", "board"), [("bcast", 1), ("scatter", 0)])
+def test_a_cable_that_fails_within_a_packet_is_an_error_and_leaves_the_ring_usable(monkeypatch, name, board):
+    x, exchange, noise = np.arange(2000, dtype=np.int32), LockstepRun._exchange, [0.3]
+
+    def exchange_and_cut(flow, *cycles):
+        exchange(flow, *cycles)
+        is_cut = flow._runs and flow._runs[-1].age_cycles > 50_000
+        for connection in (each for each in flow._connections.values() if each.driver):
+            connection.transport._session._wire.settings += pins.wire_noise(noise[0] if is_cut else 1e-9)
+
+    monkeypatch.setattr(LockstepRun, "_exchange", exchange_and_cut)
+    monkeypatch.setattr(reply_timer, "MAX_WAIT_S", 0.005)
+    with dfe.Ring(f"emu:{QUICK}", size=2, collective="int") as ring:
+        with pytest.raises(dfe.BoardError, match=f"board {board} stopped: a packet to or from a neighbour"):
+            getattr(ring, name)(x)
+        noise[0] = 1e-9
+        assert np.array_equal(getattr(ring, name)(x).data[1][-1000:], x[-1000:])
 
 
 def test_a_ring_works_over_ptys_and_names_a_missing_cable(rng):

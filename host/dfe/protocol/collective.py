@@ -45,16 +45,15 @@ def _choices(members: type[IntEnum]) -> str:
 MODE = WordLayout(
     "mode",
     BitField("owner", 2, f"The input that has this port's output first: {_choices(CollectiveSide)}"),
-    BitField("op", 3, f"Of the west port: combines its input with the local one. {_choices(ReduceOperator)}"),
+    BitField("op", 3, f"Of the local port: combines its input with the operands. {_choices(ReduceOperator)}"),
     BitField("number", 2, f"What the operator takes words for: {_choices(ReduceNumber)}"),
-    BitField(
-        "segment", 8, "Words in a frame of the output, a power of two, less one. With 0, steps end frames"
-    ),
+    BitField("operand", 1, "Of the west or east port: its input is one. The east takes no float sum"),
+    BitField("direct", 1, "Of the local port: its output counts the DATA that other hosts send to this one"),
 )
 STEP = WordLayout(
     "step",
     BitField("words", 25, "How many to move from this port's input"),
-    BitField("last", 1, "The final word ends a frame of an output whose `segment` is 0"),
+    BitField("last", 1, "The final word ends a frame"),
     BitField(
         "next_owners",
         6,

@@ -17,6 +17,8 @@ RESULTS_ADDRESS = 0x180
 MAX_PULSES = 1 << 30
 """That count stops here."""
 MAX_COUNT = 1 << 31
+KERNEL_RESET_CYCLES = 16
+"""With which each run of a kernel begins."""
 GRACE_CYCLES = 1 << 20
 """How long a kernel that has given all that was expected may stay silent before it is stopped."""
 DEMAND_BITS = 22

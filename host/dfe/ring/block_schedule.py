@@ -8,15 +8,19 @@ import math
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from dfe.ring.step_tables import best_segment
+from dfe.protocol.packet import MAX_PACKET_WORDS
 from dfe.transport import NeighbourLink
 
-HOP_CYCLES = 14
-"""Through two edges, two switches, two channels and a unit."""
+HOP_CYCLES = 12
+"""Through two edges, two switches and a unit."""
+END_CYCLES = 6
+"""From the start until the first word moves in a unit."""
+STEP_CYCLES = 2
+"""Between two steps of a table."""
 MAX_PIECES = 30
 """That a rank sends or receives. Each takes up to two steps of a table; long moves take 64 more."""
 MIN_PIECE_WORDS = 256
@@ -71,7 +75,11 @@ def schedule(
     words, order = min(trials, key=lambda trial: trial[0])
     # The packing knows no latency, which rules when blocks are short.
     if words * link.word_cycles < 20 * size * (link.latency_cycles + HOP_CYCLES):
-        order = _improved(size, order, fixed, link)
+        starts = [order]
+        if fixed == RankOrder():
+            starts.append(min(_sweeps(size, blocks), key=lambda sweep: cycles(size, sweep, link)))
+        found = (_improved(size, start, fixed, link) for start in starts)
+        order = min(found, key=lambda trial: cycles(size, trial, link))
     return tuple(order)
 
 
@@ -83,8 +91,8 @@ def repeating(size: int, pieces: tuple[Piece, ...], link: NeighbourLink) -> tupl
 
 
 def cycles(size: int, order: Sequence[Piece], link: NeighbourLink) -> int:
-    """A model's cycles from the first word into a unit to the last one out, with FIFOs that never fill."""
-    return round(max(_arrivals(size, order, _segment(size, order), link), default=0))
+    """A model's cycles from the start to the last word out of a unit, with inputs that never fill."""
+    return round(max(_arrivals(size, order, link))) + END_CYCLES if order else 0
 
 
 def _resources(size: int, piece: Piece) -> list[int]:
@@ -103,11 +111,6 @@ def _loads(size: int, pieces: Sequence[Piece]) -> Counter[int]:
     return loads
 
 
-def _segment(size: int, pieces: Sequence[Piece]) -> int:
-    links = [words for resource, words in _loads(size, pieces).items() if resource >= 2 * size]
-    return best_segment(max(links, default=0), len(links))
-
-
 def _cut(blocks: Sequence[Piece], parts: int) -> list[Piece]:
     pieces = []
     for block in blocks:
@@ -115,6 +118,18 @@ def _cut(blocks: Sequence[Piece], parts: int) -> list[Piece]:
         ends = [block.words * part // count for part in range(count + 1)]
         pieces += [block._replace(words=end - start) for start, end in pairwise(ends)]
     return pieces
+
+
+def _sweeps(size: int, blocks: Sequence[Piece]) -> list[list[Piece]]:
+    """Orders for short blocks. Eastward ones go first, from the most eastern source or along diagonals, so
+    that few wait for one from further away. Westward ones follow, by destination, which is free by then.
+    """
+
+    def place(weight: int, block: Piece) -> tuple[int, ...]:
+        source, dest = block.source, block.dest
+        return (0, -weight * source - dest) if dest > source else (1, dest, source)
+
+    return [sorted(blocks, key=partial(place, weight)) for weight in (1, size)]
 
 
 def _queues(piece: Piece, fixed: RankOrder) -> list[tuple[str, int]]:
@@ -171,28 +186,35 @@ def _best_set(
     return max(choices, key=lambda chosen: sum(worth[number] for number in chosen))
 
 
-def _arrivals(size: int, order: Sequence[Piece], segment: int, link: NeighbourLink) -> list[float]:
+def _arrivals(size: int, order: Sequence[Piece], link: NeighbourLink) -> list[float]:
     """When each rank has its last word. At each board a piece waits for input, output and link."""
     hop_cycles, word_cycles = link.latency_cycles + HOP_CYCLES, link.word_cycles
+    lag_cycles = word_cycles - 1
     # By rank, for the local side and then for each direction of travel.
     inputs, outputs, links = ([[0.0] * size for _ in range(3)] for _ in range(3))
     for source, dest, words, is_copied in order:
         way = 1 if dest > source else -1
-        packet = min(words, segment)
-        stream_cycles = (words + math.ceil(words / segment)) * word_cycles
+        stream_cycles = (words + math.ceil(words / MAX_PACKET_WORDS)) * word_cycles
+        step_cycles = words + words // MAX_PACKET_WORDS + STEP_CYCLES
+        # An output takes a packet once the header of the one before has left.
+        last = (words - 1) % MAX_PACKET_WORDS + 1
+        last_cycles = (last + 1) * word_cycles
+        lead_cycles = last_cycles + (MAX_PACKET_WORDS + 1) * word_cycles - last if words > last else math.inf
         head = tail = 0.0
         free, taken, sent = inputs[0], outputs[way], links[way]
         for rank in range(source, dest, way):
             is_target = is_copied and rank != source
             start = max(head, free[rank], taken[rank], outputs[0][rank] if is_target else 0)
-            free[rank] = taken[rank] = end = max(start + words + 1, tail)
+            leaves = max(start, sent[rank])
+            sent[rank] = max(leaves + stream_cycles, tail + lag_cycles)
+            free[rank] = end = max(start + step_cycles, tail, sent[rank] - lead_cycles)
+            taken[rank] = max(end, sent[rank] - last_cycles)
             if is_target:
                 outputs[0][rank] = end
-            leaves = max(start + packet, sent[rank])
-            sent[rank] = max(leaves + stream_cycles, end + packet * word_cycles)
-            head, tail, free = leaves + hop_cycles, sent[rank] + hop_cycles, inputs[way]
+            head, tail = leaves + hop_cycles + lag_cycles, sent[rank] + hop_cycles - lag_cycles
+            free = inputs[way]
         start = max(head, free[dest], outputs[0][dest])
-        free[dest] = outputs[0][dest] = max(start + words + 1, tail - (word_cycles - 1))
+        free[dest] = outputs[0][dest] = max(start + step_cycles, tail)
     return outputs[0]
 
 
@@ -200,10 +222,10 @@ def _improved(
     size: int, order: list[Piece], fixed: RankOrder, link: NeighbourLink, turns: int = 1
 ) -> list[Piece]:
     """Hill climbing: moves one piece at a time. It is seeded, so every process finds the same order."""
-    segment, chance = _segment(size, order * turns), random.Random(0)
+    chance = random.Random(0)
 
     def cost(trial: list[Piece]) -> float:
-        return sum(arrival**8 for arrival in _arrivals(size, trial * turns, segment, link))
+        return sum(arrival**8 for arrival in _arrivals(size, trial * turns, link))
 
     def keeps_places(moved: Piece, passed: Sequence[Piece]) -> bool:
         queues = set(_queues(moved, fixed))

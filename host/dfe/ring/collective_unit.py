@@ -1,27 +1,29 @@
 """The collective units of a ring, as stages: three ports on each board."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
 
 from dfe.data import OutputFormat
-from dfe.data.bits import DType
+from dfe.data.bits import Array, DType
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
 from dfe.kernel.interface import KernelInterface, StreamField, StreamPorts
 from dfe.kernel.port import KernelPort
 from dfe.kernel.spec import KernelSpec
-from dfe.protocol.collective import MODE, CollectiveSide, ReduceNumber, ReduceOperator
+from dfe.protocol.collective import CollectiveSide
+from dfe.protocol.registers import KERNEL_RESET_CYCLES
 from dfe.ring import step_tables
 from dfe.ring.buffers import WORD, CollectiveBuffer, is_whole_words
-from dfe.ring.stage import StageOutput, StagePlan, with_writers
-from dfe.ring.step_tables import EAST, LOCAL, WEST, Program
+from dfe.ring.direct_blocks import DirectBlock, direct_blocks
+from dfe.ring.stage import StageOutput, StagePlan
+from dfe.ring.step_tables import EAST, LOCAL, WEST, Program, Reduction
 from dfe.runtime.options import MAX_SEED, RunOptions, TimingOptions
 from dfe.runtime.preparation import prepare
+from dfe.runtime.result import Result
 from dfe.runtime.value_checks import whole
 
 
@@ -54,6 +56,8 @@ class CollectivePort(StagePlan):
     side: CollectiveSide = LOCAL
     table: Sequence[int] = ()
     dtype: DType = field(default=WORD)
+    direct: list[tuple["CollectivePort", Array]] = field(default_factory=list)
+    """Words that its host sends straight to the host of another port, as that port's output."""
 
     @property
     def words(self) -> int:
@@ -77,28 +81,30 @@ def unit_ports(
     owner: object,
     program: Program,
     buffers: Sequence[CollectiveBuffer],
-    reduction: tuple[ReduceOperator, ReduceNumber] | None,
+    reduction: Reduction | None,
     options: TimingOptions,
-    feeds_kernels: bool,
-    segment: int | None = None,
+    has_kernels: bool,
+    direct: Sequence[DirectBlock] = (),
 ) -> list[dict[CollectiveSide, CollectivePort]]:
-    """The ports of each rank, joined to its buffer and to its neighbours."""
+    """The ports of each rank, joined to its buffer and to its neighbours.
+
+    Between hosts, and unless the units are to stall, the `direct` blocks or the program's own take its place.
+    """
     for name in options:
         if name not in TimingOptions.__annotations__:
-            raise InputError(
-                unknown_name("option", name, [*TimingOptions.__annotations__, "then", "packet_words"])
-            )
+            raise InputError(unknown_name("option", name, [*TimingOptions.__annotations__, "then"]))
     seed = whole("seed", options.get("seed") or 0, 0, MAX_SEED)
-    segment = segment or step_tables.segment_words(program)
+    has_stalls = any(prepare(_KERNELS[LOCAL], cast(RunOptions, options)).stall)
+    direct = () if has_kernels or has_stalls else direct or direct_blocks(program)
     ranks: list[dict[CollectiveSide, CollectivePort]] = []
-    for rank, (moves, buffer) in enumerate(zip(program, buffers, strict=True)):
-        op, number = reduction if reduction and rank else (ReduceOperator.NONE, ReduceNumber.UNSIGNED)
+    for rank, (planned, buffer) in enumerate(zip(program, buffers, strict=True)):
+        moves, direct_words = [] if direct else planned, sum(b.words for b in direct if b.dest == rank)
         ranks.append({})
-        for side, table in step_tables.tables(moves, op, number, segment, is_framed=feeds_kernels).items():
-            words = step_tables.words_to(side, moves)
+        for side, table in step_tables.tables(moves, reduction, is_direct=bool(direct)).items():
+            words = step_tables.words_to(side, moves) + direct_words * (side == LOCAL)
             own_seed = (seed * 64 + len(CollectiveSide) * rank + side) % (MAX_SEED + 1)
             request = prepare(_KERNELS[side], cast(RunOptions, {**options, "count": words, "seed": own_seed}))
-            given = buffer.content if side == LOCAL else None
+            given = buffer.content if side == LOCAL and not direct else None
             request = request.with_inputs(
                 [given if isinstance(given, np.ndarray) else WORD.type([])], copy=False
             )
@@ -108,15 +114,15 @@ def unit_ports(
             )
     for west, east in itertools.pairwise(ranks):
         east[WEST].links[0], west[EAST].links[0] = StageOutput(west[EAST], 0), StageOutput(east[WEST], 0)
+    for source, dest, start, words in direct:
+        if isinstance(given := buffers[source].content, np.ndarray):
+            ranks[source][LOCAL].direct.append((ranks[dest][LOCAL], given[start : start + words]))
     return ranks
 
 
-def cut_unread_frames(ends: Sequence[StagePlan], segment: int) -> None:
-    """Has a unit send each segment at once to kernels that take single words and cannot see a frame's end."""
-    readers = defaultdict(list)
-    for stage in with_writers(ends):
-        for number, (writer, _) in stage.links.items():
-            readers[writer].append(stage.request.kernel.interface.inputs[number])
-    for port, streams in readers.items():
-        if isinstance(port, CollectivePort) and all(s.width == 32 and not s.has_frames for s in streams):
-            port.table = [port.table[0] | MODE.pack(segment=segment - 1), *port.table[1:]]
+def collective_cycles(results: Mapping[StagePlan, Result]) -> int:
+    """From the start to the last beat out. Units begin at once, and kernels count from the end of a reset."""
+    return max(
+        result.cycles + (0 if isinstance(stage, CollectivePort) else KERNEL_RESET_CYCLES)
+        for stage, result in results.items()
+    )

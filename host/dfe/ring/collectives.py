@@ -4,15 +4,14 @@ from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
 from dfe.board import Result
 from dfe.errors import InputError
 from dfe.image.image import Collective
-from dfe.protocol.collective import ReduceNumber, ReduceOperator
-from dfe.protocol.packet import MAX_PACKET_WORDS
+from dfe.protocol.collective import ReduceNumber
 from dfe.ring import step_tables
 from dfe.ring.block_exchange import (
     BlockExchange,
@@ -34,10 +33,11 @@ from dfe.ring.buffers import (
     reduction_of,
     rows_of,
 )
-from dfe.ring.collective_unit import CollectivePort, cut_unread_frames, unit_ports
+from dfe.ring.collective_unit import CollectivePort, collective_cycles, unit_ports
+from dfe.ring.direct_blocks import DirectBlock, barrier_tokens
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, StageOutput, StagePlan, make_stage, plan_of
-from dfe.ring.step_tables import LOCAL, Program
+from dfe.ring.step_tables import LOCAL, Program, Reduction
 from dfe.runtime.options import TimingOptions
 from dfe.runtime.preparation import KernelLike, as_kernel
 from dfe.runtime.value_checks import whole
@@ -51,8 +51,6 @@ class CollectiveOptions(TimingOptions, total=False):
 
     then: KernelLike | Callable[[int, Any], Stage] | None
     """A kernel for what each rank receives, or a function of (rank, received) that makes a stage of it."""
-    packet_words: int | None
-    """The length of the packets between units, a power of two. By default it suits one long message."""
 
 
 class ExchangeOptions(CollectiveOptions, total=False):
@@ -103,7 +101,10 @@ class CollectiveMethods(ABC):
 
     def barrier(self, **options: Unpack[TimingOptions]) -> RingResult:
         """No rank ends before all have begun."""
-        result = self.allreduce(np.zeros((self.size, 1), np.uint32), "or", **options)
+        tokens, ranks = np.zeros((self.size, 1), np.uint32), range(self.size)
+        result = self._reduce(
+            tokens, "or", ranks, cast(CollectiveOptions, options), barrier_tokens(self.size)
+        )
         return replace(result, data=[token[:0] for token in result.data])
 
     def bcast(self, buffer: object, root: int = 0, **options: Unpack[CollectiveOptions]) -> RingResult:
@@ -186,10 +187,14 @@ class CollectiveMethods(ABC):
     ) -> RingResult:
         """Combines the buffers, and deals out the result as `scatter` does."""
         given = self._alike(buffers)
-        parts = [([rank], words) for rank, words in enumerate(parts_of(given[0], self.size, counts, 0))]
-        return self._collect(
-            step_tables.reduce(self.size, parts), given, options, reduction_of(op, given[0].dtype)
-        )
+        words, reduction = parts_of(given[0], self.size, counts, 0), reduction_of(op, given[0].dtype)
+        order: Sequence[int] = range(self.size)
+        meeting = step_tables.meeting_rank(self.size, order, reduction)
+        if not _staged(given):
+            order = step_tables.farthest_first(self.size, meeting)
+            given = [_with_parts_in(order, words, buffer) for buffer in given]
+        program = step_tables.reduce(self.size, [([rank], words[rank]) for rank in order], meeting)
+        return self._collect(program, given, options, reduction)
 
     def scan(self, buffers: object, op: str = "sum", **options: Unpack[CollectiveOptions]) -> RingResult:
         """Gives each rank the buffers up to and including its own, combined."""
@@ -215,10 +220,7 @@ class CollectiveMethods(ABC):
 
     def _rank_order(self, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions) -> RankOrder:
         """Hosts send and place blocks in any order. Kernels need rank order."""
-        staged = (rank for rank, buffer in enumerate(buffers) if isinstance(buffer.content, StageOutput))
-        return RankOrder(
-            frozenset(staged), frozenset(() if options.get("then") is None else range(self.size))
-        )
+        return RankOrder(_staged(buffers), frozenset(() if options.get("then") is None else range(self.size)))
 
     def _placed(
         self, exchange: BlockExchange, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions
@@ -236,19 +238,27 @@ class CollectiveMethods(ABC):
         return replace(result, data=[np.frombuffer(array, buffers[0].dtype) for array in placed])
 
     def _reduce(
-        self, buffers: object, op: str, targets: Sequence[int], options: CollectiveOptions
+        self,
+        buffers: object,
+        op: str,
+        targets: Sequence[int],
+        options: CollectiveOptions,
+        direct: Sequence[DirectBlock] = (),
     ) -> RingResult:
         given = self._alike(buffers)
-        program = step_tables.reduce(self.size, [(targets, given[0].words)])
-        return self._collect(program, given, options, reduction_of(op, given[0].dtype), given[0].shape)
+        reduction = reduction_of(op, given[0].dtype)
+        meeting = step_tables.meeting_rank(self.size, targets, reduction)
+        program = step_tables.reduce(self.size, [(targets, given[0].words)], meeting)
+        return self._collect(program, given, options, reduction, given[0].shape, direct)
 
     def _collect(
         self,
         program: Program,
         buffers: Sequence[CollectiveBuffer],
         options: CollectiveOptions,
-        reduction: tuple[ReduceOperator, ReduceNumber] | None = None,
+        reduction: Reduction | None = None,
         shape: tuple[int, ...] | None = None,
+        direct: Sequence[DirectBlock] = (),
     ) -> RingResult:
         self._check_unit()
         if reduction and reduction[1] == ReduceNumber.FLOAT and self._collective != "float":
@@ -256,26 +266,24 @@ class CollectiveMethods(ABC):
                 "this ring's collective unit has no float part. Make the ring with collective='float'"
             )
         then = options.pop("then", None)
-        segment = _segment(options.pop("packet_words", None), program)
-        ranks = unit_ports(self, program, buffers, reduction, options, then is not None, segment)
+        has_kernels = then is not None or bool(_staged(buffers))
+        ranks = unit_ports(self, program, buffers, reduction, options, has_kernels, direct)
         if then is not None and not callable(then):
             then = as_kernel(then)
         ends = [self._end(ports[LOCAL], then) for ports in ranks]
-        if then is not None:
-            cut_unread_frames(ends, segment)
         results = self._execute([*(port for ports in ranks for port in ports.values()), *ends])
         data = []
         for end, moves in zip(ends, program, strict=True):
             array = results[end].data
             if isinstance(end, CollectivePort):
-                is_target = any(LOCAL in move.sinks for move in moves)
+                is_target = not direct and any(LOCAL in move.sinks for move in moves)
                 array = np.frombuffer(array, end.dtype)
                 array = array.reshape(shape + array.shape[1:]) if shape is not None and is_target else array
             data.append(array)
         kernels = {
             stage.handle: result for stage, result in results.items() if not isinstance(stage, CollectivePort)
         }
-        return RingResult(data, max(result.cycles for result in results.values()), kernels)
+        return RingResult(data, collective_cycles(results), kernels)
 
     def _end(self, port: CollectivePort, then: Any) -> StagePlan:
         """The stage whose output is a rank's result."""
@@ -304,9 +312,12 @@ class CollectiveMethods(ABC):
             )
 
 
-def _segment(packet_words: object, program: Program) -> int:
-    if packet_words is None:
-        return step_tables.segment_words(program)
-    if (words := whole("packet_words", packet_words, 2, MAX_PACKET_WORDS)).bit_count() > 1:
-        raise InputError(f"packet_words must be a power of two, not {words}")
-    return words
+def _staged(buffers: Sequence[CollectiveBuffer]) -> frozenset[int]:
+    """The ranks whose buffers come from kernels."""
+    return frozenset(rank for rank, buffer in enumerate(buffers) if isinstance(buffer.content, StageOutput))
+
+
+def _with_parts_in(order: Sequence[int], words: Sequence[int], buffer: CollectiveBuffer) -> CollectiveBuffer:
+    """A host's buffer, which has parts of so many words, with those in another order."""
+    parts = np.split(np.asarray(buffer.content), np.cumsum(words[:-1], dtype=int))
+    return replace(buffer, content=np.concatenate([parts[rank] for rank in order]))

@@ -13,6 +13,7 @@ from dfe.protocol.packet import IDENTITY_UNIT, ROUTE
 from dfe.protocol.registers import PLACE, IdentityRegisterMap
 from dfe.ring.collective_unit import CollectivePort
 from dfe.ring.process_group import ProcessGroup
+from dfe.ring.reply_timer import ReplyTimer
 from dfe.ring.stage import StagePlan, with_writers
 from dfe.ring.stage_run import StageRun
 from dfe.runtime import completion
@@ -130,6 +131,8 @@ class LockstepRun:
                     runs[reader].read_from(number, places[writer.rank, units[writer]], output)
                 if writer in runs:
                     runs[writer].write_to(output, places[reader.rank, unit], number, reader)
+            for port, words in reader.direct if isinstance(reader, CollectivePort) else ():
+                runs[reader].send_direct(words, places[port.rank, units[port]])
 
     def _close(self) -> None:
         for run in self._runs:
@@ -166,11 +169,12 @@ class LockstepRun:
         silence_cycles = still_cycles // 2 + pace.silence_cycles
         timeout_cycles = min(filter(None, timeouts), default=_NEVER_CYCLES)
         age_cycles = polled_at = 0
-        is_polling = False
+        is_polling, timer = False, ReplyTimer()
         while True:
             left_cycles = min_cycles - age_cycles
             exchange_cycles = 0 if is_polling else max(left_cycles, -left_cycles // 8)
             self._exchange(exchange_cycles, max(round(timeout_cycles) - age_cycles, 0))
+            timer.check({self._connections[p.stage.rank] for p in runs if is_polling and not p.has_polled})
             self._check()
             progress = pool(
                 _StageProgress(p.age_cycles, p.last_packet_cycle, p.has_polled, p.is_delivered) for p in runs
@@ -184,7 +188,7 @@ class LockstepRun:
                     what = f"timed out after {round(timeout_cycles):,} cycles"
                     raise self._stopped(StallReason("hang", what, "Raise timeout."))
                 self._check_loop_ends(age_cycles)
-                is_polling, polled_at = False, age_cycles
+                is_polling, polled_at, timer = False, age_cycles, ReplyTimer()
             elif not is_polling:
                 last_packet_cycle = max(run.last_packet_cycle for run in progress)
                 is_polling = (
@@ -317,17 +321,17 @@ class LockstepRun:
 
     def _read_places(self) -> None:
         """A board answers only after all that it was sent before, so this also waits for that."""
-
-        def drivers() -> list[BoardDriver]:
-            return [connection.driver for connection in self._connections.values() if connection.driver]
-
-        while not all(self._group.pool(driver.is_settled for driver in drivers())):
-            self._exchange(0)
-        for driver in drivers():
+        self._exchange_until(lambda driver: driver.is_settled)
+        for driver in filter(None, (connection.driver for connection in self._connections.values())):
             driver.place_word = None
             driver.post(packet.read(ROUTE.pack(unit=IDENTITY_UNIT), IdentityRegisterMap.PLACE, 1))
-        while any(self._group.pool(driver.place_word is None for driver in drivers())):
+        self._exchange_until(lambda driver: driver.place_word is not None)
+
+    def _exchange_until(self, is_done: Callable[[BoardDriver], bool]) -> None:
+        connections, timer = self._connections.values(), ReplyTimer()
+        while any(self._group.pool(bool(e.driver and not is_done(e.driver)) for e in connections)):
             self._exchange(0)
+            timer.check(e for e in connections if e.driver and not is_done(e.driver))
 
     def _exchange(self, exchange_cycles: int, max_cycles: int = _NEVER_CYCLES) -> None:
         """The boards work side by side, for as long as each other."""

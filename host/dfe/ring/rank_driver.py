@@ -11,13 +11,13 @@ from dfe.data.output_claims import OutputFileClaim
 from dfe.errors import InputError
 from dfe.image import Image
 from dfe.image.image import Collective
-from dfe.protocol.collective import COLLECTIVE_UNIT, ReduceNumber, ReduceOperator
+from dfe.protocol.collective import COLLECTIVE_UNIT
 from dfe.ring.buffers import WORD, CollectiveBuffer
-from dfe.ring.collective_unit import unit_ports
+from dfe.ring.collective_unit import collective_cycles, unit_ports
 from dfe.ring.lockstep import LockstepRun
 from dfe.ring.process_group import ProcessGroup
 from dfe.ring.stage import StageOutput, StagePlan
-from dfe.ring.step_tables import LOCAL, Program
+from dfe.ring.step_tables import LOCAL, Program, Reduction
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.options import TimingOptions
 from dfe.runtime.request import RunRequest
@@ -70,7 +70,7 @@ class RankDriver:
         self,
         program: Program,
         given: Array | StageOutput,
-        reduction: tuple[ReduceOperator, ReduceNumber] | None,
+        reduction: Reduction | None,
         options: TimingOptions,
         staged_ranks: Collection[int] = (),
     ) -> RankOutcome:
@@ -83,7 +83,7 @@ class RankDriver:
         buffers = [
             CollectiveBuffer(given if rank == self._rank else None, WORD) for rank in range(len(program))
         ]
-        ranks = unit_ports(self, program, buffers, reduction, options, feeds_kernels=False)
+        ranks = unit_ports(self, program, buffers, reduction, options, has_kernels=bool(staged_ranks))
         units: dict[StagePlan, int] = {}
         for rank, ports in enumerate(ranks):
             if rank in staged_ranks and rank != self._rank:
@@ -93,7 +93,7 @@ class RankDriver:
             units |= {port: COLLECTIVE_UNIT + side for side, port in ports.items()}
         with OutputFileClaim(own.request.files if own else ()):
             results = LockstepRun({self._rank: self._connection}, NeighbourLink(), self._group).run(units)
-        cycles = max(self._group.pool(result.cycles for result in results.values()))
+        cycles = max(self._group.pool([collective_cycles(results)]))
         words = np.frombuffer(results[ranks[self._rank][LOCAL]].data, WORD)
         return RankOutcome(words, cycles, results[own] if own else None)
 

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from dfe.data import BeatBlock
+from dfe.data.bits import Array
 from dfe.data.output_format import sign_problem
 from dfe.errors import RunError
 from dfe.kernel.interface import StreamPorts
 from dfe.protocol import packet
+from dfe.protocol.bulk import packetise
 from dfe.protocol.registers import SCALARS_ADDRESS
 from dfe.ring.collective_unit import CollectivePort
 from dfe.ring.sidebands import losses
@@ -38,6 +42,7 @@ class StageRun(RunSession):
         self.frames_in = stage.frames
         self.slack_cycles += transit_cycles
         self._wants_poll = self._wants_reads = False
+        self._direct: list[Buffer] = []
         self._writers: dict[InputChannel, int] = {}
         self._joined: dict[int, StreamPorts] = {}
         """The input that each joined output feeds."""
@@ -111,6 +116,12 @@ class StageRun(RunSession):
         self.peers[len(self.in_channels) + output] = reader.route(number)
         self._joined[output] = stage.request.kernel.interface.inputs[number]
 
+    def send_direct(self, words: Array, port: SlotLocation) -> None:
+        """Has its host send words to that of another board, as the output of a port there."""
+        rows, route = words.view(np.uint8).reshape(1, -1), port.route(host=True)
+        packets = packetise(rows, route, beat_bytes=4, packet_words=port.packet_words, last=True)
+        self._direct.append(packets.words.tobytes())
+
     def setup_packets(self) -> list[Buffer]:
         place, request = self.place, self.request
         scalars = self.scalars.writes(request, pauses_at_idle=False)
@@ -131,6 +142,7 @@ class StageRun(RunSession):
     def begin(self) -> None:
         """Lets the host's data go."""
         self.age_cycles = self.last_packet_cycle = 0
+        self._writes += self._direct
         for channel in self.in_channels:
             channel.credit_words = self.place.window_words
 

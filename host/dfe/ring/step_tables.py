@@ -4,7 +4,6 @@ A collective is a list of transfers, and every rank does its share of them in th
 that is unfinished can then always go on, however small the FIFOs, so no collective can deadlock.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from dfe.protocol.collective import (
     ReduceNumber,
     ReduceOperator,
 )
-from dfe.protocol.packet import MAX_PACKET_WORDS
 
 LOCAL, WEST, EAST = CollectiveSide
 
@@ -28,8 +26,11 @@ class PortMove(NamedTuple):
     source: CollectiveSide
     sinks: tuple[CollectiveSide, ...]
     words: int
+    operands: tuple[CollectiveSide, ...] = ()
+    """The inputs whose words the local ones are combined with. All local moves of a rank have the same."""
 
 
+Reduction = tuple[ReduceOperator, ReduceNumber]
 Program = list[list[PortMove]]
 """The moves of each rank."""
 
@@ -55,7 +56,7 @@ def exchange(size: int, messages: Iterable[tuple[int, int, int]]) -> Program:
 def multicast(size: int, blocks: Iterable[tuple[int, Sequence[int], int]]) -> Program:
     """Several blocks at once, each as its source, its targets and its words.
 
-    Each has moves of its own if the tables have room, so that its last packet waits for no other.
+    Each has moves, and so packets, of its own if the tables have room, as the model takes it.
     """
     listed = [_BlockTransfer(*block) for block in blocks]
     program = _program(size, listed, merges=False)
@@ -67,36 +68,42 @@ def bcast(size: int, root: int, words: int) -> Program:
     return _program(size, [_BlockTransfer(root, range(size), words)])
 
 
-def scatter(root: int, words: Sequence[int]) -> Program:
-    """The program that gives each rank its part of the root's words."""
-    return _program(len(words), [_BlockTransfer(root, [rank], part) for rank, part in enumerate(words)])
-
-
 def gather(targets: Sequence[int], words: Sequence[int]) -> Program:
     """The program that sends each rank's words to all of the `targets`."""
     return _program(len(words), [_BlockTransfer(rank, targets, part) for rank, part in enumerate(words)])
 
 
-def alltoall(words: Sequence[Sequence[int]]) -> Program:
-    """Each rank in turn trades with those to its east, which uses the links both ways at once."""
-    size, transfers = len(words), []
-    for rank in range(size):
-        transfers += [_BlockTransfer(rank, [other], words[rank][other]) for other in range(rank, size)]
-        transfers += [_BlockTransfer(other, [rank], words[other][rank]) for other in range(rank + 1, size)]
-    return _program(size, transfers)
-
-
-def reduce(size: int, parts: Sequence[tuple[Sequence[int], int]]) -> Program:
-    """Folds eastwards. The last rank sends each part of the result, of so many words, back to its targets."""
+def reduce(size: int, parts: Sequence[tuple[Sequence[int], int]], meeting: int) -> Program:
+    """Folds from both ends towards one rank, which sends each part, of so many words, to its targets."""
     words = sum(part for _, part in parts)
-    back = _program(size, [_BlockTransfer(size - 1, targets, part) for targets, part in parts])
-    folds = [[PortMove(_folded(rank), (EAST,), words), *moves] for rank, moves in enumerate(back[:-1])]
-    return [*folds, [move._replace(source=_folded(size - 1)) for move in back[-1]]]
+    program = _program(size, [_BlockTransfer(meeting, targets, part) for targets, part in parts])
+    for rank, moves in enumerate(program):
+        operands = (WEST,) * (0 < rank <= meeting) + (EAST,) * (meeting <= rank < size - 1)
+        if rank == meeting:
+            moves[:] = [move._replace(operands=operands) for move in moves]
+        else:
+            moves.insert(0, PortMove(LOCAL, (EAST if rank < meeting else WEST,), words, operands))
+    return program
+
+
+def meeting_rank(size: int, targets: Sequence[int], reduction: Reduction | None = None) -> int:
+    """Where a reduction is soonest done. A float sum is a left fold, and so ends at the last rank."""
+    if reduction == (ReduceOperator.SUM, ReduceNumber.FLOAT):
+        return size - 1
+    return (min(targets) + max(targets)) // 2
+
+
+def farthest_first(size: int, meeting: int) -> list[int]:
+    """The ranks, in the order in which a `reduce_scatter` best makes their parts."""
+    return sorted(range(size), key=lambda rank: -abs(rank - meeting))
 
 
 def scan(size: int, words: int) -> Program:
     """The program that gives each rank the reduction of the ranks up to it."""
-    return [[PortMove(_folded(r), (LOCAL, EAST) if r < size - 1 else (LOCAL,), words)] for r in range(size)]
+    return [
+        [PortMove(LOCAL, (LOCAL, EAST) if rank < size - 1 else (LOCAL,), words, (WEST,) * (rank > 0))]
+        for rank in range(size)
+    ]
 
 
 def words_to(sink: CollectiveSide, moves: Iterable[PortMove]) -> int:
@@ -104,28 +111,17 @@ def words_to(sink: CollectiveSide, moves: Iterable[PortMove]) -> int:
     return sum(move.words for move in moves if sink in move.sinks)
 
 
-def segment_words(program: Program) -> int:
-    """How long the packets between its units are."""
-    loads = [words for moves in program for side in (WEST, EAST) if (words := words_to(side, moves))]
-    return best_segment(max(loads, default=0), len(loads))
-
-
-def best_segment(busiest_words: int, links: int) -> int:
-    """Short packets cost headers. Long ones cost time at each link, since only a whole one is sent."""
-    best = math.sqrt(busiest_words / max(links, 1))
-    return min(1 << round(math.log2(max(best, 2))), MAX_PACKET_WORDS)
-
-
 def tables(
-    moves: Sequence[PortMove], op: ReduceOperator, number: ReduceNumber, segment: int, *, is_framed: bool
+    moves: Sequence[PortMove], reduction: Reduction | None = None, *, is_direct: bool = False
 ) -> dict[CollectiveSide, list[int]]:
     """What each port of one rank is told. Tables are made from the end, where each next owner is known.
 
-    If `is_framed`, all of the local output is one frame.
+    All of the local output is one frame. If `is_direct`, it comes from other hosts and not from the unit.
     """
+    op, number = reduction or (ReduceOperator.NONE, ReduceNumber.UNSIGNED)
     next_owners: dict[CollectiveSide, CollectiveSide] = {}
     steps: dict[CollectiveSide, list[int]] = {side: [] for side in CollectiveSide}
-    for source, sinks, words in reversed(moves):
+    for source, sinks, words, _ in reversed(moves):
         for done in reversed(range(0, words, MAX_STEP_WORDS)):
             steps[source].append(
                 STEP.pack(
@@ -141,18 +137,14 @@ def tables(
                 owner=next_owners.get(side, LOCAL),
                 op=op,
                 number=number,
-                segment=0 if is_framed and side == LOCAL else segment - 1,
+                operand=any(side in move.operands for move in moves),
+                direct=is_direct and side == LOCAL,
             ),
             *reversed(steps[side]),
             0,
         ]
         for side in CollectiveSide
     }
-
-
-def _folded(rank: int) -> CollectiveSide:
-    """The input that gives the fold up to and including this rank."""
-    return WEST if rank else LOCAL
 
 
 def fits(program: Program) -> bool:

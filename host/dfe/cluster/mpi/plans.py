@@ -28,6 +28,8 @@ class Plan(NamedTuple):
     program: Program
     order: list[int]
     """The group's ranks, west to east."""
+    leaving: list[int]
+    """The same, in the order in which blocks for them are given to a board."""
     departures: list[list[int]]
     """The bytes of the blocks that each rank sends: one, or one for each rank."""
     arrivals: list[list[int]]
@@ -37,7 +39,7 @@ class Plan(NamedTuple):
 
     def in_chain_order(self, rank: int, words: Array) -> Array:
         """What a rank sends, as its board takes it."""
-        words = _reordered(words, self.departures[rank], self.order)
+        words = _reordered(words, self.departures[rank], self.leaving)
         return self.exchange.sent(self.order.index(rank), words) if self.exchange else words
 
     def in_rank_order(self, rank: int, words: Array, sent: Array | None) -> Array:
@@ -83,8 +85,14 @@ def plan_for(calls: Sequence[CollectiveCall], chain_size: int, agree: Agree) -> 
     if first.pattern in ("Scatter", "Gather", "Alltoall") or is_plain_allgather:
         # The search for an order compares floats, so hosts that each made it could differ.
         exchange = agree(lambda: _exchange(first.pattern, root, words, staged))
-    program = exchange.program if exchange else _program(first.pattern, root, words)
-    return Plan(_embedded(program, sorted(members), chain_size), order, departures, arrivals, exchange)
+    places = list(range(len(order)))
+    targets = [root] if first.pattern == "Reduce" else range(len(order))
+    meeting = step_tables.meeting_rank(len(order), targets, first.reduction)
+    if first.pattern == "Reduce_scatter" and not staged:
+        places = step_tables.farthest_first(len(order), meeting)
+    program = exchange.program if exchange else _program(first.pattern, root, words, meeting, places)
+    whole, leaving = _embedded(program, sorted(members), chain_size), [order[place] for place in places]
+    return Plan(whole, order, leaving, departures, arrivals, exchange)
 
 
 def _departures(calls: Sequence[CollectiveCall]) -> list[list[int]]:
@@ -130,8 +138,8 @@ def _exchange(pattern: str, root: int, words: list[list[int]], staged: frozenset
     return BlockExchange.planned(blocks, RankOrder(staged), NeighbourLink())
 
 
-def _program(pattern: str, root: int, words: list[list[int]]) -> Program:
-    """For a chain of the group's boards alone."""
+def _program(pattern: str, root: int, words: list[list[int]], meeting: int, places: list[int]) -> Program:
+    """For a chain of the group's boards alone. A `Reduce_scatter` makes the parts of `places` in turn."""
     size = len(words)
     targets = [root] if pattern == "Reduce" else range(size)
     match pattern:
@@ -142,8 +150,8 @@ def _program(pattern: str, root: int, words: list[list[int]]) -> Program:
         case "Scan":
             return step_tables.scan(size, words[0][0])
         case "Reduce_scatter":
-            return step_tables.reduce(size, [([rank], share) for rank, share in enumerate(words[0])])
-    return step_tables.reduce(size, [(targets, words[0][0])])
+            return step_tables.reduce(size, [([place], words[0][place]) for place in places], meeting)
+    return step_tables.reduce(size, [(targets, words[0][0])], meeting)
 
 
 def _embedded(program: Program, places: Sequence[int], chain_size: int) -> Program:

@@ -198,7 +198,7 @@ class ProgressEngine:
             self._finish(pending, None)
 
     def _transfer(self, pending: PendingCall, calls: Sequence[CollectiveCall]) -> None:
-        """Every board takes part. Only a member with another to its west has anything to combine."""
+        """Every board takes part."""
         place, members = self._control.rank, calls[0].group.members
         plan = plan_for(calls, self._control.size, self._control.agree)
         staged = [member for member, call in zip(members, calls, strict=True) if call.is_staged]
@@ -209,7 +209,7 @@ class ProgressEngine:
         words, pending.cycles, pending.result = self._run(
             plan.program,
             sent if isinstance(sent, StageOutput) else plan.in_chain_order(rank, sent),
-            calls[0].reduction if place > min(members) else None,
+            calls[0].reduction,
             staged,
         )
         words = plan.in_rank_order(rank, words, None if isinstance(sent, StageOutput) else sent)
