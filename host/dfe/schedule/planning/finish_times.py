@@ -10,6 +10,8 @@ from dfe.schedule.snapshot import JobView
 
 WORTHWHILE_CHANGES = 4
 """Spare boards must save a job the time of this many changes: it will have to give them back, too."""
+PUT_OFF_SHARE = 0.6
+"""A job may stay a step short of the boards that it needs, until it needs them for this part of its time."""
 
 
 def rounding_s(time_s: float) -> float:
@@ -47,6 +49,14 @@ class FinishTimeModel(ABC):
 
     def end_s(self, count: int) -> float:
         return self.start_s(count) + self.run_s(count)
+
+    def least_board_time_s(self, needed: int) -> float:
+        """What the rest of the job costs, if it has the `needed` boards no longer than its goal takes."""
+        return self.board_time_s(needed)
+
+    def put_off_s(self, needed: int) -> float:
+        """Until when it can do with a step fewer boards than it needs, and make that up later."""
+        return -math.inf
 
     def efficiency(self, count: int, more: int) -> float:
         """What each added board does, as a part of what each of the job's first boards does."""
@@ -139,6 +149,21 @@ class TracedFinishTime(FinishTimeModel):
 
     def board_time_s(self, count: int) -> float:
         return count * self.work_left / self.rates[count]
+
+    def least_board_time_s(self, needed: int) -> float:
+        fewer, left_s = self.most_within(needed - 1), self.job.due_s - self.now_s
+        fast, slow = self.rate(needed), self.rate(fewer)
+        if fast <= slow or self.work_left <= slow * left_s:
+            return self.board_time_s(needed)
+        return fewer * left_s + (needed - fewer) * (self.work_left - slow * left_s) / (fast - slow)
+
+    def put_off_s(self, needed: int) -> float:
+        fast, slow = self.rate(needed), self.rate(self.most_within(needed - 1))
+        if self.held >= needed or needed >= self.counts[-1] or fast <= slow:
+            return -math.inf
+        rate, margin_s = slow + PUT_OFF_SHARE * (fast - slow), WORTHWHILE_CHANGES * self.change_s
+        spare_s = (rate * (self.job.due_s - self.now_s - margin_s) - self.work_left) / (rate - slow)
+        return self.now_s + spare_s if spare_s > rounding_s(self.now_s) else -math.inf
 
     def fewest_in_time(self) -> int | None:
         latest_s = self.job.due_s + rounding_s(self.now_s)

@@ -1,28 +1,15 @@
 """Policies that serve goals and promise nothing. They differ in who goes first when boards are short."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.finish_times import FinishTimeModel, rounding_s
+from dfe.schedule.planning.goal_order import Need, Order, by_deadline, by_triage
 from dfe.schedule.planning.quotas import UserQuotas
 from dfe.schedule.planning.spare_boards import MayHave, grow
 from dfe.schedule.planning.user_shares import UserShares, share
 from dfe.schedule.policy import Decision
 from dfe.schedule.snapshot import JobView, Snapshot
-
-Need = tuple[FinishTimeModel, int]
-"""A job that can still meet its goal, and the fewest boards on which it does."""
-Order = Callable[[Need], float]
-
-
-def due_s(need: Need) -> float:
-    """The sort key of `edf`: when the job is due."""
-    return need[0].job.due_s
-
-
-def board_time_s(need: Need) -> float:
-    """The sort key of `triage`: the board time that the rest of the job costs."""
-    return need[0].board_time_s(need[1])
 
 
 class _UrgencyPolicy:
@@ -42,13 +29,13 @@ class _UrgencyPolicy:
 class EarliestDeadlinePolicy(_UrgencyPolicy):
     """Earliest deadline first. Jobs that can no longer meet theirs go last."""
 
-    order = staticmethod(due_s)
+    order = staticmethod(by_deadline)
 
 
 class TriagePolicy(_UrgencyPolicy):
     """Meets as many deadlines as it can, by giving up first the jobs that would cost the most."""
 
-    order = staticmethod(board_time_s)
+    order = staticmethod(by_triage)
 
 
 def serve(
@@ -82,7 +69,7 @@ def serve(
     for job in sorted(unmeasured, key=lambda job: (job.id not in allocation.held, job.due_s)):
         if allocation.open and (counts := allocation.pace(job).counts):
             quotas.give(job, counts[0], "to learn its speed")
-    for pace, count in sorted(needs, key=order):
+    for pace, count in order(allocation, needs):
         if not allocation.open:
             break
         if not quotas.give(pace.job, count, "its goal needs them") and quotas.allow(pace.job, count):

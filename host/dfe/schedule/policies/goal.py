@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from dfe.schedule.planning.admission import HISTORY_JOBS, FeasibleArrival, leaves_room
 from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.finish_times import WORTHWHILE_CHANGES
+from dfe.schedule.planning.goal_order import by_triage
 from dfe.schedule.planning.lane_planner import LanePlanner
 from dfe.schedule.planning.lanes import Plans, booked_time_s
 from dfe.schedule.planning.quotas import UserQuotas
 from dfe.schedule.planning.user_shares import UserShares
-from dfe.schedule.policies.deadlines import board_time_s, serve
+from dfe.schedule.policies.deadlines import serve
 from dfe.schedule.policy import Decision, Verdict
 from dfe.schedule.snapshot import ChunkSpeed, Goal, JobView, Snapshot
 
@@ -68,7 +69,7 @@ class GoalPolicy:
         ahead = [snapshot.jobs[number] for number in plans]
         if promises.over_quota:
             others = [replace(job, goal=None) if job.id in promises.over_quota else job for job in others]
-        shares = serve(allocation, others, board_time_s, state.shares, ahead, may_have)
+        shares = serve(allocation, others, by_triage, state.shares, ahead, may_have)
         allocation.clear_unfed()
         decision, wake_s = allocation.decision(promises.verdicts)
         return decision, promises.state(shares), wake_s
