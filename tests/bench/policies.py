@@ -4,7 +4,7 @@ import dfe
 from dfe.schedule import POLICIES
 from dfe.traces.formats import read_trace
 from dfe.traces.trace_simulator import TraceSimulator
-from tests.bench.deadline_bound import by_highs, max_deadlines_met
+from tests.bench.deadline_bound import by_highs, max_deadlines_met, relaxed_bound
 from tests.bench.figure import Figure, seconds
 from tests.host.traces.test_replay import ELASTICFLOW, TRACES
 
@@ -30,7 +30,11 @@ def measure():
 def published():
     bounds = [max_deadlines_met(jobs_of(name), boards) for name, boards in ELASTICFLOW]
     yield Figure(f"The bound: {' + '.join(map(str, bounds))}", sum(bounds))
-    yield Figure("  as HiGHS has it", sum(by_highs(jobs_of(name), boards) for name, boards in ELASTICFLOW))
+    relaxed = sum(relaxed_bound(jobs_of(name), boards) for name, boards in ELASTICFLOW)
+    yield Figure("  with jobs that count in part", relaxed)
+    yield Figure(
+        "  the same, as HiGHS has it", sum(by_highs(jobs_of(name), boards) for name, boards in ELASTICFLOW)
+    )
     for policy, pause in [*((policy, 0) for policy in POLICIES), ("goal", 20), ("triage", 20)]:
         replays = [
             dfe.replay(TRACES / f"{name}.csv", boards=boards, policy=policy, pause=pause)
@@ -57,6 +61,7 @@ def sliced(name, boards):
     slices = [jobs[end - SLICE_JOBS : end] for end in range(SLICE_JOBS, len(jobs) + 1, SLICE_JOBS)]
     bounds = [max_deadlines_met(part, boards) for part in slices]
     yield Figure(f"{name}, {boards} boards, {len(slices)} slices: the bound", sum(bounds))
+    yield Figure("  with jobs that count in part", sum(relaxed_bound(part, boards) for part in slices))
     for policy in COMPARED:
         met = [deadlines_met(part, boards, policy) for part in slices]
         gaps = [100 * (1 - count / bound) for count, bound in zip(met, bounds, strict=True)]
