@@ -17,7 +17,7 @@ from dfe.schedule import POLICIES
 from dfe.traces.formats import read_trace
 from dfe.traces.job import TraceJob
 from dfe.traces.trace_simulator import TraceSimulator
-from tests.bench.deadline_bound import by_highs, max_deadlines_met
+from tests.bench.deadline_bound import by_highs, max_deadlines_met, relaxed_bound
 
 TRACES = Path(__file__).parents[4] / "shared/data/traces"
 EXAMPLE = Path(__file__).parents[3] / "examples/trace/jobs.csv"
@@ -84,8 +84,9 @@ def test_every_job_ends_and_no_promise_is_broken(policy, jobs, boards, pause):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(workloads(), st.integers(3, 9))
 def test_no_policy_meets_more_deadlines_than_the_bound(jobs, boards):
-    bound = by_highs(jobs, boards)
-    assert bound <= max_deadlines_met(jobs, boards) <= bound + 1
+    relaxed, bound = by_highs(jobs, boards), max_deadlines_met(jobs, boards)
+    assert relaxed <= relaxed_bound(jobs, boards) <= relaxed + 1
+    assert bound <= relaxed_bound(jobs, boards)
     for policy in ("goal", "triage", "edf"):
         ends_s = run(policy, boards, *jobs).ends_s
         assert sum(ends_s[job.name] <= job.deadline_s + 1e-5 for job in jobs if job.deadline_s) <= bound
@@ -95,6 +96,12 @@ def test_the_bound_counts_only_what_the_pool_and_the_curves_allow():
     # Two boards each for 10 s, so four boards hold two. The last is too large even alone.
     jobs = [TraceJob(str(n), 0, size, CURVES[1], 10) for n, size in enumerate([16, 16, 16, 21])]
     assert [max_deadlines_met(jobs, boards) for boards in (1, 4, 16)] == [0, 2, 3]
+
+
+def test_the_bound_counts_no_job_in_part():
+    # Twice, three boards could serve one job and a half.
+    jobs = [TraceJob(f"{at}{n}", at, 10, {2: 1.0}, at + 10) for at in (0, 100) for n in "ab"]
+    assert (relaxed_bound(jobs, 3), max_deadlines_met(jobs, 3)) == (3, 2)
 
 
 @pytest.mark.parametrize("zero", [1.6e9, 1.6e12, 1e14])
@@ -126,6 +133,31 @@ def test_goal_declines_a_job_that_would_crowd_out_many():
     small = [TraceJob(f"s{n}", 10 * n, 8, LINEAR, 10 * n + 10) for n in range(20)]
     outcome = run("goal", 4, *small, TraceJob("big", 99, 400, LINEAR, 199))
     assert outcome.promised == {job.name for job in small}
+
+
+def test_goal_keeps_room_for_smaller_jobs_that_come_in_bursts():
+    # On average they need less than the two boards that the large job would leave.
+    small = [TraceJob(f"s{n}", n // 4 * 50, 10, LINEAR, n // 4 * 50 + 12) for n in range(40)]
+    outcome = run("goal", 4, *small, TraceJob("large", 215, 600, LINEAR, 515))
+    assert outcome.promised == {job.name for job in small}
+
+
+def test_triage_lets_a_cheap_job_wait_for_a_dearer_one_that_cannot():
+    jobs = TraceJob("cheap", 0, 10, {1: 1.0}, 100), TraceJob("dear", 0, 20, {1: 1.0}, 20)
+    assert run("triage", 1, *jobs).ends_s == {"dear": 20, "cheap": 30}
+
+
+def test_triage_gives_up_an_urgent_job_that_would_cost_several():
+    cheap = [TraceJob(str(n), 0, 10, {1: 1.0}, 30) for n in range(3)]
+    assert run("triage", 1, TraceJob("dear", 0, 25, {1: 1.0}, 25), *cheap).ends_s["dear"] == 55
+
+
+def test_triage_puts_off_a_step_of_boards_that_a_job_can_make_up_for():
+    # The first needs 1.2 boards on average. With 2 at once it would leave too few for the last.
+    jobs = [TraceJob("first", 0, 12, LINEAR, 10), TraceJob("brief", 0, 3, {1: 1.0}, 3)]
+    jobs.append(TraceJob("last", 0, 20, {3: 1.0}, 20))
+    ends_s = run("triage", 5, *jobs).ends_s
+    assert all(ends_s[job.name] <= job.deadline_s + 1e-5 for job in jobs)
 
 
 def test_goal_takes_jobs_without_work_as_no_evidence_of_a_crowd():
@@ -268,7 +300,7 @@ def test_the_command_reports_and_writes_a_schedule_that_checks_out(tmp_path, cap
 
 @pytest.mark.skipif(not TRACES.is_dir(), reason="the public traces are not in ../shared/data")
 @pytest.mark.parametrize(
-    ("policy", "pause", "least"), [("goal", 0, 848), ("goal", 20, 848), ("triage", 0, 865)]
+    ("policy", "pause", "least"), [("goal", 0, 848), ("goal", 20, 848), ("triage", 0, 880)]
 )
 def test_the_public_traces_are_served_better_than_by_elasticflow(policy, pause, least):
     total = 0

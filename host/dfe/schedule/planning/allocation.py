@@ -43,6 +43,7 @@ class BoardAllocation:
 
         self._owners: dict[int, JobView] = {}
         self._settled: set[int] = set()
+        self._left: set[int] = set()
         self._reasons: dict[int, str] = {}
         self._paces: dict[int, FinishTimeModel] = {}
         self._has_all_its_own: set[int] = set()
@@ -122,6 +123,22 @@ class BoardAllocation:
         for loser, why in losers:
             self.give(loser, self.count(loser) + 1, why)
 
+    def leave(self, boards: Sequence[BoardView]) -> None:
+        """Settles open boards on the jobs that have them, much sooner than `settle` would.
+
+        They must be running those jobs, without guests or a hub.
+        """
+        is_open, given = self.open, self.given
+        for board in boards:
+            del is_open[board.id]
+            if (number := board.job or 0) in given:
+                given[number].append(board)
+            else:
+                given[number] = [board]
+        self._left.update([board.id for board in boards])
+        self._settled |= self._left
+        self._loans = None
+
     def keep(self, board: BoardView) -> None:
         """The job that it is given to will not be handed another in its place."""
         self._settled.add(board.id)
@@ -136,7 +153,7 @@ class BoardAllocation:
         """Drops chunks that are left over on a hub, and take bandwidth that is booked for a promise."""
         if not (hub_load := self.hub_load) or not hub_load.booked:
             return
-        for board in self.snapshot.boards:
+        for board in (board for board in self.snapshot.boards if board.hub):
             job = None if board.running is None else self.snapshot.jobs.get(board.running)
             is_left_over = job and job.id not in self.promised and self._owners.get(board.id) is not job
             if job and is_left_over and board.hub in hub_load.booked and not hub_load.can_feed(job, board):
@@ -145,7 +162,7 @@ class BoardAllocation:
     def decision(self, verdicts: Sequence[Verdict] = ()) -> tuple[Decision, float | None]:
         """And the time to wake."""
         moves = []
-        for board in self.snapshot.boards:
+        for board in [board for board in self.snapshot.boards if board.id not in self._left]:
             number = board.id
             if not (job := self._owners.get(number)):
                 if board.job is not None or number in self.cleared:

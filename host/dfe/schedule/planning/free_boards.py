@@ -1,13 +1,18 @@
 """The boards that are free to give, and the order in which they are best taken."""
 
+import itertools
 import math
-from collections import Counter, defaultdict
+import operator
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cached_property
 
 from dfe.schedule.planning.adjacency import run_lengths
 from dfe.schedule.planning.finish_times import WORTHWHILE_CHANGES
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
+
+_sort = operator.attrgetter("tags", "resources")
+_sort_and_target = operator.attrgetter("tags", "resources", "target")
 
 
 class FreeBoards:
@@ -46,7 +51,7 @@ class FreeBoards:
         self.reload_s = reload_s
         """The longest."""
 
-    @property
+    @cached_property
     def is_uniform(self) -> bool:
         return len(self._sorts) == 1 and not self.has_hubs
 
@@ -144,9 +149,12 @@ class FreeBoards:
         """One of each sort of board, and how many there are."""
         snapshot = self._snapshot
         by_target = snapshot.built is not None and any(job.unbuilt for job in snapshot.jobs.values())
-        sorts = [(board.tags, board.resources, by_target and board.target) for board in snapshot.boards]
-        samples = dict(zip(sorts, self._snapshot.boards, strict=True))
-        return [(samples[sort], count) for sort, count in Counter(sorts).items()]
+        sorts: dict[object, tuple[BoardView, int]] = {}
+        # Boards of one sort mostly come in a row, and comparing is much quicker than hashing.
+        for sort, row in itertools.groupby(snapshot.boards, _sort_and_target if by_target else _sort):
+            boards = list(row)
+            sorts[sort] = boards[-1], len(boards) + (sorts[sort][1] if sort in sorts else 0)
+        return list(sorts.values())
 
 
 class OpenLoans:
@@ -167,14 +175,15 @@ class OpenLoans:
 
     def may_serve(self, job: JobView, within_s: float) -> bool:
         """False if no board could end a chunk of it before its loan ends, or be loaded `within_s`."""
-        chunk_s = math.inf
-        for target in self._targets:
-            speed = job.speeds.get(target)
-            if (time_s := speed.time_s(1) if speed else 0.0) < chunk_s:
-                chunk_s = time_s
-        if self._warm_s.get(job.kernel, -math.inf) >= chunk_s:
-            return True
-        return self._cold_s >= chunk_s and self._reload_s <= within_s
+        loan_s = self._warm_s.get(job.kernel, -math.inf)
+        if self._cold_s > loan_s and self._reload_s <= within_s:
+            loan_s = self._cold_s
+        if loan_s >= 0:
+            for target in self._targets:
+                speed = job.speeds.get(target)
+                if not speed or (speed.chunk_s <= loan_s and speed.time_s(1) <= loan_s):
+                    return True
+        return False
 
 
 def _by_kernel(boards: Iterator[BoardView]) -> dict[str, list[BoardView]]:

@@ -7,7 +7,7 @@ from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.finish_times import FinishTimeModel, rounding_s
 
 OVERBOOKING = 1.3
-"""The jobs that triage favours need up to this times the boards. Some end early, and leave theirs to others."""
+"""The jobs that triage favours need up to this times the boards, since some end early and leave theirs."""
 
 Need = tuple[FinishTimeModel, int]
 """A job that can still meet its goal, and a number of boards: at first, the fewest on which it does."""

@@ -1,10 +1,11 @@
 """Plans for promised goals: lanes on particular boards, checked at each decision against what is known."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import cast
 
 from dfe.schedule.planning.allocation import BoardAllocation
+from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import FinishTimeModel, TracedFinishTime, rounding_s
 from dfe.schedule.planning.lanes import BoardAvailability, BoardLane, Plans, speed_on
 from dfe.schedule.planning.spare_boards import MayHave, turn_s
@@ -27,46 +28,60 @@ class LanePlanner:
     Serves one decision. Plans are values, so an attempt that fails leaves nothing to undo.
     """
 
-    def __init__(self, allocation: BoardAllocation, promised: Iterable[int]) -> None:
+    def __init__(self, allocation: BoardAllocation, bookings: LaneBookings) -> None:
         self._allocation = allocation
         self._snapshot = allocation.snapshot
         self._now_s = allocation.now_s
-        self._boards = dict(allocation.open)
-        self._promised = set(promised)
+        self._boards = allocation.open.copy()
+        self._bookings = bookings.copy()
+        self._promised = set(bookings.plans)
+        """The jobs that have had a plan at some point of this decision."""
         self._handover = BoardAvailability(self._snapshot, self._promised)
-        self._table: LaneTimetable | None = None
-        self._booked: dict[int, tuple[BoardLane, ...]] = {}
-        """The plans that are in that timetable."""
+        self._table = LaneTimetable(self._snapshot, self._boards, self._bookings, self._handover)
 
-    def review(self, plans: Plans) -> tuple[Plans, dict[int, bool]]:
+    def review(self) -> tuple[Plans, dict[int, bool]]:
         """Drops what is over or needless. Names the jobs that have lost their margin, and if that is all."""
-        plans = {number: plan for number, plan in plans.items() if number in self._snapshot.jobs}
-        firsts = self._firsts(plans)
-        reviewed, short = {}, {}
-        for number, plan in plans.items():
-            job = self._snapshot.jobs[number]
-            lanes = tuple(lane for lane in plan if lane.end_s > self._now_s and lane.board in self._boards)
-            if job.rates:
-                # A trace's rates are exact and its boards never fail, so lanes that were enough stay enough.
-                reviewed[number] = lanes
-                continue
-            if not job.chunks_left and not job.neighbours:
-                lanes = ()
-            if self._is_enough(job, lanes, firsts):
-                while len(lanes) > (job.neighbours or 1) and self._is_enough(
-                    job, lanes[:-1], firsts, SURPLUS
-                ):
-                    lanes = lanes[:-1]
-            else:
-                short[number] = self._is_enough(job, lanes, firsts, margins=False)
-            reviewed[number] = lanes
-        return reviewed, short
+        plans, jobs = self._drop_the_past(), self._snapshot.jobs
+        trimmed, short = {}, {}
+        # A trace's rates are exact and its boards never fail, so lanes that were enough stay enough.
+        for job in [job for number in plans if not (job := jobs[number]).rates]:
+            plan = plans[job.id]
+            lanes = plan if job.chunks_left or job.neighbours else ()
+            if (needed := self._lanes_needed(job, lanes, True)) is None:
+                short[job.id] = self._lanes_needed(job, lanes, False) is not None
+                needed = len(lanes)
+            if needed < len(plan):
+                trimmed[job.id] = plan[:needed]
+        if trimmed:
+            self._bookings.become({**plans, **trimmed}, trimmed)
+        return self._bookings.plans, short
+
+    def _drop_the_past(self) -> Plans:
+        """Without the jobs that have ended, and the lanes that are over or on a board out of service."""
+        bookings, now_s, jobs, boards = self._bookings, self._now_s, self._snapshot.jobs, self._boards
+        stale = [n for n, lane in bookings.firsts.items() if lane.end_s <= now_s or n not in boards]
+        changed = {lane.job for number in stale for lane in bookings.lanes[number]}
+        changed.update([number for number in bookings.plans if number not in jobs])
+        if changed:
+            plans = dict(bookings.plans)
+            for number in changed:
+                if number in jobs:
+                    plans[number] = tuple(x for x in plans[number] if x.end_s > now_s and x.board in boards)
+                else:
+                    del plans[number]
+            bookings.become(plans, changed)
+        return bookings.plans
+
+    def booked(self, plans: Plans) -> LaneBookings:
+        """These plans by board, until the planner is next used."""
+        self._bookings.become(plans)
+        return self._bookings
 
     def can_judge(self, plans: Plans, job: JobView) -> bool:
         """Not while a chunk of it is in a guest's slot, on an unmeasured board, or about to be dropped."""
         if not (job.chunks_running and job.speeds):
             return True
-        firsts, own = self._firsts(plans), [b for b in self._snapshot.boards if b.running == job.id]
+        firsts, own = self.booked(plans).firsts if plans else {}, self._table.order.running(job)
         return len(own) == job.chunks_running and all(
             board.target in job.speeds
             and (board.id not in firsts or self._handover.chunk_ends_s(board) <= firsts[board.id].start_s)
@@ -75,12 +90,14 @@ class LanePlanner:
 
     def extend(self, plans: Plans, jobs: Sequence[JobView], *, margins: bool = True) -> Plans | None:
         """Fits these jobs, in order, between the plans that stand."""
-        timetable, extended = self._timetable(plans), dict(plans)
+        timetable = self._timetable(plans)
+        self._bookings.plans = extended = dict(plans)
         for job in jobs:
             lanes = timetable.fit(self._easy_wish(job)) if margins else None
             if lanes is None and (lanes := timetable.fit(self._wish(job, job.due_s, margins))) is None:
                 return None
-            extended[job.id] = self._booked[job.id] = lanes
+            extended[job.id] = lanes
+        self._promised.update([job.id for job in jobs])
         return extended
 
     def offer(self, plans: Plans, job: JobView) -> Goal | None:
@@ -93,7 +110,7 @@ class LanePlanner:
         def fits(allowed_s: float) -> bool:
             rate = job.size / allowed_s if is_rate else None
             lanes = timetable.fit(LaneRequest(job, job.arrival_s + allowed_s, rate, pace=pace))
-            timetable.unbook(lanes or ())
+            self._bookings.unbook(lanes or ())
             return lanes is not None
 
         # On one board, behind all that is booked, it must fit if it ever does.
@@ -119,7 +136,7 @@ class LanePlanner:
 
         Only promises with time to spare make way: each must keep its cushion.
         """
-        firsts, now_s, jobs = self._firsts(plans), self._now_s, self._snapshot.jobs
+        firsts, now_s, jobs = self.booked(plans).firsts, self._now_s, self._snapshot.jobs
         suiting = []
         for board in self._snapshot.boards:
             if board.suits(job):
@@ -135,14 +152,13 @@ class LanePlanner:
         for part in (1, 1 / 3, 1 / 10):
             work_s = max(length_s * part, job.chunk_s(board) * 2)
             end_s = self._handover.soonest_s(board) + board.reload_s + board.upload_s(job) + work_s
-            timetable = self._timetable(
-                {**others, job.id: (BoardLane(board.id, job.id, "", now_s, now_s, end_s),)}
-            )
+            trial = {**others, job.id: (BoardLane(board.id, job.id, "", now_s, now_s, end_s),)}
+            timetable = self._timetable(trial)
             refitted = {}
             for mover in sorted((jobs[number] for number in moved), key=lambda mover: mover.due_s):
                 if (lanes := timetable.fit(self._easy_wish(mover))) is None:
                     break
-                refitted[mover.id] = self._booked[mover.id] = lanes
+                refitted[mover.id] = trial[mover.id] = lanes
             else:
                 return others | refitted, end_s + length_s
         return plans, now_s + length_s
@@ -150,14 +166,20 @@ class LanePlanner:
     def grant(self, plans: Plans) -> MayHave | None:
         """Gives what is booked for now, and says what more its jobs may have."""
         allocation, now_s, jobs = self._allocation, self._now_s, self._snapshot.jobs
-        firsts = self._firsts(plans)
+        firsts, boards, kept = self.booked(plans).firsts, self._boards, []
         for lane in firsts.values():
             if lane.granted_s > now_s and not lane.is_warm:
                 allocation.booked_from_s[lane.board] = lane.start_s
                 allocation.wake_at(lane.granted_s)
                 continue
-            board, job = self._boards[lane.board], jobs[lane.job]
-            allocation.wake_at(lane.end_s)
+            board, job = boards[lane.board], jobs[lane.job]
+            if lane.end_s < allocation.wake_s:
+                allocation.wake_at(lane.end_s)
+            if board.running == board.job == lane.job and not (
+                board.guests or board.hub or job.neighbours or len(job.speeds) > 1
+            ):
+                kept.append(board)
+                continue
             if job.neighbours and any(firsts.get(other.board) is not other for other in plans[job.id]):
                 allocation.settle(None, [board], _REASON)
                 continue
@@ -171,14 +193,15 @@ class LanePlanner:
                 allocation.wake_at(drop_s)
                 if drop_s <= now_s:
                     allocation.cleared.add(board.id)
+        allocation.leave(kept)
         allocation.promised.update(plans)
         if hub_load := allocation.hub_load:
             for board in (
                 board for board in allocation.open.values() if board.hub and board.running in plans
             ):
                 hub_load.book(jobs[board.running or 0], board)
-        for number in plans:
-            allocation.wake_at(math.nextafter(jobs[number].due_s, math.inf))
+        dues_s = [due_s for number in plans if (due_s := jobs[number].due_s) >= now_s]
+        allocation.wake_at(math.nextafter(min(dues_s, default=math.inf), math.inf))
 
         def may_have(pace: FinishTimeModel, count: int) -> bool:
             is_booked = isinstance(pace, TracedFinishTime) and pace.job.id in plans
@@ -198,64 +221,51 @@ class LanePlanner:
         self._allocation.wake_at(last_start_s := job.due_s - speed.time_s(1))
         return last_start_s <= self._now_s
 
-    def _is_enough(
-        self,
-        job: JobView,
-        lanes: Sequence[BoardLane],
-        firsts: dict[int, BoardLane],
-        surplus: float = 1.0,
-        *,
-        margins: bool = True,
-    ) -> bool:
-        if self._now_s > job.due_s or (job.neighbours and job.chunks_left and len(lanes) != job.neighbours):
-            return False
-        chunks, rate = 0, 0.0
+    def _lanes_needed(self, job: JobView, lanes: Sequence[BoardLane], margins: bool) -> int | None:
+        """How many of its first lanes to keep, or `None` if even all of them are not enough."""
+        now_s, left, neighbours = self._now_s, job.chunks_left, job.neighbours
+        if now_s > job.due_s or (neighbours and left and len(lanes) != neighbours):
+            return None
+        throughput = (job.goal and job.goal.throughput) or 0.0
+        count, chunks, rate = 0, 0, 0.0
         for lane in lanes:
+            count += 1
             board = self._boards[lane.board]
-            if speed := speed_on(job, board, margins=margins):
-                if firsts[lane.board] is lane and (lane.is_warm or lane.granted_s <= self._now_s):
-                    ready_s = self._handover.ready_s(job, board, speed, lane.start_s)
-                else:
-                    ready_s = lane.start_s if lane.is_warm else lane.start_s + board.reload_s
-                    ready_s += board.upload_s(job)
-                chunks += speed.chunks_in(lane.end_s - ready_s)
+            if not (speed := speed_on(job, board, margins=margins)):
+                continue
+            if self._bookings.firsts[lane.board] is lane and (lane.is_warm or lane.granted_s <= now_s):
+                ready_s = self._handover.ready_s(job, board, speed, lane.start_s)
+            else:
+                ready_s = lane.start_s if lane.is_warm else lane.start_s + board.reload_s
+                ready_s += board.upload_s(job)
+            chunks += speed.chunks_in(lane.end_s - ready_s)
+            if throughput:
                 rate += job.chunk_size / (speed.chunk_s + speed.doubt_s)
-        throughput = job.goal and job.goal.throughput
-        if throughput and rate < throughput * surplus and len(lanes) < job.chunks_left:
-            return False
-        return chunks >= job.chunks_left * surplus
-
-    def _firsts(self, plans: Plans) -> dict[int, BoardLane]:
-        """Each board's next lane, or the one that it is in."""
-        firsts: dict[int, BoardLane] = {}
-        for plan in plans.values():
-            for lane in plan:
-                first = firsts.get(lane.board)
-                if lane.end_s > self._now_s and (not first or lane.start_s < first.start_s):
-                    firsts[lane.board] = lane
-        return firsts
+            if (
+                chunks >= left * SURPLUS
+                and not neighbours
+                and (rate >= throughput * SURPLUS or count >= left)
+            ):
+                return count
+        return count if chunks >= left and (rate >= throughput or count >= left) else None
 
     def _timetable(self, plans: Plans) -> LaneTimetable:
-        """One that has just these plans. It serves the whole decision, so only what differs is booked."""
-        self._promised.update(plans)
-        table = self._table = self._table or LaneTimetable(self._snapshot, self._handover)
-        booked, self._booked = self._booked, dict(plans)
-        table.unbook(lane for n, plan in booked.items() if plans.get(n) is not plan for lane in plan)
-        table.book(lane for n, plan in plans.items() if booked.get(n) is not plan for lane in plan)
-        return table
+        """One that has just these plans."""
+        self._bookings.become(plans)
+        return self._table
 
-    def _wish(self, job: JobView, due_s: float, margins: bool = True) -> LaneRequest:
+    def _wish(self, job: JobView, due_s: float, margins: bool = True, patience_s: float = 0.0) -> LaneRequest:
         throughput = job.goal and job.goal.throughput
         if throughput:
             # One that is ahead holds its boards only for as long as the rest takes at its rate.
             longest_s = max(speed.time_s(1) for speed in job.speeds.values())
             rest_s = (job.size - job.work_done) / throughput + self._allocation.change_s + 2 * longest_s
             due_s = min(due_s, self._now_s + rest_s)
-        return LaneRequest(job, due_s, throughput or None, margins, pace=self._traced(job))
+        return LaneRequest(job, due_s, throughput or None, margins, patience_s, self._traced(job))
 
     def _easy_wish(self, job: JobView) -> LaneRequest:
         """With a cushion, unless the further boards that that may take would waste board time."""
         is_free = self._allocation.pace(job).scales_fully() and not (job.goal and job.goal.throughput)
         cushion_s = CUSHION * (job.due_s - job.arrival_s) if is_free else 0.0
         patience_s = min(CUSHION * (job.due_s - self._now_s), self._allocation.change_s)
-        return self._wish(job, job.due_s - cushion_s)._replace(patience_s=patience_s)
+        return self._wish(job, job.due_s - cushion_s, patience_s=patience_s)

@@ -100,7 +100,7 @@ def start(allocation: BoardAllocation, jobs: Sequence[JobView], turns: Turns, re
 
 def grow(
     allocation: BoardAllocation,
-    jobs: Iterable[JobView],
+    jobs: Sequence[JobView],
     reason: str,
     *,
     late: Iterable[JobView] = (),
@@ -115,7 +115,7 @@ def grow(
 
 def growth(
     allocation: BoardAllocation,
-    jobs: Iterable[JobView],
+    jobs: Sequence[JobView],
     reason: str,
     *,
     late: Iterable[JobView] = (),
@@ -124,8 +124,16 @@ def growth(
 ) -> Iterator[int]:
     """Gives boards a step at a time, to the job that wastes the least of them, and then has the fewest.
 
-    Pauses after each step, with its size.
+    Traced jobs without a board come first. Pauses after each step, with its size.
     """
+    given = allocation.given
+    for job in jobs:
+        if not allocation.open:
+            break
+        if job.rates and not given.get(job.id) and (pace := allocation.pace(job)).counts:
+            count = pace.counts[0]
+            if (not may_have or may_have(pace, count)) and allocation.give(job, count, reason):
+                yield count
     if not allocation.open:
         return
     steps: list[tuple[float, int, bool, int, int, FinishTimeModel]] = []

@@ -1,16 +1,16 @@
-"""Each board's lanes over future time, and the search for room between them."""
+"""The search for room between the lanes that are booked."""
 
-import bisect
 import functools
 import heapq
 import itertools
 import math
-import operator
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dfe.schedule.planning.adjacency import windows
+from dfe.schedule.planning.board_order import BoardOrder
+from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import TracedFinishTime, rounding_s
 from dfe.schedule.planning.lanes import (
     BOOKABLE_BANDWIDTH,
@@ -22,8 +22,6 @@ from dfe.schedule.planning.lanes import (
 )
 from dfe.schedule.planning.traced_work import needed_parts
 from dfe.schedule.snapshot import BoardView, ChunkSpeed, HubView, JobView, Snapshot
-
-_by_start = operator.attrgetter("start_s")
 
 
 class LaneRequest(NamedTuple):
@@ -55,41 +53,34 @@ class _FreeInterval(NamedTuple):
         return self.speed.chunks_in(min(self.end_s, due_s) - self.ready_s)
 
 
-class LaneTimetable:
-    """The lanes that are reserved on each board."""
+_Scrap = tuple[float, float, int, _FreeInterval]
+"""A gap that is no first choice, after what it is ranked by."""
 
-    def __init__(self, snapshot: Snapshot, handover: BoardAvailability) -> None:
+
+class LaneTimetable:
+    """Fits jobs between the lanes that are reserved on each board."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        boards: Mapping[int, BoardView],
+        bookings: LaneBookings,
+        handover: BoardAvailability,
+    ) -> None:
         self._now_s = snapshot.time_s
         self._boards = snapshot.boards
         self._jobs = snapshot.jobs
+        self._by_id = boards
+        self._bookings = bookings
+        self._lanes = bookings.lanes
         self._handover = handover
-        self._lanes: dict[int, list[BoardLane]] = defaultdict(list)
-        self._by_id = {board.id: board for board in snapshot.boards}
-        self._with_kernel: dict[str, set[int]] = defaultdict(set)
-        """The boards that hold each kernel, or have had a lane for it."""
-        self._opening_s: dict[int, float] = {}
-        self._changed: set[int] = set()
-        """The boards whose opening is out of date."""
-        for board in snapshot.boards:
-            for kernel in board.kernels:
-                self._with_kernel[kernel].add(board.id)
-
-    def book(self, lanes: Iterable[BoardLane]) -> None:
-        for lane in lanes:
-            bisect.insort(self._lanes[lane.board], lane, key=_by_start)
-            self._with_kernel[lane.kernel].add(lane.board)
-            self._changed.add(lane.board)
-
-    def unbook(self, lanes: Iterable[BoardLane]) -> None:
-        for lane in lanes:
-            self._lanes[lane.board].remove(lane)
-            self._changed.add(lane.board)
+        self.order = BoardOrder(snapshot.boards, bookings)
 
     def fit(self, wish: LaneRequest) -> tuple[BoardLane, ...] | None:
         """Books lanes for the chunks that the job has yet to begin, on as few boards as it can."""
         if wish.pace:
             return self._fit_traced(wish, wish.pace)
-        if not all(self._ends_in_time(wish, board) for board in self._running.get(wish.job.id, ())):
+        if not all(self._ends_in_time(wish, board) for board in self.order.running(wish.job)):
             return None
         if not wish.job.chunks_left:
             return ()
@@ -116,7 +107,7 @@ class LaneTimetable:
             need -= chunks
             if need <= 0 and (rate <= 0 or len(lanes) >= wish.job.chunks_left):
                 return tuple(lanes)
-        self.unbook(lanes)
+        self._bookings.unbook(lanes)
         return None
 
     def _fit_traced(self, wish: LaneRequest, pace: TracedFinishTime) -> tuple[BoardLane, ...] | None:
@@ -127,7 +118,7 @@ class LaneTimetable:
                 BoardLane(g.board.id, job.id, job.kernel, g.start_s, g.start_s, g.end_s) for g in more
             )
             if lanes := needed_parts(pace, offered, wish.due_s):
-                self.book(lanes)
+                self._bookings.book(lanes)
                 return lanes
         return None
 
@@ -148,59 +139,47 @@ class LaneTimetable:
     def _best_gaps(self, wish: LaneRequest) -> Iterator[_FreeInterval]:
         """Any that is free throughout or holds the whole job, in the boards' order. Then the largest."""
         job, need = wish.job, math.inf if wish.pace else wish.job.chunks_left
-        scraps: list[tuple[float, float, int, _FreeInterval]] = []
-        numbers = itertools.count()
-
-        def first_choice(board: BoardView) -> Iterator[_FreeInterval]:
-            for gap in self._gaps(wish, board):
-                chunks = gap.chunks(wish.due_s)
-                is_now = gap.granted_s <= self._now_s and not self._lanes[board.id]
-                is_loaded = gap.ready_s - gap.start_s < board.reload_s
-                if chunks and (is_now or (chunks >= need and is_loaded)):
-                    yield gap
-                    break
-                if chunks:
-                    heapq.heappush(scraps, (-min(chunks, need), gap.ready_s, next(numbers), gap))
-
+        scraps: list[_Scrap] = []
+        seen: set[int] = set()
+        for board in self.order.likely(job, seen):
+            if gap := self._first_choice(wish, board, need, scraps, len(seen)):
+                yield gap
         # A board that is booked for other kernels has no first choice, nor a gap before its opening.
-        warm = self._with_kernel[job.kernel].union(board.id for board in self._running.get(job.id, ()))
-        cold = {number: time_s for number, time_s in self._openings_s().items() if number not in warm}
-        for board in self._in_order(job, cold):
-            yield from first_choice(board)
+        openings_s = self._bookings.openings_s(self._by_id, self._now_s)
         speeds = [speed if wish.margins else ChunkSpeed(speed.chunk_s) for speed in job.speeds.values()]
         speeds = speeds or [TRACED_SPEED]
-        for number in sorted(cold, key=cold.__getitem__):
-            if not (most := max(speed.chunks_in(wish.due_s - cold[number]) for speed in speeds)):
+        for rank, number in enumerate(sorted(openings_s, key=openings_s.__getitem__), len(seen) + 1):
+            if number in seen:
+                continue
+            if not (most := max(speed.chunks_in(wish.due_s - openings_s[number]) for speed in speeds)):
                 break
-            while scraps and scraps[0][:2] <= (-min(most, need), cold[number]):
+            while scraps and scraps[0][:2] <= (-min(most, need), openings_s[number]):
                 yield heapq.heappop(scraps)[-1]
-            if (board := self._by_id[number]).suits(job):
-                yield from first_choice(board)
-        yield from (gap for _, _, _, gap in sorted(scraps))
+            board = self._by_id[number]
+            if board.suits(job) and (gap := self._first_choice(wish, board, need, scraps, rank)):
+                yield gap
+        yield from (scrap[-1] for scrap in sorted(scraps))
 
-    def _openings_s(self) -> dict[int, float]:
-        """For each board with lanes, a time before which no other kernel could begin between them."""
-        for number in self._changed:
-            if lanes := self._lanes[number]:
-                reload_s = self._by_id[number].reload_s
-                ready_s = self._now_s + reload_s
-                for lane in lanes:
-                    if lane.start_s > ready_s and not lane.is_warm:
-                        break
-                    ready_s = lane.end_s + reload_s
-                self._opening_s[number] = ready_s
-            else:
-                self._opening_s.pop(number, None)
-        self._changed.clear()
-        return self._opening_s
+    def _first_choice(
+        self, wish: LaneRequest, board: BoardView, need: float, scraps: list[_Scrap], rank: int
+    ) -> _FreeInterval | None:
+        """The board's gap that is best taken at once, if it has one. Those before it go onto the heap."""
+        for gap in self._gaps(wish, board):
+            if chunks := gap.chunks(wish.due_s):
+                if gap.granted_s <= self._now_s and board.id not in self._lanes:
+                    return gap
+                if chunks >= need and gap.ready_s - gap.start_s < board.reload_s:
+                    return gap
+                heapq.heappush(scraps, (-min(chunks, need), gap.ready_s, rank, gap))
+        return None
 
     def _steady_gaps(self, wish: LaneRequest) -> Iterator[_FreeInterval]:
-        firsts = (gaps[0] for board in self._in_order(wish.job) if (gaps := self._gaps(wish, board)))
+        firsts = (gaps[0] for board in self.order.all(wish.job) if (gaps := self._gaps(wish, board)))
         return (gap for gap in firsts if gap.chunks(wish.due_s))
 
     def _fit_neighbours(self, wish: LaneRequest) -> tuple[BoardLane, ...] | None:
         job, options = wish.job, []
-        gaps = {board.id: self._gaps(wish, board, may_be_warm=False) for board in self._in_order(job)}
+        gaps = {board.id: self._gaps(wish, board, may_be_warm=False) for board in self.order.all(job)}
         quota, booked = self._quota(job)
         usable = (board for board in self._boards if gaps.get(board.id))
         for window in windows(usable, job.neighbours or 1, lambda board: board.id not in booked):
@@ -219,7 +198,7 @@ class LaneTimetable:
                 lanes.append(self._take(job, gap, end_s))
             else:
                 return tuple(lanes)
-            self.unbook(lanes)
+            self._bookings.unbook(lanes)
         return None
 
     def _together(
@@ -246,7 +225,7 @@ class LaneTimetable:
         lane = BoardLane(
             gap.board.id, job.id, job.kernel, gap.granted_s, gap.start_s, end_s, gap.is_warm, bandwidth
         )
-        self.book([lane])
+        self._bookings.book([lane])
         return lane
 
     def _gaps(self, wish: LaneRequest, board: BoardView, *, may_be_warm: bool = True) -> list[_FreeInterval]:
@@ -259,7 +238,7 @@ class LaneTimetable:
             if start_s > now_s + wish.patience_s:
                 start_s = max(handover.soonest_s(board), now_s + wish.patience_s * (start_s == math.inf))
         gaps, granted_s, ready_s, is_warm = [], now_s, handover.ready_s(job, board, speed, start_s), False
-        for lane in self._lanes[board.id]:
+        for lane in self._lanes.get(board.id, ()):
             if lane.start_s > ready_s and (not lane.is_warm or (may_be_warm and lane.kernel == job.kernel)):
                 gaps.append(_FreeInterval(board, speed, granted_s, start_s, ready_s, lane.start_s, is_warm))
             start_s = max(lane.end_s, handover.soonest_s(board))
@@ -277,7 +256,7 @@ class LaneTimetable:
         assert hub
         limit = BOOKABLE_BANDWIDTH * hub.bandwidth * (1 + 1e-9) - bandwidth_on(wish.job, gap.board)
         start_s, end_s = gap.start_s, min(gap.end_s, wish.due_s)
-        lanes = (lane for board in self._behind[hub] for lane in self._lanes[board])
+        lanes = (lane for board in self._behind[hub] for lane in self._lanes.get(board, ()))
         rivals = [lane for lane in lanes if lane.start_s < end_s and lane.end_s > start_s]
         if sum(lane.bandwidth for lane in rivals) <= limit:
             return gap
@@ -296,38 +275,6 @@ class LaneTimetable:
         return _FreeInterval(
             gap.board, gap.speed, _before(best[0], gap.board, self._now_s), best[0], ready_s, best[1], False
         )
-
-    def _in_order(self, job: JobView, but: Container[int] = ()) -> Iterator[BoardView]:
-        """The boards that suit it: the fastest, and of those its own and then the cheapest to take."""
-        own, warm = self._running.get(job.id, []), self._warm.get(job.kernel, [])
-        if job.data_bytes:
-            warm = sorted(warm, key=lambda board: job.id not in board.data_of)
-        first = {board.id for board in (*own, *warm)}
-        boards = filter(lambda board: board.suits(job), itertools.chain(own, warm, self._besides(first, but)))
-        return iter(sorted(boards, key=job.chunk_s)) if len(job.speeds) > 1 else boards
-
-    def _besides(self, first: set[int], but: Container[int]) -> Iterator[BoardView]:
-        rest = [board for board in self._cheapest if board.id not in but and board.id not in first]
-        yield from sorted(rest, key=lambda board: bool(self._lanes.get(board.id)))
-
-    @functools.cached_property
-    def _cheapest(self) -> list[BoardView]:
-        return sorted(self._boards, key=lambda b: (len(b.tags), b.running is not None, bool(b.kernels)))
-
-    @functools.cached_property
-    def _running(self) -> dict[int | None, list[BoardView]]:
-        running = defaultdict(list)
-        for board in self._boards:
-            running[board.running].append(board)
-        return running
-
-    @functools.cached_property
-    def _warm(self) -> dict[str, list[BoardView]]:
-        warm = defaultdict(list)
-        for board in self._running.get(None, []):
-            for kernel in set(board.kernels):
-                warm[kernel].append(board)
-        return warm
 
     @functools.cached_property
     def _behind(self) -> dict[HubView | None, list[int]]:

@@ -1,6 +1,7 @@
 """The work that lanes yield for a traced job, whose boards work as one, at a rate that is not their sum."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -24,6 +25,8 @@ def needed_parts(
     pace: TracedFinishTime, lanes: Sequence[BoardLane], due_s: float
 ) -> tuple[BoardLane, ...] | None:
     """The parts of these lanes that hold the job's work in time, on the fewest boards at once."""
+    if all(lane.start_s <= pace.now_s and lane.end_s == math.inf for lane in lanes):
+        return _from_now(pace, lanes, due_s)
     counts, work = _counts(pace.now_s, lanes), pace.work_left
     for peak in pace.counts:
         if peak > len(lanes):
@@ -35,6 +38,21 @@ def needed_parts(
             return _cut(
                 lanes, counts, (cushion and _fill(pace, counts, peak, work + cushion, due_s)) or found
             )
+    return None
+
+
+def _from_now(
+    pace: TracedFinishTime, lanes: Sequence[BoardLane], due_s: float
+) -> tuple[BoardLane, ...] | None:
+    """The same for lanes that are open from now on, which make one stretch."""
+    for count in pace.counts:
+        if count > len(lanes):
+            break
+        if (done_s := pace.end_s(count)) <= due_s:
+            if (padded_s := done_s + CUSHION_CHANGES * pace.change_s) <= due_s:
+                done_s = padded_s
+            now_s, end_s = pace.now_s, done_s + rounding_s(done_s)
+            return tuple([BoardLane(x.board, x.job, x.kernel, now_s, now_s, end_s) for x in lanes[:count]])
     return None
 
 

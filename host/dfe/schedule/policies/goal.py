@@ -5,8 +5,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from dfe.schedule.planning.admission import HISTORY_JOBS, FeasibleArrival, leaves_room
+from dfe.schedule.planning.admission import ArrivalHistory, leaves_room
 from dfe.schedule.planning.allocation import BoardAllocation
+from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import WORTHWHILE_CHANGES
 from dfe.schedule.planning.goal_order import by_triage
 from dfe.schedule.planning.lane_planner import LanePlanner
@@ -32,17 +33,21 @@ Evidence = tuple[Mapping[str, ChunkSpeed], int]
 class GoalState:
     """What policy `goal` carries from one decision to the next."""
 
-    plans: Plans = field(default_factory=dict)
+    bookings: LaneBookings = field(default_factory=LaneBookings)
     judged: Mapping[int, Evidence] = field(default_factory=dict)
     """What was known when each job was last planned for. Only news makes that worth doing again."""
     refused: frozenset[int] = frozenset()
     lapsed: frozenset[int] = frozenset()
     """Refused jobs that have since missed their goal, or their rate for some time."""
-    history: tuple[FeasibleArrival, ...] = ()
+    history: ArrivalHistory = field(default_factory=ArrivalHistory)
     shares: UserShares = field(default_factory=UserShares)
     make_way_s: float = -math.inf
     over_quota: frozenset[int] = frozenset()
     """Refused jobs that are served as if they had no goal."""
+
+    @property
+    def plans(self) -> Plans:
+        return self.bookings.plans
 
 
 class GoalPolicy:
@@ -55,10 +60,12 @@ class GoalPolicy:
         allocation = BoardAllocation(snapshot)
         promises = _GoalStateUpdate(allocation, state)
         promises.mend()
-        for job in snapshot.jobs.values():
-            if job.goal and job.id not in promises.plans:
+        plans = promises.plans
+        others = [job for number, job in snapshot.jobs.items() if number not in plans]
+        for job in others:
+            if job.goal:
                 promises.judge(job)
-        others = [job for number, job in snapshot.jobs.items() if number not in promises.plans]
+        others = [job for job in others if job.id not in promises.plans]
         promises.make_way(others)
 
         plans = promises.plans
@@ -82,7 +89,9 @@ class _GoalStateUpdate:
         self._allocation = allocation
         self._jobs = jobs = allocation.snapshot.jobs
         self._boards = len(allocation.snapshot.boards)
-        self._judged = {number: known for number, known in state.judged.items() if number in jobs}
+        self._judged = dict(state.judged)
+        for number in [number for number in state.judged if number not in jobs]:
+            del self._judged[number]
         self._refused = {number for number in state.refused if number in jobs}
         self._lapsed = {number for number in state.lapsed if number in jobs}
         self._history = state.history
@@ -91,18 +100,19 @@ class _GoalStateUpdate:
         self.over_quota = {number for number in state.over_quota if number in jobs}
         self.verdicts: list[Verdict] = []
         self.at_risk: list[JobView] = []
-        self.planner = LanePlanner(allocation, self.plans)
+        self.planner = LanePlanner(allocation, state.bookings)
 
     def state(self, shares: UserShares) -> GoalState:
         refused, lapsed, over = frozenset(self._refused), frozenset(self._lapsed), frozenset(self.over_quota)
+        bookings = self.planner.booked(self.plans)
         return GoalState(
-            self.plans, self._judged, refused, lapsed, self._history, shares, self._make_way_s, over
+            bookings, self._judged, refused, lapsed, self._history, shares, self._make_way_s, over
         )
 
     def mend(self) -> None:
         """Plans again for the promises that a failure or a slowdown has left short, or else breaks them."""
         promised = len(self.plans)
-        self.plans, short = self.planner.review(self.plans)
+        self.plans, short = self.planner.review()
         if len(self.plans) < promised and not short:
             self._move_up()
         failing = [self._jobs[number] for number, may_do in short.items() if not may_do]
@@ -149,11 +159,10 @@ class _GoalStateUpdate:
             return
         now_s, history = self._allocation.now_s, self._history
         if fewest or plans:
-            arrival = FeasibleArrival(now_s, pace.board_time_s(fewest or 1), job.due_s - now_s)
-            history = (*history[1 - HISTORY_JOBS :], arrival)
+            history = history.after(now_s, pace.board_time_s(fewest or 1), job.due_s - now_s)
         if is_new:
             self._history = history
-        if plans and leaves_room(plans, history, self._boards):
+        if plans and leaves_room(self.planner.booked(plans), history, self._boards):
             self.plans = plans
             self._refused.discard(job.id)
             self.over_quota.discard(job.id)
