@@ -128,14 +128,14 @@ class BoardAllocation:
 
         They must be running those jobs, without guests or a hub.
         """
-        is_open, given = self.open, self.given
+        is_open, given, leave = self.open, self.given, self._left.add
         for board in boards:
             del is_open[board.id]
+            leave(board.id)
             if (number := board.job or 0) in given:
                 given[number].append(board)
             else:
                 given[number] = [board]
-        self._left.update([board.id for board in boards])
         self._settled |= self._left
         self._loans = None
 

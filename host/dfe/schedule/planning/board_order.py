@@ -12,7 +12,8 @@ from dfe.schedule.snapshot import BoardView, JobView
 class BoardOrder:
     """The boards that suit a job: the fastest, and of those its own and then the cheapest to take.
 
-    Most searches end at one of the first, so each list is made only when it is reached.
+    Most searches end at one of the first, so each list is made only when it is reached. A traced job loads
+    nothing, so no board is better for its kernel.
     """
 
     def __init__(self, boards: Sequence[BoardView], bookings: LaneBookings) -> None:
@@ -29,11 +30,10 @@ class BoardOrder:
 
     def likely(self, job: JobView, seen: set[int]) -> Iterator[BoardView]:
         """Leaves out those that are booked and hold only other kernels. Adds the others to `seen`."""
-        # A traced job loads nothing, so no board is better for its kernel.
         return self._suiting(job, seen, () if job.rates else self._with_kernel(job.kernel))
 
     def _suiting(self, job: JobView, seen: set[int], booked: Iterable[BoardView]) -> Iterator[BoardView]:
-        warm = self._warm.get(job.kernel, [])
+        warm = [] if job.rates else self._warm.get(job.kernel, [])
         if job.data_bytes:
             warm = sorted(warm, key=lambda board: job.id not in board.data_of)
         boards: Iterable[BoardView] = itertools.chain(self.running(job), warm, self._without_lanes(), booked)

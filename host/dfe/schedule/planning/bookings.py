@@ -2,7 +2,7 @@
 
 import bisect
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dfe.schedule.planning.lanes import BoardLane, Plans
@@ -24,12 +24,21 @@ class LaneBookings:
     emptied: int = 0
     """How often a board has lost its last lane."""
     _openings_s: dict[int, float] = field(default_factory=dict)
+    _by_opening: list[tuple[float, int]] = field(default_factory=list)
     _changed: set[int] = field(default_factory=set)
     """The boards whose opening is out of date."""
 
     def copy(self) -> "LaneBookings":
-        lanes, firsts, openings_s = self.lanes.copy(), self.firsts.copy(), self._openings_s.copy()
-        return LaneBookings(self.plans, lanes, firsts, self.total_s, 0, openings_s, self._changed.copy())
+        return LaneBookings(
+            self.plans,
+            self.lanes.copy(),
+            self.firsts.copy(),
+            self.total_s,
+            self.emptied,
+            self._openings_s.copy(),
+            self._by_opening.copy(),
+            self._changed.copy(),
+        )
 
     def become(self, plans: Plans, changed: Iterable[int] | None = None) -> None:
         """Holds just these plans from now on. The caller may know whose have `changed`."""
@@ -66,12 +75,14 @@ class LaneBookings:
             self.total_s = self.total_s - (lane.end_s - lane.start_s) if self.lanes else 0.0
             self._changed.add(board)
 
-    def openings_s(self, boards: Mapping[int, BoardView], now_s: float) -> Mapping[int, float]:
-        """For each board with lanes, a time before which no other kernel could begin between them.
+    def openings(self, boards: Mapping[int, BoardView], now_s: float) -> Sequence[tuple[float, int]]:
+        """In order, the time before which no other kernel could begin on each booked board, and the board.
 
         One that was found earlier still holds, since gaps only shrink as time passes.
         """
         for number in self._changed:
+            if (old_s := self._openings_s.pop(number, None)) is not None:
+                del self._by_opening[bisect.bisect_left(self._by_opening, (old_s, number))]
             if lanes := self.lanes.get(number):
                 reload_s = boards[number].reload_s
                 ready_s = now_s + reload_s
@@ -80,7 +91,6 @@ class LaneBookings:
                         break
                     ready_s = lane.end_s + reload_s
                 self._openings_s[number] = ready_s
-            else:
-                self._openings_s.pop(number, None)
+                bisect.insort(self._by_opening, (ready_s, number))
         self._changed.clear()
-        return self._openings_s
+        return self._by_opening

@@ -1,5 +1,6 @@
 """Plans for promised goals: lanes on particular boards, checked at each decision against what is known."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import cast
@@ -44,7 +45,7 @@ class LanePlanner:
         plans, jobs = self._drop_the_past(), self._snapshot.jobs
         trimmed, short = {}, {}
         # A trace's rates are exact and its boards never fail, so lanes that were enough stay enough.
-        for job in [job for number in plans if not (job := jobs[number]).rates]:
+        for job in [job for job in jobs.values() if not job.rates and job.id in plans]:
             plan = plans[job.id]
             lanes = plan if job.chunks_left or job.neighbours else ()
             if (needed := self._lanes_needed(job, lanes, True)) is None:
@@ -61,7 +62,7 @@ class LanePlanner:
         bookings, now_s, jobs, boards = self._bookings, self._now_s, self._snapshot.jobs, self._boards
         stale = [n for n, lane in bookings.firsts.items() if lane.end_s <= now_s or n not in boards]
         changed = {lane.job for number in stale for lane in bookings.lanes[number]}
-        changed.update([number for number in bookings.plans if number not in jobs])
+        changed.update(itertools.filterfalse(jobs.keys().__contains__, bookings.plans))
         if changed:
             plans = dict(bookings.plans)
             for number in changed:
@@ -163,23 +164,34 @@ class LanePlanner:
                 return others | refitted, end_s + length_s
         return plans, now_s + length_s
 
-    def grant(self, plans: Plans) -> MayHave | None:
-        """Gives what is booked for now, and says what more its jobs may have."""
+    def grant(self, plans: Plans, promised: Sequence[JobView]) -> MayHave | None:
+        """Gives what is booked for now, and says what more the plans' jobs may have."""
         allocation, now_s, jobs = self._allocation, self._now_s, self._snapshot.jobs
-        firsts, boards, kept = self.booked(plans).firsts, self._boards, []
-        for lane in firsts.values():
+        firsts, boards = self.booked(plans).firsts, self._boards
+        particular = {job.id for job in promised if job.neighbours or (job.speeds and len(job.speeds) > 1)}
+        # Nearly every board is already at work in its lane.
+        kept, changing, next_end_s = [], [], math.inf
+        for number, lane in firsts.items():
+            if lane.end_s < next_end_s:
+                next_end_s = lane.end_s
+            board = boards[number]
+            if (
+                (owner := lane.job) == board.running
+                and owner == board.job
+                and lane.granted_s <= now_s
+                and not (board.guests or board.hub or owner in particular)
+            ):
+                kept.append(board)
+            else:
+                changing.append(lane)
+        allocation.wake_at(next_end_s)
+        allocation.leave(kept)
+        for lane in changing:
             if lane.granted_s > now_s and not lane.is_warm:
                 allocation.booked_from_s[lane.board] = lane.start_s
                 allocation.wake_at(lane.granted_s)
                 continue
             board, job = boards[lane.board], jobs[lane.job]
-            if lane.end_s < allocation.wake_s:
-                allocation.wake_at(lane.end_s)
-            if board.running == board.job == lane.job and not (
-                board.guests or board.hub or job.neighbours or len(job.speeds) > 1
-            ):
-                kept.append(board)
-                continue
             if job.neighbours and any(firsts.get(other.board) is not other for other in plans[job.id]):
                 allocation.settle(None, [board], _REASON)
                 continue
@@ -193,14 +205,13 @@ class LanePlanner:
                 allocation.wake_at(drop_s)
                 if drop_s <= now_s:
                     allocation.cleared.add(board.id)
-        allocation.leave(kept)
         allocation.promised.update(plans)
         if hub_load := allocation.hub_load:
             for board in (
                 board for board in allocation.open.values() if board.hub and board.running in plans
             ):
                 hub_load.book(jobs[board.running or 0], board)
-        dues_s = [due_s for number in plans if (due_s := jobs[number].due_s) >= now_s]
+        dues_s = [job.due_s for job in promised if job.due_s >= now_s]
         allocation.wake_at(math.nextafter(min(dues_s, default=math.inf), math.inf))
 
         def may_have(pace: FinishTimeModel, count: int) -> bool:

@@ -145,15 +145,15 @@ class LaneTimetable:
             if gap := self._first_choice(wish, board, need, scraps, len(seen)):
                 yield gap
         # A board that is booked for other kernels has no first choice, nor a gap before its opening.
-        openings_s = self._bookings.openings_s(self._by_id, self._now_s)
+        openings = self._bookings.openings(self._by_id, self._now_s)
         speeds = [speed if wish.margins else ChunkSpeed(speed.chunk_s) for speed in job.speeds.values()]
         speeds = speeds or [TRACED_SPEED]
-        for rank, number in enumerate(sorted(openings_s, key=openings_s.__getitem__), len(seen) + 1):
+        for rank, (opening_s, number) in enumerate(openings, len(seen) + 1):
             if number in seen:
                 continue
-            if not (most := max(speed.chunks_in(wish.due_s - openings_s[number]) for speed in speeds)):
+            if not (most := max(speed.chunks_in(wish.due_s - opening_s) for speed in speeds)):
                 break
-            while scraps and scraps[0][:2] <= (-min(most, need), openings_s[number]):
+            while scraps and scraps[0][:2] <= (-min(most, need), opening_s):
                 yield heapq.heappop(scraps)[-1]
             board = self._by_id[number]
             if board.suits(job) and (gap := self._first_choice(wish, board, need, scraps, rank)):

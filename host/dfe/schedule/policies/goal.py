@@ -1,6 +1,7 @@
 """Policy `goal`: promises a goal if boards can be booked for it, and never gives those away."""
 
 import heapq
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -65,15 +66,16 @@ class GoalPolicy:
         for job in others:
             if job.goal:
                 promises.judge(job)
-        others = [job for job in others if job.id not in promises.plans]
+        if promises.plans is not plans:
+            others = [job for job in others if job.id not in promises.plans]
         promises.make_way(others)
 
         plans = promises.plans
-        may_have = promises.planner.grant(plans)
+        ahead = [snapshot.jobs[number] for number in plans]
+        may_have = promises.planner.grant(plans, ahead)
         quotas = UserQuotas(allocation)
         for job in promises.at_risk:
             quotas.give(job, allocation.count(job) + 1, "its promise is at risk")
-        ahead = [snapshot.jobs[number] for number in plans]
         if promises.over_quota:
             others = [replace(job, goal=None) if job.id in promises.over_quota else job for job in others]
         shares = serve(allocation, others, by_triage, state.shares, ahead, may_have)
@@ -90,7 +92,7 @@ class _GoalStateUpdate:
         self._jobs = jobs = allocation.snapshot.jobs
         self._boards = len(allocation.snapshot.boards)
         self._judged = dict(state.judged)
-        for number in [number for number in state.judged if number not in jobs]:
+        for number in itertools.filterfalse(jobs.keys().__contains__, state.judged):
             del self._judged[number]
         self._refused = {number for number in state.refused if number in jobs}
         self._lapsed = {number for number in state.lapsed if number in jobs}
@@ -194,7 +196,8 @@ class _GoalStateUpdate:
         """Once a promised job ends, plans the deadlines again, if they are few and that costs little."""
         promised = (self._jobs[number] for number in self.plans)
         # A throughput would lose its rate on the way to another board.
-        jobs = [job for job in promised if not (job.goal and job.goal.throughput)]
+        deadlines = (job for job in promised if not (job.goal and job.goal.throughput))
+        jobs = list(itertools.islice(deadlines, MAX_MOVED + 1))
         if len(jobs) <= MAX_MOVED and all(self.planner.can_judge({}, job) for job in jobs):
             plans = self.planner.extend(_without(self.plans, *jobs), sorted(jobs, key=_urgency))
             now_s = self._allocation.now_s
