@@ -2,6 +2,7 @@
 // collective. Each input follows its own table of steps, and a step copies so many words to some outputs.
 // An output has one owner at a time, and a step waits until its input owns all of its outputs, then names
 // their next owners. So the tables fix the order of every stream, and steps that share nothing overlap.
+// It also waits for an output whose port is in reset, so a port can be given a new table while the others run.
 // The west and east inputs may be operands. They then have no steps, and the local input gives its words
 // combined with theirs. A packet leaves as soon as headers have announced its words (cut-through).
 `default_nettype none

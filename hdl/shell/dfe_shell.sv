@@ -15,6 +15,7 @@ module dfe_shell
     parameter  bit           STALLS       = 0,    // whether random stalls can be injected
     parameter  bit           MONITORS     = 0,    // whether handshakes are checked, as the identity block reports
     parameter  bit           EDGES        = 0,    // whether there are ports to the west and east neighbours
+    parameter  bit           EDGES_WAIT   = 0,    // whether packets wait at an open edge until its link is up
     parameter  bit           COLLECTIVE   = 0,    // whether there is a collective unit
     parameter  bit           MEMORY       = 0,    // whether there is a memory unit
     parameter  bit           FLOATS       = 0,    // whether floats can be combined
@@ -174,7 +175,7 @@ module dfe_shell
           .clk,
           .rst,
           .open         (edge_open[side]),
-          .up           (edge_up[side]),
+          .up           (EDGES_WAIT ? edge_open[side] : edge_up[side]),
           .rx_tdata     (edge_rx_tdata[32*side+:32]),
           .rx_tvalid    (edge_rx_tvalid[side]),
           .rx_tready    (edge_rx_tready[side]),

@@ -14,12 +14,13 @@ from dfe.transport.datagrams import DatagramFraming
 from dfe.transport.link_session import LinkSession
 from dfe.transport.sockets import UdpWire
 from tests.bench.figure import Figure
-from tests.support.networks import ETHERNET, LossyCable, cables
+from tests.support.networks import ETHERNET, LossyCable, along_the_chain, cables, through_the_switch
 from tests.support.wires import image_of, payload_share
 
 STREAM_WORDS = 2_000_000
 HOST_BYTES = 200 << 20
 PIECE = bytes(1 << 15)
+RANK_WORDS = 65_536
 
 
 def host_rate(send_all):
@@ -62,6 +63,44 @@ def ring_rate(target, work):
         return x[0].nbytes / (work(ring, x).cycles / 60e6) / 1e6
 
 
+def blocks_between_hosts(ring, counts):
+    sent = [np.arange(words, dtype=np.int32) + (rank << 24) for rank, words in enumerate(counts.sum(axis=1))]
+    result = ring.alltoallv(sent, counts)
+    blocks = [np.split(words, row.cumsum()[:-1]) for words, row in zip(sent, counts, strict=True)]
+    for rank, got in enumerate(result.data):
+        assert np.array_equal(got, np.concatenate([row[rank] for row in blocks]))
+    return result.cycles
+
+
+def blocks_between_kernels(ring, words):
+    order, ranks = ring.block_order(words), range(ring.size)
+    sent = [np.repeat(np.int32([16 * s + d for s, d in order if s == rank]), words) for rank in ranks]
+    stages = [ring.stage(rank, "loopback", x, count=len(x)) for rank, x in enumerate(sent)]
+    result = ring.alltoall(stages, order=order, then="loopback")
+    for rank, got in enumerate(result.data):
+        assert np.array_equal(got, np.repeat([16 * s + d for s, d in order if d == rank], words))
+    return result.cycles
+
+
+def exchanges(size):
+    """Each as a ring makes it, along the chain, and through the switch even if that is slower."""
+    words = RANK_WORDS // size
+    uneven = np.random.default_rng(size).integers(0, 2 * words, (size, size))
+    cases = {
+        "alltoall": lambda ring: blocks_between_hosts(ring, np.full((size, size), words)),
+        "alltoallv": lambda ring: blocks_between_hosts(ring, uneven),
+        "alltoall between kernels": lambda ring: blocks_between_kernels(ring, words),
+    }
+    with dfe.Ring(f"emu:{ETHERNET}", size=size, collective="int") as ring:
+        for name, cycles_of in cases.items():
+            with along_the_chain():
+                chained = cycles_of(ring)
+            yield Figure(f"{name} on {size} boards: cycles along the chain", chained)
+            with through_the_switch():
+                yield Figure("The same through the switch", cycles_of(ring))
+            yield Figure("The same: speed-up of the way that is taken", chained / cycles_of(ring), least=0.99)
+
+
 def measure():
     clean = 100 * payload_share(ETHERNET, STREAM_WORDS)
     yield Figure("% of a gigabit that is payload, both ways at once", clean, least=85)
@@ -74,6 +113,9 @@ def measure():
         yield Figure(
             f"{target}: MB/s of an allreduce on two", ring_rate(target, lambda ring, x: ring.allreduce(x))
         )
+
+    for size in (3, 4, 8):
+        yield from exchanges(size)
 
     rounds = [(*host_rate(through_the_link), host_rate(through_the_socket_alone)[0]) for _ in range(5)]
     linked, core, bare = map(statistics.median, zip(*rounds, strict=True))

@@ -4,6 +4,7 @@ import contextlib
 import random
 from unittest import mock
 
+from dfe.ring.pairings import EthernetSwitch
 from dfe.transport.emulated_ethernet import EmulatedNetwork
 
 ETHERNET = "colorlight-5a-75b"
@@ -51,3 +52,13 @@ class LossyCable(EmulatedNetwork):
         if fate in ("again", "late"):
             late.append((self.random.choice([0, 0, 1, 3, 40]), frame))
         return [frame] * (fate in ("again", "")) + due
+
+
+def along_the_chain():
+    """Meanwhile no block goes straight through the switch."""
+    return mock.patch.object(EthernetSwitch, "is_faster", return_value=False)
+
+
+def through_the_switch():
+    """Meanwhile blocks go straight through the switch, even where that is slower."""
+    return mock.patch.object(EthernetSwitch, "is_faster", return_value=True)

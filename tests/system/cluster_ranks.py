@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from mpi4py import MPI
 
 import dfe
 from dfe.cluster.mpi import Communicator
+from dfe.ring.pairings import EthernetSwitch
+from dfe.ring.switched_run import SwitchedRun
 
 world = MPI.COMM_WORLD
 rank, size, last = world.rank, world.size, world.size - 1
@@ -142,6 +145,20 @@ def some(*addresses):
         same(comm, "Alltoall", data(20 * size, np.int16), data(20 * size, np.int16, 1))
         same(comm, "Iallreduce", data(5, np.float32), data(5, np.float32, 1))
         messages(comm)
+
+
+def switched(*addresses):
+    with (
+        mock.patch.object(EthernetSwitch, "is_faster", return_value=True),
+        mock.patch.object(SwitchedRun, "run", autospec=True, side_effect=SwitchedRun.run) as run,
+        Communicator(boards=list(addresses), collective="int") as comm,
+    ):
+        same(comm, "Alltoall", data(1500 * size, np.int32), data(1500 * size, np.int32, 1))
+        part = comm.Split(rank % 2, -rank)
+        PEERS[part] = world.Split(rank % 2, -rank)
+        same(part, "Alltoall", data(50 * part.size, np.int32), data(50 * part.size, np.int32, 1))
+        same(comm, "Allreduce", data(100, np.int32), data(100, np.int32, 1))
+    assert run.call_count == 2
 
 
 def leased():

@@ -61,6 +61,11 @@ def test_each_rank_drives_a_board_on_ethernet():
         mpiexec(2, RANKS, "some", *(board.address for board in boards))
 
 
+def test_ranks_on_ethernet_send_blocks_straight_through_the_switch():
+    with virtual(image_of(ETHERNET, edges=True, collective="int"), count=3) as boards:
+        mpiexec(3, RANKS, "switched", *(board.address for board in boards))
+
+
 def test_the_solver_example_runs():
     assert mpiexec(1, EXAMPLES / "mpi_cg.py").stdout.startswith("peak 0.970588 after 4 iterations")
 

@@ -1,6 +1,8 @@
 // The reliable link with one `peer`, in datagrams. Serial numbers turn those that are repeated or late into
 // lost ones, which the link recovers. Both ends start from reset, with a new `session`, and need no HELLO.
 // It is `up` once a frame has come from the peer. A neighbour is probed until then, but not a host that has gone.
+// Words for a neighbour wait until then. It is sent a frame when the link opens, and again when it comes up,
+// so both ends are up within a round trip of the later opening.
 `default_nettype none
 
 module dfe_udp_link
@@ -50,9 +52,12 @@ module dfe_udp_link
   logic [SEQUENCE_BITS-1:0] ack;
   logic [7:0] unanswered;
   logic is_for_link, is_fresh, got_frame, needs_ack, wanted_attempt, is_overdue, frame_last, frame_valid, is_cut;
+  logic was_open, was_up, greets, has_room;
 
   wire is_void = is_cut || !frame_valid;
+  wire takes_words = IS_HOSTS || up;
 
+  assign s_axis_tready = has_room && takes_words;
   assign is_refused = datagram.is_good && is_for_link && !is_peers;
   assign tx_datagram_valid = state != IDLE;
   assign tx_datagram_last = state == FRAME && (frame_last || is_void);
@@ -67,6 +72,9 @@ module dfe_udp_link
     is_peers <= open && {datagram.from.ip, datagram.from.port, datagram.envelope.session} == {peer.ip, peer.port, session};
     is_for_link <= datagram.envelope.purpose == RX_PURPOSE;
     is_fresh <= $signed(datagram.serial - latest) > 0;
+    was_open <= open;
+    was_up <= up;
+    greets <= !IS_HOSTS && ((open && !was_open) || (up && !was_up));
     if (got_frame) {up, latest, unanswered} <= {1'b1, datagram.serial, 8'd0};
 
     if (state == IDLE) begin
@@ -100,6 +108,9 @@ module dfe_udp_link
   ) sender (
       .*,
       .up           (open),
+      .s_axis_tvalid(s_axis_tvalid && takes_words),
+      .s_axis_tready(has_room),
+      .needs_ack    (needs_ack || greets),
       .force_probe  (!IS_HOSTS && !up),
       .gives_up     (IS_HOSTS && &unanswered),
       .m_axis_tdata (frame_data),

@@ -70,7 +70,7 @@ def top(
         collective=collective,
         memory=memory,
         sleepers=sleepers,
-        shares_bus=target.hardware and isinstance(target.hardware.port, EthernetPort),
+        on_ethernet=target.hardware and isinstance(target.hardware.port, EthernetPort),
         symbol_cycles=hardware and hardware.slow_clocks(edges) and hardware.symbol_cycles,
         target_code=target_code(target.name),
     )

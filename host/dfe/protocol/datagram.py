@@ -132,3 +132,10 @@ def neighbour_packet(west: NetworkAddress | None, east: NetworkAddress | None, s
     """Tells a board who its neighbours are."""
     words = [word for side in (west, east) for word in ([*side.words, session] if side else [0] * 4)]
     return packet.write(packet.ROUTE.pack(unit=packet.IDENTITY_UNIT), NEIGHBOURS_ADDRESS, words)
+
+
+def peer_packet(is_east: bool, peer: NetworkAddress, session: int) -> bytes:
+    """Names one neighbour of a board, and leaves the other as it is."""
+    words = [*peer.words, session]
+    address = NEIGHBOURS_ADDRESS + len(words) * is_east
+    return packet.write(packet.ROUTE.pack(unit=packet.IDENTITY_UNIT), address, words)

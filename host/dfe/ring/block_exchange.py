@@ -29,6 +29,8 @@ class BlockExchange:
     fixed: RankOrder
     is_shared: bool = False
     """Whether all of a rank's blocks are the same one, its whole buffer."""
+    switched: Sequence[Piece] = ()
+    """The same pieces, if they are to go straight through an Ethernet switch."""
 
     @classmethod
     def planned(cls, words: BlockWords, fixed: RankOrder, link: NeighbourLink) -> "BlockExchange":
@@ -46,7 +48,7 @@ class BlockExchange:
 
     @property
     def program(self) -> step_tables.Program:
-        return _program(len(self.words), self.pieces)
+        return program_of(len(self.words), self.pieces)
 
     def sent(self, rank: int, buffer: Array) -> Array:
         """What a host hands to its unit, of the words of its buffer."""
@@ -93,8 +95,8 @@ def block_order(words: BlockWords, piece_words: object, link: NeighbourLink) -> 
     return [(piece.source, piece.dest) for piece in pieces] + empty
 
 
-def program_in_order(words: BlockWords, order: Any, piece_words: object) -> step_tables.Program:
-    """The program that moves blocks in a caller's `order`, whole or else a piece of each at a time."""
+def pieces_in_order(words: BlockWords, order: Any, piece_words: object) -> list[Piece]:
+    """The pieces that move blocks in a caller's `order`, whole or else a piece of each at a time."""
     size = len(words)
     try:
         pairs = [tuple(pair) for pair in itertools.islice(order, size * size + 1)]
@@ -109,12 +111,13 @@ def program_in_order(words: BlockWords, order: Any, piece_words: object) -> step
     pieces = (
         b._replace(words=min(b.words - done, piece)) for done in turns for b in blocks if b.words > done
     )
-    if len(turns) > TABLE_WORDS or not step_tables.fits(program := _program(size, pieces)):
+    if len(turns) > TABLE_WORDS or not step_tables.fits(program_of(size, listed := list(pieces))):
         raise InputError(f"pieces of {piece:,} words are more than a unit has steps for. Raise piece_words")
-    return program
+    return listed
 
 
-def _program(size: int, pieces: Iterable[Piece]) -> step_tables.Program:
+def program_of(size: int, pieces: Iterable[Piece]) -> step_tables.Program:
+    """The program that moves pieces along the chain."""
     return step_tables.multicast(size, ((piece.source, piece.targets, piece.words) for piece in pieces))
 
 

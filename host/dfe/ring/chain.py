@@ -18,9 +18,10 @@ from dfe.protocol.collective import COLLECTIVE_UNIT
 from dfe.protocol.packet import MAX_SLOTS
 from dfe.ring.collective_unit import CollectivePort
 from dfe.ring.forks import ForkedStages, ForkStage
-from dfe.ring.lockstep import LockstepRun
+from dfe.ring.paired_ports import PairedPorts
 from dfe.ring.process_group import ProcessGroup
 from dfe.ring.stage import StagePlan, with_writers
+from dfe.ring.switched_run import lockstep_run
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.result import Result
 from dfe.transport import LeasedTransport, NeighbourLink, Transport
@@ -66,7 +67,10 @@ class BoardChain:
             member.connection.transport.close()
 
     def execute(
-        self, last_stages: Sequence[StagePlan], check_open: Callable[[], None]
+        self,
+        last_stages: Sequence[StagePlan],
+        check_open: Callable[[], None],
+        paired: PairedPorts | None = None,
     ) -> dict[StagePlan, Result]:
         """Runs stages and all that feed them. Boards beyond the outermost are left alone."""
         forked = ForkedStages(with_writers(last_stages))
@@ -93,8 +97,8 @@ class BoardChain:
                 runs = [(stage.request, units[stage]) for stage in kernels if stage.rank == rank]
                 member = self.members[rank]
                 member.loads += member.connection.ensure(images[rank], runs, wave=waves[rank])
-            lockstep = LockstepRun(
-                {rank: self.members[rank].connection for rank in ranks}, self.link, ProcessGroup()
+            lockstep = lockstep_run(
+                {rank: self.members[rank].connection for rank in ranks}, self.link, ProcessGroup(), paired
             )
             return forked.results(lockstep.run({stage: units[stage] for stage in stages}))
 

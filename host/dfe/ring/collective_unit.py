@@ -83,7 +83,7 @@ def unit_ports(
     buffers: Sequence[CollectiveBuffer],
     reduction: Reduction | None,
     options: TimingOptions,
-    has_kernels: bool,
+    needs_units: bool,
     direct: Sequence[DirectBlock] = (),
 ) -> list[dict[CollectiveSide, CollectivePort]]:
     """The ports of each rank, joined to its buffer and to its neighbours.
@@ -95,7 +95,7 @@ def unit_ports(
             raise InputError(unknown_name("option", name, [*TimingOptions.__annotations__, "then"]))
     seed = whole("seed", options.get("seed") or 0, 0, MAX_SEED)
     has_stalls = any(prepare(_KERNELS[LOCAL], cast(RunOptions, options)).stall)
-    direct = () if has_kernels or has_stalls else direct or direct_blocks(program)
+    direct = () if needs_units or has_stalls else direct or direct_blocks(program)
     ranks: list[dict[CollectiveSide, CollectivePort]] = []
     for rank, (planned, buffer) in enumerate(zip(program, buffers, strict=True)):
         moves, direct_words = [] if direct else planned, sum(b.words for b in direct if b.dest == rank)

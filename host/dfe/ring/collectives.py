@@ -18,10 +18,11 @@ from dfe.ring.block_exchange import (
     BlockWords,
     block_order,
     from_root,
-    program_in_order,
+    pieces_in_order,
+    program_of,
     to_root,
 )
-from dfe.ring.block_schedule import RankOrder
+from dfe.ring.block_schedule import Piece, RankOrder
 from dfe.ring.buffers import (
     WORD,
     CollectiveBuffer,
@@ -35,6 +36,8 @@ from dfe.ring.buffers import (
 )
 from dfe.ring.collective_unit import CollectivePort, collective_cycles, unit_ports
 from dfe.ring.direct_blocks import DirectBlock, barrier_tokens
+from dfe.ring.paired_ports import PairedPorts, pair_ports
+from dfe.ring.pairings import EthernetSwitch
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Stage, StageOutput, StagePlan, make_stage, plan_of
 from dfe.ring.step_tables import LOCAL, Program, Reduction
@@ -68,16 +71,20 @@ class CollectiveMethods(ABC):
     `buffers` has an array or a stage for each rank. `data` of the result has an array for each rank.
     """
 
-    def __init__(self, size: int, collective: Collective | None, link: NeighbourLink) -> None:
+    def __init__(
+        self, size: int, collective: Collective | None, link: NeighbourLink, switch: EthernetSwitch | None
+    ) -> None:
         self.size = size
-        self._collective, self._link = collective, link
+        self._collective, self._link, self._switch = collective, link, switch
         self._sent: dict[tuple[int, int], deque[CollectiveBuffer]] = defaultdict(deque)
 
     @abstractmethod
     def _check_open(self) -> None: ...
 
     @abstractmethod
-    def _execute(self, stages: Sequence[StagePlan]) -> dict[StagePlan, Result]: ...
+    def _execute(
+        self, stages: Sequence[StagePlan], paired: PairedPorts | None = None
+    ) -> dict[StagePlan, Result]: ...
 
     def send(self, buffer: object, source: int, dest: int) -> None:
         """Posts a message. It travels when `recv` asks for it."""
@@ -95,7 +102,10 @@ class CollectiveMethods(ABC):
             raise InputError(f"no message from rank {source} to rank {dest} is waiting. Call send() first")
         message = messages[0]
         program = step_tables.send(self.size, source, dest, message.words)
-        result = self._collect(program, self._only(source, message), options, shape=message.shape)
+        buffers = self._only(source, message)
+        pieces = [Piece(source, dest, message.words)] if message.words else []
+        switched = self._if_faster(pieces, buffers, options)
+        result = self._collect(program, buffers, options, shape=message.shape, switched=switched)
         messages.popleft()
         return result
 
@@ -165,7 +175,9 @@ class CollectiveMethods(ABC):
         """
         rows = [[words] * self.size] * self.size if isinstance(words, int | np.integer) else words
         lengths = [counts_of(row, self.size) for row in rows_of(rows, self.size)]
-        return block_order(lengths, piece_words, self._link)
+        order = block_order(lengths, piece_words, self._link)
+        is_whole = piece_words is None or piece_words >= max(map(max, lengths))
+        return self._switch.reordered(lengths, order) if self._switch and is_whole else order
 
     def reduce(
         self, buffers: object, op: str = "sum", root: int = 0, **options: Unpack[CollectiveOptions]
@@ -207,7 +219,9 @@ class CollectiveMethods(ABC):
     ) -> RingResult:
         order, piece_words = options.pop("order", None), options.pop("piece_words", None)
         if order is not None:
-            return self._collect(program_in_order(words, order, piece_words), buffers, options)
+            pieces = pieces_in_order(words, order, piece_words)
+            switched = self._if_faster(pieces, buffers, options)
+            return self._collect(program_of(self.size, pieces), buffers, options, switched=switched)
         if piece_words is not None:
             raise InputError("piece_words needs an order. Pass order=ring.block_order(...)")
         return self._exchange(words, buffers, options)
@@ -216,7 +230,15 @@ class CollectiveMethods(ABC):
         self, words: BlockWords, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions
     ) -> RingResult:
         exchange = BlockExchange.planned(words, self._rank_order(buffers, options), self._link)
-        return self._placed(exchange, buffers, options)
+        return self._placed(self._switch.rerouted(exchange) if self._switch else exchange, buffers, options)
+
+    def _if_faster(
+        self, pieces: Sequence[Piece], buffers: Sequence[CollectiveBuffer], options: CollectiveOptions
+    ) -> Sequence[Piece]:
+        """Pieces of a fixed order, if an Ethernet switch carries them faster than the chain. Else none."""
+        has_kernels = self._rank_order(buffers, options) != RankOrder()
+        is_faster = self._switch and self._switch.is_faster(self.size, pieces, pieces, has_kernels)
+        return pieces if is_faster else ()
 
     def _rank_order(self, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions) -> RankOrder:
         """Hosts send and place blocks in any order. Kernels need rank order."""
@@ -231,7 +253,7 @@ class CollectiveMethods(ABC):
             buffer if array is None else replace(buffer, content=exchange.sent(rank, array))
             for rank, buffer, array in zip(ranks, buffers, own, strict=True)
         ]
-        result = self._collect(exchange.program, sent, options)
+        result = self._collect(exchange.program, sent, options, switched=exchange.switched)
         if exchange.fixed.dests:
             return result
         placed = (exchange.received(r, np.frombuffer(result.data[r], WORD), own[r]) for r in ranks)
@@ -259,6 +281,7 @@ class CollectiveMethods(ABC):
         reduction: Reduction | None = None,
         shape: tuple[int, ...] | None = None,
         direct: Sequence[DirectBlock] = (),
+        switched: Sequence[Piece] = (),
     ) -> RingResult:
         self._check_unit()
         if reduction and reduction[1] == ReduceNumber.FLOAT and self._collective != "float":
@@ -266,12 +289,13 @@ class CollectiveMethods(ABC):
                 "this ring's collective unit has no float part. Make the ring with collective='float'"
             )
         then = options.pop("then", None)
-        has_kernels = then is not None or bool(_staged(buffers))
-        ranks = unit_ports(self, program, buffers, reduction, options, has_kernels, direct)
+        needs_units = then is not None or bool(_staged(buffers) or switched)
+        ranks = unit_ports(self, program, buffers, reduction, options, needs_units, direct)
         if then is not None and not callable(then):
             then = as_kernel(then)
         ends = [self._end(ports[LOCAL], then) for ports in ranks]
-        results = self._execute([*(port for ports in ranks for port in ports.values()), *ends])
+        paired = pair_ports(ranks, switched, ends)
+        results = self._execute([*(port for ports in ranks for port in ports.values()), *ends], paired)
         data = []
         for end, moves in zip(ends, program, strict=True):
             array = results[end].data

@@ -101,14 +101,7 @@ class LockstepRun:
         connections, link, group = self._connections, self._link, self._group
         self._order, self._has_loop = _writers_first(units), _has_loop(units)
         ranks = range(min(stage.rank for stage in units), max(stage.rank for stage in units) + 1)
-        named = dict(
-            zip(
-                connections,
-                group.neighbour_packets([e.transport for e in connections.values()]),
-                strict=True,
-            )
-        )
-        self._post(lambda rank: named[rank] + _place(rank, west=rank - 1 in ranks, east=rank + 1 in ranks))
+        self._name_neighbours(ranks)
         runs: dict[StagePlan, StageRun] = {}
         for stage, unit in units.items():
             if not (connection := connections.get(stage.rank)):
@@ -134,28 +127,36 @@ class LockstepRun:
             for port, words in reader.direct if isinstance(reader, CollectivePort) else ():
                 runs[reader].send_direct(words, places[port.rank, units[port]])
 
+    def _name_neighbours(self, ranks: range) -> None:
+        packets = self._group.neighbour_packets([e.transport for e in self._connections.values()])
+        named = dict(zip(self._connections, packets, strict=True))
+        self._post(lambda r: named[r] + place_packet(r, west=r - 1 in ranks, east=r + 1 in ranks))
+
     def _close(self) -> None:
         for run in self._runs:
             if not run.is_over:
                 run.fail(RunError("the run was abandoned"))
-        self._post(lambda _: _place(0, west=False, east=False))
+        self._post(lambda _: place_packet(0, west=False, east=False))
         self._read_places()
 
     def _await_links(self) -> None:
-        connections = self._connections
+        connections = self._connections.items()
         for _ in range(_MAX_LINK_POLLS):
             self._read_places()
             self._check()
-            linked = self._group.pool(
-                (e.name, PLACE.get(self._driver(e).place_word or 0, "linked")) for e in connections.values()
-            )
-            broken = [(w, e) for (w, west), (e, east) in pairwise(linked) if not (west >> 1 and east & 1)]
+            own = ((r, e.name, PLACE.get(self._driver(e).place_word or 0, "linked")) for r, e in connections)
+            ranks, names, linked = zip(*self._group.pool(own), strict=True)
+            pairs = ((ranks.index(west), ranks.index(east)) for west, east in self._open_links(ranks))
+            broken = [(names[w], names[e]) for w, e in pairs if not (linked[w] >> 1 and linked[e] & 1)]
             if not broken:
                 return
         cure = "Check the wires between them, their common ground, and the order of the addresses"
-        if any(isinstance(connection.transport, NetworkedBoard) for connection in connections.values()):
+        if any(isinstance(connection.transport, NetworkedBoard) for _, connection in connections):
             cure = "They must be on one switch, with no router between them, and have different MAC addresses"
         raise BoardError(f"board {broken[0][0]} does not hear board {broken[0][1]} to its east. {cure}")
+
+    def _open_links(self, ranks: Sequence[int]) -> Iterable[tuple[int, int]]:
+        return pairwise(ranks)
 
     def _wait(self) -> list[Ending]:
         """Reads all counters together: when the run looks done, after a silence, and now and then."""
@@ -380,5 +381,6 @@ def _order(register: IdentityRegisterMap, value: int) -> bytes:
     return packet.write(ROUTE.pack(unit=IDENTITY_UNIT), register, [value])
 
 
-def _place(board: int, *, west: bool, east: bool) -> bytes:
+def place_packet(board: int, *, west: bool, east: bool) -> bytes:
+    """Gives a board its number in the chain, and opens or closes each edge."""
     return _order(IdentityRegisterMap.PLACE, PLACE.pack(board=board, west=west, east=east))

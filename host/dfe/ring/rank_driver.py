@@ -1,6 +1,6 @@
 """One board of a ring whose other boards are driven by other processes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,12 +12,15 @@ from dfe.errors import InputError
 from dfe.image import Image
 from dfe.image.image import Collective
 from dfe.protocol.collective import COLLECTIVE_UNIT
+from dfe.ring.block_schedule import Piece
 from dfe.ring.buffers import WORD, CollectiveBuffer
 from dfe.ring.collective_unit import collective_cycles, unit_ports
-from dfe.ring.lockstep import LockstepRun
+from dfe.ring.paired_ports import pair_ports
+from dfe.ring.pairings import EthernetSwitch
 from dfe.ring.process_group import ProcessGroup
 from dfe.ring.stage import StageOutput, StagePlan
 from dfe.ring.step_tables import LOCAL, Program, Reduction
+from dfe.ring.switched_run import lockstep_run
 from dfe.runtime.connection import BoardConnection
 from dfe.runtime.options import TimingOptions
 from dfe.runtime.request import RunRequest
@@ -43,6 +46,7 @@ class RankDriver:
     ) -> None:
         transport.target.check_edges()
         self._rank, self._group = rank, process_group
+        self.switch = EthernetSwitch.of([transport.target])
         self._connection = BoardConnection(str(rank), transport)
         self._image = Image(transport.target, (), edges=True, collective=collective)
 
@@ -73,17 +77,22 @@ class RankDriver:
         reduction: Reduction | None,
         options: TimingOptions,
         staged_ranks: Collection[int] = (),
+        switched: Sequence[Piece] = (),
     ) -> RankOutcome:
         """Runs a program, as every rank does, on its own words or on those of a stage of its own.
 
-        `staged_ranks` are all that have such a stage.
+        `staged_ranks` are all that have such a stage. `switched` are the program's pieces, if they are to go
+        straight through an Ethernet switch.
         """
         own = given.stage if isinstance(given, StageOutput) else None
         self.load(own.request if own else None)
         buffers = [
             CollectiveBuffer(given if rank == self._rank else None, WORD) for rank in range(len(program))
         ]
-        ranks = unit_ports(self, program, buffers, reduction, options, has_kernels=bool(staged_ranks))
+        ranks = unit_ports(
+            self, program, buffers, reduction, options, needs_units=bool(staged_ranks or switched)
+        )
+        paired = pair_ports(ranks, switched)
         units: dict[StagePlan, int] = {}
         for rank, ports in enumerate(ranks):
             if rank in staged_ranks and rank != self._rank:
@@ -92,7 +101,9 @@ class RankDriver:
             units |= {link.stage: 0 for link in ports[LOCAL].links.values()}
             units |= {port: COLLECTIVE_UNIT + side for side, port in ports.items()}
         with OutputFileClaim(own.request.files if own else ()):
-            results = LockstepRun({self._rank: self._connection}, NeighbourLink(), self._group).run(units)
+            results = lockstep_run({self._rank: self._connection}, NeighbourLink(), self._group, paired).run(
+                units
+            )
         cycles = max(self._group.pool([collective_cycles(results)]))
         words = np.frombuffer(results[ranks[self._rank][LOCAL]].data, WORD)
         return RankOutcome(words, cycles, results[own] if own else None)

@@ -16,6 +16,8 @@ from dfe.ring.chain import BoardChain, ChainMember
 from dfe.ring.collective_unit import CollectivePort
 from dfe.ring.collectives import CollectiveMethods
 from dfe.ring.cycle_model import predict
+from dfe.ring.paired_ports import PairedPorts
+from dfe.ring.pairings import EthernetSwitch
 from dfe.ring.pipeline import Item, pipeline
 from dfe.ring.result import RingResult
 from dfe.ring.stage import Feedback, Stage, StagePlan, make_stage, plan_of
@@ -67,7 +69,8 @@ class Ring(CollectiveMethods):
         else:
             self._chain = _open_chain(boards, size, target, collective, link_bits, link_latency)
             self._on_close, self._parent = self._chain.close, None
-        super().__init__(len(self._chain.members), self._chain.collective, self._chain.link)
+        switch = EthernetSwitch.of(member.connection.transport.target for member in self._chain.members)
+        super().__init__(len(self._chain.members), self._chain.collective, self._chain.link, switch)
 
     @documented(RunOptions)
     def stage(
@@ -144,9 +147,11 @@ class Ring(CollectiveMethods):
         if self._parent:
             self._parent._check_open()
 
-    def _execute(self, stages: Sequence[StagePlan]) -> dict[StagePlan, Result]:
+    def _execute(
+        self, stages: Sequence[StagePlan], paired: PairedPorts | None = None
+    ) -> dict[StagePlan, Result]:
         self._owner.check()
-        results = self._chain.execute(stages, self._check_open)
+        results = self._chain.execute(stages, self._check_open, paired)
         for stage, result in results.items():
             if not isinstance(stage, CollectivePort):
                 result._warned()

@@ -58,10 +58,15 @@ def _cabled_here(transports: Sequence[Transport], link: NeighbourLink) -> Iterat
         switch.clear()
 
 
+def new_session() -> int:
+    """A session number for an opening of edges, which no datagram still on its way has."""
+    return next(_SESSIONS) & 0xFFFF
+
+
 def neighbour_packets(transports: Sequence[Transport]) -> list[bytes]:
     """For each board, the packet that names its neighbours, if it can have any."""
     addresses = [t.net_address if isinstance(t, NetworkedBoard) else None for t in transports]
-    session = next(_SESSIONS) & 0xFFFF
+    session = new_session()
     return [
         neighbour_packet(west, east, session) if own else b""
         for west, own, east in zip([None, *addresses], addresses, [*addresses[1:], None], strict=False)

@@ -11,8 +11,9 @@ from dfe.data.bits import Array
 from dfe.errors import InputError
 from dfe.ring import step_tables
 from dfe.ring.block_exchange import BlockExchange, from_root, to_root
-from dfe.ring.block_schedule import RankOrder
+from dfe.ring.block_schedule import Piece, RankOrder
 from dfe.ring.buffers import check_size
+from dfe.ring.pairings import EthernetSwitch
 from dfe.ring.step_tables import EAST, WEST, PortMove, Program
 from dfe.transport import NeighbourLink
 
@@ -36,6 +37,8 @@ class Plan(NamedTuple):
     """Those of the blocks that come to each rank."""
     exchange: BlockExchange | None
     """The order in which blocks travel, if hosts choose it."""
+    switched: list[Piece]
+    """Its pieces, by places in the whole chain, if they go straight through an Ethernet switch."""
 
     def in_chain_order(self, rank: int, words: Array) -> Array:
         """What a rank sends, as its board takes it."""
@@ -60,7 +63,9 @@ def check_alike(calls: Sequence[CollectiveCall]) -> None:
         raise InputError(f"the ranks' calls differ: {listed}. Make the same call on all")
 
 
-def plan_for(calls: Sequence[CollectiveCall], chain_size: int, agree: Agree) -> Plan:
+def plan_for(
+    calls: Sequence[CollectiveCall], chain_size: int, agree: Agree, switch: EthernetSwitch | None = None
+) -> Plan:
     """The plan for calls that are alike. Raises `InputError` if their buffers disagree."""
     first, members = calls[0], calls[0].group.members
     order = sorted(range(len(calls)), key=members.__getitem__)
@@ -84,7 +89,8 @@ def plan_for(calls: Sequence[CollectiveCall], chain_size: int, agree: Agree) -> 
     is_plain_allgather = first.pattern == "Allgather" and not staged and words == [words[0]] * len(words)
     if first.pattern in ("Scatter", "Gather", "Alltoall") or is_plain_allgather:
         # The search for an order compares floats, so hosts that each made it could differ.
-        exchange = agree(lambda: _exchange(first.pattern, root, words, staged))
+        routed = switch.rerouted if switch else lambda chained: chained
+        exchange = agree(lambda: routed(_exchange(first.pattern, root, words, staged)))
     places = list(range(len(order)))
     targets = [root] if first.pattern == "Reduce" else range(len(order))
     meeting = step_tables.meeting_rank(len(order), targets, first.reduction)
@@ -92,7 +98,9 @@ def plan_for(calls: Sequence[CollectiveCall], chain_size: int, agree: Agree) -> 
         places = step_tables.farthest_first(len(order), meeting)
     program = exchange.program if exchange else _program(first.pattern, root, words, meeting, places)
     whole, leaving = _embedded(program, sorted(members), chain_size), [order[place] for place in places]
-    return Plan(whole, order, leaving, departures, arrivals, exchange)
+    boards = sorted(members)
+    switched = [Piece(boards[s], boards[d], n) for s, d, n, _ in exchange.switched] if exchange else []
+    return Plan(whole, order, leaving, departures, arrivals, exchange, switched)
 
 
 def _departures(calls: Sequence[CollectiveCall]) -> list[list[int]]:

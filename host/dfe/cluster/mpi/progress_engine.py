@@ -27,6 +27,7 @@ from dfe.data.bits import Array
 from dfe.errors import Error, InputError, RunError
 from dfe.protocol.collective import ReduceNumber, ReduceOperator
 from dfe.ring import step_tables
+from dfe.ring.block_schedule import Piece
 from dfe.ring.rank_driver import RankDriver, RankOutcome
 from dfe.ring.stage import StageOutput
 from dfe.ring.step_tables import Program
@@ -200,10 +201,10 @@ class ProgressEngine:
     def _transfer(self, pending: PendingCall, calls: Sequence[CollectiveCall]) -> None:
         """Every board takes part."""
         place, members = self._control.rank, calls[0].group.members
-        plan = plan_for(calls, self._control.size, self._control.agree)
+        plan = plan_for(calls, self._control.size, self._control.agree, self._rank_driver.switch)
         staged = [member for member, call in zip(members, calls, strict=True) if call.is_staged]
         if place not in members:
-            self._run(plan.program, no_words(), None, staged)
+            self._run(plan.program, no_words(), None, staged, plan.switched)
             return
         rank, sent = members.index(place), pending.sent
         words, pending.cycles, pending.result = self._run(
@@ -211,6 +212,7 @@ class ProgressEngine:
             sent if isinstance(sent, StageOutput) else plan.in_chain_order(rank, sent),
             calls[0].reduction,
             staged,
+            plan.switched,
         )
         words = plan.in_rank_order(rank, words, None if isinstance(sent, StageOutput) else sent)
         if pending.store:
@@ -249,6 +251,7 @@ class ProgressEngine:
         sent: Array | StageOutput,
         reduction: tuple[ReduceOperator, ReduceNumber] | None,
         staged_ranks: Sequence[int] = (),
+        switched: Sequence[Piece] = (),
     ) -> RankOutcome:
         with self._control.together():
-            return self._rank_driver.run(program, sent, reduction, self._options, staged_ranks)
+            return self._rank_driver.run(program, sent, reduction, self._options, staged_ranks, switched)
