@@ -231,7 +231,7 @@ def test_nothing_grows_with_the_jobs_kernels_and_users_that_have_been(monkeypatc
     ]:
         monkeypatch.setattr(module, name, 4)
     monkeypatch.setattr("dfe.manager.core.clock._STALE_EVENTS", 0)
-    monkeypatch.setattr("dfe.schedule.policies.goal.HISTORY_JOBS", 4)
+    monkeypatch.setattr("dfe.schedule.planning.admission.HISTORY_JOBS", 4)
     pool, sizes = Pool(2, "goal", is_long_running=True, clock="wall"), []
     for n in range(300):
         own = {"user": f"u{n}", "needs": Resources(luts=n)}
