@@ -7,7 +7,14 @@ from tests.bench import mpi_cost
 from tests.bench.delivery import delivered
 from tests.bench.figure import Figure
 from tests.bench.plain import IDEAL, Network
-from tests.support.collective_timing import NAMES, busiest_link_words, errors, in_order
+from tests.support.collective_timing import (
+    NAMES,
+    busiest_link_words,
+    errors,
+    in_order,
+    rank_order_bound_words,
+    stream_bound_words,
+)
 
 LONG, SHORT = 65536, 256
 
@@ -30,6 +37,9 @@ def measure():
         yield from against_the_bound(size, rng)
     for bits, latency in ((32, 64), (32, 500), (8, 64)):
         yield against_the_model(bits, latency, rng)
+    for size in (2, 16):
+        for name in NAMES:
+            yield from against_plain_cards(name, rng.integers(0, 1000, (size, SHORT), np.int32), cost)
 
 
 def against_the_model(bits, latency, rng):
@@ -81,3 +91,6 @@ def against_the_bound(size, rng):
                 assert all(map(np.array_equal, result.data, expected))
                 ratio = result.cycles / busiest_link_words(counts)
                 yield Figure(f"{name} on {size}, {ends}: times the bound", ratio, most=1.15)
+            for ends, least in (("any", stream_bound_words), ("rank", rank_order_bound_words)):
+                ratio = least(counts) / busiest_link_words(counts)
+                yield Figure(f"{name} on {size}, kernels in {ends} order: the least possible", ratio)

@@ -32,6 +32,30 @@ def busiest_link_words(counts):
     return max(way[:cut, cut:].sum() for way in (counts, counts.T) for cut in range(1, len(counts)))
 
 
+def stream_bound_words(counts):
+    """The most that a link or a kernel's stream carries. A stream also has its rank's own block."""
+    return max(busiest_link_words(counts), counts.sum(axis=0).max(), counts.sum(axis=1).max())
+
+
+def rank_order_bound_words(counts):
+    """The least time of an `alltoallv` between streams in rank order, with any amount of memory between.
+
+    A block cannot start before its source has given those ahead of it, and its destination has yet to take
+    those behind it. So blocks that share a link or a stream need their least head, their sum and least tail.
+    """
+    heads, tails = counts.cumsum(axis=1) - counts, counts.sum(axis=0) - counts.cumsum(axis=0)
+    ranks = range(len(counts))
+    shared = [np.s_[:cut, cut:] for cut in ranks] + [np.s_[cut:, :cut] for cut in ranks]
+    shared += [np.s_[rank] for rank in ranks] + [np.s_[:, rank] for rank in ranks]
+    return max(
+        head + words + tail
+        for blocks in shared
+        for head in np.unique(heads[blocks])
+        for tail in np.unique(tails[blocks])
+        if (words := counts[blocks][(heads[blocks] >= head) & (tails[blocks] >= tail)].sum())
+    )
+
+
 def in_order(blocks, order):
     """What each rank sends and what it gets, when `blocks[source][dest]` travel in this order."""
     sent, received = ([[] for _ in blocks] for _ in range(2))

@@ -11,7 +11,7 @@ from dfe.ring.block_exchange import BlockExchange
 from dfe.ring.block_schedule import RankOrder
 from dfe.transport import NeighbourLink
 from tests.support.collective_oracle import assert_same
-from tests.support.collective_timing import busiest_link_words, errors, in_order
+from tests.support.collective_timing import busiest_link_words, errors, in_order, rank_order_bound_words
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +30,16 @@ def test_long_blocks_are_scheduled_near_the_bound_of_the_busiest_link(size, rng)
     for words in (np.full((size, size), 8192), rng.integers(0, 16384, (size, size))):
         pieces = BlockExchange.planned(words.tolist(), RankOrder(), link).pieces
         assert 1 <= block_schedule.cycles(size, pieces, link) / busiest_link_words(words) <= 1.15
+
+
+@pytest.mark.parametrize("size", range(3, 17))
+def test_rank_order_is_scheduled_as_well_as_it_can_be_without_memory(size):
+    """No two eastward blocks can then overlap. With memory, the middle link would still wait at both ends."""
+    words, ranks, link = np.full((size, size), 65536), frozenset(range(size)), NeighbourLink()
+    pieces = BlockExchange.planned(words.tolist(), RankOrder(ranks, ranks), link).pieces
+    blocks = block_schedule.cycles(size, pieces, link) / 65536
+    assert blocks == pytest.approx(size * (size - 1) // 2 + 2, rel=0.01)
+    assert rank_order_bound_words(words) == 65536 * (size**2 // 4 + size)
 
 
 @pytest.mark.parametrize("size", [3, 4, 7])

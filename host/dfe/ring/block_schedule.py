@@ -7,7 +7,7 @@ import heapq
 import math
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -78,8 +78,11 @@ def schedule(
         starts = [order]
         if fixed == RankOrder():
             starts.append(min(_sweeps(size, blocks), key=lambda sweep: cycles(size, sweep, link)))
-        found = (_improved(size, start, fixed, link) for start in starts)
+        found = (_improved(start, fixed, partial(_arrivals, size, link=link)) for start in starts)
         order = min(found, key=lambda trial: cycles(size, trial, link))
+    elif words > CLOSE_ENOUGH * bound:
+        ends = partial(_unbuffered_ends, size)
+        order = min(order, _improved(order, fixed, ends), key=lambda trial: max(ends(trial)))
     return tuple(order)
 
 
@@ -87,7 +90,11 @@ def schedule(
 def repeating(size: int, pieces: tuple[Piece, ...], link: NeighbourLink) -> tuple[Piece, ...]:
     """The pieces in an order to go through again and again, in which none waits long for the last turn's."""
     order = list(schedule(size, pieces, RankOrder(), link, may_cut=False))
-    return tuple(_improved(size, order, RankOrder(), link, TIMED_TURNS)) if order else ()
+    return (
+        tuple(_improved(order, RankOrder(), partial(_arrivals, size, link=link), TIMED_TURNS))
+        if order
+        else ()
+    )
 
 
 def cycles(size: int, order: Sequence[Piece], link: NeighbourLink) -> int:
@@ -218,14 +225,25 @@ def _arrivals(size: int, order: Sequence[Piece], link: NeighbourLink) -> list[fl
     return outputs[0]
 
 
+def _unbuffered_ends(size: int, order: Sequence[Piece]) -> list[float]:
+    """When each rank has its last word, in words, if each piece in turn holds all of its path."""
+    free = [0.0] * 4 * size
+    for piece in order:
+        path = _resources(size, piece)
+        end = max(map(free.__getitem__, path)) + piece.words
+        for resource in path:
+            free[resource] = end
+    return free[size : 2 * size]
+
+
 def _improved(
-    size: int, order: list[Piece], fixed: RankOrder, link: NeighbourLink, turns: int = 1
+    order: list[Piece], fixed: RankOrder, ends: Callable[[list[Piece]], list[float]], turns: int = 1
 ) -> list[Piece]:
     """Hill climbing: moves one piece at a time. It is seeded, so every process finds the same order."""
     chance = random.Random(0)
 
     def cost(trial: list[Piece]) -> float:
-        return sum(arrival**8 for arrival in _arrivals(size, trial * turns, link))
+        return sum(end**8 for end in ends(trial * turns))
 
     def keeps_places(moved: Piece, passed: Sequence[Piece]) -> bool:
         queues = set(_queues(moved, fixed))
