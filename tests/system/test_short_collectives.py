@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.ring import step_tables
+from dfe.ring import reply_timer, step_tables
 from dfe.ring.direct_blocks import MAX_DIRECT_WORDS, DirectBlock, direct_blocks
 from tests.bench.delivery import delivered
 from tests.bench.plain import Network
@@ -77,3 +77,14 @@ def test_a_message_is_the_same_with_and_without_the_units(ring, words):
     for options in ({}, {"stall": 0.1}, {"then": "loopback"}):
         ring.send(x, 3, 0)
         assert_same(ring.recv(3, 0, **options).data, [x, x[:0], x[:0], x[:0]])
+
+
+@pytest.mark.parametrize("lacking", [0, 2])
+def test_a_reduction_that_lacks_a_term_holds_up_no_link(ring, monkeypatch, lacking):
+    """A packet that waited for the missing words would keep the root from answering its host."""
+    monkeypatch.setattr(reply_timer, "MAX_WAIT_S", 0.001)
+    x = np.arange(600, dtype=np.int32)
+    buffers = [ring.stage(r, "loopback", x[:300], count=600) if r == lacking else x for r in range(4)]
+    with pytest.raises(dfe.RunError, match=f"board {lacking}, slot 0"):
+        ring.reduce(buffers, root=2)
+    assert_same(ring.reduce([x] * 4, root=2).data[2], 4 * x)
