@@ -89,6 +89,8 @@ class BoardAllocation:
         had = len(self.given.get(job.id, _NONE))
         if not 0 < count - had <= len(self.open):
             return False
+        if self._loans and self.free.is_uniform and not job.neighbours and not self.may_gain(job):
+            return False
         if job.neighbours:
             window = self._window(job) if count == job.neighbours else _NONE
             self.settle(job, window, reason)
@@ -104,7 +106,7 @@ class BoardAllocation:
 
     def may_gain(self, job: JobView) -> bool:
         """False if it has all of its own boards, and the open ones are lent too briefly for a chunk of it."""
-        if not self.booked_from_s or self._open_loans().may_serve(job, math.inf):
+        if not self.booked_from_s or (self._loans or self._open_loans()).may_serve(job, math.inf):
             return True
         return self.given.get(job.id) != self.held.get(job.id)
 
@@ -218,12 +220,14 @@ class BoardAllocation:
 
     def _swap(self, taker: JobView, board: BoardView) -> bool:
         """Opens a board that is given, if its taker can have another."""
-        reason = self._reasons[board.id]
+        reason, loans = self._reasons[board.id], self._open_loans()
         self._release(taker, board)
         del self.open[board.id]
+        self._loans = loans
         other = self._another(taker, _ANY_S)
         self.open[board.id] = board
         self._claim(taker, other or board, reason)
+        self._loans = None if other else loans
         return other is not None
 
     def _another(self, job: JobView, within_s: float) -> BoardView | None:

@@ -47,6 +47,8 @@ class LanePlanner:
         # A trace's rates are exact and its boards never fail, so lanes that were enough stay enough.
         for job in [job for job in jobs.values() if not job.rates and job.id in plans]:
             plan = plans[job.id]
+            if len(plan) == 1 and self._is_on_course(job, plan[0]):
+                continue
             lanes = plan if job.chunks_left or job.neighbours else ()
             if (needed := self._lanes_needed(job, lanes, True)) is None:
                 short[job.id] = self._lanes_needed(job, lanes, False) is not None
@@ -231,6 +233,18 @@ class LanePlanner:
             return False
         self._allocation.wake_at(last_start_s := job.due_s - speed.time_s(1))
         return last_start_s <= self._now_s
+
+    def _is_on_course(self, job: JobView, lane: BoardLane) -> bool:
+        """A quick check for the usual plan: a deadline's one lane, in which the job is at work."""
+        board, now_s = self._boards[lane.board], self._now_s
+        if board.running != job.id or board.hub or job.neighbours or not job.goal or job.goal.throughput:
+            return False
+        if not (speed := job.speeds.get(board.target)) or not job.chunks_left or now_s > job.due_s:
+            return False
+        if lane.granted_s > now_s or self._bookings.firsts[board.id] is not lane:
+            return False
+        ready_s = board.began_s + speed.chunk_s + speed.doubt_s
+        return (ready_s if ready_s > now_s else now_s) + speed.time_s(job.chunks_left) <= lane.end_s
 
     def _lanes_needed(self, job: JobView, lanes: Sequence[BoardLane], margins: bool) -> int | None:
         """How many of its first lanes to keep, or `None` if even all of them are not enough."""

@@ -137,7 +137,7 @@ def growth(
     if not allocation.open:
         return
     steps: list[tuple[float, int, bool, int, int, FinishTimeModel]] = []
-    paces = [allocation.pace(job) for job in jobs if job.rates or _can_grow(allocation, job)]
+    paces = [allocation.pace(j) for j in jobs if j.rates or (j.id in given and _can_grow(allocation, j))]
     # Late jobs tie until they have a board, so only the oldest of those without one need be on offer.
     queue = enumerate((pace for pace in map(allocation.pace, late) if pace.counts), len(paces))
 
