@@ -220,11 +220,11 @@ class BoardAllocation:
 
     def _swap(self, taker: JobView, board: BoardView) -> bool:
         """Opens a board that is given, if its taker can have another."""
-        reason, loans = self._reasons[board.id], self._open_loans()
+        reason, loans = self._reasons[board.id], self._loans
         self._release(taker, board)
         del self.open[board.id]
         self._loans = loans
-        other = self._another(taker, _ANY_S)
+        other, loans = self._another(taker, _ANY_S), self._loans
         self.open[board.id] = board
         self._claim(taker, other or board, reason)
         self._loans = None if other else loans
