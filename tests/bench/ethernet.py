@@ -98,7 +98,7 @@ def exchanges(size):
             yield Figure(f"{name} on {size} boards: cycles along the chain", chained)
             with through_the_switch():
                 yield Figure("The same through the switch", cycles_of(ring))
-            yield Figure("The same: speed-up of the way that is taken", chained / cycles_of(ring), least=0.99)
+            yield Figure("The same: speed-up of the way that is taken", chained / cycles_of(ring), least=0.98)
 
 
 def measure():

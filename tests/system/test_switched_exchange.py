@@ -81,10 +81,10 @@ def transposed(x):
 
 
 def test_long_blocks_take_one_hop_and_less_time_than_along_the_chain(ring, rng):
-    x = rng.integers(0, 1 << 32, (SIZE, SIZE * 4096), np.uint32)
+    x = rng.integers(0, 1 << 32, (SIZE, SIZE * 5000), np.uint32)
     result = ring.alltoall(x)
     assert np.array_equal(result.data, transposed(x))
-    assert np.allclose(carried(ring), 4096 * (1 - np.eye(SIZE)), rtol=0.1)
+    assert np.allclose(carried(ring), 5000 * (1 - np.eye(SIZE)), rtol=0.1)
     with along_the_chain():
         assert result.cycles < 0.9 * ring.alltoall(x).cycles
 
@@ -93,6 +93,21 @@ def test_short_blocks_and_a_scatter_stay_on_the_chain(ring, rng):
     x = rng.integers(0, 1 << 32, (SIZE, SIZE * 256), np.uint32)
     assert np.array_equal(ring.alltoall(x).data, transposed(x))
     assert np.array_equal(ring.scatter(x.ravel()).data, x)
+    assert not np.triu(carried(ring) + carried(ring).T, 2).any()
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        [[0, 264, 0, 2627], [1, 0, 2969, 2805], [2747, 725, 0, 0], [0] * 4],
+        [[0, 2007, 0, 0], [0] * 4, [0] * 4, [0, 2229, 0, 0]],
+    ],
+    ids=["close", "one destination"],
+)
+def test_uneven_blocks_that_the_switch_would_delay_stay_on_the_chain(ring, rng, counts):
+    result = ring.alltoallv([np.concatenate(row) for row in blocks_of(counts, rng)], counts)
+    assert [len(got) for got in result.data] == np.sum(counts, axis=0).tolist()
+    assert carried(ring).any()
     assert not np.triu(carried(ring) + carried(ring).T, 2).any()
 
 

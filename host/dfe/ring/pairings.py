@@ -21,8 +21,9 @@ HOST_PAUSE_WINDOWS = 1
 """What a change of peer costs, in windows of words. A host fills the FIFOs meanwhile, which hides most."""
 KERNEL_PAUSE_WINDOWS = 1.5
 """The same with kernels, which may be faster than a host, and whose ports the host must poll."""
-MARGIN = 1.05
-"""By how much the model must favour the switch, if any link changes its peer."""
+MARGIN = 1.15
+"""How far the model must favour the switch. It overrates the time of uneven blocks along the chain,
+since a link between boards is somewhat faster than a host."""
 
 Edge = tuple[int, CollectiveSide]
 """A rank, and one of its two links."""
@@ -56,12 +57,14 @@ class EthernetSwitch:
         return cls(max(Image(target, (), edges=True, collective="int").window_words for target in kinds))
 
     def rerouted(self, exchange: BlockExchange) -> BlockExchange:
-        """The exchange in rounds through the switch, if that is faster. Otherwise it stays as it is."""
+        """The exchange through the switch if that is faster: in rounds, unless no link needs two peers."""
         size, fixed = len(exchange.words), exchange.fixed
-        rounds = in_rounds(size, exchange.pieces, fixed)
-        if exchange.is_shared or not self.is_faster(size, rounds, exchange.pieces, fixed != RankOrder()):
+        direct = (
+            in_rounds(size, exchange.pieces, fixed) if _changes_peers(exchange.pieces) else exchange.pieces
+        )
+        if exchange.is_shared or not self.is_faster(size, direct, exchange.pieces, fixed != RankOrder()):
             return exchange
-        return replace(exchange, pieces=rounds, switched=rounds)
+        return replace(exchange, pieces=direct, switched=direct)
 
     def reordered(self, words: BlockWords, order: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """An order of whole blocks between kernels: in rounds if that is faster, or else the chain's."""
@@ -77,13 +80,15 @@ class EthernetSwitch:
         """Whether `direct` through the switch ends before `chained` along the chain."""
         if all(abs(piece.dest - piece.source) < 2 for piece in direct):
             return False
+        # A block that waits for its destination gains from the FIFOs of the boards along the chain.
+        has_one_source = len({piece[:2] for piece in direct}) == len({piece.dest for piece in direct})
+        if has_one_source and direct == chained and not _changes_peers(direct):
+            return True
         pause_words = self.window_words * (KERNEL_PAUSE_WINDOWS if has_kernels else HOST_PAUSE_WINDOWS)
-        edges = [edge for pairing in set(pairings_of(direct)) if pairing for edge in pairing.edges]
-        margin = MARGIN if len(set(edges)) < len(edges) else 1
         # A hop takes about as many words' time on Ethernet as on the default link.
         link = NeighbourLink()
         words = _direct_words(size, direct, pause_words) + link.latency_cycles
-        return margin * words < block_schedule.cycles(size, chained, link)
+        return MARGIN * words < block_schedule.cycles(size, chained, link)
 
 
 def in_rounds(size: int, pieces: Iterable[Piece], fixed: RankOrder) -> tuple[Piece, ...]:
@@ -123,6 +128,11 @@ def pairings_of(pieces: Iterable[Piece]) -> list[Pairing | None]:
         if found[-1] is new:
             latest |= dict.fromkeys(new.edges, new)
     return found
+
+
+def _changes_peers(pieces: Iterable[Piece]) -> bool:
+    edges = [edge for pairing in set(pairings_of(pieces)) if pairing for edge in pairing.edges]
+    return len(set(edges)) < len(edges)
 
 
 def _direct_words(size: int, pieces: Sequence[Piece], pause_words: float) -> float:
