@@ -187,14 +187,14 @@ def test_a_board_that_stops_answering_is_taken_out_and_comes_back_by_itself(tmp_
 def test_an_older_schema_is_migrated_whole_or_not_at_all_and_a_newer_one_is_refused(tmp_path, monkeypatch):
     first = database.MIGRATIONS
     with closing(database.StateDatabase(tmp_path)) as old, old.writing() as sql:
-        sql.execute("INSERT INTO users VALUES ('dsp', 0, 2)")
+        sql.execute("INSERT INTO users (name, is_admin, quota) VALUES ('dsp', 0, 2)")
     step = "ALTER TABLE users ADD COLUMN mail TEXT DEFAULT 'none'"
     monkeypatch.setattr(database, "MIGRATIONS", (*first, f"{step}; nonsense"))
     with pytest.raises(dfe.InputError, match="syntax error"):
         database.StateDatabase(tmp_path)
     monkeypatch.setattr(database, "MIGRATIONS", (*first, step))
     with closing(database.StateDatabase(tmp_path)) as new:
-        assert new.rows("SELECT * FROM users") == [("dsp", 0, 2, "none")]
+        assert new.rows("SELECT name, is_admin, quota, mail FROM users") == [("dsp", 0, 2, "none")]
     monkeypatch.setattr(database, "MIGRATIONS", first)
     with pytest.raises(dfe.InputError, match="Upgrade OpenDFE"):
         database.StateDatabase(tmp_path)
@@ -230,8 +230,10 @@ def open_files(served):
 def test_forgetting_the_job_whose_output_has_filled_the_disk_makes_room(tmp_path):
     (source := tmp_path / "ones.v").write_text(ONES)
     with on_small_disk(tmp_path) as (served, ballast):
-        job = served.connect().submit(source, count=100_000_000, chunk=100_000, scalars={"n": [0, 1] * 500})
-        until(lambda: job.progress > 0.01)
+        job = served.connect().submit(
+            source, count=15_000_000, chunk=100_000, scalars={"n": [0, 1] * 75}, stall=0.8
+        )
+        until(lambda: job.progress > 0.07)
         with pytest.raises(OSError, match="No space"):
             ballast.write_bytes(bytes(128 << 20))
         # The database's log takes the last of the room.

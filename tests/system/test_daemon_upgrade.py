@@ -31,7 +31,12 @@ def test_a_folder_with_finished_and_queued_jobs_of_an_uploaded_kernel_opens_whol
             ("graph", "queued", 0),
         ]
         assert served.states() == ["drained"]
+        users = {user["name"]: user for user in served.json("GET", "/v1/users")}
+        assert users["dsp"]["disk_bytes"] > sum(path.stat().st_size for path in served.state.glob("files/*"))
         served.json("DELETE", "/v1/boards/0/drain")
         for offset, job in enumerate(jobs, start=1):
             assert_array_equal(job.result().data, 3 * X + offset, strict=True)
         assert_array_equal(graph.result()["last"].data, 3 * (3 * X + 5), strict=True)
+        for job in (*jobs, graph):
+            job.forget()
+        assert [user["disk_bytes"] for user in served.json("GET", "/v1/users")] == [0] * len(users)

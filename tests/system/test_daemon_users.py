@@ -52,7 +52,7 @@ def test_tokens_are_stored_hashed_and_can_be_revoked(served):
     assert served.token.encode() not in stored
     assert served.state.stat().st_mode & 0o077 == 0
     assert served.command("token", "revoke", "leaver").returncode == 0
-    with pytest.raises(dfe.InputError, match="wrong or revoked"):
+    with pytest.raises(dfe.InputError, match="expired or revoked"):
         client.submit("scale", [1], scalars={"gain": 1})
     assert served.command("token", "add", "x'; DROP TABLE users").returncode == 2
 

@@ -96,7 +96,7 @@ def load_under_lease(daemon, name, image):
         until(lambda: lease.boards)
         daemon.leases.board(user, lease.id, 0).load(image, fresh=False)
     finally:
-        daemon.leases.end(lease)
+        daemon.leases.end(lease, "its holder ended it")
 
 
 def test_a_real_board_that_holds_the_image_is_loaded_only_if_it_is_to_be_fresh(real):
@@ -126,7 +126,8 @@ def test_a_board_that_cannot_be_loaded_serves_one_user_until_an_admin_puts_it_ba
         load_under_lease(daemon, "dsp", real.image)
         with pytest.raises(dfe.BoardError, match=r"another user's data.*dfe drain 0 --undo"):
             load_under_lease(daemon, "vision", real.image)
-        daemon.drain(0, True)
-        daemon.drain(0, False)
+        admin = user_of(daemon, "admin")
+        daemon.drain(0, admin, is_drained=True)
+        daemon.drain(0, admin, is_drained=False)
         load_under_lease(daemon, "vision", real.image)
     assert not real.loads

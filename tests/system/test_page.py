@@ -274,7 +274,7 @@ def test_it_says_that_the_daemon_is_away_and_goes_on_when_that_is_back(page, ser
     try:
         button(page, "Drain board 0").click()
         expect(page.locator("#away")).to_contain_text("does not answer")
-        expect(page.locator("#refusal")).to_contain_text("“Drain board 0” failed")
+        expect(page.locator("#refusal")).to_contain_text("“Drain board 0” may or may not have taken effect")
     finally:
         served.start()
     expect(page.locator("#away")).to_be_hidden()
@@ -292,27 +292,41 @@ def test_a_full_disk_a_missing_sandbox_and_a_failed_board_are_told(page, served)
 def test_goals_are_judged_by_the_daemons_clock(page, served):
     jobs = [
         {"id": 1, "goal": {"deadline_s": 90}, "promised": True, "work_done": 290, "reason": "it is due"},
-        {"id": 2, "goal": {"throughput": 50}, "offer": {"throughput": 12.5}},
+        {
+            "id": 2,
+            "goal": {"throughput": 50},
+            "offer": {"throughput": 12.5},
+            "verdict": "not promised: quota",
+        },
         {"id": 3, "goal": {"deadline_s": 4}},
         {"id": 4, "goal": {"deadline_s": 4}, "state": "failed", "finished": NOW - 8, "met": False},
         {"id": 5, "size": 0, "state": "done", "finished": NOW - 9.75},
+        {"id": 6, "goal": {"deadline_s": 90}, "work_done": 1000},
     ]
     jobs[3]["error"] = {"kind": "RunError", "message": MARKUP}
     staged(page, served, jobs)
     expected = {
-        "verdict": ["promised", "not promised", "late", "missed", ""],
-        "offer": ["", "offer: at 12.5/s", "", "", ""],
-        "work": ["29% done", "0% done", "0% done", "0% done", "100% done"],
-        "time": ["10 s of 1 min 30 s", "10 s of 20 s", "10 s of 4 s", "2 s of 4 s", "250 ms"],
-        "reason": ["it is due", "", "", "", ""],
-        "error": ["", "", "", MARKUP, ""],
+        "verdict": ["promised", "not promised", "late", "missed", "", "not judged"],
+        "refusal": ["", "not promised: quota", "", "", "", ""],
+        "offer": ["", "offer: at 12.5/s", "", "", "", ""],
+        "work": ["29% done", "0% done", "0% done", "0% done", "100% done", "99% done"],
+        "time": [
+            "10 s of 1 min 30 s",
+            "10 s of 20 s",
+            "10 s of 4 s",
+            "2 s of 4 s",
+            "250 ms",
+            "10 s of 1 min 30 s",
+        ],
+        "reason": ["it is due", "", "", "", "", ""],
+        "error": ["", "", "", MARKUP, "", ""],
     }
     assert {name: part(page, name).all_text_contents() for name in expected} == expected
 
 
 def test_the_timeline_is_to_scale_and_jobs_that_share_a_board_share_its_lane(page, served):
     spans = [
-        {"job": 1, "name": "alone", "start": NOW - 30, "end": NOW - 19.999},
+        {"job": 1, "name": "alone", "start": NOW - 30, "end": NOW - 20},
         {"job": 2, "name": "host", "start": NOW - 20},
         {"job": 3, "name": "guest", "start": NOW - 10},
     ]
@@ -325,3 +339,47 @@ def test_the_timeline_is_to_scale_and_jobs_that_share_a_board_share_its_lane(pag
     found = [alone["x"], host["x"], guest["x"], guest["x"] + guest["width"], due]
     assert found == pytest.approx([now + second * n for n in (-30, -20, -10, 0, 2)], abs=1)
     assert [guest["y"] - host["y"], guest["height"]] == pytest.approx([alone["height"] / 2] * 2, abs=1)
+
+
+def test_a_double_click_drains_a_board(page, served):
+    visit(page, served)
+    drain = part(page.locator(".board").last, "drain")
+    drain.click()
+    expect(drain).to_have_text("Put back")
+    drain.dispatch_event("click", {"detail": 2})
+    polls(page, 2)
+    assert served.states()[1] == "drained"
+    served.json("DELETE", "/v1/boards/1/drain")
+
+
+def test_a_place_in_the_address_is_no_token(page, served):
+    visit(page, served)
+    page.goto(f"{served.url}/#jobs")
+    polls(page, 2)
+    page.reload()
+    expect(page.locator(".board")).to_have_count(2)
+
+
+def test_a_waiting_lease_is_listed_with_its_cause_and_an_admin_ends_it(page, served):
+    holder, waiter = served.add_user("holder"), served.add_user("waiter")
+    with served.connect(holder) as client, client.lease(tags="big"):
+        served.json("POST", "/v1/leases", {"tags": ["big"], "ttl": 600}, waiter)
+        visit(page, served)
+        expect(page.locator("#leases li").last).to_contain_text(re.compile("waiter .* 1 is leased to holder"))
+        button(page, "End the lease of waiter").click()
+        expect(page.locator("#leases li")).to_have_text([re.compile("holder has had board 0 .* left")])
+    expect(page.get_by_role("img", name="Not recorded").first).to_be_visible()
+
+
+def test_a_job_that_ends_after_a_hundred_newer_ones_heads_them_and_all_can_be_found(page, served):
+    with contextlib.closing(served.connect(token := served.add_user("many"))) as client:
+        first = waiting(client, name="oldest")
+        later = [waiting(client, name=f"later {number}") for number in range(105)]
+        for job in (*later, first):
+            job.cancel()
+    visit(page, served, token)
+    expect(part(page, "name").first).to_have_text("oldest")
+    button(page, "Older jobs").click()
+    expect(part(page, "name")).to_have_text([f"later {number}" for number in range(5, -1, -1)])
+    page.get_by_label("Search jobs").fill("LATER 77")
+    expect(part(page, "reason")).to_have_text(["cancelled by many"])

@@ -16,8 +16,10 @@ from dfe.errors import Error, InputError, RunWarning
 _MODULES = {
     **{name: name for name in ("run", "kernels", "check", "probe", "batch", "replay", "doctor", "serve")},
     **dict.fromkeys(("build", "flash", "emulate"), "images"),
-    **dict.fromkeys(("submit", "jobs", "wait", "cancel"), "remote"),
-    **dict.fromkeys(("lease", "drain", "token"), "sharing"),
+    **dict.fromkeys(("submit", "wait", "cancel"), "remote"),
+    **dict.fromkeys(("jobs", "job"), "job_lists"),
+    **dict.fromkeys(("lease", "leases", "drain"), "sharing"),
+    **dict.fromkeys(("token", "users", "usage"), "accounts"),
     "boards": "doctor",
 }
 """The module that has each command."""

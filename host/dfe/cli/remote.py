@@ -1,9 +1,8 @@
-"""`dfe submit`, `jobs`, `wait` and `cancel`: jobs on a daemon."""
+"""`dfe submit`, `wait` and `cancel`: jobs on a daemon."""
 
 import contextlib
 import json
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,38 +78,6 @@ def wait(
 
 
 @click.command()
-@click.option(
-    "--limit",
-    metavar="N",
-    type=click.IntRange(1, 10_000),
-    default=20,
-    help="So many unfinished jobs, and as many ended. By default 20.",
-)
-@flags.as_json
-@flags.daemon
-def jobs(client: "Client", limit: int, as_json: bool) -> None:
-    """List your jobs on a daemon. An admin sees everybody's."""
-    found = client._connection.call("GET", f"/jobs?limit={limit}")
-    if as_json:
-        print(json.dumps(found))
-        return
-    rows = [
-        [
-            job["id"],
-            job["user"],
-            job["name"],
-            job["state"],
-            f"{job['work_done'] / job['size'] if job['size'] else job['state'] == 'done':.0%}",
-            time.strftime("%b %d %H:%M:%S", time.localtime(job["arrived"])),
-            _goal(job),
-            job["error"]["message"].partition("\n")[0] if job["error"] else job["reason"],
-        ]
-        for job in found
-    ]
-    report.table(["job", "user", "name", "state", "done", "arrived", "goal", "why"], rows)
-
-
-@click.command()
 @_JOBS
 @click.option("--forget", is_flag=True, help="Also delete their results.")
 @flags.daemon
@@ -136,18 +103,8 @@ def _waiting_for(awaited: Sequence["RemoteJob[Any]"]) -> Iterator[None]:
 
 
 def _warn_if_unpromised(job: "RemoteJob[Any]") -> None:
-    """`promised` is also false while it is too soon to say, and only the history tells the two apart."""
-    refusals = [reason for *_, reason in job._status.history if reason.startswith("not promised")]
-    if refusals and not job._status.promised:
-        print(f"Job {job.id} is accepted, but {refusals[-1]}", file=sys.stderr)
-
-
-def _goal(job: dict[str, Any]) -> str:
-    if not (goal := job["goal"]):
-        return "-"
-    asked = f"{goal['deadline_s']:g} s" if goal["deadline_s"] else f"{goal['throughput']:g}/s"
-    verdicts = {True: "met", False: "missed", None: "promised" if job["promised"] else "not promised"}
-    return f"{asked}, {verdicts[job['met']]}"
+    if job._status.verdict and not job._status.promised:
+        print(f"Job {job.id} is accepted, but {job._status.verdict}", file=sys.stderr)
 
 
 def _show_graph(job: "RemoteJob[Any]", result: "GraphResult", as_json: bool) -> None:

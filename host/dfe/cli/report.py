@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+import time
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -27,6 +28,11 @@ def check_not_source(kernel: "Kernel", output: str | None) -> None:
     """Raises `InputError` if the output would overwrite one of the kernel's files."""
     if output and Path(os.path.realpath(output)) in kernel.spec.sources:
         raise InputError(f"-o {output} would overwrite the kernel's source. Name another file")
+
+
+def date(seconds: float | None) -> str:
+    """A time in seconds since 1970, in the local time zone."""
+    return "-" if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], figures: Container[str] = ()) -> None:

@@ -36,6 +36,9 @@ _LOG = logging.getLogger(__name__)
     "--rate", metavar="N", type=_ABOVE_0, default=2000, help="A user's requests a second. By default 2000."
 )
 @click.option("--cpus", metavar="N", type=int, default=2, help="Cores for the twins of graphs; 2 by default.")
+@click.option(
+    "--max-lease", metavar="HOURS", type=_ABOVE_0, default=8, help="Of a user who is no admin; 8 by default."
+)
 @flags.as_json
 def serve(
     lab: str | None,
@@ -51,6 +54,7 @@ def serve(
     max_upload: float,
     rate: float,
     cpus: int,
+    max_lease: float,
     as_json: bool,
 ) -> None:
     """Share a pool of boards among users. They are four emulated ones, or a lab.toml's. Prints its URL."""
@@ -72,7 +76,7 @@ def serve(
     specs = board_specs(lab or boards)
     folder = (state or platformdirs.user_state_path("opendfe")).resolve()
     sandbox = Sandbox(hidden=(folder, platformdirs.user_config_path("opendfe").resolve()))
-    settings = DaemonSettings(keep * 86_400, round(max_upload * (1 << 20)), rate, cpus)
+    settings = DaemonSettings(keep * 86_400, round(max_upload * (1 << 20)), rate, cpus, max_lease * 3600)
     listener = http_server.ListeningSocket.at(host, port, tls_cert, tls_key, insecure)
     if fault := sandbox.fault():
         _LOG.warning("%s, so only admins may upload kernels, and those run unconfined", fault)

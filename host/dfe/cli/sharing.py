@@ -1,15 +1,15 @@
-"""`dfe lease`, `drain` and `token`: who has a daemon's boards."""
+"""`dfe lease`, `leases` and `drain`: who has a daemon's boards."""
 
 import contextlib
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import click
 
@@ -43,7 +43,7 @@ def lease(
 ) -> int:
     """Run a command with whole boards. Their addresses are in DFE_BOARDS. Exits as the command does."""
     wanted = "a board" if boards == 1 else f"{boards} neighbouring boards"
-    waiting = f"Waiting for {wanted}. `dfe boards` shows who has them"
+    waiting = f"Waiting for {wanted}. `dfe leases` says why"
     notice = threading.Timer(_QUIET_S, lambda: print(waiting, file=sys.stderr))
     notice.start()
     try:
@@ -86,44 +86,41 @@ def drain(client: "Client", numbers: Sequence[int], undo: bool) -> None:
         client._connection.call("DELETE" if undo else "PUT", f"/boards/{number}/drain")
 
 
-@click.group(cls=NoRepeatsGroup)
-def token() -> None:
-    """Let users into a daemon, or shut them out. For admins."""
-
-
-def _user_name(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
-    from dfe.service.wire.messages import USER_NAME
-
-    if not re.fullmatch(USER_NAME, name):
-        raise InputError(
-            f"{name!r} is no user's name. Use up to 64 of A-Z a-z 0-9 _, and after the first also . @ -"
-        )
-    return name
-
-
-@token.command()
-@click.argument("user", callback=_user_name)
-@click.option("--admin/--no-admin", default=None, help="Whether they may drain boards and add tokens.")
-@click.option(
-    "--quota",
-    metavar="BOARDS",
-    type=click.IntRange(0, 256),
-    help="The most for their goals; by default half.",
-)
+@click.group(cls=NoRepeatsGroup, invoke_without_command=True)
 @flags.as_json
-@flags.daemon
-def add(client: "Client", user: str, admin: bool | None, quota: int | None, as_json: bool) -> None:
-    """Print a new token for a user. It cannot be shown again."""
-    made = client._connection.call("POST", "/tokens", {"user": user, "is_admin": admin, "quota": quota})
-    print(json.dumps(made) if as_json else made["token"])
+@flags.server
+@click.pass_context
+def leases(context: click.Context, as_json: bool, server: str | None) -> None:
+    """List the leases that wait or are held. Only an admin sees others'."""
+    from dfe.service import connect
+
+    if context.invoked_subcommand:
+        context.default_map = {"end": {"server": server}}
+        return
+    found = connect(server)._connection.call("GET", "/leases")
+    if as_json:
+        print(json.dumps(found))
+        return
+    rows = [
+        [
+            one["id"],
+            one["user"],
+            " ".join(map(str, one["boards"])) if one["boards"] else f"wants {one['wanted']}",
+            *(report.date(one[key]) for key in ("since", "ends_by")),
+            one["reason"],
+        ]
+        for one in found
+    ]
+    report.table(["lease", "user", "boards", "since", "ends by", "why"], rows)
 
 
-@token.command()
-@click.argument("user", callback=_user_name)
+@leases.command()
+@click.argument("keys", metavar="LEASE...", nargs=-1, required=True)
 @flags.daemon
-def revoke(client: "Client", user: str) -> None:
-    """End all of a user's tokens. Their jobs go on."""
-    client._connection.call("DELETE", f"/tokens/{user}")
+def end(client: "Client", keys: Sequence[str]) -> None:
+    """End leases of your own, or as an admin anybody's."""
+    for key in keys:
+        client._connection.call("DELETE", f"/leases/{quote(key, safe='')}")
 
 
 def list_boards(client: "Client", as_json: bool) -> None:

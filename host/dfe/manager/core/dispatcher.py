@@ -88,6 +88,7 @@ class ChunkDispatcher:
     def take_back(self, board: LiveBoard, time_s: float) -> None:
         """From a lease."""
         board.lease = None
+        self._table.store.note_board(board)
         self._clock.call_at(time_s, partial(self._put_back, board))
 
     def drain(self, board: LiveBoard, is_drained: bool) -> None:
@@ -125,6 +126,7 @@ class ChunkDispatcher:
             board.lease, board.is_lent, board.last = lease, True, None
             board.data_of = {}
             board.worker.hand_to(record.order.user)
+            self._table.store.note_board(board)
             for guest in (job for job in board.grant if job is not lease):
                 self._revoke(board, guest, "its board was leased")
         self.end(lease, "done")
@@ -157,6 +159,7 @@ class ChunkDispatcher:
         board.last, board.since_s, board.loaded_s = jobs[0], now_s, now_s + board.worker.spec.reload_s
         for job in jobs:
             self._reserve(job)
+        self._table.store.note_board(board)
         self._clock.start(
             board.worker.load(works), partial(self._loaded, board, tuple(jobs), now_s), board.id
         )
@@ -205,6 +208,7 @@ class ChunkDispatcher:
         chunk = RunningChunk(work, job.take(), confirm=confirm, job=job, began_s=now_s, is_fresh=is_fresh)
         chunk.upload_s = board.upload_s(job)
         board.chunks.append(chunk)
+        self._table.store.note_board(board)
         for chunk in board.chunks:
             chunk.had_company |= len(board.chunks) > 1
         if board.steps:
@@ -302,8 +306,8 @@ class ChunkDispatcher:
                 raise RunError(
                     f"job {record.order.name!r} is strict, and was not promised; it ended {late_s:.3g} s late"
                 )
-            self._table.store.promise(record, True, None)
-            self._table.note(job, "promised: it has ended in time")
+            self._table.store.promise(record, True, None, "promised: it has ended in time")
+            self._table.note(job, record.verdict)
 
     def _blame(self, board: LiveBoard, job: LiveJob, error: Exception, *, is_shared: bool) -> None:
         if not is_shared:
@@ -314,6 +318,7 @@ class ChunkDispatcher:
 
     def _go_on(self, board: LiveBoard) -> None:
         """A board has ended something, well or not, and turns to whatever is next."""
+        self._table.store.note_board(board)
         if self.is_closed:
             for job in list(self._table.jobs.values()):
                 self.end(job, "cancelled")

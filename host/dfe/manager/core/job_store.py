@@ -3,10 +3,13 @@
 import itertools
 import logging
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dfe.manager.work.interface import JobRequest
 from dfe.schedule import Goal
+
+if TYPE_CHECKING:
+    from dfe.manager.core.live_state import LiveBoard
 
 _LOG = logging.getLogger(__name__)
 
@@ -48,6 +51,8 @@ class JobRecord:
     promised: bool = False
     was_promised: bool = False
     offer: Goal | None = None
+    verdict: str = ""
+    """The latest on its goal, with its cause."""
     result: Any = None
     error: Exception | None = None
     kept: frozenset[int] = frozenset()
@@ -86,8 +91,11 @@ class JobStore:
         if self._max_notes and len(notes) > self._max_notes:
             del notes[self._max_notes // 4]
 
-    def promise(self, record: JobRecord, promised: bool, offer: Goal | None) -> None:
-        record.promised, record.offer = promised, offer
+    def note_board(self, board: "LiveBoard") -> None:
+        """A board may have turned to something else."""
+
+    def promise(self, record: JobRecord, promised: bool, offer: Goal | None, verdict: str) -> None:
+        record.promised, record.offer, record.verdict = promised, offer, verdict
         record.was_promised |= promised
 
     def start(self, record: JobRecord, time_s: float) -> None:

@@ -143,7 +143,7 @@ class JobTable:
 
     def judge(self, job: LiveJob, verdict: Verdict) -> None:
         with self.guard(job.record):
-            self.store.promise(job.record, bool(verdict.promised), verdict.offer)
+            self.store.promise(job.record, bool(verdict.promised), verdict.offer, str(verdict.reason))
             self.note(job, str(verdict.reason))
         job.is_refused = not verdict.promised
         if job.is_refused and self._window.is_crowded(job):

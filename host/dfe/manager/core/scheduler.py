@@ -4,6 +4,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -132,9 +133,11 @@ class Scheduler:
             if (job := self._table.jobs.get(record.id)) and self._table.reveal(job):
                 self._consult()
 
-    def cancel(self, record: JobRecord) -> bool:
+    def cancel(self, record: JobRecord, reason: str = "") -> bool:
         with self.clock.paused():
             if (job := self._table.jobs.get(record.id)) and _leaves_files(record):
+                if reason:
+                    self._table.note(job, reason)
                 self._dispatcher.end(job, "cancelled")
                 self._reconsider()
             return record.state == "cancelled"
@@ -319,6 +322,10 @@ class Scheduler:
         """Returns whether the job is to be refused."""
         if not (job := self._table.jobs.get(verdict.job)):
             return False
+        if job.record.promised and not verdict.promised:
+            boards = (board for board in self._dispatcher.boards if not board.is_in_service)
+            if out := ", ".join(f"board {board.id} is {board.status().state}" for board in boards):
+                verdict = replace(verdict, reason=f"{verdict.reason} ({out})")
         self._table.judge(job, verdict)
         return job.record.order.is_strict and not job.record.was_promised
 

@@ -45,6 +45,15 @@ class GraphWork(ChunkedWork):
     def first_error(self) -> Exception | None:
         return next(iter(self._causes.values()), None)
 
+    @property
+    def errors(self) -> list[Exception]:
+        """Of each task that has failed by itself."""
+        return list(dict.fromkeys(self._causes.copy().values()))
+
+    def size_of(self, index: int) -> int:
+        """A task that has failed is no progress."""
+        return int(index not in self._causes)
+
     def cause_before(self, task: TaskNode) -> Exception | None:
         """The error of a task that it follows, however distantly."""
         return next(filter(None, map(self._causes.get, task.parents)), None)

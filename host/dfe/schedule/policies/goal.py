@@ -129,7 +129,7 @@ class _GoalStateUpdate:
                 break
             lost = still_lost
         for job in lost:
-            self._refuse(job, "promise broken: a board failed, or a job is slower than it was")
+            self._refuse(job, "promise broken: a board is out, or a job is slower than it was")
         for job in (
             self._jobs[number] for number, may_do in short.items() if may_do and number in self.plans
         ):

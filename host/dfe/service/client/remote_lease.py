@@ -28,7 +28,8 @@ class RemoteLease:
                     break
                 status = LeaseStatus(**connection.call("POST", f"{path}/renew?wait={wait_s:.3f}"))
             if not status.boards:
-                raise TimeoutError(f"{order.boards} neighbouring boards did not come free in {timeout:g} s")
+                late = f"{order.boards} neighbouring boards did not come free in {timeout:g} s"
+                raise TimeoutError(f"{late}: {status.reason}")
             on_error.pop_all()
         self.addresses = [address_of(connection.credentials, status.id, board) for board in status.boards]
         renewal = (connection, path, order.ttl / 4, closed, self.lost)

@@ -1,12 +1,15 @@
 """Authentication and limits, before any route. A refusal reads none of the body."""
 
+import asyncio
 import time
+from collections import Counter
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dfe.errors import Error
+from dfe.errors import Error, InputError
+from dfe.service.server.connections import SILENCE_S
 from dfe.service.server.daemon import Daemon
 from dfe.service.server.kernels import MAX_SEAL_BYTES
 from dfe.service.server.page import FILES
@@ -15,6 +18,8 @@ from dfe.service.wire.errors import TooLargeError, TooManyError, UnknownTokenErr
 MAX_JSON_BYTES = 64 << 10
 MAX_EXCHANGE_BYTES = 4 << 20
 BURST_S = 2
+MAX_REQUESTS_OF_A_USER = 512
+"""At once. Each holds a connection."""
 
 
 class AuthMiddleware:
@@ -23,6 +28,7 @@ class AuthMiddleware:
     def __init__(self, app: ASGIApp, daemon: Daemon) -> None:
         self._app, self._daemon = app, daemon
         self._paid_until_s: dict[str, float] = {}
+        self._in_progress = Counter[str]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or (scope["path"] in FILES and scope["method"] == "GET"):
@@ -34,7 +40,7 @@ class AuthMiddleware:
         user = self._daemon.users.of_token(token.strip()) if scheme.lower() == "bearer" else None
         if not user:
             error = UnknownTokenError(
-                "the token is missing, wrong or revoked. An admin's `dfe token add` gives one"
+                "the token is missing, wrong, expired or revoked. An admin's `dfe token add` gives one"
             )
             return await refusal(error, {"WWW-Authenticate": "Bearer", "Connection": "close"})(
                 scope, receive, send
@@ -46,18 +52,32 @@ class AuthMiddleware:
             rate = f"at most {self._daemon.settings.requests_per_s:,g} requests a second"
             busy = TooManyError(f"this daemon takes {rate} from a user. Slow down")
             return await refusal(busy, {"Retry-After": "1"})(scope, receive, send)
+        if self._in_progress[user.name] >= MAX_REQUESTS_OF_A_USER:
+            busy = TooManyError(f"this daemon serves {MAX_REQUESTS_OF_A_USER} requests of a user at once")
+            return await refusal(busy, {"Retry-After": "1", "Connection": "close"})(scope, receive, send)
         scope["state"] = {"user": user, "token": token.strip()}
-        taken_bytes = 0
+        taken_bytes, has_more = 0, True
 
         async def counted() -> Message:
-            nonlocal taken_bytes
-            message = await receive()
-            taken_bytes += len(message.get("body", b""))
+            nonlocal taken_bytes, has_more
+            try:
+                async with asyncio.timeout(SILENCE_S if has_more else None):
+                    message = await receive()
+            except TimeoutError:
+                raise InputError(f"no more of the request came for {SILENCE_S} s. Send it again") from None
+            taken_bytes, has_more = (
+                taken_bytes + len(message.get("body", b"")),
+                message.get("more_body", False),
+            )
             if taken_bytes > max_bytes:
                 raise too_large
             return message
 
-        return await self._app(scope, counted, send)
+        self._in_progress[user.name] += 1
+        try:
+            return await self._app(scope, counted, send)
+        finally:
+            self._in_progress[user.name] -= 1
 
     def _max_bytes(self, path: str) -> int:
         if path.endswith("/exchange"):

@@ -3,9 +3,10 @@
 import contextlib
 import math
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from dfe.errors import InputError
@@ -19,8 +20,10 @@ from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards, board_specs
 from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.runtime.value_checks import whole
+from dfe.service.server.board_activity import BoardActivity, BoardUse
 from dfe.service.server.board_records import BoardRecords
 from dfe.service.server.database import RESERVE_BYTES, StateDatabase
+from dfe.service.server.event_log import EventLog
 from dfe.service.server.graphs import JournalingTaskExecutor
 from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.jobs import JobService
@@ -28,12 +31,14 @@ from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.leases import LeaseService
 from dfe.service.server.shared_worker import SharedBoardWorker
 from dfe.service.server.users import UserAccounts
+from dfe.service.server.waiting import WhyWaiting, why_waiting
 from dfe.service.wire.errors import DiskFullError, MissingError
 from dfe.service.wire.messages import BoardState, PoolStatus, TimelineSpan, User
 from dfe_emu.errors import TransientError
 from dfe_emu.sandbox import Sandbox
 
 _TICK_S = 0.25
+_USAGE_S = 1
 _EXPIRY_S = 60
 
 
@@ -45,6 +50,7 @@ class DaemonSettings:
     most_upload_bytes: int = 4 << 30
     requests_per_s: float = 2000
     cpus: int = DEFAULT_CPUS
+    longest_lease_s: float = 8 * 3600
 
 
 class Daemon:
@@ -59,10 +65,14 @@ class Daemon:
         self._policy = policy
         self._failure: BaseException | None = None
         self._closed = threading.Event()
+        self._failed_boards: set[int] = set()
         specs, chosen = board_specs(boards), find_policy(policy)
         cpus = whole("cpus", settings.cpus, 0, MAX_BOARDS)
         with contextlib.ExitStack() as parts:
             self.database = parts.enter_context(contextlib.closing(StateDatabase(folder)))
+            self.events = parts.enter_context(contextlib.closing(EventLog(folder)))
+            self.events.note("daemon started", boards=len(specs), policy=policy)
+            self.activity = BoardActivity(self.database, len(specs))
             self.users = UserAccounts(self.database, len(specs))
             self.kernels = UploadedKernels(self.database, sandbox, settings.keep_s, self._forget_images)
             self._records = BoardRecords(self.database, specs)
@@ -70,14 +80,24 @@ class Daemon:
                 SharedBoardWorker(number, spec, self.kernels, self._records)
                 for number, spec in enumerate(specs)
             ]
-            self.store = DaemonJobStore(lambda: self.loop.is_closed)
+            self.store = DaemonJobStore(lambda: self.loop.is_closed, self.activity)
             new_executor = partial(JournalingTaskExecutor, self._workers)
             self.loop: Scheduler = GraphScheduler(
                 self._workers, chosen, WallClock(), self.store, cpus, new_executor, is_long_running=True
             )
             parts.callback(self.loop.close)
-            self.leases = LeaseService(self.loop, self.store, self._workers, self.kernels)
-            self.jobs = JobService(self.database, self.kernels, self.loop, self.store, specs, cpus)
+            self.leases = LeaseService(
+                self.loop,
+                self.store,
+                self._workers,
+                self.kernels,
+                self.users,
+                self.events,
+                settings.longest_lease_s,
+            )
+            self.jobs = JobService(
+                self.database, self.kernels, self.loop, self.store, specs, cpus, self.events
+            )
             for number, record in enumerate(self._records.boards):
                 if record.is_drained:
                     self.loop.drain(number)
@@ -90,7 +110,9 @@ class Daemon:
         self._threads = [
             self._every(_TICK_S, self.jobs.save_endings),
             self._every(_TICK_S, self.jobs.save_promises),
-            self._every(_TICK_S, self.leases.expire),
+            self._every(_TICK_S, self.leases.tend),
+            self._every(_TICK_S, self._log_failures),
+            self._every(_USAGE_S, self.activity.save),
             self._every(_TICK_S, self._records.save_if_due),
             self._every(_TICK_S, self.kernels.expire_if_due),
             self._every(max(min(_EXPIRY_S, settings.keep_s), _TICK_S), self._expire),
@@ -101,13 +123,14 @@ class Daemon:
         """What has gone wrong in one of its own threads. Only a restart helps."""
         return self._failure or self.loop.clock.failure
 
-    def drain(self, number: int, is_drained: bool) -> None:
+    def drain(self, number: int, admin: User, *, is_drained: bool) -> None:
         if number >= len(self._workers):
             raise MissingError(
                 f"there is no board {number}. They are numbered from 0 to {len(self._workers) - 1}"
             )
         self.loop.drain(number, is_drained)
         self._records.drain(number, is_drained)
+        self.events.note("board drained" if is_drained else "board put back", board=number, by=admin.name)
 
     def pool(self, user: User) -> PoolStatus:
         leases = {number: lease for lease in self.leases.all() for number in lease.boards or ()}
@@ -118,7 +141,7 @@ class Daemon:
             if lease := leases.get(status.id):
                 relayed = lease.relayed.get(status.id)
                 users, image = [lease.user], relayed.image if relayed else None
-            is_told = user.is_admin or (user.name in users and status.state != "loading")
+            is_told = user.is_admin or (user.name == worker.user and not worker.needs_wipe)
             boards.append(
                 BoardState(
                     id=status.id,
@@ -146,26 +169,23 @@ class Daemon:
             boards=boards,
         )
 
+    def why_waiting(self, user: User) -> WhyWaiting:
+        """For one request. The boards are looked at once, when it is first called."""
+        boards = cache(lambda: self.pool(user).boards)
+        served = cache(lambda: {job for board in self.loop.boards() for job in board.jobs})
+        specs = [worker.spec for worker in self._workers]
+        return lambda record: "" if record.id in served() else why_waiting(record.order, specs, boards())
+
     def timeline(self, user: User, length_s: float) -> list[TimelineSpan]:
-        intervals = [
-            *self.store.intervals(),
-            *(one for lease in self.leases.all() for one in lease.intervals(None)),
-        ]
-        since_s, zero = self.loop.clock.now_s - length_s, self.store.zero
-        return [
-            TimelineSpan.model_validate(
-                {
-                    "board": board,
-                    "start": start_s + zero,
-                    "end": end_s and end_s + zero,
-                    "kind": kind,
-                    "user": owner,
-                }
-                | ({"job": job, "name": name} if user.is_admin or owner == user.name else {})
-            )
-            for board, start_s, end_s, kind, owner, job, name in intervals
-            if end_s is None or end_s > since_s
-        ]
+        since, intervals = time.time() - length_s, self.activity.intervals()
+        known_since = self.activity.known_since
+        boards = range(len(self._workers) * (since < known_since))
+        spans = [TimelineSpan(board=board, start=since, end=known_since, kind="gap") for board in boards]
+        for board, use, start, end in intervals:
+            if end is None or end > since:
+                told = use if user.is_admin or use.user == user.name else BoardUse(use.kind, use.user)
+                spans.append(TimelineSpan(board=board, start=start, end=end, **told._asdict()))
+        return spans
 
     def stop_waits(self) -> None:
         self.is_stopping = True
@@ -179,7 +199,16 @@ class Daemon:
             thread.join()
         self.jobs.save_promises()
         self.jobs.save_endings()
+        self.activity.save()
+        self.events.note("daemon stopped")
         self._parts.close()
+
+    def _log_failures(self) -> None:
+        failed = {board.id: board.failure for board in self.loop.boards() if board.failure}
+        for number in sorted(failed.keys() ^ self._failed_boards):
+            event = "board failed" if number in failed else "board recovered"
+            self.events.note(event, board=number, cause=failed.get(number))
+        self._failed_boards = set(failed)
 
     def _forget_images(self, kernel: str) -> None:
         self.loop.forget_images(kernel)

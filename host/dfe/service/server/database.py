@@ -13,6 +13,7 @@ from typing import Any
 import filelock
 
 from dfe.errors import InputError
+from dfe.service.server import event_log
 from dfe.service.wire.errors import DiskFullError
 from dfe_emu import cache
 
@@ -68,6 +69,30 @@ MIGRATIONS = (
     DROP TABLE drained;
     CREATE INDEX jobs_by_kernel ON jobs (user, kernel)
     """,
+    """
+    ALTER TABLE tokens ADD expires REAL;
+    ALTER TABLE users ADD disk_quota INTEGER;
+    ALTER TABLE users ADD disk_bytes INTEGER NOT NULL DEFAULT 0;  -- of their kernels and jobs, by triggers
+    ALTER TABLE jobs ADD bytes INTEGER NOT NULL DEFAULT 0;  -- what it has or has reserved; 0 if not yet known
+    UPDATE users SET disk_bytes = (SELECT total(length(seal)) FROM kernels WHERE user = name);
+    CREATE TRIGGER kernel_added AFTER INSERT ON kernels BEGIN
+        UPDATE users SET disk_bytes = disk_bytes + length(new.seal) WHERE name = new.user; END;
+    CREATE TRIGGER kernel_deleted AFTER DELETE ON kernels BEGIN
+        UPDATE users SET disk_bytes = disk_bytes - length(old.seal) WHERE name = old.user; END;
+    CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
+        UPDATE users SET disk_bytes = disk_bytes + new.bytes WHERE name = new.user; END;
+    CREATE TRIGGER job_resized AFTER UPDATE OF bytes ON jobs BEGIN
+        UPDATE users SET disk_bytes = disk_bytes + new.bytes - old.bytes WHERE name = new.user; END;
+    CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN
+        UPDATE users SET disk_bytes = disk_bytes - old.bytes WHERE name = old.user; END;
+    CREATE INDEX jobs_by_user_and_end ON jobs (user, finished);
+    CREATE TABLE usage (
+        user TEXT NOT NULL,
+        start INTEGER NOT NULL,  -- of a quarter of an hour
+        seconds REAL NOT NULL,
+        PRIMARY KEY (start, user)
+    )
+    """,
 )
 """Each takes the schema to the next version, SQLite's `user_version`. A released one never changes."""
 
@@ -80,6 +105,8 @@ class StateDatabase:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.files = folder, folder / "files"
+        self.promised_bytes = 0
+        """The room that accepted jobs are known to need for output that is yet to be written."""
         self._lock = threading.Lock()
         self._owner = filelock.FileLock(folder / "lock", mode=0o600, thread_local=False)
         with contextlib.ExitStack() as on_error:
@@ -110,6 +137,11 @@ class StateDatabase:
     def check_room(self, size_bytes: int) -> None:
         if self.free_bytes < RESERVE_BYTES + size_bytes:
             raise DiskFullError
+
+    def promise(self, size_bytes: int) -> None:
+        """Adds to `promised_bytes`, or takes from it."""
+        with self._lock:
+            self.promised_bytes += size_bytes
 
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._lock:
@@ -146,7 +178,7 @@ class StateDatabase:
     def _close_to_others(self) -> None:
         """The folder itself stays as it is if it has other uses, as a home folder would."""
         found = list(self.folder.iterdir())
-        own = [path for path in found if path.name in _OWN_NAMES]
+        own = [path for path in found if path.name in _OWN_NAMES or path.name.startswith(event_log.NAME)]
         for path in [*own, *self.files.iterdir(), *[self.folder] * (own == found)]:
             if (mode := path.stat().st_mode) & 0o077:
                 with contextlib.suppress(PermissionError):

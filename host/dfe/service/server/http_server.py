@@ -9,12 +9,15 @@ import ssl
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from anyio import to_thread
 
 from dfe.errors import InputError
+from dfe.service.server.connections import SILENCE_S, limited_protocol
 from dfe.service.server.daemon import Daemon
 from dfe.service.server.routes import application
 from dfe.transport.relay.connection import KEEP_ALIVE_S
@@ -81,8 +84,9 @@ def serve(daemon: Daemon, listener: ListeningSocket, on_ready: Callable[[DaemonC
     listener.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
         application(daemon),
-        http="httptools",
+        http=limited_protocol(),
         ws="none",
+        loop="asyncio",
         lifespan="off",
         log_level="warning",
         proxy_headers=False,
@@ -109,7 +113,11 @@ class _UvicornServer(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         to_thread.current_default_thread_limiter().total_tokens = _THREADS
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_JOB_THREADS, "dfe-request"))
+        loop: Any = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(_JOB_THREADS, "dfe-request"))
+        if self.config.is_ssl:
+            # uvicorn has no setting for this.
+            loop.create_server = partial(loop.create_server, ssl_handshake_timeout=SILENCE_S)
         await super().startup(sockets)
 
     async def on_tick(self, counter: int) -> bool:

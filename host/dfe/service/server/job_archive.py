@@ -16,6 +16,9 @@ from dfe.service.wire import parcel
 from dfe.service.wire.messages import JobStatus
 
 _BATCH = 1000
+_SEARCHED = (
+    "printf('#%d %s %s %s', id, user, json_extract(status, '$.name'), json_extract(status, '$.state'))"
+)
 _BYTE = np.dtype(np.uint8)
 
 
@@ -56,12 +59,20 @@ class JobArchive:
         file = OpenFile.open(self._database.files / upload.name)
         return FileArray(file, _BYTE, (file.size,))
 
-    def add(self, status: JobStatus, key: str | None, kernel: str, upload: JobUpload) -> int:
-        self._database.check_room(0)
-        values = [status.user, key, kernel, upload.stem, status.model_dump_json(), upload.content]
+    def add(self, status: JobStatus, key: str | None, kernel: str, upload: JobUpload, size_bytes: int) -> int:
+        """`size_bytes` is what it counts against its user's disk quota."""
+        values = [status.user, key, kernel, upload.stem, status.model_dump_json(), upload.content, size_bytes]
+        query = "INSERT INTO jobs (user, key, kernel, stem, status, body, bytes) VALUES (?, ?, ?, ?, ?, ?, ?)"
         with self._database.writing() as sql:
-            query = "INSERT INTO jobs (user, key, kernel, stem, status, body) VALUES (?, ?, ?, ?, ?, ?)"
             return cast(int, sql.execute(query, values).lastrowid)
+
+    def size_of(self, *names: str) -> int:
+        """Of those of the files that are there."""
+        size_bytes = 0
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                size_bytes += (self._database.files / name).stat().st_size
+        return size_bytes
 
     def mark_promised(self, numbers: Sequence[int]) -> None:
         with self._database.writing() as sql:
@@ -80,10 +91,12 @@ class JobArchive:
         rows = self._rows("SELECT id, status FROM jobs WHERE id = ?", number)
         return _status(*rows[0]) if rows else None
 
-    def latest_ended(self, user: str | None, limit: int) -> list[JobStatus]:
+    def latest_ended(self, user: str | None, limit: int, before: float, text: str) -> list[JobStatus]:
+        """The last to end first. They ended `before` that time, and have the `text`."""
         whose, values = ("AND user = ?", [user]) if user else ("", [])
-        query = f"SELECT id, status FROM jobs WHERE +finished IS NOT NULL {whose} ORDER BY id DESC LIMIT ?"
-        return [_status(*row) for row in self._rows(query, *values, limit)]
+        having, texts = (f"AND instr(lower({_SEARCHED}), lower(?))", [text]) if text else ("", [])
+        query = f"SELECT id, status FROM jobs WHERE finished < ? {whose} {having} ORDER BY finished DESC"
+        return [_status(*row) for row in self._rows(f"{query} LIMIT ?", before, *values, *texts, limit)]
 
     def result(self, number: int) -> list[parcel.Segment] | None:
         for literals, extents, stem in self._rows(
@@ -106,9 +119,11 @@ class JobArchive:
             if result:
                 self._database.make_lasting(f"{stem}.out")
             layout = _laid_out(result) if result else (None, None)
-            rows.append((status.finished, status.model_dump_json(), *layout, status.id))
+            text = status.model_dump_json()
+            size_bytes = self.size_of(*[f"{stem}.out"] * bool(result)) + len(text) + len(layout[0] or b"")
+            rows.append((status.finished, text, *layout, size_bytes, status.id))
         with self._database.writing() as sql:
-            changes = "finished = ?, status = ?, literals = ?, extents = ?, body = NULL"
+            changes = "finished = ?, status = ?, literals = ?, extents = ?, bytes = ?, body = NULL"
             sql.executemany(f"UPDATE jobs SET {changes} WHERE id = ?", rows)
             sql.executemany("DELETE FROM chunks WHERE job = ?", [row[-1:] for row in rows])
         for _, stem, result in endings:
@@ -130,6 +145,16 @@ class JobArchive:
         rows = self._rows("SELECT stem, finished IS NULL FROM jobs")
         needed = {f"{stem}.out" for stem, _ in rows} | {f"{stem}.in" for stem, is_open in rows if is_open}
         self.remove(*{path.name for path in self._database.files.iterdir()} - needed)
+
+    def measure_unknown(self) -> None:
+        """Finds the sizes of jobs that an older schema has stored."""
+        inline = "length(status) + ifnull(length(body), 0) + ifnull(length(literals), 0)"
+        if rows := self._rows(f"SELECT id, stem, {inline} FROM jobs WHERE bytes = 0"):
+            sizes = [
+                (size + self.size_of(f"{stem}.in", f"{stem}.out"), number) for number, stem, size in rows
+            ]
+            with self._database.writing() as sql:
+                sql.executemany("UPDATE jobs SET bytes = ? WHERE id = ?", sizes)
 
     def remove(self, *names: str) -> None:
         for name in names:

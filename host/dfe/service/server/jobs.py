@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import resource
 import threading
 import time
@@ -18,7 +19,9 @@ from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.manager.work.interface import GraphRequest, JobRequest
-from dfe.service.server.database import StateDatabase
+from dfe.service.server.database import RESERVE_BYTES, StateDatabase
+from dfe.service.server.disk_quota import check_quota, least_output_bytes
+from dfe.service.server.event_log import EventLog
 from dfe.service.server.job_archive import JobArchive, JobEnding, JobUpload
 from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.journal import ChunkJournal, JournaledJob
@@ -26,9 +29,17 @@ from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.migration import migrated, needs_migration
 from dfe.service.server.unpacking import read_order, unpack_graph, unpack_order
 from dfe.service.server.users import UserAccounts
+from dfe.service.server.waiting import WhyWaiting
 from dfe.service.wire import parcel
-from dfe.service.wire.errors import DiskFullError, ForbiddenError, MissingError, TooManyError, problem_of
-from dfe.service.wire.messages import GraphSpec, JobStatus, JobSummary, User
+from dfe.service.wire.errors import (
+    DiskFullError,
+    DiskQuotaError,
+    ForbiddenError,
+    MissingError,
+    TooManyError,
+    problem_of,
+)
+from dfe.service.wire.messages import GraphSpec, JobStatus, JobSummary, Problem, User
 
 MAX_JOBS_OF_A_USER = 20_000
 MAX_JOBS = 90_000
@@ -50,9 +61,10 @@ class JobService:
         store: DaemonJobStore,
         boards: Sequence[BoardSpec],
         cpus: int,
+        events: EventLog,
     ) -> None:
         self._database, self._kernels, self._loop, self._store = database, kernels, loop, store
-        self._boards, self._cpus = boards, cpus
+        self._boards, self._cpus, self._events = boards, cpus, events
         self._live: dict[int, JournaledJob] = {}
         self._unsaved, self._filed, self._buffer_bytes = Counter[str](), Counter[str](), Counter[str]()
         # The other half is for connections, boards and outputs.
@@ -63,6 +75,8 @@ class JobService:
 
     def resume(self, users: UserAccounts) -> None:
         self.archive.sweep()
+        with contextlib.suppress(DiskFullError):
+            self.archive.measure_unknown()
         orders = []
         for accepted, upload in self.archive.unfinished():
             try:
@@ -75,6 +89,7 @@ class JobService:
                 failed = {"state": "failed", "error": problem_of(cause), "finished": time.time()}
                 with contextlib.suppress(DiskFullError):
                     self.archive.save([JobEnding(accepted.model_copy(update=failed), upload.stem)])
+                self._events.note("job failed", job=accepted.id, user=accepted.user, error="RunError")
                 continue
             record.was_promised = accepted.promised
             self._register(record)
@@ -108,7 +123,9 @@ class JobService:
                         "bytes of buffers", self._buffer_bytes, user, *limits, order.work.buffer_bytes
                     )
                 status = self._status(JobRecord(0, order, self._loop.clock.now_s + delay_s))
-                number = self.archive.add(status, key, _kernels_of(order), upload)
+                size_bytes = self._room_for(order, upload)
+                number = self.archive.add(status, key, _kernels_of(order), upload, size_bytes)
+                self._events.note("job accepted", job=number, user=user.name, bytes=size_bytes)
                 unless_accepted.pop_all()
                 record = self._record(number, order, upload, status.arrived)
                 self._register(record)
@@ -125,23 +142,34 @@ class JobService:
         record = self._live.get(number)
         return record if record and not record.is_over and _may_see(user, record.order.user) else None
 
-    def status(self, user: User, number: int) -> JobStatus:
+    def status(self, user: User, number: int, why: WhyWaiting | None = None) -> JobStatus:
         live = self._live.get(number)
-        found = self._status(live) if live else self.archive.status(number)
+        found = self._status(live, why) if live else self.archive.status(number)
         if not found or not _may_see(user, found.user):
             raise MissingError(f"you have no job {number}. Its result may have expired")
         return found
 
-    def listing(self, user: User, limit: int) -> list[JobSummary]:
-        """The oldest so many unfinished jobs, and then the latest so many that have ended."""
-        records = [record for record in self._live.copy().values() if _may_see(user, record.order.user)]
-        found = {
-            r.id: self._status(r) for r in itertools.islice((r for r in records if not r.is_over), limit)
-        }
-        saved = self.archive.latest_ended(None if user.is_admin else user.name, limit)
+    def listing(
+        self, user: User, limit: int, before: float | None, text: str, why: WhyWaiting
+    ) -> list[JobSummary]:
+        """The oldest so many unfinished jobs, and then those that ended last. With `before`, only the latter.
+
+        Each has the `text` in its #number, user, name or state.
+        """
+        records = [
+            record
+            for record in self._live.copy().values()
+            if _may_see(user, record.order.user) and (not text or text.lower() in _searched(record))
+        ]
+        unfinished = itertools.islice((r for r in records if not r.is_over), limit * (before is None))
+        found = {record.id: self._status(record, why) for record in unfinished}
+        before = math.inf if before is None else before
+        saved = self.archive.latest_ended(None if user.is_admin else user.name, limit, before, text)
         unsaved = map(self._status, [record for record in records if record.is_over][-limit:])
-        ended = {status.id: status for status in (*saved, *unsaved) if status.id not in found}
-        return [*found.values(), *(ended[number] for number in sorted(ended, reverse=True)[:limit])]
+        ended = {
+            one.id: one for one in (*saved, *unsaved) if one.id not in found and (one.finished or 0) < before
+        }
+        return [*found.values(), *sorted(ended.values(), key=lambda one: -(one.finished or 0))[:limit]]
 
     def states(self) -> Counter[str]:
         return Counter(live.state for live in self._live.copy().values())
@@ -166,7 +194,8 @@ class JobService:
     def cancel(self, user: User, number: int) -> JobStatus:
         with self._lock:
             if record := self.unfinished(user, number):
-                self._loop.cancel(record)
+                self._events.note("job told to stop", job=number, user=record.order.user, by=user.name)
+                self._loop.cancel(record, f"cancelled by {user.name}")
         self.save_endings()
         return self.status(user, number)
 
@@ -175,6 +204,7 @@ class JobService:
         if live := self._live.get(number):
             live.result = None
         self.archive.forget(number, keep_kernel=keep_kernel)
+        self._events.note("job forgotten", job=number, by=user.name)
         self.save_endings()
 
     def save_promises(self) -> None:
@@ -201,6 +231,8 @@ class JobService:
                         self._buffer_bytes[status.user] -= record.order.work.buffer_bytes
                         self._unsaved[status.user] -= 1
                         self.endings[status.state] += 1
+                        facts = {"error": status.error and status.error.kind, "met": status.met}
+                        self._events.note(f"job {status.state}", job=status.id, user=status.user, **facts)
                         self.goals["met" if status.met else "missed"] += status.met is not None
 
     def _order(
@@ -215,13 +247,26 @@ class JobService:
             order = unpack_order(spec, arrays, self._boards, find)
         return replace(order, user=user.name, quota=user.quota), spec.delay
 
+    def _room_for(self, order: JobRequest, upload: JobUpload) -> int:
+        """The bytes that a new job is known to need. Raises if its user or the disk has too few."""
+        database, output_bytes = self._database, least_output_bytes(order.work)
+        size_bytes = output_bytes + (self.archive.size_of(upload.name) or len(upload.content or b""))
+        database.check_room(0)
+        check_quota(database, order.user, size_bytes, "this job")
+        if output_bytes > (room := database.free_bytes - RESERVE_BYTES - database.promised_bytes):
+            raise DiskQuotaError(
+                f"this job gives {output_bytes:,} bytes, and the daemon has room for {max(room, 0):,}. "
+                "Ask for less, or make room with `dfe cancel --forget JOB`"
+            )
+        return size_bytes
+
     def _record(self, number: int, order: JobRequest, upload: JobUpload, arrived: float) -> JournaledJob:
         arrival_s = arrived - self._store.zero
         return JournaledJob(
             number,
             replace(order, at_s=arrival_s),
             arrival_s,
-            journal=ChunkJournal(self._database, number, upload.stem, order.work.chunks),
+            journal=ChunkJournal(self._database, number, upload.stem, order),
             stem=upload.stem,
             is_filed=upload.content is None,
         )
@@ -249,12 +294,15 @@ class JobService:
         self._buffer_bytes[record.order.user] += record.order.work.buffer_bytes
         self._unsaved[record.order.user] += 1
 
-    def _status(self, record: JobRecord) -> JobStatus:
+    def _status(self, record: JobRecord, why: WhyWaiting | None = None) -> JobStatus:
         # The state is read first: the loop writes it last.
         state, order, zero = record.state, record.order, self._store.zero
         history = [
             GrantChange(time_s + zero, boards, reason) for time_s, boards, reason in record.history.copy()
         ]
+        reason = next((one.reason for one in reversed(history) if one.reason != state), "")
+        if why and not record.is_over and record.arrival_s <= self._loop.clock.now_s:
+            reason = why(record) or reason
         return JobStatus(
             id=record.id,
             user=order.user,
@@ -270,8 +318,11 @@ class JobService:
             promised=record.promised,
             offer=record.offer,
             met=record.met,
-            error=problem_of(record.error) if record.error else None,
-            reason=next((one.reason for one in reversed(history) if one.reason != state), ""),
+            error=_problem(record),
+            verdict=record.verdict,
+            reason=reason,
+            chunks=order.work.chunks,
+            board_seconds=record.board_s,
             boards=sorted(record.boards),
             warnings=record.warnings,
             history=history,
@@ -294,6 +345,19 @@ def _check_count(
     if counts[user.name] + more > most_of_a_user or counts.total() + more > most:
         limits = f"{most_of_a_user:,} a user, and {most:,} in all"
         raise TooManyError(f"too many {what} are unfinished: at most {limits}. Wait for some first")
+
+
+def _problem(record: JobRecord) -> Problem | None:
+    """That of a graph has the error of each task that failed."""
+    work = record.order.work
+    others = (
+        [str(one) for one in work.errors if one is not record.error] if isinstance(work, GraphWork) else []
+    )
+    return problem_of(record.error, *others) if record.error else None
+
+
+def _searched(record: JobRecord) -> str:
+    return f"#{record.id} {record.order.user} {record.order.name} {record.state}".lower()
 
 
 def _may_see(user: User, owner: str) -> bool:

@@ -16,8 +16,10 @@ from dfe.data.bits import DType
 from dfe.data.disk import FileArray, OpenFile, Stored
 from dfe.manager.core.job_store import JobRecord
 from dfe.manager.work.chunks import KernelChunks
+from dfe.manager.work.interface import JobRequest
 from dfe.runtime.request import RunRequest
 from dfe.service.server.database import StateDatabase, if_full
+from dfe.service.server.disk_quota import check_quota, least_output_bytes
 from dfe.service.wire import parcel
 from dfe.service.wire.messages import ResultHead
 
@@ -57,16 +59,20 @@ class JournaledResult:
 class ChunkJournal:
     """The finished chunks of one job. Its boards' threads share it."""
 
-    def __init__(self, database: StateDatabase, job: int, stem: str, chunks: int) -> None:
-        self._database, self._job, self._is_single = database, job, chunks == 1
+    def __init__(self, database: StateDatabase, job: int, stem: str, order: JobRequest) -> None:
+        self._database, self._job, self._is_single = database, job, order.work.chunks == 1
+        self._user = order.user
+        self._promised = least_output_bytes(order.work)
+        """The room that is reserved for its output, and not yet used."""
+        database.promise(self._promised)
         self._path = database.files / f"{stem}.out"
         self._file: OpenFile | None = None
         self._end = 0
         self._is_closed = False
-        self._lock = threading.Lock()
+        self._lock, self._room_lock = threading.Lock(), threading.Lock()
 
     def keep(self, chunk: JournaledResult) -> Result:
-        """Returns the same result, with its data in the file. Raises `DiskFullError`."""
+        """Returns the same result, with its data in the file. Raises `DiskFullError` or `DiskQuotaError`."""
         segments = parcel.pack_result(chunk.result)
         size, blocks = parcel.size_of(segments), parcel.blocks_of(segments)
         if self._is_single and size <= INLINE_BYTES:
@@ -75,6 +81,8 @@ class ChunkJournal:
         with self._lock, if_full():
             if self._is_closed:
                 return chunk.result
+            if unreserved := max(size - self._promised, 0):
+                check_quota(self._database, self._user, unreserved, "the job's next output")
             file, offset, crc = self._opened(), self._end, 0
             at = offset
             for block in (memoryview(block) for block in blocks):
@@ -82,8 +90,9 @@ class ChunkJournal:
                 while block:
                     written = os.pwrite(file.handle.fileno(), block, at)
                     at, block = at + written, block[written:]
-            self._record(chunk, offset, size, crc, None)
+            self._record(chunk, offset, size, crc, None, unreserved=unreserved)
             self._end = at
+            self._use_room(size)
         return _result_in(FileArray(file, _BYTE, (size,), offset))
 
     def recover(self) -> Iterator[JournaledResult]:
@@ -96,6 +105,7 @@ class ChunkJournal:
                 continue
             whole, found = FileArray(self._opened(), _BYTE, (size,), offset), 0
             self._end = max(self._end, offset + size)
+            self._use_room(size)
             for block in parcel.blocks_of([whole] if offset + size <= whole.file.size else []):
                 found = zlib.crc32(block, found)
             if found == crc:
@@ -104,6 +114,13 @@ class ChunkJournal:
     def close(self) -> None:
         """A deleted file keeps its room for as long as it is open."""
         self._is_closed, self._file = True, None
+        self._use_room(self._promised)
+
+    def _use_room(self, size_bytes: int) -> None:
+        with self._room_lock:
+            used = min(size_bytes, self._promised)
+            self._promised -= used
+        self._database.promise(-used)
 
     def _opened(self) -> OpenFile:
         if not (file := self._file):
@@ -114,11 +131,14 @@ class ChunkJournal:
                 self._path.unlink(missing_ok=True)
         return file
 
-    def _record(self, chunk: JournaledResult, *place: object) -> None:
+    def _record(self, chunk: JournaledResult, *place: object, unreserved: int = 0) -> None:
         # The job may have been forgotten meanwhile.
         with suppress(sqlite3.IntegrityError), self._database.writing(is_lasting=False) as sql:
             values = [self._job, chunk.index, chunk.board, chunk.began, chunk.seconds, *place]
             sql.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+            if unreserved:
+                grow = "UPDATE jobs SET bytes = bytes + ? WHERE id = ? AND finished IS NULL"
+                sql.execute(grow, [unreserved, self._job])
 
 
 @dataclass(eq=False, kw_only=True)

@@ -1,7 +1,6 @@
 """The kernels that users have uploaded. Each user has their own, and its images go when it does."""
 
 import contextlib
-import functools
 import hashlib
 import os
 import shutil
@@ -11,11 +10,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from dfe.errors import KernelError, unknown_name
 from dfe.image import Image
 from dfe.kernel import Kernel, library_kernel, unseal
 from dfe.library import LIBRARY
 from dfe.service.server.database import StateDatabase
+from dfe.service.server.disk_quota import check_quota
 from dfe.service.wire.errors import CacheError, DiskFullError, ForbiddenError
 from dfe.service.wire.messages import User
 from dfe.transport.relay.connection import UPLOAD_CURE
@@ -24,7 +26,9 @@ from dfe_emu.errors import TransientError
 from dfe_emu.sandbox import Sandbox
 
 MAX_SEAL_BYTES = 64 << 20
-_RECENT = 64
+MAX_RECENT_BYTES = MAX_SEAL_BYTES
+"""Of the seals of the kernels that stay in memory for their next job."""
+_LEAST_COUNTED_BYTES = MAX_RECENT_BYTES // 64
 _NAME_DIGITS = 32
 """Of a digest, in the name of a folder."""
 _EXPIRED = """
@@ -32,7 +36,7 @@ _EXPIRED = """
     AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.user = kernels.user AND kernel = digest)
     AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.user = kernels.user AND instr(kernel, digest))
 """
-"""The first test is quick, and the second finds graphs too."""
+"""The first test is quick, and the second finds graphs too. One that was forgotten was `uploaded` at 0."""
 
 
 class UploadedKernels:
@@ -51,7 +55,8 @@ class UploadedKernels:
         """`on_delete` gets the digest of each kernel that has expired."""
         self.sandbox = sandbox
         self._database, self._keep_s, self._on_delete = database, keep_s, on_delete
-        self._stored = functools.lru_cache(_RECENT)(self._read)
+        self._recent = LRUCache[tuple[str, str], tuple[Kernel, int]](MAX_RECENT_BYTES, lambda pair: pair[1])
+        self._recent_lock = threading.Lock()
         self._root = cache.private_root(str(database.folder))
         self._holds = Counter[str]()
         self._is_due = False
@@ -68,6 +73,8 @@ class UploadedKernels:
         self.check_right(user)
         self._database.check_room(len(seal))
         digest = hashlib.sha256(seal).hexdigest()
+        if not self._database.rows("SELECT 1 FROM kernels WHERE user = ? AND digest = ?", user.name, digest):
+            check_quota(self._database, user.name, len(seal), "this kernel")
         with self._held([digest]), _as_refusal():
             self._unsealed(seal, digest)
             with self._database.writing() as sql:
@@ -113,12 +120,14 @@ class UploadedKernels:
         """Deletes the kernels that are old and unused, and then every folder that is of no kernel."""
         with self._lock:
             self._is_due = False
-            rows = self._database.rows(_EXPIRED, time.time() - self._keep_s)
+            rows = self._database.rows(_EXPIRED, max(time.time() - self._keep_s, 1))
             if rows := [(user, digest) for user, digest in rows if digest not in self._holds]:
                 with contextlib.suppress(DiskFullError), self._database.writing() as sql:
                     sql.executemany("DELETE FROM kernels WHERE user = ? AND digest = ?", rows)
                 self._database.purge()
-                self._stored.cache_clear()
+                with self._recent_lock:
+                    for key in rows:
+                        self._recent.pop(key, None)
             with contextlib.suppress(OSError):
                 self._sweep()
         for _, digest in rows:
@@ -162,11 +171,17 @@ class UploadedKernels:
             (folder / "memories").mkdir(exist_ok=True)
         return kernel
 
-    def _read(self, user: str, digest: str) -> Kernel:
+    def _stored(self, user: str, digest: str) -> Kernel:
+        with self._recent_lock:
+            if known := self._recent.get((user, digest)):
+                return known[0]
         rows = self._database.rows("SELECT seal FROM kernels WHERE user = ? AND digest = ?", user, digest)
         if not rows:
             raise KernelError(f"{unknown_name('kernel', digest, LIBRARY)}, {UPLOAD_CURE}")
-        return self._unsealed(rows[0][0], digest)
+        kernel = self._unsealed(seal := rows[0][0], digest)
+        with self._recent_lock:
+            self._recent[user, digest] = kernel, max(len(seal), _LEAST_COUNTED_BYTES)
+        return kernel
 
 
 @contextlib.contextmanager

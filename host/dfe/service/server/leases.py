@@ -1,22 +1,27 @@
-"""Whole boards for a user's own program. A lease ends unless it is renewed, and with the daemon."""
+"""Whole boards for a user's own program. A lease ends unless it is renewed in time."""
 
 import contextlib
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from dfe.errors import Error
+from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
 from dfe.manager.core.job_store import JobRecord
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.job_options import prepare_lease
-from dfe.service.server.job_store import BoardInterval, DaemonJobStore
+from dfe.manager.work.interface import JobRequest
+from dfe.service.server.event_log import EventLog
+from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.relay import RelayedBoard
 from dfe.service.server.shared_worker import SharedBoardWorker
-from dfe.service.wire.errors import MissingError, TooManyError
+from dfe.service.server.users import UserAccounts
+from dfe.service.server.waiting import WhyWaiting
+from dfe.service.wire.errors import ForbiddenError, MissingError, TooManyError
 from dfe.service.wire.messages import LeaseOrder, LeaseStatus, User
 
 MAX_LEASES_OF_A_USER = 256
@@ -29,6 +34,12 @@ class BoardLease:
     id: str
     record: JobRecord
     ttl_s: float
+    longest_s: float | None
+    """For how long it may have its boards."""
+    is_queued: bool = False
+    """Whether the scheduler has it. Until then it waits for its user's other leases."""
+    is_logged: bool = False
+    """Whether the log says that it has its boards."""
     renewed_s: float = field(default_factory=time.monotonic)
     relayed: dict[int, RelayedBoard] = field(default_factory=dict)
     kernels: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
@@ -47,16 +58,29 @@ class BoardLease:
     def left_s(self) -> float:
         return self.renewed_s + self.ttl_s - time.monotonic()
 
-    def status(self) -> LeaseStatus:
-        if self.record.error:
-            raise Error(str(self.record.error))
-        return LeaseStatus(id=self.id, user=self.user, boards=self.boards, expires=time.time() + self.left_s)
+    @property
+    def ends_by_s(self) -> float | None:
+        """On the scheduler's clock."""
+        return (self.record.finished_s or 0) + self.longest_s if self.boards and self.longest_s else None
 
-    def intervals(self, end_s: float | None) -> list[BoardInterval]:
-        return [
-            BoardInterval(n, self.record.finished_s or 0, end_s, "lease", self.user)
-            for n in self.boards or ()
-        ]
+    def status(self, zero: float, why: WhyWaiting) -> LeaseStatus:
+        """`zero` is the date of the clock's 0."""
+        record = self.record
+        if record.error:
+            raise Error(str(record.error))
+        reason = "it waits for its user's other leases to end, as all of them must fit in the user's quota"
+        if self.is_queued:
+            reason = "" if self.boards else why(record) or "it waits for its turn"
+        return LeaseStatus(
+            id=self.id,
+            user=self.user,
+            boards=self.boards,
+            expires=time.time() + self.left_s,
+            wanted=record.order.min_boards,
+            since=zero + (record.finished_s or record.arrival_s),
+            ends_by=self.ends_by_s and zero + self.ends_by_s,
+            reason=reason,
+        )
 
 
 class LeaseService:
@@ -68,8 +92,12 @@ class LeaseService:
         store: DaemonJobStore,
         workers: Sequence[SharedBoardWorker],
         kernels: UploadedKernels,
+        users: UserAccounts,
+        events: EventLog,
+        longest_s: float,
     ) -> None:
-        self._kernels = kernels
+        """`longest_s` limits each lease of a user who is no admin."""
+        self._kernels, self._users, self._events, self._longest_s = kernels, users, events, longest_s
         self._loop, self._store, self._workers = loop, store, workers
         self._leases: dict[str, BoardLease] = {}
         self._lock = threading.Lock()
@@ -80,18 +108,25 @@ class LeaseService:
     def ask(self, user: User, wanted: LeaseOrder) -> BoardLease:
         specs = [worker.spec for worker in self._workers]
         order = replace(prepare_lease(specs, wanted.boards, wanted.tags, wanted.resources), user=user.name)
+        if problem := _beyond_quota(order, user):
+            raise ForbiddenError(problem)
         with self._lock:
             if sum(lease.user == user.name for lease in self._leases.values()) >= MAX_LEASES_OF_A_USER:
                 raise TooManyError(f"a user has at most {MAX_LEASES_OF_A_USER} leases. End some first")
-            lease = BoardLease(secrets.token_hex(8), self._loop.submit([order])[0], wanted.ttl)
+            record = self._store.add(order, self._loop.clock.now_s)
+            longest_s = None if user.is_admin else self._longest_s
+            lease = BoardLease(secrets.token_hex(8), record, wanted.ttl, longest_s)
             self._leases[lease.id] = lease
+            self._events.note("lease asked for", lease=lease.id, user=user.name, boards=wanted.boards)
+            self._queue_within_quotas()
         return lease
 
     def find(self, user: User, key: str, *, or_as_admin: bool = False) -> BoardLease:
         lease = self._leases.get(key)
         if not lease or not (lease.user == user.name or (or_as_admin and user.is_admin)):
             raise MissingError(
-                f"you have no lease {key!r:.40}. It ends when it is not renewed, or its daemon restarts"
+                f"you have no lease {key!r:.40}. It ends when it is not renewed, at its longest time, when "
+                "an admin ends it, and when its daemon restarts"
             )
         return lease
 
@@ -117,10 +152,12 @@ class LeaseService:
             lease.kernel_names.add(name)
             return kernel
 
-    def end(self, lease: BoardLease) -> None:
+    def end(self, lease: BoardLease, cause: str) -> None:
         with self._lock:
+            self._log_grant(lease)
             if not self._leases.pop(lease.id, None):
                 return
+        self._events.note("lease ended", lease=lease.id, user=lease.user, cause=cause)
         self._loop.cancel(lease.record)
         for board in lease.relayed.values():
             board.close()
@@ -128,11 +165,46 @@ class LeaseService:
             self._workers[number].clear()
         lease.kernels.close()
         now_s = self._loop.clock.now_s
-        self._store.past.extend(lease.intervals(now_s))
         self._loop.take_back(lease.boards or (), now_s, sum(board.loads for board in lease.relayed.values()))
+        with self._lock:
+            self._queue_within_quotas()
 
-    def expire(self) -> None:
-        """Each in a thread, since a real board may be in a long load."""
+    def tend(self) -> None:
+        """Ends those whose time is over, each in a thread, since a real board may be in a long load."""
+        with self._lock:
+            self._queue_within_quotas()
+            for lease in self._leases.values():
+                self._log_grant(lease)
         for lease in self.all():
-            if lease.left_s < 0:
-                threading.Thread(target=self.end, args=[lease], name="dfe-lease", daemon=True).start()
+            is_too_long = lease.ends_by_s is not None and lease.ends_by_s < self._loop.clock.now_s
+            if lease.left_s < 0 or is_too_long:
+                cause = "its longest time was over" if is_too_long else "it was not renewed"
+                threading.Thread(target=self.end, args=[lease, cause], name="dfe-lease", daemon=True).start()
+
+    def _log_grant(self, lease: BoardLease) -> None:
+        if lease.boards and not lease.is_logged:
+            lease.is_logged = True
+            self._events.note("lease granted", lease=lease.id, user=lease.user, boards=lease.boards)
+
+    def _queue_within_quotas(self) -> None:
+        """Each user's go to the scheduler in their order. A quota may have changed meanwhile."""
+        boards = Counter[str]()
+        for lease in self._leases.values():
+            record, user = lease.record, self._users.named(lease.user)
+            boards[user.name] += record.order.min_boards * (record.state != "failed")
+            if lease.is_queued or record.is_over:
+                continue
+            if problem := _beyond_quota(record.order, user):
+                self._store.end(record, "failed", self._loop.clock.now_s, ForbiddenError(problem))
+            elif user.quota is None or boards[user.name] <= user.quota:
+                lease.is_queued = True
+                self._store.expect(record)
+                # A loop that has closed refuses it.
+                with contextlib.suppress(InputError):
+                    self._loop.submit([record.order])
+
+
+def _beyond_quota(order: JobRequest, user: User) -> str:
+    if user.quota is None or order.min_boards <= user.quota:
+        return ""
+    return f"this lease is of {order.min_boards} boards, and your quota is {user.quota}. Ask an admin"

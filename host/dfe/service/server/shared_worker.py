@@ -25,7 +25,7 @@ from dfe.runtime.request import RunRequest
 from dfe.service.server.board_records import BoardRecords
 from dfe.service.server.journal import JournaledJob, JournaledResult
 from dfe.service.server.kernels import UploadedKernels
-from dfe.service.wire.errors import DiskFullError
+from dfe.service.wire.errors import DiskFullError, DiskQuotaError
 from dfe.transport import open_transport
 from dfe_emu.errors import TransientError
 
@@ -61,12 +61,15 @@ class SharedBoardWorker(BoardWorker):
             while (
                 isinstance(result := chunk.outcome, Result) and chunk.is_wanted and not self.closed.is_set()
             ):
-                with contextlib.suppress(DiskFullError):
+                try:
                     kept = JournaledResult(chunk.index, board, began, time.time() - began, result)
                     chunk.outcome = record.journal.keep(kept)
                     break
-                self.closed.wait(RETRY_S)
-                chunk.waited_s += RETRY_S
+                except DiskQuotaError as error:
+                    chunk.outcome = error
+                except DiskFullError:
+                    self.closed.wait(RETRY_S)
+                    chunk.waited_s += RETRY_S
         return ended
 
     def close(self) -> None:

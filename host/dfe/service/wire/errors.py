@@ -47,13 +47,19 @@ class DiskFullError(Error):
         )
 
 
+class DiskQuotaError(Error):
+    """The user, or the daemon, has no room on disk for something."""
+
+    status = 507
+
+
 def status_of(error: Error) -> int:
     """The HTTP status of an error."""
     return getattr(error, "status", 422 if isinstance(error, InputError) else 409)
 
 
-def problem_of(error: Exception) -> Problem:
+def problem_of(error: Exception, *more_lines: str) -> Problem:
     """An error as a message, of the nearest kind that a client has too."""
     kind = next((kind.__name__ for kind in type(error).__mro__ if kind.__module__ == Error.__module__), None)
-    message = str(error) if kind else f"the daemon failed in this: {error!r}"
+    message = "\n".join([str(error) if kind else f"the daemon failed in this: {error!r}", *more_lines])
     return Problem(kind=kind or "Error", message=message[:10_000].encode(errors="replace").decode())

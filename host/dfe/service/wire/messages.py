@@ -167,7 +167,10 @@ class JobSummary(BaseModel):
     offer: Goal | None = None
     met: bool | None = None
     error: Problem | None = None
-    reason: str = Field(default="", description="Of the policy's last decision about it")
+    verdict: str = Field(default="", description="The latest on its goal, with its cause. Empty if none yet")
+    reason: str = Field(default="", description="Why it waits, or else that of the last decision about it")
+    chunks: int = 1
+    board_seconds: float = Field(default=0.0, description="What its finished chunks took")
     boards: list[int] = Field(default=[], description="Those that have finished a chunk of it")
     warnings: list[str] = Field(default=[], description="Those of its result")
 
@@ -237,15 +240,41 @@ class User(BaseModel):
 
     name: str
     is_admin: bool
-    quota: int | None = Field(description="The most boards that this user's goals may have at once")
+    quota: int | None = Field(
+        description="The most boards that this user's goals, or leases, may have at once"
+    )
 
 
-class TokenOrder(RequestBody):
+class UserStatus(User):
+    """A user, as lists show them."""
+
+    tokens: int = Field(description="Those that are valid")
+    expires: float | None = Field(description="When the last of them does, if ever")
+    disk_bytes: int = Field(description="Of their kernels and jobs, with the room reserved for outputs")
+    disk_quota: int | None = Field(description="In bytes")
+
+
+class Usage(BaseModel):
+    """The time for which boards loaded, ran or were leased for a user, in the 900 s from `start`."""
+
+    user: str
+    start: float
+    board_seconds: float
+
+
+class UserRights(RequestBody):
+    """What an admin sets for a user. One that is left out stays as it is."""
+
+    is_admin: bool | None = Field(default=None, description="At first false")
+    quota: int | None = Field(default=None, ge=0, le=256, description="At first half of the boards")
+    disk_quota: int | None = Field(default=None, ge=0, le=1 << 53, description="In bytes")
+
+
+class TokenOrder(UserRights):
     """A request for a user's token."""
 
     user: str = Field(pattern=USER_NAME)
-    is_admin: bool | None = Field(default=None, description="By default as before, or false")
-    quota: int | None = Field(default=None, ge=0, le=256, description="By default half of the boards")
+    lifetime: float | None = Field(default=None, ge=1, le=1e10, description="Seconds until it expires")
 
 
 class Token(BaseModel):
@@ -292,13 +321,13 @@ class PoolStatus(BaseModel):
 
 
 class TimelineSpan(BaseModel):
-    """A board's time with a job or lease. Other users' have no `job` or `name`."""
+    """A board's time with a job or lease. Other users' have no `job` or `name`. A gap is not known."""
 
     board: int
     start: float
     end: float | None
-    kind: Literal["job", "load", "lease"]
-    user: str
+    kind: Literal["job", "load", "lease", "gap"]
+    user: str = ""
     job: int | None = None
     name: str | None = None
 
@@ -316,7 +345,11 @@ class LeaseStatus(BaseModel):
     id: str
     user: str
     boards: list[int] | None = Field(description="From west to east, once it has them")
-    expires: float
+    expires: float = Field(description="Unless it is renewed")
+    wanted: int = Field(default=1, description="The number of boards")
+    since: float = Field(default=0.0, description="When it got its boards, or else asked for them")
+    ends_by: float | None = Field(default=None, description="The end of its longest time, if it has one")
+    reason: str = Field(default="", description="Why it waits")
 
 
 class ImageOrder(RequestBody):

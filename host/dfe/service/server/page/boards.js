@@ -28,7 +28,9 @@ export function showBoards(boards, isAdmin, act) {
       const isOut = board.state === "draining" || board.state === "drained";
       const [deed, method] = isOut ? ["Put back", "DELETE"] : ["Drain", "PUT"];
       view.drain.hidden = !isAdmin;
-      view.drain.onclick = () => act(`${deed} board ${board.id}`, method, `boards/${board.id}/drain`);
+      // The second click of a double click would find the opposite deed on the button.
+      view.drain.onclick = ({ detail }) =>
+        detail > 1 || act(`${deed} board ${board.id}`, method, `boards/${board.id}/drain`);
       setText(view.drain, deed);
       setAttribute(view.drain, "aria-label", `${deed} board ${board.id}`);
     },

@@ -15,5 +15,5 @@ export function verdict(job, now) {
   if (!job.goal || job.state === "cancelled") return "";
   if (isOver(job)) return job.met ? "met" : "missed";
   if (now > job.arrived + allowedSeconds(job)) return "late";
-  return job.promised ? "promised" : "not promised";
+  return job.promised ? "promised" : job.verdict ? "not promised" : "not judged";
 }

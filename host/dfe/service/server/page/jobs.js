@@ -7,9 +7,10 @@ import { duration } from "./words.js";
 /** Of unfinished jobs, and as many again of those that have ended. */
 export const MOST_JOBS = 100;
 
-export function showJobs(jobs, now, act) {
+export function showJobs(jobs, now, act, { isFiltered = false } = {}) {
   byId("job-table").hidden = !jobs.length;
-  byId("no-jobs").hidden = jobs.length > 0;
+  byId("no-jobs").hidden = jobs.length > 0 || isFiltered;
+  byId("no-match").hidden = jobs.length > 0 || !isFiltered;
   setText(byId("job-counts"), countsText(jobs));
   showList(
     byId("jobs"),
@@ -26,7 +27,8 @@ export function showJobs(jobs, now, act) {
       setBadge(view.verdict, verdict(job, now));
       setText(view.offer, job.offer && !job.promised ? `offer: ${goalText(job.offer)}` : "");
       showProgress(view, job, now);
-      setText(view.reason, job.reason);
+      setText(view.refusal, job.promised ? "" : (job.verdict ?? ""));
+      setText(view.reason, !job.promised && job.reason === job.verdict ? "" : job.reason);
       setText(view.error, job.error?.message ?? "");
 
       // A hidden button would send the focus back to the top of the page.
@@ -40,16 +42,15 @@ export function showJobs(jobs, now, act) {
 
 function countsText(jobs) {
   const ended = jobs.filter(isOver).length;
-  const count = (n, which) => (n < MOST_JOBS ? n : `the ${which} ${n}`);
-  return jobs.length
-    ? `${count(jobs.length - ended, "oldest")} unfinished · ${count(ended, "latest")} ended`
-    : "";
+  const unfinished = jobs.length - ended;
+  return jobs.length ? `${unfinished < MOST_JOBS ? "" : "the oldest "}${unfinished} unfinished · ${ended} ended` : "";
 }
 
 function showProgress(view, job, now) {
   const done = job.state === "done" ? 1 : job.work_done / (job.size || 1);
   view.workBar.style.width = percent(done);
-  setText(view.work, `${Math.floor((100 * job.work_done) / job.size || 100 * done)}% done`);
+  const hundredths = Math.min(Math.floor((100 * job.work_done) / (job.size || 1)), 99);
+  setText(view.work, `${job.state === "done" ? 100 : hundredths}% done`);
 
   const elapsed = (job.finished ?? now) - job.arrived;
   const used = Math.max(elapsed, 0);

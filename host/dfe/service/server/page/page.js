@@ -3,7 +3,9 @@
 import { Refusal, call, getAll, setToken, token } from "./api.js";
 import { showBoards } from "./boards.js";
 import { byId, setText } from "./dom.js";
+import { isOver } from "./goals.js";
 import { MOST_JOBS, showJobs } from "./jobs.js";
+import { showLeases } from "./leases.js";
 import { showTimeline } from "./timeline.js";
 import { counted } from "./words.js";
 
@@ -13,6 +15,8 @@ const main = document.querySelector("main");
 let timer;
 let isPolling = false;
 let isWantedAgain = false;
+/** For each older page of jobs that has been opened, the time before which its jobs ended. */
+let befores = [];
 
 /** Polls now, or as soon as the poll under way has ended. */
 async function refresh() {
@@ -31,9 +35,9 @@ async function refresh() {
 async function poll() {
   const usedToken = token;
   const seconds = Number(byId("window").querySelector(":checked").value);
-  const answer = await getAll("pool", `jobs?limit=${MOST_JOBS}`, `timeline?seconds=${seconds}`).catch(
-    (e) => e,
-  );
+  const [search, before] = [byId("search").value.trim(), befores.at(-1) ?? 0];
+  const query = new URLSearchParams({ limit: MOST_JOBS, search, before });
+  const answer = await getAll("pool", `jobs?${query}`, `timeline?seconds=${seconds}`, "leases").catch((e) => e);
   if (token !== usedToken) return;
   if (answer.status === 401) return signOut({ isWrong: true });
   showTrouble(answer instanceof Error ? `${explained(answer)} Trying again…` : "");
@@ -41,7 +45,7 @@ async function poll() {
   if (!(answer instanceof Error) && !main.matches(":active")) show(...answer, seconds);
 }
 
-function show(pool, jobs, spans, seconds) {
+function show(pool, jobs, spans, leases, seconds) {
   const { boards, now, you } = pool;
   const quota = you.quota === null ? "" : ` · quota ${counted(you.quota, "board")}`;
   main.hidden = byId("session").hidden = false;
@@ -55,7 +59,17 @@ function show(pool, jobs, spans, seconds) {
   setText(byId("you"), `${you.name}${you.is_admin && you.name !== "admin" ? " (admin)" : ""}${quota}`);
   showBoards(boards, you.is_admin, act);
   showTimeline({ boards, spans, jobs, now, seconds });
-  showJobs(jobs, now, act);
+  showLeases(leases, now, act);
+  showJobs(jobs, now, act, { isFiltered: Boolean(byId("search").value.trim() || befores.length) });
+  const ended = jobs.filter(isOver);
+  byId("newer").hidden = !befores.length;
+  byId("older").hidden = ended.length < MOST_JOBS;
+  byId("older").onclick = () => turnTo([...new Set([...befores, ended.at(-1).finished])]);
+}
+
+function turnTo(times) {
+  befores = times;
+  refresh();
 }
 
 function showTrouble(text) {
@@ -73,7 +87,8 @@ async function act(deed, method, path) {
   try {
     await call(method, path);
   } catch (error) {
-    setText(byId("refusal-text"), `“${deed}” failed. ${explained(error)}`);
+    const outcome = error instanceof Refusal ? "failed" : "may or may not have taken effect";
+    setText(byId("refusal-text"), `“${deed}” ${outcome}. ${explained(error)}`);
     byId("refusal").hidden = false;
   }
   refresh();
@@ -83,11 +98,13 @@ async function act(deed, method, path) {
 function clear() {
   main.hidden = byId("session").hidden = byId("refusal").hidden = true;
   byId("confirm").close();
-  byId("token").value = "";
+  byId("token").value = byId("search").value = "";
+  befores = [];
   setText(byId("confirm-job"), "");
   showTrouble("");
   showBoards([], false, act);
   showTimeline({ boards: [], spans: [], jobs: [], now: 0, seconds: 1 });
+  showLeases([], 0, act);
   showJobs([], 0, act);
 }
 
@@ -109,8 +126,10 @@ function signOut({ isWrong = false } = {}) {
 
 function signInFromAddress() {
   const given = location.hash.slice(1);
-  history.replaceState(null, "", location.pathname);
-  signIn(given || token);
+  // Any other fragment, such as #jobs, is a place on the page.
+  const isToken = given.startsWith("dfe_");
+  if (isToken) history.replaceState(null, "", location.pathname);
+  if (isToken || main.hidden) signIn(isToken ? given : token);
 }
 
 byId("sign-in").addEventListener("submit", (event) => {
@@ -119,6 +138,8 @@ byId("sign-in").addEventListener("submit", (event) => {
 });
 byId("sign-out").addEventListener("click", () => signOut());
 byId("dismiss").addEventListener("click", () => (byId("refusal").hidden = true));
+byId("search").addEventListener("input", () => turnTo([]));
+byId("newer").addEventListener("click", () => turnTo(befores.slice(0, -1)));
 byId("window").addEventListener("change", refresh);
 document.addEventListener("visibilitychange", refresh);
 addEventListener("hashchange", signInFromAddress);

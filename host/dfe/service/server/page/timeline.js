@@ -7,8 +7,6 @@ import { duration } from "./words.js";
 const PAST_STEPS = 6;
 const FUTURE_STEPS = 1;
 const STEPS = PAST_STEPS + FUTURE_STEPS;
-// When a board changes hands, the new grant may be noted just before the old one ends. That is not sharing.
-const HANDOVER_SECONDS = 0.05;
 // The widest label of a deadline, in timeline.css, and a gap.
 const FLAG_PX = 170;
 const LEAST_LABELLED_PX = 28;
@@ -60,7 +58,7 @@ function stacked(spans) {
   let group = { ends: [] };
   return spans.map((span) => {
     if (span.kind !== "job") return { span, row: 0, group: { ends: [span.end] } };
-    const isFree = (end) => end <= span.start + HANDOVER_SECONDS;
+    const isFree = (end) => end <= span.start;
     if (group.ends.every(isFree)) group = { ends: [] };
     const free = group.ends.findIndex(isFree);
     const row = free < 0 ? group.ends.length : free;
@@ -72,7 +70,7 @@ function stacked(spans) {
 function showSpans(lane, spans, { now, widthPx, placeOf }) {
   const items = stacked(spans.sort((a, b) => a.start - b.start || a.job - b.job));
   lane.root.style.setProperty("--rows", Math.max(1, ...items.map(({ group }) => group.ends.length)));
-  const keyOf = ({ span, row }) => `${span.kind} ${span.start} ${span.job ?? row}`;
+  const keyOf = ({ span, row }) => (span.kind === "gap" ? "gap" : `${span.kind} ${span.start} ${span.job ?? row}`);
   showList(lane.track, "span", items, keyOf, ({ root, label }, { span, row, group }) => {
     const left = Math.max(placeOf(span.start), 0);
     const width = placeOf(span.end ?? now) - left;
@@ -90,6 +88,7 @@ function showSpans(lane, spans, { now, widthPx, placeOf }) {
       job: [span.name ?? span.user, whose],
       load: ["", `Load: ${whose}`],
       lease: [`lease · ${span.user}`, `Leased to ${span.user}`],
+      gap: ["not recorded", "Not recorded"],
     }[span.kind];
     setText(label, width * widthPx < LEAST_LABELLED_PX ? "" : short);
     describe(

@@ -14,11 +14,11 @@ from dfe.errors import Error, InputError
 from dfe.service.server import page
 from dfe.service.server.auth import AuthMiddleware, refusal
 from dfe.service.server.daemon import Daemon
-from dfe.service.server.routes import jobs, leases, pool
+from dfe.service.server.routes import jobs, leases, pool, users
 from dfe.service.server.unpacking import explained
 from dfe.service.wire.messages import Problem
 
-_ROUTERS = (jobs.router, leases.router, pool.router)
+_ROUTERS = (jobs.router, leases.router, pool.router, users.router)
 _REFUSALS = {
     400: "The body cannot be read",
     401: "No valid token",
@@ -28,7 +28,7 @@ _REFUSALS = {
     413: "Too large",
     422: "Bad input",
     429: "Too many requests, jobs or leases",
-    507: "The disk is full",
+    507: "The disk, or the user's part of it, is full",
 }
 
 

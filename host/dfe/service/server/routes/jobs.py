@@ -14,6 +14,7 @@ from fastapi.responses import StreamingResponse
 from dfe.data.disk import BLOCK_BYTES
 from dfe.errors import RunError
 from dfe.service.server.database import StateDatabase, if_full
+from dfe.service.server.disk_quota import check_quota
 from dfe.service.server.job_archive import JobUpload
 from dfe.service.server.journal import INLINE_BYTES, JournaledChunks
 from dfe.service.server.routes.common import BYTES, Wait, binary_body, caller, ending
@@ -61,18 +62,25 @@ async def submit(request: Request, idempotency_key: Key = "") -> JobStatus:
         return await to_thread(jobs.accept, user, key, JobUpload.new(bytes(held)))
     if earlier := await to_thread(jobs.by_key, user, key):
         return earlier
+    size_bytes = int(request.headers.get("content-length", 0))
     # As much again for its output.
-    daemon.database.check_room(2 * int(request.headers.get("content-length", 0)))
+    daemon.database.check_room(2 * size_bytes)
+    await to_thread(check_quota, daemon.database, user.name, size_bytes, "this job's input")
     upload = JobUpload.new()
     await _spool(daemon.database, upload.name, held, blocks)
     return await to_thread(jobs.accept, user, key, upload)
 
 
 @router.get("/jobs")
-def list_jobs(request: Request, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> list[JobSummary]:
-    """The oldest `limit` unfinished jobs, then the latest `limit` that have ended. Admins see all users'."""
+def list_jobs(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+    before: Annotated[float, Query(ge=0, le=1e12, description="Only those that ended before this time")] = 0,
+    search: Annotated[str, Query(max_length=200, description="Text in #number, user, name or state")] = "",
+) -> list[JobSummary]:
+    """The oldest `limit` unfinished jobs, then the `limit` that ended last. Admins see all users'."""
     daemon, user = caller(request)
-    return daemon.jobs.listing(user, limit)
+    return daemon.jobs.listing(user, limit, before or None, search, daemon.why_waiting(user))
 
 
 @router.get("/jobs/{job}")
@@ -80,7 +88,7 @@ async def job_status(request: Request, job: Number, wait: Wait = 0) -> JobStatus
     """A job's state, progress and history. `wait` waits for its end."""
     daemon, user = caller(request)
     await ending(daemon, daemon.jobs.unfinished(user, job), wait)
-    return await to_thread(daemon.jobs.status, user, job)
+    return await to_thread(daemon.jobs.status, user, job, daemon.why_waiting(user))
 
 
 @router.get(

@@ -28,14 +28,16 @@ Board = Annotated[int, Path(ge=0)]
 def ask(request: Request, order: LeaseOrder) -> LeaseStatus:
     """Asks for neighbouring boards. The lease has none until they come free."""
     daemon, user = caller(request)
-    return daemon.leases.ask(user, order).status()
+    return daemon.leases.ask(user, order).status(daemon.store.zero, daemon.why_waiting(user))
 
 
 @router.get("")
 def list_leases(request: Request) -> list[LeaseStatus]:
     """The leases that wait or are held. Admins see all users'."""
     daemon, user = caller(request)
-    return [one.status() for one in daemon.leases.all() if user.is_admin or one.user == user.name]
+    leases = (one for one in daemon.leases.all() if user.is_admin or one.user == user.name)
+    why = daemon.why_waiting(user)
+    return [one.status(daemon.store.zero, why) for one in leases if not one.record.error]
 
 
 @router.post("/{lease}/renew")
@@ -45,14 +47,15 @@ async def renew(request: Request, lease: str, wait: Wait = 0) -> LeaseStatus:
     found = daemon.leases.find(user, lease)
     found.renewed_s = time.monotonic()
     await ending(daemon, found.record, min(wait, found.ttl_s / 2))
-    return daemon.leases.find(user, lease).status()
+    status = daemon.leases.find(user, lease).status
+    return await run_in_threadpool(status, daemon.store.zero, daemon.why_waiting(user))
 
 
 @router.delete("/{lease}", status_code=204)
 def end(request: Request, lease: str) -> None:
     """Ends a lease, and gives back its boards."""
     daemon, user = caller(request)
-    daemon.leases.end(daemon.leases.find(user, lease, or_as_admin=True))
+    daemon.leases.end(daemon.leases.find(user, lease, or_as_admin=True), f"{user.name} ended it")
 
 
 @router.get("/{lease}/boards/{board}")

@@ -1,4 +1,4 @@
-"""Routes for the boards, users and metrics."""
+"""Routes for the boards and metrics."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from dfe.service.server.metrics import metrics_of
 from dfe.service.server.routes.common import as_admin, caller
-from dfe.service.wire.messages import USER_NAME, PoolStatus, TimelineSpan, Token, TokenOrder
+from dfe.service.wire.messages import PoolStatus, TimelineSpan
 
 router = APIRouter(tags=["pool"])
 
@@ -31,26 +31,13 @@ def timeline(request: Request, seconds: Annotated[float, Query(ge=0, le=1e6)] = 
 @router.put("/v1/boards/{board}/drain", status_code=204)
 def drain(request: Request, board: Board) -> None:
     """Drains a board: it ends its chunk or lease, and takes nothing more."""
-    as_admin(request, "drain a board").drain(board, is_drained=True)
+    as_admin(request, "drain a board").drain(board, request.state.user, is_drained=True)
 
 
 @router.delete("/v1/boards/{board}/drain", status_code=204)
 def put_back(request: Request, board: Board) -> None:
     """Puts a drained board back in service."""
-    as_admin(request, "put a board back").drain(board, is_drained=False)
-
-
-@router.post("/v1/tokens", status_code=201)
-def add_token(request: Request, order: TokenOrder) -> Token:
-    """Makes a token for a user, who may be new."""
-    users = as_admin(request, "add a token").users
-    return Token(token=users.add(order), user=users.named(order.user))
-
-
-@router.delete("/v1/tokens/{user}", status_code=204)
-def revoke_tokens(request: Request, user: Annotated[str, Path(pattern=USER_NAME)]) -> None:
-    """Revokes all of a user's tokens."""
-    as_admin(request, "revoke tokens").users.revoke(user, request.state.token)
+    as_admin(request, "put a board back").drain(board, request.state.user, is_drained=False)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -1,0 +1,139 @@
+"""`dfe jobs` and `job`: what a daemon says of its jobs."""
+
+import csv
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+import click
+
+from dfe.cli import flags, report
+from dfe.errors import InputError
+
+if TYPE_CHECKING:
+    from dfe.service.client.client import Client
+
+Job = dict[str, Any]
+"""A `JobSummary` or `JobStatus`, as JSON."""
+_PAGE = 10_000
+
+
+@click.command()
+@click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1, _PAGE),
+    default=20,
+    help="So many unfinished jobs, and as many ended. By default 20.",
+)
+@click.option("--search", metavar="TEXT", default="", help="Those with this in #number, user, name or state.")
+@click.option(
+    "--trace", metavar="FOLDER", type=flags.PATH, help="Write all that are done there, for dfe replay."
+)
+@flags.as_json
+@flags.daemon
+def jobs(client: "Client", limit: int, search: str, trace: Path | None, as_json: bool) -> None:
+    """List your jobs on a daemon. An admin sees everybody's."""
+    if trace:
+        _write_trace(
+            trace, [job for job in _ended(client, search) if job["state"] == "done"], len(client.boards)
+        )
+        return
+    found = client._connection.call("GET", f"/jobs?{urlencode({'limit': limit, 'search': search})}")
+    if as_json:
+        print(json.dumps(found))
+        return
+    rows = [
+        [
+            *(job[key] for key in ("id", "user", "name", "state")),
+            _progress(job),
+            report.date(job["arrived"]),
+            _goal(job),
+            "; ".join(filter(None, _causes(job))).partition("\n")[0],
+        ]
+        for job in found
+    ]
+    report.table(["job", "user", "name", "state", "done", "arrived", "goal", "why"], rows)
+
+
+@click.command()
+@click.argument("number", metavar="JOB", type=click.IntRange(0, 1 << 53))
+@flags.as_json
+@flags.daemon
+def job(client: "Client", number: int, as_json: bool) -> None:
+    """Show one job on a daemon, with its whole history."""
+    found = client._connection.call("GET", f"/jobs/{number}")
+    if as_json:
+        print(json.dumps(found))
+        return
+    facts = {
+        f"job {number}": f"{found['name']}, of {found['user']}",
+        "state": f"{found['state']}, {_progress(found)} done, in {found['board_seconds']:,.2f} board-seconds",
+        **{key: report.date(found[key]) for key in ("arrived", "started", "finished")},
+        "goal": _goal(found),
+        "verdict": found["verdict"],
+        "why": found["reason"],
+    }
+    lines = [f"{name}: {text}" for name, text in facts.items() if text not in ("", "-")]
+    lines += [f"warning: {text}" for text in found["warnings"]]
+    lines += f"error: {found['error']['message']}".splitlines() if found["error"] else []
+    print("\n".join(map(report.printable, lines)), end="\n\n")
+    events = [(time, " ".join(map(str, boards)) or "-", reason) for time, boards, reason in found["history"]]
+    events += [(time, board, f"loaded in {end - time:.2f} s") for time, board, end in found["reloads"]]
+    rows = [
+        (f"{time - found['arrived']:,.3f}", *rest) for time, *rest in sorted(events, key=lambda one: one[0])
+    ]
+    report.table(["after, s", "boards", "event"], rows, ["after, s"])
+
+
+def _progress(job: Job) -> str:
+    """Rounded down, so that only a job that is done has 100%."""
+    return f"{100 if job['state'] == 'done' else min(100 * job['work_done'] // (job['size'] or 1), 99)}%"
+
+
+def _goal(job: Job) -> str:
+    if not (goal := job["goal"]):
+        return "-"
+    asked = f"{goal['deadline_s']:g} s" if goal["deadline_s"] else f"{goal['throughput']:g}/s"
+    if job["state"] == "cancelled":
+        return asked
+    pending = "promised" if job["promised"] else "not promised" if job["verdict"] else "not judged"
+    return f"{asked}, { {True: 'met', False: 'missed', None: pending}[job['met']] }"
+
+
+def _causes(job: Job) -> list[str]:
+    if job["error"]:
+        return [job["error"]["message"]]
+    return list(dict.fromkeys(["" if job["promised"] else job["verdict"], job["reason"]]))
+
+
+def _ended(client: "Client", search: str) -> Iterator[Job]:
+    query = {"limit": _PAGE, "search": search, "before": 1e12}
+    while page := client._connection.call("GET", f"/jobs?{urlencode(query)}"):
+        yield from page
+        query["before"] = page[-1]["finished"]
+
+
+def _write_trace(folder: Path, done: list[Job], boards: int) -> None:
+    """A job's work is its board-seconds, and it is taken to scale perfectly up to a board for each chunk."""
+    files = folder / "jobs.csv", folder / "curves" / "chunks.csv"
+    if taken := [path for path in files if path.exists()]:
+        raise InputError(f"{taken[0]} is there already. Name another folder")
+    if not (timed := sorted((job for job in done if job["board_seconds"]), key=lambda job: job["arrived"])):
+        raise InputError("no job that the daemon keeps is done, so there is no trace")
+    rows: list[list[object]] = [
+        ["job_id", "submission_time", "deadline", "num_iteration", "model_name", "batch_size"]
+    ]
+    for job in timed:
+        arrival_s, goal = job["arrived"] - timed[0]["arrived"], job["goal"]
+        due_s = goal and arrival_s + (goal["deadline_s"] or job["size"] / goal["throughput"])
+        rows.append([job["id"], arrival_s, due_s, job["board_seconds"], "chunks", min(job["chunks"], boards)])
+    counts = range(1, boards + 1)
+    curve: list[list[object]] = [["global_batch_size", *counts], *([most, *counts[:most]] for most in counts)]
+    for path, content in zip(files, (rows, curve), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", newline="") as file:
+            csv.writer(file).writerows(content)
+    print(f"{len(timed):,} jobs. Replay them with: dfe replay {files[0]} --boards {boards}")

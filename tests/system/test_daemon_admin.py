@@ -1,0 +1,152 @@
+"""What an admin can find out and change, and what the commands say of jobs that wait."""
+
+import csv
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dfe
+from tests.support.daemons import Served, until
+
+X = np.arange(40_000, dtype=np.int32)
+SLOW = {"scalars": {"gain": 1}, "stall": 0.999}
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Served(tmp_path_factory.mktemp("daemon"), "--boards", 2) as daemon:
+        yield daemon
+
+
+def said(served, *words, token=None):
+    done = served.command(*words, token=token)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_class_comes_from_a_file_and_a_quota_changes_without_a_new_token(served, tmp_path):
+    (roll := tmp_path / "class.csv").write_text("Spring term\n\nName;USER;Quota\nA;s001;2\nB;s002;\n")
+    rows = list(csv.DictReader(said(served, "token", "add", "--from", roll, "--expires", 30).splitlines()))
+    own = [served.json("GET", "/v1/users", token=row["token"]) for row in rows]
+    assert [(user["name"], user["quota"], bool(user["expires"])) for (user,) in own] == [
+        ("s001", 2, True),
+        ("s002", 1, True),
+    ]
+    assert re.search(r"s002 +0 +0.0 +5.0 +1 ", said(served, "users", "s002", "--quota", 0, "--disk-quota", 5))
+    assert served.json("GET", "/v1/pool", token=rows[1]["token"])["you"]["quota"] == 0
+    assert "only an admin" in served.command("users", "s002", "--quota", 2, token=rows[1]["token"]).stderr
+
+    roll.write_text("user\ns003\n=cmd()\n")
+    assert "class.csv:3: '=cmd()' is no user's name" in served.command("token", "add", "--from", roll).stderr
+    assert "s003" not in said(served, "users")
+
+
+def test_a_token_expires(served):
+    token = served.add_user("guest", lifetime=1)
+    until(lambda: served.request("GET", "/v1/pool", token=token)[0] == 401)
+    assert json.loads(said(served, "users", "guest", "--json"))[0]["tokens"] == 0
+
+
+def test_waiting_jobs_and_leases_say_behind_what_and_an_admin_ends_a_lease(served):
+    key = served.json("POST", "/v1/leases", {"ttl": 600}, served.add_user("holder"))["id"]
+    (free,) = {0, 1} - set(until(lambda: served.json("GET", "/v1/leases")[0]["boards"]))
+    said(served, "drain", free)
+    token = served.add_user("waiter")
+    job = served.connect(token).submit("scale", [1], scalars={"gain": 3})
+    second = served.json("POST", "/v1/leases", {"ttl": 600}, token)["id"]
+    for listing in ("jobs", "leases"):
+        told = said(served, listing, token=token)
+        assert all(part in told for part in ("waits for a board", "1 is leased to holder", "1 is drained"))
+    said(served, "leases", "end", second, key)
+    assert job.result().data.tolist() == [3]
+    said(served, "drain", free, "--undo")
+
+
+def test_the_cause_of_a_refused_promise_outlasts_later_grants_and_a_cancellation_names_who(served):
+    client = served.connect(served.add_user("hasty", quota=0))
+    job = client.submit("scale", np.tile(X, 50), chunk=1000, deadline=9000, **SLOW)
+    until(lambda: served.json("GET", f"/v1/jobs/{job.id}")["verdict"] and job.progress)
+    assert re.search(r"9000 s, not promised +not promised.*quota", said(served, "jobs", "--search", "hasty"))
+    said(served, "cancel", job.id)
+    told = said(served, "job", job.id)
+    assert re.search(r"goal: 9000 s\nverdict: not promised.*quota.*\nwhy: cancelled by admin", told)
+    assert "loaded in" in told
+
+
+def test_a_promise_that_a_drain_breaks_says_so(served):
+    job = served.connect().submit("scale", np.tile(X, 50), chunk=1000, deadline=90_000, **SLOW)
+    until(lambda: job.promised)
+    said(served, "drain", 0)
+    served.json("PUT", "/v1/boards/1/drain")
+    verdict = until(lambda: (one := served.json("GET", f"/v1/jobs/{job.id}"))["promised"] or one)
+    job.cancel()
+    said(served, "drain", 0, 1, "--undo")
+    assert re.search("promise broken.*board 1 is drain", verdict["verdict"])
+
+
+def test_the_timeline_shows_what_ran_and_not_what_was_granted(served):
+    client = served.connect(served.add_user("long", quota=2))
+    long = [client.submit("scale", np.tile(X, 100), **SLOW) for _ in range(2)]
+    until(lambda: served.states() == ["working"] * 2)
+    queued = served.connect().submit("loopback", X, chunk=1000)
+    until(lambda: "2 are working for long" in served.json("GET", f"/v1/jobs/{queued.id}")["reason"])
+    spans = served.json("GET", "/v1/timeline?seconds=0")
+    assert sorted(span["job"] for span in spans) == [job.id for job in long]
+    for job in (queued, *long):
+        job.cancel()
+
+
+def test_a_failed_graph_has_done_nothing_and_has_each_tasks_error(served):
+    graph, source = dfe.Graph(), Path(__file__).with_name("kernels") / "leftovers.sv"
+    for name in ("one", "other"):
+        first = graph.task(dfe.Kernel(source, top="total"), [1], count=2, name=name, device="board")
+        graph.task("loopback", first)
+    job = served.connect().submit(graph)
+    until(lambda: job.state == "failed")
+    told = said(served, "job", job.id)
+    assert "failed, 0% done" in told
+    assert all(re.search(f"{name}'? failed", told) for name in ("one", "other"))
+
+
+def test_usage_outlasts_a_restart_and_forgetting_and_the_load_replays(tmp_path):
+    with Served(tmp_path, "--boards", 2) as served:
+        tokens = {name: served.add_user(name) for name in ("dsp", "007")}
+        jobs = [
+            served.connect(token).submit("scale", X, chunk=5000, deadline=9000, scalars={"gain": 1})
+            for token in tokens.values()
+        ]
+        for job in jobs:
+            job.result()
+        until(lambda: served.states() == ["idle"] * 2)
+        spans = [span for span in served.json("GET", "/v1/timeline?seconds=9000") if span["kind"] != "gap"]
+        used = said(served, "usage", "--csv")
+        rows = list(csv.reader(used.splitlines(), quoting=csv.QUOTE_NONNUMERIC))
+        assert [row[:2] for row in rows] == [["period", "user"], ["all", "007"], ["all", "dsp"]]
+        for _, user, seconds in rows[1:]:
+            statuses = served.json("GET", "/v1/jobs", token=tokens[user])
+            shown = sum(span["end"] - span["start"] for span in spans if span["user"] == user)
+            assert 0 < seconds <= shown + 0.001
+            assert [status["chunks"] for status in statuses] == [8]
+
+        said(served, "jobs", "--trace", tmp_path / "trace")
+        replay = dfe.replay(tmp_path / "trace/jobs.csv", boards=2)
+        assert (replay.jobs, replay.deadlines_met) == (2, 2)
+
+        jobs[0].forget()
+        served.restart()
+        assert said(served, "usage", "--csv") == used
+        assert [one["user"] for one in json.loads(said(served, "usage", "--json", token=tokens["dsp"]))] == [
+            "dsp"
+        ]
+        assert json.loads(said(served, "usage", "--json", "--until", "2020-01-01")) == []
+        assert {span["kind"] for span in served.json("GET", "/v1/timeline")} == {"gap"}
+    log = served.state / "events.log"
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    own = [one["event"] for one in events if one.get("job") == jobs[0].id]
+    assert own == ["job accepted", "job done", "job forgotten"]
+    assert [one["event"] for one in events].count("daemon started") == 2
+    assert not log.stat().st_mode & 0o077
+    assert "dfe_" not in log.read_text()
