@@ -1,6 +1,6 @@
-// Takes keys, one a cycle, and groups them by their top bits while more are still coming. Those of bucket
-// `rank` leave at once by `own`. The others are kept, and leave by `m_axis` in turns of up to `piece` keys.
-// Bucket `order[0]` has the first turn, and so on. Its keys lie from `starts[0]` up to `ends[0]`.
+// Takes keys, one a cycle, and groups them by their top bits while more are still coming. They leave in
+// turns of up to `piece` keys. Bucket `order[0]` has the first turn, and so on. Its keys lie from `starts[0]`
+// up to `ends[0]`.
 module bucket #(
     parameter  int BUCKETS = 4,      // a power of two, from 2
     parameter  int KEYS    = 32768,  // the most that it keeps, up to 32,768
@@ -8,7 +8,6 @@ module bucket #(
 ) (
     input  wire                   clk,
     input  wire                   rst,
-    input  wire  [      BITS-1:0] rank,
     input  wire  [          15:0] piece,
     input  wire  [ 8*BUCKETS-1:0] order,
     input  wire  [16*BUCKETS-1:0] starts,
@@ -18,10 +17,7 @@ module bucket #(
     output logic                  s_axis_tready,
     output logic [          31:0] m_axis_tdata,
     output logic                  m_axis_tvalid,
-    input  wire                   m_axis_tready,
-    output logic [          31:0] own_tdata,
-    output logic                  own_tvalid,
-    input  wire                   own_tready
+    input  wire                   m_axis_tready
 );
   localparam int ADDRESS_BITS = $clog2(KEYS);
 
@@ -33,12 +29,10 @@ module bucket #(
   logic [BITS-1:0] turn;
   logic [15:0] given, tail;
 
-  wire takes = s_axis_tvalid && s_axis_tready;
   wire [BITS-1:0] number = s_axis_tdata[31-:BITS];
   wire read = has_key[turn] && (!m_axis_tvalid || m_axis_tready);
 
-  assign s_axis_tready = !own_tvalid || own_tready;
-  assign own_tdata = key;
+  assign s_axis_tready = 1'b1;
 
   always_comb begin
     tail = '0;
@@ -55,12 +49,9 @@ module bucket #(
   end
 
   always_ff @(posedge clk) begin
-    if (s_axis_tready) begin
-      key <= s_axis_tdata;
-      own_tvalid <= s_axis_tvalid && number == rank;
-    end
+    key <= s_axis_tdata;
     for (int i = 0; i < BUCKETS; i++) begin
-      is_written[i] <= takes && number != rank && number == order[8*i+:BITS];
+      is_written[i] <= s_axis_tvalid && number == order[8*i+:BITS];
       if (is_written[i]) tails[i] <= tails[i] + 1'b1;
       if (read && turn == BITS'(i)) heads[i] <= heads[i] + 1'b1;
     end
@@ -74,7 +65,7 @@ module bucket #(
       tails <= starts;
       heads <= starts;
       given <= 1;
-      {turn, is_written, own_tvalid, m_axis_tvalid} <= '0;
+      {turn, is_written, m_axis_tvalid} <= '0;
     end
   end
 endmodule

@@ -45,30 +45,20 @@ def in_network(ring: dfe.Ring, costs: Costs, keys: Array) -> Array:
         return np.diff([0, *(np.count_nonzero(own < bound) for bound in bounds), len(own)])
 
     counts = np.array(costs.on_each_host(count, shares))
-    sent = counts - np.diag(counts.diagonal())
-    piece = max(int(sent.max()) * max(size * size // 4, size - 1) // PIECES + 1, 256)
-    order, stages = ring.block_order(sent.tolist(), piece), []
+    piece = max(int(counts.max()) * max(size * size // 4, size) // PIECES + 1, 256)
+    order, stages = ring.block_order(counts.tolist(), piece), []
     for rank, own in enumerate(shares):
         dests = [dest for source, dest in order if source == rank]
-        ends = sent[rank, dests].cumsum()
+        ends = counts[rank, dests].cumsum()
         scalars = {
-            "rank": rank,
             "piece": piece,
             "order": bytes(dests),
-            "starts": (ends - sent[rank, dests]).astype("<u2").tobytes(),
+            "starts": (ends - counts[rank, dests]).astype("<u2").tobytes(),
             "ends": ends.astype("<u2").tobytes(),
         }
-        beats = {"m_axis": int(ends[-1]), "own": int(counts[rank, rank])}
-        stages.append(ring.stage(rank, kernel, own, scalars=scalars, count=beats))
-    result = ring.alltoallv(stages, sent, order=order, piece_words=piece)
-
-    def final_sort(own: Array, received: Array) -> Array:
-        joined = np.concatenate([own, received])
-        joined.sort()
-        return joined
-
-    kept = [result[stage].outputs["own"] for stage in stages]
-    return np.concatenate(costs.on_each_host(final_sort, kept, costs.of(result)))
+        stages.append(ring.stage(rank, kernel, own, scalars=scalars, count=len(own)))
+    runs = costs.of(ring.alltoallv(stages, counts.tolist(), order=order, piece_words=piece))
+    return np.concatenate(costs.on_each_host(np.sort, runs))
 
 
 if __name__ == "__main__":
