@@ -17,7 +17,7 @@ from dfe.service.server import kernels
 from dfe.service.server.auth import MAX_REQUESTS_OF_A_USER
 from dfe.service.server.connections import MAX_IDLE_CONNECTIONS
 from dfe.service.server.daemon import Daemon, DaemonSettings
-from dfe.service.wire.messages import TokenOrder
+from dfe.service.wire.accounts import TokenOrder
 from tests.support import daemons
 from tests.support.daemons import Served, until
 

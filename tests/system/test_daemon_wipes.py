@@ -17,7 +17,8 @@ from dfe.runtime.connection import BoardConnection
 from dfe.service.server.daemon import Daemon, DaemonSettings
 from dfe.service.server.job_archive import JobUpload
 from dfe.service.wire import parcel
-from dfe.service.wire.messages import LeaseOrder, TokenOrder
+from dfe.service.wire.accounts import TokenOrder
+from dfe.service.wire.messages import LeaseOrder
 from dfe.transport import loader, open_transport
 from dfe.transport.emulated import design_of
 from dfe_emu.build import build

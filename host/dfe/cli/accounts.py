@@ -26,7 +26,7 @@ _PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%G-W%V", "mont
 
 
 def _name_problem(name: str) -> str:
-    from dfe.service.wire.messages import USER_NAME
+    from dfe.service.wire.accounts import USER_NAME
 
     if re.fullmatch(USER_NAME, name):
         return ""

@@ -13,7 +13,7 @@ OLDER_FILES = 4
 
 
 class EventLog:
-    """A line of JSON for each event. It has nothing of what users upload, so it may outlast that."""
+    """A line of JSON for each event. It has no job's name, source or data, so it may outlast those."""
 
     def __init__(self, folder: Path) -> None:
         self._handler = _PrivateHandler(

@@ -14,7 +14,7 @@ from functools import partial
 from dfe.errors import Error, InputError, RunError
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import BoardSpec
-from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval
+from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.chunks import WITH_MEMORY
@@ -23,6 +23,7 @@ from dfe.service.server.database import RESERVE_BYTES, StateDatabase
 from dfe.service.server.disk_quota import check_quota, least_output_bytes
 from dfe.service.server.event_log import EventLog
 from dfe.service.server.job_archive import JobArchive, JobEnding, JobUpload
+from dfe.service.server.job_status import job_status
 from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.journal import ChunkJournal, JournaledJob
 from dfe.service.server.kernels import UploadedKernels
@@ -39,7 +40,7 @@ from dfe.service.wire.errors import (
     TooManyError,
     problem_of,
 )
-from dfe.service.wire.messages import GraphSpec, JobStatus, JobSummary, Problem, User
+from dfe.service.wire.messages import GraphSpec, JobStatus, JobSummary, User
 
 MAX_JOBS_OF_A_USER = 20_000
 MAX_JOBS = 90_000
@@ -295,42 +296,8 @@ class JobService:
         self._unsaved[record.order.user] += 1
 
     def _status(self, record: JobRecord, why: WhyWaiting | None = None) -> JobStatus:
-        # The state is read first: the loop writes it last.
-        state, order, zero = record.state, record.order, self._store.zero
-        history = [
-            GrantChange(time_s + zero, boards, reason) for time_s, boards, reason in record.history.copy()
-        ]
-        reason = next((one.reason for one in reversed(history) if one.reason != state), "")
-        if why and not record.is_over and record.arrival_s <= self._loop.clock.now_s:
-            reason = why(record) or reason
-        return JobStatus(
-            id=record.id,
-            user=order.user,
-            name=order.name,
-            state=state,
-            is_graph=isinstance(order, GraphRequest),
-            size=order.work.size,
-            work_done=record.work_done,
-            arrived=record.arrival_s + zero,
-            started=None if record.started_s is None else record.started_s + zero,
-            finished=None if record.finished_s is None else record.finished_s + zero,
-            goal=order.goal,
-            promised=record.promised,
-            offer=record.offer,
-            met=record.met,
-            error=_problem(record),
-            verdict=record.verdict,
-            reason=reason,
-            chunks=order.work.chunks,
-            board_seconds=record.board_s,
-            boards=sorted(record.boards),
-            warnings=record.warnings,
-            history=history,
-            reloads=[
-                ReloadInterval(began_s + zero, board, end_s + zero)
-                for began_s, board, end_s in record.reloads.copy()
-            ],
-        )
+        has_arrived = record.arrival_s <= self._loop.clock.now_s
+        return job_status(record, self._store.zero, why if has_arrived else None)
 
 
 def _kernels_of(order: JobRequest) -> str:
@@ -345,15 +312,6 @@ def _check_count(
     if counts[user.name] + more > most_of_a_user or counts.total() + more > most:
         limits = f"{most_of_a_user:,} a user, and {most:,} in all"
         raise TooManyError(f"too many {what} are unfinished: at most {limits}. Wait for some first")
-
-
-def _problem(record: JobRecord) -> Problem | None:
-    """That of a graph has the error of each task that failed."""
-    work = record.order.work
-    others = (
-        [str(one) for one in work.errors if one is not record.error] if isinstance(work, GraphWork) else []
-    )
-    return problem_of(record.error, *others) if record.error else None
 
 
 def _searched(record: JobRecord) -> str:

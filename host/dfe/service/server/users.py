@@ -10,8 +10,9 @@ from collections.abc import Iterable
 
 from dfe.service.server.database import StateDatabase
 from dfe.service.server.disk_quota import disk_use
+from dfe.service.wire.accounts import TokenOrder, UserRights, UserStatus
 from dfe.service.wire.errors import ForbiddenError, MissingError
-from dfe.service.wire.messages import TokenOrder, User, UserRights, UserStatus
+from dfe.service.wire.messages import User
 
 OWNER = "admin"
 """Whoever started the daemon."""

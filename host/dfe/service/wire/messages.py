@@ -19,7 +19,6 @@ MAX_TASKS = 10_000
 MAX_BUFFERS = 64
 MAX_WARNINGS = 100
 MAX_WARNING_LENGTH = 500
-USER_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"
 
 Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 KernelName = Annotated[str, Field(pattern=r"^[a-z0-9]{1,64}$", description="A library name, or a digest")]
@@ -243,45 +242,6 @@ class User(BaseModel):
     quota: int | None = Field(
         description="The most boards that this user's goals, or leases, may have at once"
     )
-
-
-class UserStatus(User):
-    """A user, as lists show them."""
-
-    tokens: int = Field(description="Those that are valid")
-    expires: float | None = Field(description="When the last of them does, if ever")
-    disk_bytes: int = Field(description="Of their kernels and jobs, with the room reserved for outputs")
-    disk_quota: int | None = Field(description="In bytes")
-
-
-class Usage(BaseModel):
-    """The time for which boards loaded, ran or were leased for a user, in the 900 s from `start`."""
-
-    user: str
-    start: float
-    board_seconds: float
-
-
-class UserRights(RequestBody):
-    """What an admin sets for a user. One that is left out stays as it is."""
-
-    is_admin: bool | None = Field(default=None, description="At first false")
-    quota: int | None = Field(default=None, ge=0, le=256, description="At first half of the boards")
-    disk_quota: int | None = Field(default=None, ge=0, le=1 << 53, description="In bytes")
-
-
-class TokenOrder(UserRights):
-    """A request for a user's token."""
-
-    user: str = Field(pattern=USER_NAME)
-    lifetime: float | None = Field(default=None, ge=1, le=1e10, description="Seconds until it expires")
-
-
-class Token(BaseModel):
-    """A new token, which is shown only once."""
-
-    user: User
-    token: str
 
 
 class UploadedKernel(BaseModel):

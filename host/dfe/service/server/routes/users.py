@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 
 from dfe.service.server.routes.common import as_admin, caller
-from dfe.service.wire.messages import USER_NAME, Token, TokenOrder, Usage, UserRights, UserStatus
+from dfe.service.wire.accounts import USER_NAME, Token, TokenOrder, Usage, UserRights, UserStatus
 
 router = APIRouter(prefix="/v1", tags=["users"])
 
