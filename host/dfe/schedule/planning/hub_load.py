@@ -27,6 +27,8 @@ class HubLoad:
         self.least = WORTH_HAVING
         self.booked: set[HubView] = set()
         """Hubs on which a promise depends. They are never asked for more than they have."""
+        self.guarded: set[HubView] = set()
+        """Those of them that take no job of unknown demand, since a promise has no time to lose to it."""
 
     def add(self, job: JobView, board: BoardView, sign: int = 1) -> None:
         if (hub := board.hub) and self._counted.get(board.id) != job.id:
@@ -46,6 +48,11 @@ class HubLoad:
         """Whether it wants more than this board's equal share of the hub."""
         return board.hub is not None and demand(job, board) * self._boards[board.hub] > board.hub.bandwidth
 
+    def worst_stretch(self, job: JobView, board: BoardView) -> float:
+        """How many times as long a chunk takes if the board gets no more than its equal share of the hub."""
+        hub = board.hub
+        return max(demand(job, board) * self._boards[hub] / hub.bandwidth, 1.0) if hub else 1.0
+
     def boards_idled(self, job: JobView, board: BoardView) -> int:
         """How many boards' share of the hub lies unused while this board is reloaded. At least its own."""
         if not (hub := board.hub):
@@ -55,6 +62,8 @@ class HubLoad:
     def can_feed(self, job: JobView, board: BoardView, *, in_full: bool = False) -> bool:
         if not (hub := board.hub) or self._counted.get(board.id) == job.id:
             return True
+        if hub in self.guarded and not (job.speeds or job.is_lease):
+            return False
         wanted, room = demand(job, board), hub.bandwidth - self._load[hub]
         if wanted <= room or in_full or hub in self.booked:
             return wanted <= max(room, 0.0)

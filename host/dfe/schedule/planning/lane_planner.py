@@ -2,17 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import FinishTimeModel, TracedFinishTime, rounding_s
+from dfe.schedule.planning.hub_load import HubLoad, demand
 from dfe.schedule.planning.lanes import BoardAvailability, BoardLane, Plans, speed_on
 from dfe.schedule.planning.spare_boards import MayHave, turn_s
 from dfe.schedule.planning.timetable import LaneRequest, LaneTimetable
 from dfe.schedule.planning.traced_work import can_borrow
-from dfe.schedule.snapshot import BoardView, Goal, JobView
+from dfe.schedule.snapshot import BoardView, Goal, HubView, JobView
 
 CUSHION = 0.1
 """Where there is room, a plan ends earlier by this part of the time allowed, for mending it later."""
@@ -88,19 +89,31 @@ class LanePlanner:
         return len(own) == job.chunks_running and all(
             board.target in job.speeds
             and (board.id not in firsts or self._handover.chunk_ends_s(board) <= firsts[board.id].start_s)
+            and not (board.hub and self._overfills_hub(job, own, board.hub, firsts))
             for board in own
         )
+
+    def _overfills_hub(
+        self, job: JobView, own: Sequence[BoardView], hub: HubView, firsts: Mapping[int, BoardLane]
+    ) -> bool:
+        """Whether its chunks in hand take bandwidth that is booked now. A promise would let them go on."""
+        lanes = (lane for lane in firsts.values() if self._boards[lane.board].hub == hub)
+        booked = sum(lane.bandwidth for lane in lanes if lane.granted_s <= self._now_s)
+        return 0 < booked > hub.bandwidth - sum(demand(job, board) for board in own if board.hub == hub)
 
     def extend(self, plans: Plans, jobs: Sequence[JobView], *, margins: bool = True) -> Plans | None:
         """Fits these jobs, in order, between the plans that stand."""
         timetable = self._timetable(plans)
         self._bookings.plans = extended = dict(plans)
+        # No lane may count on dropping a chunk of a job that is promised along with it.
+        new = {job.id for job in jobs} - self._promised
+        self._promised |= new
         for job in jobs:
             lanes = timetable.fit(self._easy_wish(job)) if margins else None
             if lanes is None and (lanes := timetable.fit(self._wish(job, job.due_s, margins))) is None:
+                self._promised -= new
                 return None
             extended[job.id] = lanes
-        self._promised.update([job.id for job in jobs])
         return extended
 
     def offer(self, plans: Plans, job: JobView) -> Goal | None:
@@ -213,6 +226,8 @@ class LanePlanner:
                 board for board in allocation.open.values() if board.hub and board.running in plans
             ):
                 hub_load.book(jobs[board.running or 0], board)
+            if not all(job.speeds for job in jobs.values()):
+                self._guard_hubs(plans, hub_load)
         dues_s = [job.due_s for job in promised if job.due_s >= now_s]
         allocation.wake_at(math.nextafter(min(dues_s, default=math.inf), math.inf))
 
@@ -221,6 +236,23 @@ class LanePlanner:
             return not is_booked or can_borrow(cast(TracedFinishTime, pace), plans[pace.job.id], count)
 
         return may_have if self._snapshot.pause_s else None
+
+    def _guard_hubs(self, plans: Plans, hub_load: HubLoad) -> None:
+        """Keeps jobs of unknown demand off a hub where a promise has no time for two held-up chunks."""
+        firsts = self._bookings.firsts
+        for board in self._boards.values():
+            lane = firsts.get(board.id)
+            owners = {board.running, lane.job if lane and lane.granted_s <= self._now_s else None}
+            for job in (self._snapshot.jobs[number] for number in plans.keys() & owners):
+                stretch, speed = hub_load.worst_stretch(job, board), speed_on(job, board)
+                if not board.hub or not speed or stretch == 1:
+                    continue
+                left_s = speed.time_s(1 - -job.chunks_left // (len(plans[job.id]) or 1))
+                spare_s = job.due_s - self._now_s - left_s - 2 * stretch * speed.chunk_s
+                if spare_s > speed.chunk_s:
+                    self._allocation.wake_at(self._now_s + spare_s)
+                else:
+                    hub_load.guarded.add(board.hub)
 
     def _traced(self, job: JobView) -> TracedFinishTime | None:
         return cast(TracedFinishTime, self._allocation.pace(job)) if job.rates else None

@@ -74,6 +74,10 @@ class BoardAvailability:
         self._jobs = snapshot.jobs
         self._promised = promised
 
+    def is_promised(self, board: BoardView) -> bool:
+        """Whether the chunk in hand is a promised job's."""
+        return board.running in self._promised
+
     def chunk_ends_s(self, board: BoardView) -> float:
         """At the latest. Infinite if nobody knows."""
         job = None if board.running is None else self._jobs.get(board.running)

@@ -107,7 +107,7 @@ class SlotSharing:
                 queue.popleft()
             candidates += [queue[n] for n in range(min(len(queue), len(free)))]
         for job in candidates:
-            if job.kernel in free and job.id not in seated and _can_join(board, party, job):
+            if job.kernel in free and job.id not in seated and self._can_join(board, party, job):
                 free.remove(job.kernel)
                 party.append(job)
         return tuple(sorted(job.id for job in party[1:]))
@@ -121,7 +121,7 @@ class SlotSharing:
             job = unserved.popleft()
             if job.id in seated or self._batch(job):
                 continue
-            if _can_join(board, party, job):
+            if self._can_join(board, party, job):
                 party.append(job)
                 self._add_places([job.kernel], board.reload_s)
                 self._work_s[job.kernel] += _left_s(job)
@@ -138,13 +138,14 @@ class SlotSharing:
         self._allocation.wishes.append(Move(board.id, host.id, "small jobs could share it", guests))
         return ()
 
+    def _can_join(self, board: BoardView, party: list[JobView], job: JobView) -> bool:
+        """A promised job shares no board, since its plan takes it to have the link to itself."""
+        if any(member is job for member in party) or job.user != party[0].user or not board.suits(job):
+            return False
+        is_promised = not self._allocation.promised.isdisjoint((job.id, party[0].id))
+        return not is_promised and board.resources.covers(job.needs, *(member.needs for member in party))
+
 
 def _left_s(job: JobView) -> float:
     chunk_s = max(job.speeds.values()).chunk_s if job.speeds else job.least_chunk_s
     return (job.chunks_left + job.chunks_running) * chunk_s
-
-
-def _can_join(board: BoardView, party: list[JobView], job: JobView) -> bool:
-    if any(member is job for member in party) or job.user != party[0].user or not board.suits(job):
-        return False
-    return board.resources.covers(job.needs, *(member.needs for member in party))

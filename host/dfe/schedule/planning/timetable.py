@@ -12,6 +12,7 @@ from dfe.schedule.planning.adjacency import windows
 from dfe.schedule.planning.board_order import BoardOrder
 from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import TracedFinishTime, rounding_s
+from dfe.schedule.planning.hub_load import demand
 from dfe.schedule.planning.lanes import (
     BOOKABLE_BANDWIDTH,
     TRACED_SPEED,
@@ -134,7 +135,35 @@ class LaneTimetable:
 
     def _ends_in_time(self, wish: LaneRequest, board: BoardView) -> bool:
         speed = speed_on(wish.job, board, margins=wish.margins)
+        if board.hub and wish.margins and self._held_up_until_s(wish.job, board) > wish.due_s:
+            return False
         return bool(speed and max(board.began_s + speed.time_s(1), self._now_s) <= wish.due_s)
+
+    def _held_up_until_s(self, job: JobView, board: BoardView) -> float:
+        """When the chunk in hand ends, if it shares its hub with all that are running there now."""
+        if not (hub := board.hub) or not (speed := job.speeds.get(board.target)):
+            return self._now_s
+        others = [demand(*chunk) for chunk in self._chunks_beside(board)]
+        share = max(hub.bandwidth - sum(others), hub.bandwidth / (len(others) + 1))
+        return board.began_s + speed.time_s(1) * max(demand(job, board) / share, 1.0)
+
+    def _chunks_beside(self, board: BoardView) -> Iterator[tuple[JobView, BoardView]]:
+        """The job that runs on each other board of its hub."""
+        for other in (self._by_id[number] for number in self._behind[board.hub] if number != board.id):
+            if other.running is not None and (job := self._jobs.get(other.running)):
+                yield job, other
+
+    def _unbooked_chunks(self, job: JobView, board: BoardView) -> Iterator[BoardLane]:
+        """Chunks on the other boards of its hub that no lane stands for, and that will not be dropped."""
+        now_s = self._now_s
+        for owner, other in self._chunks_beside(board):
+            first = self._bookings.firsts.get(other.id)
+            is_booked = first and first.job == owner.id and first.start_s <= now_s
+            if not is_booked and (owner.id == job.id or self._handover.is_promised(other)):
+                end_s = self._held_up_until_s(owner, other)
+                yield BoardLane(
+                    other.id, owner.id, "", now_s, now_s, end_s, False, bandwidth_on(owner, other)
+                )
 
     def _best_gaps(self, wish: LaneRequest) -> Iterator[_FreeInterval]:
         """Any that is free throughout or holds the whole job, in the boards' order. Then the largest."""
@@ -256,7 +285,11 @@ class LaneTimetable:
         assert hub
         limit = BOOKABLE_BANDWIDTH * hub.bandwidth * (1 + 1e-9) - bandwidth_on(wish.job, gap.board)
         start_s, end_s = gap.start_s, min(gap.end_s, wish.due_s)
-        lanes = (lane for board in self._behind[hub] for lane in self._lanes.get(board, ()))
+        lanes: Iterator[BoardLane] = (
+            lane for board in self._behind[hub] for lane in self._lanes.get(board, ())
+        )
+        if wish.margins:
+            lanes = itertools.chain(lanes, self._unbooked_chunks(wish.job, gap.board))
         rivals = [lane for lane in lanes if lane.start_s < end_s and lane.end_s > start_s]
         if sum(lane.bandwidth for lane in rivals) <= limit:
             return gap
@@ -272,9 +305,8 @@ class LaneTimetable:
         if best[0] == start_s:
             return gap if best[1] == end_s else gap._replace(end_s=best[1])
         ready_s = max(best[0] + gap.board.reload_s + gap.board.upload_s(wish.job), gap.ready_s)
-        return _FreeInterval(
-            gap.board, gap.speed, _before(best[0], gap.board, self._now_s), best[0], ready_s, best[1], False
-        )
+        # Granted no sooner, since a board that holds the kernel would take the bandwidth at once.
+        return _FreeInterval(gap.board, gap.speed, best[0], best[0], ready_s, best[1], False)
 
     @functools.cached_property
     def _behind(self) -> dict[HubView | None, list[int]]:
