@@ -2,6 +2,7 @@
 
 import gc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,6 +133,28 @@ def test_a_submitted_run_that_fails_is_not_hidden_by_its_buffer(board):
     board.run("loopback", [1])
     with pytest.raises(dfe.RunError, match="earlier run"):
         board.run("loopback", y)
+
+
+def test_a_run_that_waits_through_the_host_fails_though_a_callback_takes_the_error(board):
+    wide = board.buffer(4, np.uint64)
+    board.load("loopback")
+    # The lock keeps the board still until the second run waits.
+    with board._lock:
+        board.submit("loopback", range(9), output=wide).add_done_callback(lambda future: future.exception())
+        with pytest.raises(dfe.RunError, match="earlier run"):
+            board.run("loopback", wide)
+
+
+def test_an_open_stream_does_not_compute_on_a_buffer_that_a_run_has_failed_to_write(board):
+    tally, counts = Path(__file__).parents[2] / "examples/tally.sv", board.buffer(4, np.uint32)
+    board.load("loopback", tally)
+    with board.stream(tally, buffers={"counts": counts}) as stream:
+        board.submit("loopback", range(9), output=counts)
+        with pytest.raises(dfe.RunError, match=r"earlier run .* more than the 4 elements"):
+            stream.write([1])
+        counts.write(7)
+        stream.write([1])
+        assert stream.read(1).tolist() == [8]
 
 
 def test_a_stream_does_not_take_the_slot_or_the_load_of_a_run_that_was_submitted_before_it(board):

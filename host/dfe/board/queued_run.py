@@ -37,7 +37,7 @@ class QueuedRun:
         spoiled = [one for one in self.request.written_buffers if one.handle and self.is_wanted]
         self.future.spoiled = spoiled
         for contents in spoiled:
-            contents.failure = str(error)
+            contents.note_failure(str(error))
         for other in others if spoiled else ():
             if other.number > self.number and not set(spoiled).isdisjoint(other.request.used_buffers):
                 other.refusal = other.refusal or self.refusal or unwritten_error(str(error))

@@ -28,9 +28,12 @@ class LiveKernel:
         """The beats taken when a long silence last left input waiting."""
 
     def await_turn(self) -> None:
-        """Before the kernel is given more to do."""
+        """Before the kernel is given more to do. Raises `RunError` if a run failed to write its buffer."""
         if self.session.buffers:
+            failures = {one: one.failures for one in self.session.request.used_buffers}
             self._board_wait(self._has_turn)
+            for contents, since in failures.items():
+                contents.report_failure(since)
 
     def halt(self) -> None:
         """Waits until the kernel has stopped: for lack of input or of a reader, or after a long silence."""

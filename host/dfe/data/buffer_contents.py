@@ -24,6 +24,9 @@ class BufferContents:
         """Of integers: no value lies outside them."""
         self.failure: str | None = None
         """The error of a run that was to write it, until somebody has been told."""
+        self.failures = 0
+        """How many such runs there have been."""
+        self._latest_failure: str | None = None
         self.set(array)
 
     @property
@@ -42,9 +45,18 @@ class BufferContents:
         if self.dtype.kind in "iu":
             self.bounds = (int(array.min()), int(array.max())) if array.size else (0, 0)
 
-    def report_failure(self) -> None:
-        """Raises `RunError`, once, if a run that was to write it has failed unnoticed."""
-        failure, self.failure = self.failure, None
+    def note_failure(self, failure: str) -> None:
+        """Of a run that was to write it."""
+        self.failure = self._latest_failure = failure
+        self.failures += 1
+
+    def report_failure(self, since: int | None = None) -> None:
+        """Raises `RunError`, once, if a run that was to write it has failed unnoticed.
+
+        A caller that has waited gives the `failures` of before that. It is told even if another has been.
+        """
+        failure = self.failure if since in (None, self.failures) else self._latest_failure
+        self.failure = None
         if failure is not None:
             raise unwritten_error(failure)
 

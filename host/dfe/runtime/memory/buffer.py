@@ -47,10 +47,11 @@ class Buffer:
         """A copy of its values, once the runs that were submitted to write it are done."""
         contents, memory = self._contents, self._home.memory
         found: list[Array] = []
+        failures = contents.failures
 
         def fetch() -> None:
             region = memory.region_of(contents)
-            contents.report_failure()
+            contents.report_failure(failures)
             if contents.array is not None:
                 found.append(contents.array)
             elif region.is_loaded:
