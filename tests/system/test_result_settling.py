@@ -24,11 +24,18 @@ def counted(body, limit=9):
     return f"{COUNTER.format(limit)} always @(posedge clk) begin {body} end"
 
 
+def counted_down(first, last):
+    return f"""reg [12:0] n; reg was; assign done = was;
+    always @(posedge clk) begin was <= !rst && n == {last};
+      if (rst) n <= 0; else if (start) n <= {first}; else if (n != 0) begin n <= n - 1; y <= y + x; end end"""
+
+
 LATE = {
     "by a second state machine": (WRITER, [1, 2, 3, 3]),
     "unless the next start comes first": (counted("if (n == 4) y <= a;"), [1, 2, 3, 0]),
     "long after done": (counted("if (n == 50) y <= a;", 51), [1, 2, 0]),
     "only for some data": (counted("if (n == 1) y <= a; if (n == 5 && y > 9) y <= y - 10;"), [1, 2, 13, 4]),
+    "by a task": (counted("if (n == 6) store();") + " task store(); y <= a; endtask", [1, 2, 0]),
     "as a 0": (counted("if (start) y <= 0; if (n == 1) y <= a; if (n == 5 && a > 9) y <= 0;"), [1, 13, 4]),
 }
 
@@ -45,7 +52,7 @@ def test_a_result_that_is_written_late_fails_the_run_though_the_last_call_change
     [
         (counted("if (n == 700) y <= a;", 701), 700),
         (counted("if (n == 3000) y <= a;", 3001), 3000),
-        (counted("if (n == 100) store();", 101) + " task store(); y <= a; endtask", 100),
+        (counted("if (n == 100) store(a);", 101) + " task store(input [7:0] b); y <= b; endtask", 100),
     ],
 )
 def test_a_core_whose_logic_shows_no_limit_is_refused_until_its_latency_is_given(body, latency, tmp_path):
@@ -77,6 +84,11 @@ def watched_cycles(tmp_path, body):
         (counted("casez (n) 12'b1?1: y <= y + a; endcase"), 5),
         (counted("t = 0; if (n == 4) t = 1; if (t) y <= a; t = 0;").replace("[7:0] a;", "[7:0] a, t;"), 2),
         (WRITER, 2),
+        (counted("if (n == 1) store();") + " task store(); y <= a; endtask", 0),
+        (counted("store();") + " task store(); if (n == 4) y <= a; endtask", 2),
+        (counted_down("x", 1), 0),
+        (counted_down("5000", 1), 0),
+        (counted_down("x", 4), 2),
         (
             """reg [7:0] left; assign done = left == 0;
             always @(posedge clk) if (rst) left <= 0; else if (start) {left, y} <= {x, x};
@@ -100,6 +112,14 @@ def watched_cycles(tmp_path, body):
 )
 def test_calls_wait_only_for_as_long_as_the_logic_may_change_a_result(body, cycles, tmp_path):
     assert watched_cycles(tmp_path, body) == cycles
+
+
+def test_a_done_that_a_task_sets_does_not_have_its_start_held(tmp_path):
+    body = """reg runs, was; assign done = was;
+    task finish(input [7:0] value); {y, was, runs} <= {value, 2'b10}; endtask
+    always @(posedge clk) begin was <= 0;
+      if (rst) runs <= 0; else if (start) runs <= 1; else if (runs) finish(x); end"""
+    assert dfe.run(written(tmp_path, PORTS, body), [4, 5], ports={"done_latency": 0}).data.tolist() == [4, 5]
 
 
 def test_calls_are_watched_while_a_scalar_is_set_that_acts_on_an_idle_core(tmp_path):

@@ -1,13 +1,21 @@
 """A kernel's elaborated source as a list of assignments, and what depends on what."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from pyslang import SVInt, ast
-from pyslang.ast import ArgumentDirection, BinaryOperator, SymbolKind, UnaryOperator, VisitAction
+from pyslang.ast import (
+    ArgumentDirection,
+    BinaryOperator,
+    ExpressionKind,
+    StatementKind,
+    SymbolKind,
+    UnaryOperator,
+    VisitAction,
+)
 
 from dfe.kernel.verilog import walk
 from dfe.kernel.verilog.elaborate import Elaboration
@@ -71,7 +79,9 @@ class AssignmentGraph:
         self.operations: list[Any] = []
         """Every binary expression, as written: a loop or a function counts once."""
         self.subroutines: list[Any] = []
-        """Its tasks and functions, whose bodies are not followed."""
+        """Its tasks and functions. A body is followed only where it is called, if it `is_plain_task`."""
+        self.task_calls: Counter[str] = Counter()
+        """In how many places each of those is followed."""
         self._numbers = itertools.count(1)
         elaboration.body.visit(self._note)
         self.registers = {name for name, some in self.drivers.items() if any(a.is_clocked for a in some)}
@@ -195,6 +205,9 @@ class AssignmentGraph:
                 branch(node.defaultCase, (node.expr, CaseItem(None, earlier)))
             elif isinstance(node, _LOOPS):
                 self._follow(node.body, replace(around, is_in_loop=True))
+            elif isinstance(node, ast.CallExpression) and is_plain_task(node.subroutine):
+                self.task_calls[node.subroutine.hierarchicalPath] += 1
+                branch(node.subroutine.body)
             elif isinstance(node, ast.AssignmentExpression):
                 add(
                     node,
@@ -217,6 +230,17 @@ class AssignmentGraph:
     def _read_by(assignments: list[SignalAssignment]) -> set[str]:
         values = (value for one in assignments for value in (one.value, *(test for test, _ in one.guards)))
         return {name for value in values for name in reads(value)}
+
+
+def is_plain_task(subroutine: Any) -> TypeGuard[Any]:
+    """Whether a call is the same as its body: it has no argument, calls no other and runs to its end."""
+    return (
+        isinstance(subroutine, ast.SubroutineSymbol)
+        and subroutine.subroutineKind == ast.SubroutineKind.Task
+        and not list(subroutine.arguments)
+        and not walk.find(subroutine.body, StatementKind.Return, StatementKind.Disable, StatementKind.Timed)
+        and all(call.isSystemCall for call in walk.find(subroutine.body, ExpressionKind.Call))
+    )
 
 
 def bare(expression: Any) -> Any:

@@ -15,7 +15,14 @@ from dfe.kernel.pins import CallStep, CorePins, PipelineDepth, ResultSettling
 from dfe.kernel.port import EdgeSensitivity, KernelPort
 from dfe.kernel.ports.names import is_clock
 from dfe.kernel.verilog import latency
-from dfe.kernel.verilog.assignments import AssignmentGraph, SignalAssignment, bare, reads, signal
+from dfe.kernel.verilog.assignments import (
+    AssignmentGraph,
+    SignalAssignment,
+    bare,
+    is_plain_task,
+    reads,
+    signal,
+)
 from dfe.kernel.verilog.direct_path import direct_latency
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.next_states import with_next_states_inlined
@@ -179,7 +186,10 @@ class VerilogLogic:
     def is_set_only_with(self, source: KernelPort, sink: KernelPort) -> bool:
         if not (source.name in self._own and self.is_register(sink)):
             return False
-        values = self._values(self._origin(sink), {source: False}, ends=self._graph.registers)
+        origin = self._origin(sink)
+        if any(origin in reads(one.body) and not is_plain_task(one) for one in self._graph.subroutines):
+            return False
+        values = self._values(origin, {source: False}, ends=self._graph.registers)
         return all(self._graph.constant(value) == 0 for value in values)
 
     def may_clear(self, output: KernelPort, levels: Mapping[KernelPort, bool]) -> bool:

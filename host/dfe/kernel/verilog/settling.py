@@ -11,7 +11,7 @@ from dfe.kernel.interface import ResetPort
 from dfe.kernel.pins import CallStep, ResultSettling
 from dfe.kernel.port import KernelPort
 from dfe.kernel.verilog import walk
-from dfe.kernel.verilog.assignments import AssignmentGraph, reads, signal
+from dfe.kernel.verilog.assignments import AssignmentGraph, is_plain_task, reads, signal
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.latency import is_on_clock
 from dfe.kernel.verilog.limited_process import untimed
@@ -21,7 +21,7 @@ from dfe.kernel.verilog.ternary import TernaryEvaluator, TooMuchWorkError
 
 _RESET_CYCLES = 3
 _MAX_VALUES = 72
-"""A register that has had more where paths part or meet is unknown there from then on."""
+"""A register that has had more where paths part or meet is unknown there from then on, unless it is 0."""
 _EXACT_CALL_CYCLES = 256
 _EXACT_IDLE_CYCLES = 16
 """For how long terms are kept in a call, and after one. They show that a pipeline has come to rest."""
@@ -260,7 +260,7 @@ class _CallExplorer:
         found = []
         for name, (bits, _) in zip(self.registers, moment.state, strict=True):
             known = "".join("x" if at in self._unused[name] else bit for at, bit in enumerate(bits))
-            if len(self._values[name]) > _MAX_VALUES:
+            if len(self._values[name]) > _MAX_VALUES and "1" in known:
                 known = "x" * len(bits)
             self._values[name].add(known)
             found.append(Value(known, (name,) * ("x" in known)))
@@ -283,9 +283,16 @@ def _can_follow(body: Any, graph: AssignmentGraph, registers: list[str], clocks:
     return not (
         walk.find(body, SymbolKind.PrimitiveInstance, StatementKind.Disable)
         or any(one.initializer is not None and reads(one.initializer) for one in variables)
-        or any(_has_outer_effects(one) for one in graph.subroutines)
+        or any(_has_outer_effects(one) and not _is_followed(graph, one) for one in graph.subroutines)
         or not all(is_on_clock(graph, one, clocks) for name in registers for one in graph.drivers[name])
     )
+
+
+def _is_followed(graph: AssignmentGraph, subroutine: Any) -> bool:
+    """A condition has one value in a cycle, so a task that has any may be called in only one place."""
+    has_conditions = walk.find(subroutine.body, StatementKind.Conditional, StatementKind.Case)
+    is_repeated = graph.task_calls[subroutine.hierarchicalPath] > 1
+    return is_plain_task(subroutine) and not (has_conditions and is_repeated)
 
 
 def _has_outer_effects(subroutine: Any) -> bool:

@@ -54,7 +54,10 @@ class SymbolicCycle:
         given: Mapping[str, Value],
         decisions: Mapping[Hashable, bool],
     ) -> None:
-        self._evaluator, self._steering, self._given = evaluator, steering, given
+        self._evaluator, self._steering = evaluator, steering
+        equalities = (evaluator.equalities.get(term) for term, holds in decisions.items() if holds)
+        decided = {(term, len(bits)): Value(bits) for term, bits in filter(None, equalities)}
+        self._given = {name: decided.get((one.term, len(one.bits)), one) for name, one in given.items()}
         self.decisions = decisions
         self._folded: dict[tuple[str, int], Value | None] = {}
         self._guards: dict[tuple[int, int], Value] = {}
@@ -238,9 +241,13 @@ class SymbolicCycle:
             return Value("1")
         if _is_zero(other) or _is_zero(one):
             return _inverse(self._truth(left if _is_zero(other) else right, place, must=must))
-        sides = (self._value(walk.bare(side), place) for side in (left, right))
+        sides = [self._value(walk.bare(side), place) for side in (left, right)]
         key = frozenset(side.term or side.bits.lstrip("0") for side in sides)
-        return self._boolean(Value("x", (self._evaluator.number(key),)), must=must)
+        term = (self._evaluator.number(key),)
+        for side, value, wanted in ((left, sides[0], other), (right, sides[1], one)):
+            if not wanted.term and _is_whole(side, len(value.bits)):
+                self._evaluator.equalities[term] = value.term, wanted.bits[-len(value.bits) :]
+        return self._boolean(Value("x", term), must=must)
 
     def _either(self, left: Value, right: Value, decider: str) -> Value:
         """An AND, if that is 0, or else an OR."""
@@ -261,6 +268,15 @@ class SymbolicCycle:
         if must:
             raise UndecidedError(term)
         return Value("x", term)
+
+
+def _is_whole(expression: Any, width: int) -> bool:
+    """Whether its conversions keep all of that many bits."""
+    while isinstance(expression, ast.ConversionExpression):
+        if expression.type.bitWidth < width:
+            return False
+        expression = expression.operand
+    return True
 
 
 def _is_zero(value: Value) -> bool:

@@ -37,6 +37,8 @@ class TernaryEvaluator:
         self._widths = {name: int(kind.bitWidth) for name, kind in graph.types.items() if kind.isIntegral}
         self.is_table = cache(self._is_table)
         self.blocking, self.origins = cache(self._blocking), cache(self._origins)
+        self.equalities: dict[Hashable, tuple[Hashable, str]] = {}
+        """By the term of a condition: that of a value, and the bits that it has if the condition holds."""
         self.places: dict[int, tuple[int, int]] = {}
         """The block of each condition, by its `id`, and the order of the first assignment under it."""
         for one in sorted((a for some in graph.drivers.values() for a in some), key=lambda a: a.order):
