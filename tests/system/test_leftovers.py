@@ -63,6 +63,16 @@ def test_variables_with_two_states_are_followed_too():
     assert reasons == ["", *[DEPENDS] * 4]
 
 
+def test_leftovers_that_reach_only_the_cycles_a_count_of_pulses_or_an_address_are_found():
+    kernel, buffers = subtle("symmetric"), {"window": np.uint32([1, 3, 3, 1])}
+    reasons = [why(kernel, [1, 1], scalars={"mode": mode}, buffers=buffers) for mode in range(4)]
+    assert reasons == ["", *[DEPENDS] * 3]
+
+
+def test_a_flip_flop_that_is_only_set_and_cleared_is_followed():
+    assert [why(subtle("set_and_clear"), [first, 0, 0, 4]) for first in (1, 2, 0)] == ["", "", DEPENDS]
+
+
 def test_the_data_of_a_later_run_is_tried_too():
     kernel = subtle("by_word")
     assert why(kernel) == ""

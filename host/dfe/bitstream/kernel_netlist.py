@@ -18,7 +18,9 @@ from dfe.bitstream.yosys_json import Json
 from dfe.digests import cached_folder, code_digest
 from dfe.image.target import TargetHardware
 from dfe.kernel import Kernel, literals
+from dfe.kernel.control_outputs import control_outputs
 from dfe.kernel.interface import KernelInterface
+from dfe.kernel.port import KernelPort
 from dfe.kernel.spec import KernelCode, MarkedVerilog
 from dfe.kernel.verilog.rewrites.early_resets import POWERED, around_reset, flag_declaration
 from dfe.kernel.verilog.rewrites.nets import PULL
@@ -27,6 +29,7 @@ from dfe_emu import cache
 READ_SLANG = "read_slang -j 1 --ignore-timing --ignore-assertions --allow-use-before-declare"
 TAINT_ARGUMENT = "dfe_tainted"
 
+_TAINT_FLAG = KernelPort("dfe_taint_flag", is_input=False, width=1)
 _JSON, _VERILOG = "kernel.json", "kernel.v"
 _OUTER, _INSTANCE = "dfe_outer", "dfe_inner"
 _READERS = (
@@ -105,7 +108,8 @@ def netlist_kernel(kernel: Kernel, cancelled: threading.Event | None = None) -> 
 def tainted_kernel(kernel: Kernel) -> Kernel:
     """As `netlist_kernel`, but it inverts each bit of an output that may depend on its state at the start.
 
-    It does so only in a model that is given the plus argument `TAINT_ARGUMENT`.
+    It does so only in a model that is given the plus argument `TAINT_ARGUMENT`. Inverted bits can give
+    the same count or address the same value, so one more result is high while such a bit is inverted.
     """
     source = optimized_netlist(kernel)
 
@@ -114,6 +118,7 @@ def tainted_kernel(kernel: Kernel) -> Kernel:
         _convert(kernel, folder, f"{PREPARE}; write_json {_JSON}")
         design = json.loads((folder / _JSON).read_text(errors="replace"))
         tracker = TaintTracker(design["modules"][module_name(kernel)])
+        tracker.add_flag(_TAINT_FLAG.name, control_outputs(kernel.interface))
         (folder / "read.json").write_text(json.dumps(design))
         _convert(kernel, folder, _WRITE_VERILOG)
         lines = [f"{name} = '1;" for name in tracker.registers]
@@ -123,7 +128,7 @@ def tainted_kernel(kernel: Kernel) -> Kernel:
         (folder / _VERILOG).write_text(f"{body}{start}\nendmodule\n")
         (folder / _JSON).unlink()
 
-    return _written_kernel(kernel, cached("netlists", kernel, fill, None, "tainted"))
+    return _written_kernel(kernel, cached("netlists", kernel, fill, None, "tainted"), _TAINT_FLAG)
 
 
 def _convert(kernel: Kernel, folder: Path, script: str, cancelled: threading.Event | None = None) -> None:
@@ -133,8 +138,9 @@ def _convert(kernel: Kernel, folder: Path, script: str, cancelled: threading.Eve
     (folder / "read.json").unlink()
 
 
-def _written_kernel(kernel: Kernel, folder: Path) -> Kernel:
+def _written_kernel(kernel: Kernel, folder: Path, *more_results: KernelPort) -> Kernel:
     box = black_box(kernel).spec
+    box = replace(box, interface=replace(box.interface, results=(*box.interface.results, *more_results)))
     sandbox = box.sandbox and box.sandbox.reading([folder])
     code = _NetlistCode(folder, box.interface)
     return Kernel(replace(box, digest=f"netlist {folder}", code=code, sandbox=sandbox))

@@ -4,7 +4,7 @@ A taint may be set where the value is in fact known, but is never clear where it
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from dfe.bitstream.yosys_json import Bit, CellAdder, Json, parameter_of, pins_of
 from dfe.errors import KernelError
@@ -21,7 +21,7 @@ _MOVES = {
 """Cells that only move the bits of these pins. Their other pins say where to."""
 _SUMS = ("$add", "$sub", "$neg", "$mul")
 """No bit of their results depends on a higher bit."""
-_REGISTERS = ("$dff", "$adff", "$aldff", "$dffsr", "$dlatch", "$adlatch", "$dlatchsr")
+_REGISTERS = ("$dff", "$adff", "$aldff", "$dffsr", "$dlatch", "$adlatch", "$dlatchsr", "$sr")
 _FORCES = (("ARST", None), ("ALOAD", "AD"), ("SET", None), ("CLR", None))
 """The pins that overwrite a register at once, each with the pin of the value if that is no constant."""
 
@@ -36,6 +36,7 @@ class TaintTracker:
         self.registers: list[str] = []
         self.memories: list[str] = []
         self._module, self._adder = module, CellAdder(module, "taint")
+        self._ports: dict[str, Word] = {name: port["bits"] for name, port in module["ports"].items()}
         cells = list(module["cells"].values())
         self._taints: dict[Bit, Bit] = {}
         for bits in (bits for cell in cells for bits in pins_of(cell, "output").values()):
@@ -54,6 +55,17 @@ class TaintTracker:
                 wires = module["netnames"]
                 wires[f"$untainted${len(wires)}"] = wires.pop(name) | {"hide_name": 1}
                 port["bits"] = self._bitwise("$xor", port["bits"], self._taint(port["bits"]))
+
+    def add_flag(self, name: str, watched: Iterable[tuple[str, Sequence[str]]]) -> None:
+        """Adds an output that is high while a watched port has a tainted bit.
+
+        Each comes with the ports that must not be 0 for it to count.
+        """
+        events: Word = []
+        for port, conditions in watched:
+            taint = self._any(self._taint(self._ports[port]))
+            events += self._and(taint, *(self._any(self._ports[one]) for one in conditions))
+        self._module["ports"][name] = {"direction": "output", "bits": self._any(events)}
 
     def _of_logic(self, cell: Json) -> Word:
         kind, pins = cell["type"], cell["connections"]
@@ -111,7 +123,7 @@ class TaintTracker:
             bit for pin, bits in pins_of(cell, "input").items() if pin not in ("D", "AD") for bit in bits
         ]
         doubt = self._any(self._taint(controls))
-        data, is_forced = self._taint(pins["D"]), doubt
+        data, is_forced = self._taint(pins.get("D", ["0"] * width)), doubt
         forced: Word = ["0"] * width
         for pin, value in _FORCES:
             if pin in pins:
@@ -123,8 +135,8 @@ class TaintTracker:
         name = f"dfe_taint_register_{len(self.registers)}"
         self.registers.append(name)
         held = self._word(width, name)
-        if "EN" in pins:
-            enable = self._or(self._active(cell, "EN"), is_forced)
+        if "CLK" not in pins:
+            enable = self._or(self._active(cell, "EN"), is_forced) if "EN" in pins else is_forced
             sizes = {"WIDTH": width, "EN_POLARITY": 1}
             self._adder.add("$dlatch", sizes, EN=enable, D=self._mux(is_forced, forced, data), Q=held)
         else:

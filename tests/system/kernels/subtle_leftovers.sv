@@ -219,3 +219,30 @@ module slow (input clk, rst, input in_valid, input [7:0] in_data, output in_read
   always @(posedge clk) age <= rst ? 0 : age + 1;
   always @(posedge clk) if (in_valid) out_data <= in_data;
 endmodule
+
+// In each mode, inverting the unknown bits of an output would change nothing that a short run shows.
+module symmetric (input clk, rst, input [1:0] mode, input [31:0] in_data, input in_valid, in_last,
+    output in_ready, output [31:0] out_data, output out_valid, out_last, input out_ready,
+    output odd, output [1:0] window_address0, output window_ce0, input [31:0] window_q0);
+  reg [1:0] beats;
+  reg has_waited;
+  wire goes = mode != 1 || has_waited || beats == 0;
+  assign {out_data, out_valid, out_last, in_ready} = {window_q0, in_valid && goes, in_last, out_ready && goes};
+  assign odd = mode == 2 && in_valid && beats[0];
+  assign {window_ce0, window_address0} = {mode == 3 && in_valid, beats};
+  always @(posedge clk) begin
+    has_waited <= !rst && in_valid && !in_ready;
+    if (in_valid && in_ready) beats <= beats + 1;
+  end
+endmodule
+
+// A flip-flop with a set and a clear, which its reset leaves alone.
+module set_and_clear (`PORTS);
+  reg set, clear, flag;
+  `PASS(in_data[2] && flag)
+  always @(posedge clk) {set, clear} <= rst || !beat ? 0 : in_data[1:0];
+  always @(posedge clk or posedge set or posedge clear)
+    if (clear) flag <= 0;
+    else if (set) flag <= 1;
+    else flag <= flag;
+endmodule
