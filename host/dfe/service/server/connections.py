@@ -41,6 +41,8 @@ def limited_protocol() -> type[asyncio.Protocol]:
     idle = IdleConnections()
 
     class LimitedProtocol(HttpToolsProtocol):
+        """One connection."""
+
         _timer: asyncio.TimerHandle | None = None
 
         def connection_made(self, transport: Any) -> None:
