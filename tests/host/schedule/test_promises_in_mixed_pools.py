@@ -58,6 +58,9 @@ def mix(seed, is_on_hub):
         pytest.param(1835, True, id="a plan is moved onto the chunk of a job that is being promised"),
         pytest.param(2306, True, id="a new kernel's chunks overfill the hub when its speed is learned"),
         pytest.param(2382, True, id="a guest would share its link"),
+        pytest.param(10012, True, id="a job of several boards leaves some unloaded"),
+        pytest.param(10100, True, id="the promised chunk before it is held up by the hub"),
+        pytest.param(10164, True, id="a new kernel holds up its chunk in hand"),
     ],
 )
 def test_no_promise_breaks_when(seed, is_on_hub):

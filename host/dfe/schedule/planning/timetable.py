@@ -143,7 +143,7 @@ class LaneTimetable:
         """When the chunk in hand ends, if it shares its hub with all that are running there now."""
         if not (hub := board.hub) or not (speed := job.speeds.get(board.target)):
             return self._now_s
-        others = [demand(*chunk) for chunk in self._chunks_beside(board)]
+        others = [demand(*chunk) if chunk[0].speeds else math.inf for chunk in self._chunks_beside(board)]
         share = max(hub.bandwidth - sum(others), hub.bandwidth / (len(others) + 1))
         return board.began_s + speed.time_s(1) * max(demand(job, board) / share, 1.0)
 
@@ -266,14 +266,19 @@ class LaneTimetable:
             start_s = handover.chunk_ends_s(board)
             if start_s > now_s + wish.patience_s:
                 start_s = max(handover.soonest_s(board), now_s + wish.patience_s * (start_s == math.inf))
+            if board.hub and wish.margins and handover.is_promised(board) and board.running in self._jobs:
+                start_s = max(start_s, self._held_up_until_s(self._jobs[board.running], board))
         gaps, granted_s, ready_s, is_warm = [], now_s, handover.ready_s(job, board, speed, start_s), False
+        if board.hub and board.running != job.id and handover.is_promised(board):
+            ready_s = max(ready_s, start_s + board.set_up_s(job))
         for lane in self._lanes.get(board.id, ()):
             if lane.start_s > ready_s and (not lane.is_warm or (may_be_warm and lane.kernel == job.kernel)):
                 gaps.append(_FreeInterval(board, speed, granted_s, start_s, ready_s, lane.start_s, is_warm))
             start_s = max(lane.end_s, handover.soonest_s(board))
             if start_s >= wish.due_s:
                 return gaps
-            is_warm = may_be_warm and lane.kernel == job.kernel
+            # A job of several boards may hold one that it never loads.
+            is_warm = may_be_warm and lane.kernel == job.kernel and not self._jobs[lane.job].neighbours
             granted_s = math.nextafter(now_s, math.inf) if is_warm else _before(start_s, board, now_s)
             ready_s = (start_s if is_warm else start_s + board.reload_s) + board.upload_s(job)
         gaps.append(_FreeInterval(board, speed, granted_s, start_s, ready_s, math.inf, is_warm))
