@@ -3,7 +3,7 @@
 // ranks. Then it gives the `palette`. The first round takes one point a cycle, and the others LANES.
 module kmeans #(
     parameter int CENTRES = 16,    // a power of two
-    parameter int LANES   = 4,     // each has two multipliers for each centre
+    parameter int LANES   = 2,     // each has two multipliers for each centre
     parameter int POINTS  = 32768  // the most that it keeps, a multiple of LANES
 ) (
     input  wire         clk,
@@ -37,7 +37,7 @@ module kmeans #(
   logic [2:0] column;
   logic [$clog2(LINES)-1:0] line, last_line;
   logic [LANES-1:0] lane, last_lanes, is_read, is_busy;
-  logic [5*SUM_BITS-1:0] totals[LANES];
+  logic [4:0][SUM_BITS-1:0] totals[LANES];
   logic [31:0] sum, means;
   logic is_empty, has_means;
 
@@ -61,7 +61,13 @@ module kmeans #(
 
   always_comb begin
     sum = '0;
-    for (int i = 0; i < LANES; i++) sum += 32'(totals[i][SUM_BITS*column+:SUM_BITS]);
+    for (int i = 0; i < LANES; i++) begin
+      // A variable index would be synthesized as a multiplier and a shifter.
+      logic [SUM_BITS-1:0] term;
+      term = '0;
+      for (int j = 0; j < 5; j++) if (column == 3'(j)) term = totals[i][j];
+      sum += 32'(term);
+    end
   end
 
   always_ff @(posedge clk) begin
