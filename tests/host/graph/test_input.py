@@ -136,7 +136,7 @@ def test_a_failed_task_fails_only_those_that_follow_it(clock):
     with dfe.Manager(1, clock=clock) as manager:
         job = manager.submit(graph, deadline=100)
         result = job.result(60)
-    assert (job.state, job.met, job.progress) == ("failed", False, 1)
+    assert (job.state, job.met, job.progress) == ("failed", False, 2 / 7)
     assert job.error in result.errors.values()
     assert list(result.errors) == ["bad", "child", "grandchild", "too big", "quitter"]
     assert result[other].data == 3 * X.sum()

@@ -73,7 +73,7 @@ class ListeningSocket:
 
 
 def serve(daemon: Daemon, listener: ListeningSocket, on_ready: Callable[[DaemonCredentials], None]) -> None:
-    """Serves HTTP until a signal or a failure. `on_ready` first gets the owner's credentials."""
+    """Serves HTTP until a signal or a failure. `on_ready` gets the owner's credentials."""
     credentials = listener.credentials(daemon.users.owners_token(one.token for one in own_daemons()))
     try:
         credentials.save()
@@ -97,9 +97,8 @@ def serve(daemon: Daemon, listener: ListeningSocket, on_ready: Callable[[DaemonC
         ssl_certfile=listener.certificate,
         ssl_keyfile=listener.key,
     )
-    on_ready(credentials)
     with contextlib.suppress(KeyboardInterrupt):
-        _UvicornServer(config, daemon).run([listener.socket])
+        _UvicornServer(config, daemon, partial(on_ready, credentials)).run([listener.socket])
     if daemon.failure:
         raise RuntimeError("the daemon has failed, and lost no job. Start it again") from daemon.failure
 
@@ -107,9 +106,9 @@ def serve(daemon: Daemon, listener: ListeningSocket, on_ready: Callable[[DaemonC
 class _UvicornServer(uvicorn.Server):
     """A uvicorn server that stops when its daemon fails."""
 
-    def __init__(self, config: uvicorn.Config, daemon: Daemon) -> None:
+    def __init__(self, config: uvicorn.Config, daemon: Daemon, on_ready: Callable[[], None]) -> None:
         super().__init__(config)
-        self._daemon = daemon
+        self._daemon, self._on_ready = daemon, on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         to_thread.current_default_thread_limiter().total_tokens = _THREADS
@@ -119,6 +118,8 @@ class _UvicornServer(uvicorn.Server):
             # uvicorn has no setting for this.
             loop.create_server = partial(loop.create_server, ssl_handshake_timeout=SILENCE_S)
         await super().startup(sockets)
+        # Only now does a signal stop it cleanly.
+        self._on_ready()
 
     async def on_tick(self, counter: int) -> bool:
         return await super().on_tick(counter) or self._daemon.failure is not None

@@ -61,15 +61,16 @@ class SharedBoardWorker(BoardWorker):
             while (
                 isinstance(result := chunk.outcome, Result) and chunk.is_wanted and not self.closed.is_set()
             ):
-                try:
+                # The wait is outside any handler, whose traceback would keep a deleted file open.
+                with contextlib.suppress(DiskFullError):
                     kept = JournaledResult(chunk.index, board, began, time.time() - began, result)
-                    chunk.outcome = record.journal.keep(kept)
+                    try:
+                        chunk.outcome = record.journal.keep(kept)
+                    except DiskQuotaError as error:
+                        chunk.outcome = error
                     break
-                except DiskQuotaError as error:
-                    chunk.outcome = error
-                except DiskFullError:
-                    self.closed.wait(RETRY_S)
-                    chunk.waited_s += RETRY_S
+                self.closed.wait(RETRY_S)
+                chunk.waited_s += RETRY_S
         return ended
 
     def close(self) -> None:
