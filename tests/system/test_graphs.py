@@ -318,7 +318,8 @@ def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):
             with pytest.raises(dfe.InputError, match="keep=False"):
                 result["dropped"]
         assert (job.state, job.boards != ()) == ("failed", True)
-        assert [one["name"] for one in served.json("GET", "/v1/jobs")] == ["graph", "graph", "mine"]
+        ended = sorted((job, soon, later), key=lambda one: -one.finished)
+        assert [one["id"] for one in served.json("GET", "/v1/jobs")] == [one.id for one in ended]
         assert all(place.endswith("+") for place in where(client.submit(chain(x, device="board")).result()))
         shown = served.command("wait", job.id)
         assert (shown.returncode, "twin" in shown.stdout, "'bad' failed" in shown.stderr) == (1, True, True)
