@@ -136,6 +136,7 @@ def test_usage_outlasts_a_restart_and_forgetting_and_the_load_replays(tmp_path):
         assert (replay.jobs, replay.deadlines_met) == (2, 2)
 
         jobs[0].forget()
+        until(lambda: "forgotten" in (served.state / "events.log").read_text())
         served.restart()
         assert said(served, "usage", "--csv") == used
         assert [one["user"] for one in json.loads(said(served, "usage", "--json", token=tokens["dsp"]))] == [

@@ -44,6 +44,7 @@ def limited_protocol() -> type[asyncio.Protocol]:
         """One connection."""
 
         _timer: asyncio.TimerHandle | None = None
+        _is_in_head = False
 
         def connection_made(self, transport: Any) -> None:
             super().connection_made(transport)
@@ -55,16 +56,17 @@ def limited_protocol() -> type[asyncio.Protocol]:
             super().connection_lost(exc)
 
         def data_received(self, data: bytes) -> None:
-            # Any byte stops uvicorn's own timer for an idle connection.
-            if self.cycle and self.cycle.response_complete:
-                self._await_head()
             super().data_received(data)
+            # Any byte stops uvicorn's own timer for an idle connection.
+            if self._is_in_head or (self.cycle and self.cycle.response_complete):
+                self._await_head()
 
         def on_message_begin(self) -> None:
-            self._await_head()
+            self._is_in_head = True
             super().on_message_begin()
 
         def on_headers_complete(self) -> None:
+            self._is_in_head = False
             self._stop_waiting()
             super().on_headers_complete()
 

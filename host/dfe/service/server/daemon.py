@@ -111,7 +111,7 @@ class Daemon:
             self._every(_TICK_S, self.jobs.save_endings),
             self._every(_TICK_S, self.jobs.save_promises),
             self._every(_TICK_S, self.leases.tend),
-            self._every(_TICK_S, self._log_failures),
+            self._every(_TICK_S, self._write_events),
             self._every(_USAGE_S, self.activity.save),
             self._every(_TICK_S, self._records.save_if_due),
             self._every(_TICK_S, self.kernels.expire_if_due),
@@ -203,12 +203,14 @@ class Daemon:
         self.events.note("daemon stopped")
         self._parts.close()
 
-    def _log_failures(self) -> None:
+    def _write_events(self) -> None:
+        """With the boards that have failed or recovered since the last time."""
         failed = {board.id: board.failure for board in self.loop.boards() if board.failure}
         for number in sorted(failed.keys() ^ self._failed_boards):
             event = "board failed" if number in failed else "board recovered"
             self.events.note(event, board=number, cause=failed.get(number))
         self._failed_boards = set(failed)
+        self.events.write()
 
     def _forget_images(self, kernel: str) -> None:
         self.loop.forget_images(kernel)

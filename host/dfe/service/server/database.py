@@ -85,7 +85,8 @@ MIGRATIONS = (
         UPDATE users SET disk_bytes = disk_bytes + new.bytes - old.bytes WHERE name = new.user; END;
     CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN
         UPDATE users SET disk_bytes = disk_bytes - old.bytes WHERE name = old.user; END;
-    CREATE INDEX jobs_by_user_and_end ON jobs (user, finished);
+    DROP INDEX jobs_by_user;
+    CREATE INDEX jobs_by_user ON jobs (user, finished);
     CREATE TABLE usage (
         user TEXT NOT NULL,
         start INTEGER NOT NULL,  -- of a quarter of an hour

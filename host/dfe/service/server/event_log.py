@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+import time
+from collections import deque
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -19,15 +21,22 @@ class EventLog:
         self._handler = _PrivateHandler(
             folder / NAME, maxBytes=MAX_BYTES, backupCount=OLDER_FILES, delay=True
         )
-        line = '{"time": "%(asctime)s", %(message)s'
-        self._handler.setFormatter(logging.Formatter(line, "%Y-%m-%dT%H:%M:%S%z"))
+        self._unwritten: deque[tuple[float, str, dict[str, object]]] = deque()
 
     def note(self, event: str, **facts: object) -> None:
-        """Facts that are None are left out."""
-        known = {name: value for name, value in facts.items() if value is not None}
-        self._handler.handle(logging.makeLogRecord({"msg": json.dumps({"event": event, **known})[1:]}))
+        """It waits for the next `write`, so that no request waits for the disk."""
+        self._unwritten.append((time.time(), event, facts))
+
+    def write(self) -> None:
+        """From one thread at a time. Facts that are None are left out."""
+        while self._unwritten:
+            seconds, event, facts = self._unwritten.popleft()
+            line = {"time": time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(seconds)), "event": event}
+            known = {name: value for name, value in facts.items() if value is not None}
+            self._handler.handle(logging.makeLogRecord({"msg": json.dumps(line | known)}))
 
     def close(self) -> None:
+        self.write()
         self._handler.close()
 
 

@@ -251,10 +251,12 @@ class JobService:
     def _room_for(self, order: JobRequest, upload: JobUpload) -> int:
         """The bytes that a new job is known to need. Raises if its user or the disk has too few."""
         database, output_bytes = self._database, least_output_bytes(order.work)
-        size_bytes = output_bytes + (self.archive.size_of(upload.name) or len(upload.content or b""))
+        size_bytes = output_bytes + (len(upload.content or b"") or self.archive.size_of(upload.name))
         database.check_room(0)
         check_quota(database, order.user, size_bytes, "this job")
-        if output_bytes > (room := database.free_bytes - RESERVE_BYTES - database.promised_bytes):
+        if output_bytes and output_bytes > (
+            room := database.free_bytes - RESERVE_BYTES - database.promised_bytes
+        ):
             raise DiskQuotaError(
                 f"this job gives {output_bytes:,} bytes, and the daemon has room for {max(room, 0):,}. "
                 "Ask for less, or make room with `dfe cancel --forget JOB`"
