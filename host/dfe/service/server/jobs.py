@@ -179,6 +179,11 @@ class JobService:
         live = self._live.get(number)
         return live.order.user if live else None
 
+    def is_at_hand(self, number: int) -> bool:
+        """Whether `result` will be quick, as it is for a job of one chunk that is still in memory."""
+        live = self._live.get(number)
+        return bool(live and live.order.work.chunks == 1)
+
     def result(self, user: User, number: int) -> tuple[JobStatus, list[parcel.Segment]]:
         """With no segments unless it is done, or is a graph of which some tasks failed."""
         status, live = self.status(user, number), self._live.get(number)

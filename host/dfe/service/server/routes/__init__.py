@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.routing import APIRoute
-from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -32,17 +31,26 @@ _REFUSALS = {
 }
 
 
+class _BearerApi(FastAPI):
+    """An application whose document asks for a token, without the cost of a dependency."""
+
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"HTTPBearer": {"type": "http", "scheme": "bearer"}}
+        for operation in (one for path in document["paths"].values() for one in path.values()):
+            operation["security"] = [{"HTTPBearer": []}]
+        return document
+
+
 def application(daemon: Daemon) -> FastAPI:
     """The ASGI application that serves a daemon."""
     problems: dict[int | str, dict[str, Any]] = {
         status: {"model": Problem, "description": text} for status, text in _REFUSALS.items()
     }
-    app = FastAPI(title="OpenDFE", version="1", docs_url=None, redoc_url=None, redirect_slashes=False)
+    app = _BearerApi(title="OpenDFE", version="1", docs_url=None, redoc_url=None, redirect_slashes=False)
     app.state.daemon, app.state.build_turns = daemon, {}
-    # The guard checks tokens. This only tells the OpenAPI document so.
-    bearer = [Depends(HTTPBearer(auto_error=False))]
     for router in _ROUTERS:
-        app.include_router(router, dependencies=bearer, responses=problems)
+        app.include_router(router, responses=problems)
     for path in page.FILES:
         app.add_route(path, _page, include_in_schema=False)
     for kind in (Error, RequestValidationError, HTTPException, ClientDisconnect):

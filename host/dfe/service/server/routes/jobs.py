@@ -6,6 +6,7 @@ import time
 from asyncio import to_thread, wrap_future
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
@@ -107,7 +108,8 @@ async def job_result(request: Request, job: Number, wait: Wait = 0, skip: Parts 
     """A job's result, or its error. `wait` waits for its end."""
     daemon, user = caller(request)
     await ending(daemon, daemon.jobs.unfinished(user, job), wait)
-    status, segments = await to_thread(daemon.jobs.result, user, job)
+    find = partial(daemon.jobs.result, user, job)
+    status, segments = find() if daemon.jobs.is_at_hand(job) else await to_thread(find)
     if status.error and not segments:
         raise error_of(status.error.kind, status.error.message)
     if status.state == "cancelled":
