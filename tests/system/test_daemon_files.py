@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -132,8 +131,9 @@ def test_jobs_wait_out_a_cache_that_is_broken_and_then_deleted(tmp_path, own_cac
         client = served.connect()
         served.request("PUT", "/v1/boards/0/drain")
         uploaded = client.submit(rom, SMALL)
-        until(lambda: list(own_cache.glob("private/*/*/models/*/model")))
-        shutil.rmtree(own_cache.parent)
+        models = "private/*/*/models/*/model"
+        until(lambda: any("partial" not in path.parent.name for path in own_cache.glob(models)))
+        own_cache.parent.rename(tmp_path / "deleted")
         own_cache.parent.touch()
         served.request("DELETE", "/v1/boards/0/drain")
         stock = client.submit("loopback", SMALL)
