@@ -13,6 +13,7 @@ from pathlib import Path
 from threading import Event
 
 from dfe_emu.errors import EmulatorError, TransientError
+from dfe_emu.unwanted import is_unwanted
 
 _LAYOUT = "v1"
 KEEP_S = 30 * 86_400
@@ -82,6 +83,9 @@ def entry(kind: str, key: str, fill: Callable[[Path], None], cancelled: Event | 
             return folder
     import filelock
 
+    def is_cancelled() -> bool:
+        return is_unwanted() or bool(cancelled and cancelled.is_set())
+
     try:
         if own:
             make_private(own)
@@ -90,7 +94,7 @@ def entry(kind: str, key: str, fill: Callable[[Path], None], cancelled: Event | 
             _evict_if_due(folder.parent)
         lock = folder.with_name(f"{key}.lock")
         was_tried = lock.exists()
-        with filelock.FileLock(lock).acquire(cancel_check=cancelled.is_set if cancelled else None):
+        with filelock.FileLock(lock).acquire(cancel_check=is_cancelled):
             if not folder.is_dir():
                 for abandoned in folder.parent.glob(f"{key}.partial*") if was_tried else ():
                     shutil.rmtree(abandoned, ignore_errors=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from dfe_emu.children import ChildProcess
 from dfe_emu.errors import EmulatorError, TransientError
 from dfe_emu.sandbox import Sandbox
+from dfe_emu.unwanted import is_unwanted
 
 TOOL_TIMEOUT_S = 1800
 _POLL_S = 0.002
@@ -59,7 +60,7 @@ def run_all(
             running.append((process, log))
         for process, log in running:
             while process.poll() is None:
-                if cancelled.wait(_POLL_S):
+                if cancelled.wait(_POLL_S) or is_unwanted():
                     raise EmulatorError("the build was cancelled")
                 if time.monotonic() > deadline:
                     if sandbox:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 import dfe
 from dfe.service.server import database
 from dfe_emu import cache
-from tests.support.daemons import Served, until
+from tests.support.daemons import Served, is_alive, until
 
 WORD = b"5ec2e75ec2e7"
 ROM = f"""
@@ -109,6 +110,46 @@ def test_a_job_that_is_forgotten_during_its_build_leaves_nothing(tmp_path, own_c
         until(lambda: list(own_cache.glob("private/*/*/models/*/")))
         job.forget()
         assert until(lambda: not traces(served, own_cache))
+
+
+def suspended_tools(root):
+    """The processes that work in this cache, once one of them is sure to hold its build up."""
+
+    def suspend():
+        found = {}
+        for path in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (path / "cwd").readlink().is_relative_to(root):
+                    os.kill(int(path.name), signal.SIGSTOP)
+                    found[int(path.name)] = (path / "stat").read_text().rpartition(") ")[2][0]
+        return set(found.values()) >= {"T"} and list(found)
+
+    return until(suspend)
+
+
+def half_built(root):
+    return list(root.glob("private/*/*/models/*.partial*"))
+
+
+def test_a_build_goes_on_while_a_job_wants_it_and_stops_with_the_last_job_or_lease(tmp_path, own_cache, rom):
+    with serving(tmp_path, own_cache) as served, ThreadPoolExecutor(1) as threads:
+        client = served.connect()
+        first, second = (client.submit(rom, SMALL) for _ in range(2))
+        tools, folders = suspended_tools(own_cache), half_built(own_cache)
+        first.cancel()
+        until(lambda: "job cancelled" in (served.state / "events.log").read_text())
+        assert (any(map(is_alive, tools)), half_built(own_cache)) == (True, folders)
+        second.cancel()
+        until(lambda: not any(map(is_alive, tools)) and not half_built(own_cache))
+
+        with client.lease() as ring:
+            run = threads.submit(ring.pipeline, [rom], SMALL)
+            tools = suspended_tools(own_cache)
+            served.json("DELETE", f"/v1/leases/{served.json('GET', '/v1/leases')[0]['id']}")
+            with pytest.raises(dfe.Error, match="the lease has ended"):
+                run.result(120)
+        until(lambda: not any(map(is_alive, tools)))
+        assert not list(own_cache.glob("private/*/*/models/*/"))
 
 
 def test_forgetting_outlasts_a_restart(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from dfe.image import Target
 from dfe.transport.serial_ports import UsbPort
 from dfe_emu.errors import EmulatorError, TransientError
 from dfe_emu.tools import run_all
+from dfe_emu.unwanted import stopped_by
 
 PROGRAM = "openFPGALoader"
 INSTALL_CURE = "Install it: `sudo apt install openfpgaloader`"
@@ -136,9 +137,11 @@ def run(arguments: Sequence[str], file: Path, target: Target, cancelled: threadi
         link = Path(folder, f"image{FAMILIES[target.hardware.family].suffix}")
         link.symlink_to(file.absolute())
         try:
-            output = run_all(
-                [[program(), *arguments, link.name]], Path(folder), cancelled, timeout_s=timeout_s
-            )
+            # A load that is cut short may leave the board's flash half written.
+            with stopped_by(None):
+                output = run_all(
+                    [[program(), *arguments, link.name]], Path(folder), cancelled, timeout_s=timeout_s
+                )
         except TransientError as error:
             output = str(error)
         except EmulatorError:

@@ -62,7 +62,28 @@ def test_a_build_whose_jobs_are_cancelled_is_not_begun():
     for job in pool.submit(*map(order, "abc")):
         job.cancel()
     (job,) = pool.play(order("a", at_s=100))
-    assert (pool.workers[0].builds, job.finished) == ([(0, "a"), (0, "b")], 102)
+    assert (pool.workers[0].builds, job.finished) == ([(100, "a")], 107)
+
+
+@pytest.mark.parametrize(("cancelled", "begun_s"), [(1, [0]), (2, [0, 5])])
+def test_a_build_is_stopped_with_its_last_job_and_begins_again_for_a_later_one(cancelled, begun_s):
+    pool = Pool(1, clock="wall")
+    jobs = pool.submit(order("x"), order("x"))
+    pool.loop.advance(1, 120)
+    for job in jobs[:cancelled]:
+        job.cancel()
+    (later,) = pool.play(order("x", at_s=2))
+    assert (later.state, [time_s for time_s, _ in pool.workers[0].builds]) == ("done", begun_s)
+
+
+@pytest.mark.parametrize(("is_forgotten", "builds"), [(False, 1), (True, 2)])
+def test_a_build_outlasts_a_job_that_is_done_elsewhere_but_not_its_kernel(is_forgotten, builds):
+    pool = mixed()
+    assert pool.play(order("x"))[0].finished == 7
+    if is_forgotten:
+        pool.loop.forget_images("x")
+    pool.play(order("x", tags="f", at_s=100))
+    assert len(pool.workers[1].builds) == builds
 
 
 def test_a_failed_build_fails_its_jobs_and_is_tried_again_for_the_next():

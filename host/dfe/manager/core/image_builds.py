@@ -1,8 +1,9 @@
 """Builds images in the background, so that no board waits in a load for a compiler."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from dfe.manager.core.job_table import JobTable
 from dfe.manager.core.live_state import LiveJob
 from dfe.manager.work.interface import ChunkedWork, ChunkWorker, JobRequest, owned
 from dfe.schedule import PackedImage
+from dfe_emu.unwanted import stopped_by
 
 K = TypeVar("K")
 
@@ -36,6 +38,25 @@ class BuildRequest:
     build: Callable[[], Steps[None]]
     """Of the requests for one image, only the oldest is built."""
     on_end: Callable[["BuildRequest", Exception | None], None]
+
+
+@dataclass(eq=False)
+class _RunningBuild:
+    """A build that is under way."""
+
+    user: str
+    """For whom it was begun."""
+    unwanted: threading.Event = field(default_factory=threading.Event)
+    left_by: set[int] = field(default_factory=set)
+    """The jobs that went on without it. It goes on for their like, unless one of them is cancelled."""
+
+    def steps(self, build: Steps[None]) -> Steps[None]:
+        while not self.unwanted.is_set():
+            with stopped_by(self.unwanted):
+                step_s = next(build, None)
+            if step_s is None:
+                return
+            yield step_s
 
 
 class ImageBuildQueue:
@@ -72,13 +93,13 @@ class ImageBuildQueue:
         """By kind and key: the requests, in order."""
         self._requests: dict[LiveJob, dict[str, BuildRequest]] = {}
         """What each job waits for, by kind."""
-        self._under_way: dict[str, dict[str, str]] = {kind: {} for kind in self._builders}
-        """By kind and key: the user that it was begun for."""
-        self._is_packing = False
+        self._under_way: dict[str, dict[str, _RunningBuild]] = {kind: {} for kind in self._builders}
+        """By kind and key."""
+        self._packing: tuple[_RunningBuild, Sequence[ChunkedWork]] | None = None
 
     @property
     def is_busy(self) -> bool:
-        return self._is_packing or any(self._under_way.values())
+        return bool(self._packing) or any(self._under_way.values())
 
     def images(self, kind: str, *, is_built: bool) -> set[str]:
         """The kernels and joined tasks whose image for that kind of board was built, or else could not be."""
@@ -97,7 +118,15 @@ class ImageBuildQueue:
         self._begin(request.kind)
 
     def withdraw(self, request: BuildRequest) -> None:
-        """A build that nobody waits for is not begun. One under way is left to end, for the next request."""
+        """A build that nobody else waits for is not begun, or is stopped."""
+        self._dequeue(request)
+        self._stop_unless_awaited(request.kind, request.key)
+
+    def _stop_unless_awaited(self, kind: str, key: str) -> None:
+        if key not in self._awaited[kind] and (build := self._under_way[kind].get(key)):
+            build.unwanted.set()
+
+    def _dequeue(self, request: BuildRequest) -> None:
         awaited = self._awaited[request.kind]
         if requests := awaited.get(request.key):
             requests.pop(request, None)
@@ -134,12 +163,24 @@ class ImageBuildQueue:
             self.request(request)
 
     def forget(self, job: LiveJob) -> None:
+        """It has ended. Unless it ended well, the builds that only it wanted are stopped."""
+        owner = job.owner
         for request in self._requests.pop(job, {}).values():
-            self.withdraw(request)
+            self._dequeue(request)
+            if build := self._under_way[request.kind].get(request.key):
+                build.left_by.add(owner.id)
+        if owner.state not in ("cancelled", "failed"):
+            return
+        for kind, builds in self._under_way.items():
+            for key in (key for key, build in builds.items() if owner.id in build.left_by):
+                self._stop_unless_awaited(kind, key)
+        if self._packing and any(work is job.record.order.work for work in self._packing[1]):
+            self._packing[0].unwanted.set()
 
     def forget_images(self, kernel: str) -> None:
         for kind in self._builders:
             self._images.pop((kind, kernel), None)
+            self._stop_unless_awaited(kind, kernel)
 
     def can_load(self, kind: str, jobs: Collection[LiveJob]) -> bool:
         """Whether the image that these jobs would share is built."""
@@ -148,13 +189,14 @@ class ImageBuildQueue:
     def wish(self, kind: str, works: Sequence[ChunkedWork], user: str) -> None:
         """One pack at a time, and each once: one that does not build, or fit, is never offered."""
         pack = PackedImage.of(kind, (owned(work.kernel, user) for work in works))
-        if works and not self._is_packing and self._packs.get(pack) is None:
-            self._is_packing = True
-            self._clock.start(self._steps(kind, works), partial(self._packed, pack))
+        if works and not self._packing and self._packs.get(pack) is None:
+            self._packing = (build := _RunningBuild(user)), works
+            self._clock.start(build.steps(self._steps(kind, works)), partial(self._packed, pack, build))
 
-    def _packed(self, pack: PackedImage, outcome: object) -> None:
-        self._is_packing = False
-        self._packs[pack] = not isinstance(outcome, Exception)
+    def _packed(self, pack: PackedImage, build: _RunningBuild, outcome: object) -> None:
+        self._packing = None
+        if not build.unwanted.is_set():
+            self._packs[pack] = not isinstance(outcome, Exception)
         if self.packs is not None:
             self.packs = frozenset(_keys_with(self._packs, True))
         self._on_news()
@@ -164,25 +206,27 @@ class ImageBuildQueue:
         awaited, under_way = self._awaited[kind], self._under_way[kind]
         while len(under_way) < MAX_BUILDS:
             oldest = (next(iter(requests)) for key, requests in awaited.items() if key not in under_way)
-            counts = Counter(under_way.values())
+            counts = Counter(build.user for build in under_way.values())
             if not (request := min(oldest, key=lambda request: counts[request.user], default=None)):
                 return
             if len(under_way) >= BUILDS_AT_ONCE and counts[request.user]:
                 return
-            under_way[request.key] = request.user
-            self._clock.start(request.build(), partial(self._built, kind, request.key))
+            under_way[request.key] = build = _RunningBuild(request.user)
+            self._clock.start(build.steps(request.build()), partial(self._built, kind, request.key))
 
     def _steps(self, kind: str, works: Sequence[ChunkedWork]) -> Steps[None]:
         for worker in self._builders[kind].values():
             yield from worker.build(works)
 
     def _built(self, kind: str, key: str, error: Exception | None) -> None:
-        self.record(kind, key, is_built=error is None)
-        user, awaited = self._under_way[kind].pop(key), self._awaited[kind]
-        for request in awaited.pop(key, {}):
-            request.on_end(request, error)
+        build, awaited = self._under_way[kind].pop(key), self._awaited[kind]
+        # One that was stopped says nothing of its image, and begins again for any request that came since.
+        if not build.unwanted.is_set():
+            self.record(kind, key, is_built=error is None)
+            for request in awaited.pop(key, {}):
+                request.on_end(request, error)
         # That user has had a turn, so its other builds go to the back.
-        for other in [other for other, requests in awaited.items() if next(iter(requests)).user == user]:
+        for other in [one for one, requests in awaited.items() if next(iter(requests)).user == build.user]:
             awaited[other] = awaited.pop(other)
         self._begin(kind)
         self._on_news()

@@ -52,7 +52,7 @@ class UploadedKernels:
         keep_s: float,
         on_delete: Callable[[str], None],
     ) -> None:
-        """`on_delete` gets the digest of each kernel that has expired."""
+        """`on_delete` gets the digest of each kernel that has expired, even while a build holds it."""
         self.sandbox = sandbox
         self._database, self._keep_s, self._on_delete = database, keep_s, on_delete
         self._recent = LRUCache[tuple[str, str], tuple[Kernel, int]](MAX_RECENT_BYTES, lambda pair: pair[1])
@@ -120,8 +120,8 @@ class UploadedKernels:
         """Deletes the kernels that are old and unused, and then every folder that is of no kernel."""
         with self._lock:
             self._is_due = False
-            rows = self._database.rows(_EXPIRED, max(time.time() - self._keep_s, 1))
-            if rows := [(user, digest) for user, digest in rows if digest not in self._holds]:
+            expired = self._database.rows(_EXPIRED, max(time.time() - self._keep_s, 1))
+            if rows := [(user, digest) for user, digest in expired if digest not in self._holds]:
                 with contextlib.suppress(DiskFullError), self._database.writing() as sql:
                     sql.executemany("DELETE FROM kernels WHERE user = ? AND digest = ?", rows)
                 self._database.purge()
@@ -130,7 +130,7 @@ class UploadedKernels:
                         self._recent.pop(key, None)
             with contextlib.suppress(OSError):
                 self._sweep()
-        for _, digest in rows:
+        for _, digest in expired:
             self._on_delete(digest)
 
     def expire_if_due(self) -> None:

@@ -11,6 +11,7 @@ from dfe.service.wire.errors import MissingError
 from dfe.transport import ExchangeResult, NeighbourLink, NetworkedBoard
 from dfe.transport.cables import cabled
 from dfe.transport.relay.relayed import LoadReply, RelayedBoardInfo
+from dfe_emu.unwanted import stopped_by
 
 MAX_BACKLOG_WORDS = 1 << 22
 
@@ -26,6 +27,8 @@ class RelayedBoard:
         self._cables = contextlib.ExitStack()
         self._lock = threading.Lock()
         self._is_closed = False
+        self._closing = threading.Event()
+        """Stops its builds."""
 
     def describe(self) -> RelayedBoardInfo:
         transport = self.transport
@@ -33,8 +36,12 @@ class RelayedBoard:
             transport.target, transport.pace, transport.is_emulated, self._address_bits(), transport.can_load
         )
 
+    def build(self, image: Image) -> None:
+        with self._until_closed():
+            self.worker.build_for_lease(image)
+
     def load(self, image: Image, *, fresh: bool) -> LoadReply:
-        with self._held():
+        with self._held(), self._until_closed():
             self._stop()
             self.loads += 1
             self.worker.load_for_lease(image, fresh=fresh)
@@ -75,6 +82,7 @@ class RelayedBoard:
 
     def close(self) -> None:
         """No call reaches the transport after this."""
+        self._closing.set()
         with self._unblocked():
             self._is_closed = True
             self._stop()
@@ -101,6 +109,16 @@ class RelayedBoard:
             if self._is_closed:
                 raise MissingError("the lease has ended")
             yield
+
+    @contextlib.contextmanager
+    def _until_closed(self) -> Iterator[None]:
+        try:
+            with stopped_by(self._closing):
+                yield
+        except BoardError:
+            if self._closing.is_set():
+                raise MissingError("the lease has ended") from None
+            raise
 
     def _address_bits(self) -> int | None:
         return self.transport.net_address.bits if isinstance(self.transport, NetworkedBoard) else None

@@ -28,6 +28,7 @@ from dfe.service.server.kernels import UploadedKernels
 from dfe.service.wire.errors import DiskFullError, DiskQuotaError
 from dfe.transport import open_transport
 from dfe_emu.errors import TransientError
+from dfe_emu.unwanted import is_unwanted
 
 _LOG = logging.getLogger(__name__)
 
@@ -120,7 +121,7 @@ class SharedBoardWorker(BoardWorker):
                 ):
                     raise
                 give_up_s = give_up_s or time.monotonic() + patience_s
-                if self.closed.is_set() or time.monotonic() >= give_up_s:
+                if self.closed.is_set() or is_unwanted() or time.monotonic() >= give_up_s:
                     raise BoardError(str(error)) from None
                 rest_s = min(2**attempt, _LONGEST_REST_S)
                 _LOG.warning("a build will be tried again in %d s: %s", rest_s, error)

@@ -70,7 +70,7 @@ async def build(request: Request, lease: str, board: Board, order: ImageOrder) -
 
     def work() -> None:
         relayed = _board(request, lease, board)
-        relayed.worker.build_for_lease(_image(request, lease, relayed, order))
+        relayed.build(_image(request, lease, relayed, order))
 
     daemon, user = caller(request)
     daemon.leases.find(user, lease)
