@@ -127,8 +127,7 @@ def test_a_board_that_cannot_be_loaded_serves_one_user_until_an_admin_puts_it_ba
         load_under_lease(daemon, "dsp", real.image)
         with pytest.raises(dfe.BoardError, match=r"another user's data.*dfe drain 0 --undo"):
             load_under_lease(daemon, "vision", real.image)
-        admin = user_of(daemon, "admin")
-        daemon.drain(0, admin, is_drained=True)
-        daemon.drain(0, admin, is_drained=False)
+        daemon.boards.drain("0", "admin", is_drained=True)
+        daemon.boards.drain("0", "admin", is_drained=False)
         load_under_lease(daemon, "vision", real.image)
     assert not real.loads

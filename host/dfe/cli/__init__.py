@@ -18,7 +18,7 @@ _MODULES = {
     **dict.fromkeys(("build", "flash", "emulate"), "images"),
     **dict.fromkeys(("submit", "wait", "cancel"), "remote"),
     **dict.fromkeys(("jobs", "job"), "job_lists"),
-    **dict.fromkeys(("lease", "leases", "drain"), "sharing"),
+    **dict.fromkeys(("lease", "leases", "drain", "reconfigure"), "sharing"),
     **dict.fromkeys(("token", "users", "usage"), "accounts"),
     "boards": "doctor",
 }

@@ -80,10 +80,10 @@ def job(client: "Client", number: int, as_json: bool) -> None:
     lines += [f"warning: {text}" for text in found["warnings"]]
     lines += f"error: {found['error']['message']}".splitlines() if found["error"] else []
     print("\n".join(map(report.printable, lines)), end="\n\n")
-    events = [(time, " ".join(map(str, boards)) or "-", reason) for time, boards, reason in found["history"]]
-    events += [(time, board, f"loaded in {end - time:.2f} s") for time, board, end in found["reloads"]]
+    loads = [(time, [board], f"loaded in {end - time:.2f} s") for time, board, end in found["reloads"]]
     rows = [
-        (f"{time - found['arrived']:,.3f}", *rest) for time, *rest in sorted(events, key=lambda one: one[0])
+        (f"{time - found['arrived']:,.3f}", report.board_labels(boards, found["board_names"]) or "-", event)
+        for time, boards, event in sorted(found["history"] + loads, key=lambda one: one[0])
     ]
     report.table(["after, s", "boards", "event"], rows, ["after, s"])
 

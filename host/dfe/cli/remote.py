@@ -139,7 +139,8 @@ def _show(job: "RemoteJob[Any]", output: str | None, as_json: bool) -> None:
     if output is None:
         report.print_data(result)
     goal = {True: "; its goal was met", False: "; its goal was missed", None: ""}[job.met]
-    lines = [f"{report.printable(job.name)}: {result.cycles:,} cycles, on boards {list(job.boards)}{goal}"]
+    boards = ", ".join(job._status.board_names.get(number, str(number)) for number in job.boards)
+    lines = [f"{report.printable(job.name)}: {result.cycles:,} cycles, on boards [{boards}]{goal}"]
     lines += report.number_lines(result)
     print("\n".join(lines), file=sys.stderr)
     report.print_notes(report.result_notes(result, output))

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,6 +33,11 @@ def check_not_source(kernel: "Kernel", output: str | None) -> None:
 def date(seconds: float | None) -> str:
     """A time in seconds since 1970, in the local time zone."""
     return "-" if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def board_labels(numbers: Iterable[int], names: Mapping[str, str]) -> str:
+    """Boards by their names, or else their numbers. `names` is by number, as JSON has it."""
+    return " ".join(names.get(str(number), str(number)) for number in numbers)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], figures: Container[str] = ()) -> None:

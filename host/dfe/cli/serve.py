@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -73,12 +74,17 @@ def serve(
 
     logging.basicConfig(format="dfe: %(message)s")
     allow_open_files()
-    specs = board_specs(lab or boards)
+    specs = board_specs(source := lab or boards)
     folder = (state or platformdirs.user_state_path("opendfe")).resolve()
     sandbox = Sandbox(hidden=(folder, platformdirs.user_config_path("opendfe").resolve()))
-    settings = DaemonSettings(keep * 86_400, round(max_upload * (1 << 20)), rate, cpus, max_lease * 3600)
+    lab_file = Path(source).absolute() if isinstance(source, str) else None
+    settings = DaemonSettings(
+        keep * 86_400, round(max_upload * (1 << 20)), rate, cpus, max_lease * 3600, lab_file
+    )
     listener = http_server.ListeningSocket.at(host, port, tls_cert, tls_key, insecure)
     if fault := sandbox.fault():
         _LOG.warning("%s, so only admins may upload kernels, and those run unconfined", fault)
     with contextlib.closing(Daemon(specs, policy, folder, None if fault else sandbox, settings)) as daemon:
+        if lab_file:
+            signal.signal(signal.SIGHUP, lambda *_: setattr(daemon, "is_told_to_reconfigure", True))
         http_server.serve(daemon, listener, announce)

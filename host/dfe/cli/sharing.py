@@ -1,4 +1,4 @@
-"""`dfe lease`, `leases` and `drain`: who has a daemon's boards."""
+"""`dfe lease`, `leases`, `drain` and `reconfigure`: a daemon's boards, and who has them."""
 
 import contextlib
 import json
@@ -15,7 +15,7 @@ import click
 
 from dfe.cli import flags, report
 from dfe.cli.repeated_flags import NoRepeatsGroup
-from dfe.errors import Error, InputError
+from dfe.errors import Error, InputError, unknown_name
 from dfe.runtime.options import BoardNeedOptions
 
 if TYPE_CHECKING:
@@ -77,13 +77,34 @@ def lease(
 
 
 @click.command()
-@click.argument("numbers", metavar="BOARD...", nargs=-1, required=True, type=click.IntRange(0))
+@click.argument("labels", metavar="BOARD...", nargs=-1, required=True)
 @click.option("--undo", is_flag=True, help="Put them back in service.")
 @flags.daemon
-def drain(client: "Client", numbers: Sequence[int], undo: bool) -> None:
-    """Take boards out of a daemon's pool. They first end their chunk or lease. For admins."""
-    for number in numbers:
-        client._connection.call("DELETE" if undo else "PUT", f"/boards/{number}/drain")
+def drain(client: "Client", labels: Sequence[str], undo: bool) -> None:
+    """Take boards out of service, by name or number. They first end their chunk or lease. For admins."""
+    known = [str(label) for board in client.boards for label in (board.id, board.name) if label is not None]
+    for label in (label for label in labels if label not in known):
+        raise InputError(unknown_name("board", label, known))
+    for label in labels:
+        client._connection.call("DELETE" if undo else "PUT", f"/boards/{label}/drain")
+
+
+@click.command()
+@flags.as_json
+@flags.daemon
+def reconfigure(client: "Client", as_json: bool) -> None:
+    """Have a daemon read its lab.toml again, and print what changes. For admins."""
+    changes = client._connection.call("POST", "/pool/reconfigure")
+    if as_json:
+        print(json.dumps(changes))
+        return
+    states = {board.id: board.state for board in client.boards}
+    for one in changes:
+        is_later = states.get(one["board"]) in ("changing", "leaving")
+        later = ", once its chunk or lease has ended" * is_later
+        print(f"board {one['name'] or one['board']}: {one['change']}{later}")
+    if not changes:
+        print("No board has changed")
 
 
 @click.group(cls=NoRepeatsGroup, invoke_without_command=True)
@@ -105,7 +126,7 @@ def leases(context: click.Context, as_json: bool, server: str | None) -> None:
         [
             one["id"],
             one["user"],
-            " ".join(map(str, one["boards"])) if one["boards"] else f"wants {one['wanted']}",
+            report.board_labels(one["boards"] or (), one["board_names"]) or f"wants {one['wanted']}",
             *(report.date(one[key]) for key in ("since", "ends_by")),
             one["reason"],
         ]
@@ -129,7 +150,11 @@ def list_boards(client: "Client", as_json: bool) -> None:
         print(json.dumps([board.model_dump() for board in client.boards]))
         return
     rows = [
-        [b.id, b.target + ", emulated" * (b.is_emulated and b.target != "emu"), b.state]
+        [
+            f"{b.id} {b.name or ''}".strip(),
+            b.target + ", emulated" * (b.is_emulated and b.target != "emu"),
+            b.state,
+        ]
         + [", ".join(words) or "-" for words in (b.tags, b.kernels, b.users)]
         + [b.failure or ""]
         for b in client.boards

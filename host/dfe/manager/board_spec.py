@@ -33,6 +33,7 @@ class BoardSpec:
     has_edges: bool = True
     link_bytes_per_s: float = 240e6
     """Of the host's link, each way."""
+    name: str = ""
 
     @classmethod
     def at(cls, address: str, target: str | None = None) -> "BoardSpec":
@@ -59,6 +60,10 @@ class BoardSpec:
     def kind(self) -> str:
         """Boards of one kind are equally fast."""
         return f"{Path(self.target).stem} at {self.clock_hz / 1e6:g} MHz"
+
+
+NO_BOARD = BoardSpec(resources=Resources(slots=0))
+"""Stands at the number of a board that has left its pool. It suits no job."""
 
 
 def resources_of(given: object, rest: Resources) -> Resources:

@@ -19,9 +19,14 @@ class _BoardTable(TomlTable):
     """One `[[board]]`."""
 
     address: str = Field(description='an address such as "emu"')
+    name: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,31}$",
+        description="a letter and up to 31 more letters, digits and _ . -",
+    )
     target: str | None = Field(None, description="the name of a target")
     tags: str | list[str] = Field([], description='a list of words such as ["ecp5"]')
-    east: str | int | None = Field(None, description="the address or number of another board in this file")
+    east: str | int | None = Field(None, description="the name, address or number of another board here")
     switch: str | None = Field(None, min_length=1, description="a name in quotes")
     hub: str | None = Field(None, description="the name of a [[hub]]")
     clock_mhz: float | None = Field(None, ge=0.001, le=10_000, description="a number from 0.001 to 10000")
@@ -49,6 +54,8 @@ def read_lab(path: Path) -> list[BoardSpec]:
     specs: list[BoardSpec] = []
     for index, board in enumerate(boards):
         try:
+            if board.name and any(board.name == spec.name for spec in specs):
+                raise InputError(f"an earlier board has the name {board.name!r}. Give each its own")
             specs.append(replace(_spec(board, hubs, path.parent), east=_east(boards, specs)))
         except InputError as error:
             raise InputError(f"{place(path, 'board', index)}: {error}") from None
@@ -78,6 +85,7 @@ def _spec(board: _BoardTable, hubs: Mapping[str, HubView], folder: Path) -> Boar
         )
     return replace(
         spec,
+        name=board.name or "",
         switch=f"{spec.switch} {board.switch.casefold()}" if board.switch else spec.switch,
         tags=frozenset([board.tags] if isinstance(board.tags, str) else board.tags),
         hub=None if board.hub is None else hubs[board.hub],
@@ -92,13 +100,15 @@ def _east(boards: Sequence[_BoardTable], earlier: Sequence[BoardSpec]) -> int | 
     index = len(earlier)
     if (given := boards[index].east) is None:
         return None
-    named = [n for n, board in enumerate(boards) if given in (n, board.address) and n != index]
+    named = [n for n, board in enumerate(boards) if given in (n, board.address, board.name) and n != index]
     if not named:
         raise InputError(
-            f"east must be the address of another board here, or its number from 0, not {given!r}"
+            f"east must be the name or address of another board here, or its number from 0, not {given!r}"
         )
     if len(named) > 1:
-        raise InputError(f"east: {len(named)} boards have the address {given!r}. Give a number, from 0")
+        raise InputError(
+            f"east: {len(named)} boards have the address {given!r}. Give a number from 0, or a name"
+        )
     if any(spec.east == named[0] for spec in earlier):
         raise InputError(f"east: {given!r} has a neighbour to its west already")
     following: int | None = named[0]

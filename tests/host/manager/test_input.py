@@ -150,7 +150,7 @@ def test_emulated_boards_are_one_chain():
         (f"{BOARD}clock_mhz = 25e6", "clock_mhz must be a number from"),
         (f"{BOARD}reload = nan", "reload must be a number of seconds"),
         (f"{BOARD}resources.slots = 5", "slots must be from 1 to 4"),
-        ('[[board]]\naddress = "emu"\neast = "emu"', "east must be the address of another board"),
+        ('[[board]]\naddress = "emu"\neast = "emu"', "east must be the name or address of another board"),
         ('[board]\naddress = "emu"', "double brackets"),
         ('[[boards]]\naddress = "emu"', "Did you mean 'board'"),
         ('address = "emu"', "outside any board"),

@@ -94,10 +94,14 @@ class ChunkDispatcher:
     def drain(self, board: LiveBoard, is_drained: bool) -> None:
         board.is_drained = is_drained
         if is_drained:
-            for job in board.grant:
-                self._revoke(board, job, f"board {board.id} is drained")
-            self._forgo(board)
+            self.take_away(board, f"board {board.label} is drained")
         self._on_news()
+
+    def take_away(self, board: LiveBoard, reason: str) -> None:
+        """From the jobs that it is granted to. Their chunks in hand go on."""
+        for job in board.grant:
+            self._revoke(board, job, reason)
+        self._forgo(board)
 
     def fail_unservable(self, jobs: Iterable[LiveJob]) -> None:
         specs = {board.id: board.worker.spec for board in self.boards if not board.is_retired}
@@ -341,7 +345,7 @@ class ChunkDispatcher:
     def _take_out(self, board: LiveBoard, error: BoardError) -> None:
         if self.is_closed or board.failure or board.is_lent:
             return
-        self._last_failure = f"board {board.id} failed: {error}"
+        self._last_failure = f"board {board.label} failed: {error}"
         for job in board.grant:
             self._revoke(board, job, self._last_failure)
         self.clear(board)

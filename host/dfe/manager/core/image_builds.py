@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -79,23 +79,39 @@ class ImageBuildQueue:
         self._table = table
         self._on_news = on_news
         self._fail = fail
-        self._specs = dict(enumerate(worker.spec for worker in workers))
-        self._kind_of = {number: spec.kind for number, spec in self._specs.items()}
         self._builders: dict[str, dict[object, ChunkWorker[Any]]] = {}
         """A board and its emulation are of one kind, and need different builds."""
-        for worker in workers:
-            recipe = worker.spec.target, worker.spec.is_emulated
-            self._builders.setdefault(worker.spec.kind, {}).setdefault(recipe, worker)
         self._images: LRUCache[tuple[str, str], bool] = LRUCache(MAX_IMAGES)
         """By kind, and kernel or key of joined tasks: whether it could be built."""
         self._packs: LRUCache[PackedImage, bool] = LRUCache(MAX_PACKS)
-        self._awaited: dict[str, dict[str, dict[BuildRequest, None]]] = {kind: {} for kind in self._builders}
+        self._awaited: dict[str, dict[str, dict[BuildRequest, None]]] = {}
         """By kind and key: the requests, in order."""
         self._requests: dict[LiveJob, dict[str, BuildRequest]] = {}
         """What each job waits for, by kind."""
-        self._under_way: dict[str, dict[str, _RunningBuild]] = {kind: {} for kind in self._builders}
+        self._under_way: dict[str, dict[str, _RunningBuild]] = {}
         """By kind and key."""
         self._packing: tuple[_RunningBuild, Sequence[ChunkedWork]] | None = None
+        self._admitted: dict[LiveJob, None] = {}
+        self.set_boards(dict(enumerate(workers)))
+
+    def set_boards(self, workers: Mapping[int, ChunkWorker[Any]]) -> None:
+        """The pool's boards, by number. Its jobs get images for any kind that is new."""
+        self._specs = {number: worker.spec for number, worker in workers.items()}
+        self._kind_of = {number: spec.kind for number, spec in self._specs.items()}
+        builders: dict[str, dict[object, ChunkWorker[Any]]] = {}
+        for worker in workers.values():
+            recipe = worker.spec.target, worker.spec.is_emulated
+            builders.setdefault(worker.spec.kind, {}).setdefault(recipe, worker)
+        for kind, recipes in builders.items():
+            self._awaited.setdefault(kind, {})
+            self._under_way.setdefault(kind, {})
+            if recipes.keys() - self._builders.get(kind, {}).keys():
+                for stale in [key for key in self._images if key[0] == kind]:
+                    del self._images[stale]
+        # A kind that has left may still have builds.
+        self._builders = self._builders | builders
+        for job in list(self._admitted):
+            self.admit(job)
 
     @property
     def is_busy(self) -> bool:
@@ -141,12 +157,17 @@ class ImageBuildQueue:
         order, kernel = job.record.order, job.record.order.work.kernel
         if job.record.is_over:
             return
+        self._admitted[job] = None
         is_free = self.packs is None or not job.needs_image
         unbuilt = [] if is_free else [kind for kind in self._builders if not self._images.get((kind, kernel))]
         if not unbuilt:
+            if job.unbuilt:
+                job.unbuilt = frozenset()
+                self._table.touch(job)
             self._table.arrive(job)
             return
         job.unbuilt = frozenset(unbuilt)
+        self._table.touch(job)
         wanted = [kind for kind in unbuilt if self._boards_for(order, [kind])]
         # A failure may have been the host's, so it is tried again for a job that has nowhere else to go.
         failed = {kind for kind in wanted if self._images.get((kind, kernel)) is False}
@@ -154,9 +175,9 @@ class ImageBuildQueue:
             wanted = [kind for kind in wanted if kind not in failed]
         if self._can_run(order, self._builders.keys() - job.unbuilt) or not wanted:
             self._table.arrive(job)
-        else:
+        elif job not in self._requests:
             self._table.note(job, "it waits for its image to be built")
-        for kind in wanted:
+        for kind in (kind for kind in wanted if kind not in self._requests.get(job, ())):
             build = partial(self._steps, kind, [order.work])
             request = BuildRequest(kind, kernel, order.user, build, partial(self._job_built, job))
             self._requests.setdefault(job, {})[kind] = request
@@ -165,6 +186,7 @@ class ImageBuildQueue:
     def forget(self, job: LiveJob) -> None:
         """It has ended. Unless it ended well, the builds that only it wanted are stopped."""
         owner = job.owner
+        self._admitted.pop(job, None)
         for request in self._requests.pop(job, {}).values():
             self._dequeue(request)
             if build := self._under_way[request.kind].get(request.key):

@@ -40,9 +40,8 @@ class JobTable:
         self._on_news = on_news
         self._on_end = on_end
         self._fail = fail
-        self._kinds = {spec.kind: spec for spec in specs}
-        self._top_clock_hz = max(spec.clock_hz for spec in specs)
         self._window = QueueWindow(len(specs))
+        self.set_boards(specs)
         self._is_long_running = is_long_running
         self._history = RuntimeHistory()
         self._views: dict[int, JobView] = {}
@@ -50,6 +49,11 @@ class JobTable:
         self._is_in_order = True
         self._last_place = -math.inf, 0
         self._coming: set[LiveJob] = set()
+
+    def set_boards(self, specs: Sequence[BoardSpec]) -> None:
+        self._kinds = {spec.kind: spec for spec in specs}
+        self._top_clock_hz = max(spec.clock_hz for spec in specs)
+        self._window.resize(len(specs))
 
     @property
     def has_arrived(self) -> bool:

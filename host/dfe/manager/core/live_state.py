@@ -15,7 +15,8 @@ from dfe.manager.core.runtime_history import MovingEstimate, differ
 from dfe.manager.work.interface import AssignedChunk, ChunkedWork, ChunkWorker, owned
 from dfe.schedule import BoardView, ChunkSpeed, JobView
 
-BoardState = Literal["idle", "working", "loading", "leased", "draining", "drained", "failed"]
+BoardEdit = Literal["changing", "leaving", "removed"]
+BoardState = Literal["idle", "working", "loading", "leased", "draining", "drained", "failed", BoardEdit]
 
 UPLOAD_MARGIN = 1.25
 """For the headers of packets, and for errors."""
@@ -231,6 +232,8 @@ class LiveBoard:
     is_lent: bool = False
     """In virtual time this outlasts the `lease`, by the time that its work took."""
     is_drained: bool = False
+    edit: BoardEdit | None = None
+    """Why a change of the pool keeps it out of service."""
     is_retired: bool = False
     is_probed: bool = False
     """Whether a good probe is the last thing that it did."""
@@ -253,6 +256,10 @@ class LiveBoard:
         """How long a chunk of the job is expected to wait for its data."""
         return 0.0 if job.record.id in self.data_of else job.record.order.work.data_bytes * self.byte_s
 
+    @property
+    def label(self) -> str:
+        return self.worker.spec.name or str(self.id)
+
     @cached_property
     def kind(self) -> str:
         return self.worker.spec.kind
@@ -274,7 +281,7 @@ class LiveBoard:
 
     @property
     def is_in_service(self) -> bool:
-        return not (self.failure or self.is_lent or self.is_drained)
+        return not (self.failure or self.is_lent or self.is_drained or self.edit)
 
     @property
     def is_resting(self) -> bool:
@@ -288,6 +295,8 @@ class LiveBoard:
         return BoardStatus(self.id, self._state(), self.loading or self.worker.kernels, jobs, self.failure)
 
     def _state(self) -> BoardState:
+        if self.edit:
+            return self.edit
         if self.is_drained:
             return "draining" if self.chunks or self.loading or self.is_lent else "drained"
         if self.failure:

@@ -39,13 +39,16 @@ class QueueWindow:
     """Limits how many waiting jobs a policy sees."""
 
     def __init__(self, boards: int) -> None:
-        self.goal_depth = max(MIN_GOAL_DEPTH, DEPTH_PER_BOARD * boards)
-        self._depth = max(MIN_DEPTH, DEPTH_PER_BOARD * boards)
-        self._own_depth = OWN_DEPTH_PER_BOARD * boards
+        self.resize(boards)
         self._queues: dict[tuple[str, object], _WaitingJobs] = {}
         self._queue_of: dict[int, _WaitingJobs] = {}
         self._shown: Counter[object] = Counter()
         self._numbers = itertools.count()
+
+    def resize(self, boards: int) -> None:
+        self.goal_depth = max(MIN_GOAL_DEPTH, DEPTH_PER_BOARD * boards)
+        self._depth = max(MIN_DEPTH, DEPTH_PER_BOARD * boards)
+        self._own_depth = OWN_DEPTH_PER_BOARD * boards
 
     def enter(self, job: LiveJob, *, has_lapsed: bool = False) -> bool:
         """Returns whether it is shown. One whose goal has lapsed waits among the jobs without a goal."""

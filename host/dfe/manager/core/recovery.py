@@ -33,7 +33,7 @@ class BoardRecovery:
             board.is_retired = True
 
     def _probe(self, board: LiveBoard) -> None:
-        if board.steps:
+        if board.steps or board.edit:
             self._clock.call_at(self._clock.now_s + RESTS_S[0], partial(self._probe, board))
         else:
             self._clock.start(board.worker.probe(), partial(self._probed, board), board.id)

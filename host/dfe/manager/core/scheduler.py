@@ -16,6 +16,7 @@ from dfe.manager.core.job_store import JobRecord, JobStore, State
 from dfe.manager.core.job_table import JobTable
 from dfe.manager.core.lease_deadlock import LeaseDeadlockDetector
 from dfe.manager.core.live_state import BoardStatus, GraphParent, LiveJob, LiveLease
+from dfe.manager.core.pool_editor import PoolEditor
 from dfe.manager.policies import may_promise
 from dfe.manager.work.chunks import KernelChunks
 from dfe.manager.work.interface import ChunkWorker, JobRequest, LeaseRequest
@@ -59,6 +60,7 @@ class Scheduler:
             self._consult,
             is_long_running=is_long_running,
         )
+        self.editor = PoolEditor(self._dispatcher, self._table, self.builds, self._decide)
         self._policy_state: object = None
         self._wake_s: float | None = None
         self._wake_event: int | None = None
@@ -273,7 +275,7 @@ class Scheduler:
             if board.grant:
                 self._dispatcher.begin(board)
         if self._is_stuck() and not any(
-            board.user_lease or board.is_drained for board in self._dispatcher.boards
+            board.user_lease or board.is_drained or board.edit for board in self._dispatcher.boards
         ):
             name = type(self._policy).__name__
             self._fail_arrived(
@@ -324,7 +326,8 @@ class Scheduler:
             return False
         if job.record.promised and not verdict.promised:
             boards = (board for board in self._dispatcher.boards if not board.is_in_service)
-            if out := ", ".join(f"board {board.id} is {board.status().state}" for board in boards):
+            states = ((board.label, board.status().state) for board in boards if board.edit != "removed")
+            if out := ", ".join(f"board {label} is {state}" for label, state in states):
                 verdict = replace(verdict, reason=f"{verdict.reason} ({out})")
         self._table.judge(job, verdict)
         return job.record.order.is_strict and not job.record.was_promised

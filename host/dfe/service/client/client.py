@@ -13,7 +13,7 @@ from dfe.board import Stream
 from dfe.errors import Error, InputError
 from dfe.fork_safety import reset_in_child
 from dfe.graph import Graph, GraphResult
-from dfe.manager.board_spec import BoardSpec
+from dfe.manager.board_spec import NO_BOARD, BoardSpec
 from dfe.manager.graphs.graph_work import GraphWork, prepare_graph
 from dfe.manager.job import patience_s
 from dfe.manager.job_options import claim_outputs, prepare_lease, prepare_order, seconds
@@ -36,6 +36,9 @@ from dfe.transport import NeighbourLink
 from dfe.transport.relay.connection import DaemonConnection, MissingError, RequestStream, persisting
 from dfe.transport.relay.credentials import DaemonCredentials
 from dfe.transport.relay.relayed import open_relayed
+
+_ABOUT_BOARDS = ("tags", "resources", "boards", "buffers")
+"""The keywords that are checked against the pool, which its admin may have changed."""
 
 
 def connect(url: str | None = None, token: str | None = None) -> "Client":
@@ -60,7 +63,7 @@ class Client:
         self._connection = connection
         pool = PoolStatus(**connection.call("GET", "/pool"))
         self._zero, self._zero_s, self._max_bytes = pool.now, time.monotonic(), pool.most_upload_bytes
-        self._specs = [_spec(board) for board in pool.boards]
+        self._specs = _specs_of(pool.boards)
         self._pending: dict[int, object] = {}
         """Jobs that are not known to have ended, each with its `output`."""
         self._rings: WeakSet[Ring] = WeakSet()
@@ -99,6 +102,8 @@ class Client:
         if options.get("wave"):
             raise InputError("a daemon makes no waveform. Use dfe.run for one")
         given, key = cast(JobOptions, options), {"Idempotency-Key": secrets.token_hex(16)}
+        if isinstance(kernel, Graph) or options.keys() & _ABOUT_BOARDS:
+            self._specs = _specs_of(self.boards)
         if isinstance(kernel, Graph):
             order: JobRequest = prepare_graph(self._specs, None, kernel, inputs, options)
         else:
@@ -239,7 +244,7 @@ class Client:
     ) -> RemoteLease:
         self._check_open()
         patience_s(timeout)
-        order = prepare_lease(self._specs, boards, tags, resources)
+        order = prepare_lease(_specs_of(self.boards), boards, tags, resources)
         needs = {"tags": sorted(order.tags), "resources": amounts_of(order)}
         wanted = LeaseOrder.model_validate(needs | {"boards": order.neighbours, "ttl": ttl_s})
         return RemoteLease(self._connection, wanted, timeout)
@@ -250,6 +255,11 @@ class Client:
     def _check_open(self) -> None:
         if self._is_closed:
             raise InputError("this connection is closed")
+
+
+def _specs_of(boards: Iterable[BoardState]) -> list[BoardSpec]:
+    specs = {board.id: _spec(board) for board in boards}
+    return [specs.get(number, NO_BOARD) for number in range(max(specs) + 1)]
 
 
 def _spec(board: BoardState) -> BoardSpec:

@@ -40,12 +40,12 @@ class BoardInterval(NamedTuple):
 class BoardActivity:
     """Follows the boards. A board counts for its user while it loads, runs or is leased."""
 
-    def __init__(self, database: StateDatabase, boards: int) -> None:
+    def __init__(self, database: StateDatabase) -> None:
         self._database = database
         self.known_since = time.time()
         """The past before this is not known, or has been dropped."""
         self._past: deque[BoardInterval] = deque()
-        self._latest: list[dict[BoardUse, BoardInterval]] = [{} for _ in range(boards)]
+        self._latest = defaultdict[int, dict[BoardUse, BoardInterval]](dict)
         """For each board, those that last or may be resumed."""
         self._charged: dict[int, tuple[str, float]] = {}
         """For each busy board, its user and the time up to which that is counted."""
@@ -54,9 +54,9 @@ class BoardActivity:
 
     def note(self, board: LiveBoard) -> None:
         """Called whenever a board may have turned to something else."""
-        uses, latest = _uses(board), self._latest[board.id]
+        uses = _uses(board)
         with self._lock:
-            now = time.time()
+            now, latest = time.time(), self._latest[board.id]
             self._charge(board.id, now)
             self._charged.pop(board.id, None)
             if uses:
@@ -74,7 +74,7 @@ class BoardActivity:
 
     def intervals(self) -> list[BoardInterval]:
         with self._lock:
-            return [*self._past, *(one for latest in self._latest for one in latest.values())]
+            return [*self._past, *(one for latest in self._latest.values() for one in latest.values())]
 
     def usage(self, user: str | None, since: float, until: float) -> list[tuple[str, int, float]]:
         """Board-seconds of one user or all, with the start of the `USAGE_STEP_S` in which they were used."""

@@ -1,6 +1,7 @@
 """The daemon: a scheduler with users, leases and a state folder. It knows nothing of HTTP."""
 
 import contextlib
+import logging
 import math
 import threading
 import time
@@ -9,10 +10,11 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from dfe.errors import InputError
+from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import WallClock
+from dfe.manager.core.job_store import JobRecord
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.context import DEFAULT_CPUS
 from dfe.manager.graphs.scheduler import GraphScheduler
@@ -21,6 +23,7 @@ from dfe.manager.pool import Boards, board_specs
 from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.runtime.value_checks import whole
 from dfe.service.server.board_activity import BoardActivity, BoardUse
+from dfe.service.server.board_pool import BoardPool
 from dfe.service.server.board_records import BoardRecords
 from dfe.service.server.database import RESERVE_BYTES, StateDatabase
 from dfe.service.server.event_log import EventLog
@@ -29,13 +32,14 @@ from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.jobs import JobService
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.leases import LeaseService
-from dfe.service.server.shared_worker import SharedBoardWorker
 from dfe.service.server.users import UserAccounts
 from dfe.service.server.waiting import WhyWaiting, why_waiting
-from dfe.service.wire.errors import DiskFullError, MissingError
-from dfe.service.wire.messages import BoardState, PoolStatus, TimelineSpan, User
+from dfe.service.wire.errors import DiskFullError
+from dfe.service.wire.messages import BoardChange, BoardState, PoolStatus, TimelineSpan, User
 from dfe_emu.errors import TransientError
 from dfe_emu.sandbox import Sandbox
+
+_LOG = logging.getLogger(__name__)
 
 _TICK_S = 0.25
 _USAGE_S = 1
@@ -44,13 +48,15 @@ _EXPIRY_S = 60
 
 @dataclass(frozen=True)
 class DaemonSettings:
-    """The limits that `dfe serve` takes as flags."""
+    """What `dfe serve` takes as flags."""
 
     keep_s: float = 7 * 86_400
     most_upload_bytes: int = 4 << 30
     requests_per_s: float = 2000
     cpus: int = DEFAULT_CPUS
     longest_lease_s: float = 8 * 3600
+    lab_file: Path | None = None
+    """Where its boards came from, to be read again."""
 
 
 class Daemon:
@@ -65,42 +71,39 @@ class Daemon:
         self._policy = policy
         self._failure: BaseException | None = None
         self._closed = threading.Event()
-        self._failed_boards: set[int] = set()
+        self.is_told_to_reconfigure = False
+        """For a signal handler to set."""
         specs, chosen = board_specs(boards), find_policy(policy)
         cpus = whole("cpus", settings.cpus, 0, MAX_BOARDS)
         with contextlib.ExitStack() as parts:
             self.database = parts.enter_context(contextlib.closing(StateDatabase(folder)))
             self.events = parts.enter_context(contextlib.closing(EventLog(folder)))
             self.events.note("daemon started", boards=len(specs), policy=policy)
-            self.activity = BoardActivity(self.database, len(specs))
+            self.activity = BoardActivity(self.database)
             self.users = UserAccounts(self.database, len(specs))
             self.kernels = UploadedKernels(self.database, sandbox, settings.keep_s, self._forget_images)
             self._records = BoardRecords(self.database, specs)
-            self._workers = [
-                SharedBoardWorker(number, spec, self.kernels, self._records)
-                for number, spec in enumerate(specs)
-            ]
+            self.boards = BoardPool(specs, self.kernels, self._records, self.events)
+            workers = self.boards.workers
             self.store = DaemonJobStore(lambda: self.loop.is_closed, self.activity)
-            new_executor = partial(JournalingTaskExecutor, self._workers)
+            new_executor = partial(JournalingTaskExecutor, workers)
             self.loop: Scheduler = GraphScheduler(
-                self._workers, chosen, WallClock(), self.store, cpus, new_executor, is_long_running=True
+                workers, chosen, WallClock(), self.store, cpus, new_executor, is_long_running=True
             )
             parts.callback(self.loop.close)
+            self.boards.join(self.loop)
             self.leases = LeaseService(
                 self.loop,
                 self.store,
-                self._workers,
+                self.boards,
                 self.kernels,
                 self.users,
                 self.events,
                 settings.longest_lease_s,
             )
             self.jobs = JobService(
-                self.database, self.kernels, self.loop, self.store, specs, cpus, self.events
+                self.database, self.kernels, self.loop, self.store, self.boards, cpus, self.events
             )
-            for number, record in enumerate(self._records.boards):
-                if record.is_drained:
-                    self.loop.drain(number)
             try:
                 self.jobs.resume(self.users)
             except TransientError as error:
@@ -111,7 +114,8 @@ class Daemon:
             self._every(_TICK_S, self.jobs.save_endings),
             self._every(_TICK_S, self.jobs.save_promises),
             self._every(_TICK_S, self.leases.tend),
-            self._every(_TICK_S, self._write_events),
+            self._every(_TICK_S, self._tend_boards),
+            self._every(_TICK_S, self.events.write),
             self._every(_USAGE_S, self.activity.save),
             self._every(_TICK_S, self._records.save_if_due),
             self._every(_TICK_S, self.kernels.expire_if_due),
@@ -123,19 +127,26 @@ class Daemon:
         """What has gone wrong in one of its own threads. Only a restart helps."""
         return self._failure or self.loop.clock.failure
 
-    def drain(self, number: int, admin: User, *, is_drained: bool) -> None:
-        if number >= len(self._workers):
-            raise MissingError(
-                f"there is no board {number}. They are numbered from 0 to {len(self._workers) - 1}"
-            )
-        self.loop.drain(number, is_drained)
-        self._records.drain(number, is_drained)
-        self.events.note("board drained" if is_drained else "board put back", board=number, by=admin.name)
+    def reconfigure(self, by: str) -> list[BoardChange]:
+        """Reads `lab.toml` again."""
+        try:
+            if not self.settings.lab_file:
+                raise InputError("this daemon was started without a lab.toml. Start it with one")
+            specs = board_specs(self.settings.lab_file)
+            with self.jobs.holding() as jobs, self.leases.holding() as leases:
+                changes = self.boards.relist(specs, jobs | leases)
+                self.users.set_boards(len(specs))
+        except Error as error:
+            self.events.note("pool not reconfigured", by=by, cause=str(error))
+            raise InputError(f"the pool stays as it was: {error}") from None
+        self.events.note("pool reconfigured", by=by, boards=len(specs))
+        return changes
 
     def pool(self, user: User) -> PoolStatus:
         leases = {number: lease for lease in self.leases.all() for number in lease.boards or ()}
         boards = []
-        for status, worker in zip(self.loop.boards(), self._workers, strict=True):
+        for status in (one for one in self.loop.boards() if one.state != "removed"):
+            worker = self.boards.workers[status.id]
             spec, image = worker.spec, worker.connection.image
             users = sorted(set(filter(None, map(self.jobs.owner_of, status.jobs))))
             if lease := leases.get(status.id):
@@ -145,6 +156,7 @@ class Daemon:
             boards.append(
                 BoardState(
                     id=status.id,
+                    name=spec.name or None,
                     address=spec.address if user.is_admin else None,
                     target=worker.transport.target.name,
                     is_emulated=worker.transport.is_emulated,
@@ -173,13 +185,19 @@ class Daemon:
         """For one request. The boards are looked at once, when it is first called."""
         boards = cache(lambda: self.pool(user).boards)
         served = cache(lambda: {job for board in self.loop.boards() for job in board.jobs})
-        specs = [worker.spec for worker in self._workers]
-        return lambda record: "" if record.id in served() else why_waiting(record.order, specs, boards())
+
+        def why(record: JobRecord) -> str:
+            if record.id in served():
+                return ""
+            states = boards()
+            return why_waiting(record.order, [worker.spec for worker in self.boards.workers], states)
+
+        return why
 
     def timeline(self, user: User, length_s: float) -> list[TimelineSpan]:
         since, intervals = time.time() - length_s, self.activity.intervals()
         known_since = self.activity.known_since
-        boards = range(len(self._workers) * (since < known_since))
+        boards = range(len(self.boards.workers) * (since < known_since))
         spans = [TimelineSpan(board=board, start=since, end=known_since, kind="gap") for board in boards]
         for board, use, start, end in intervals:
             if end is None or end > since:
@@ -203,14 +221,14 @@ class Daemon:
         self.events.note("daemon stopped")
         self._parts.close()
 
-    def _write_events(self) -> None:
-        """With the boards that have failed or recovered since the last time."""
-        failed = {board.id: board.failure for board in self.loop.boards() if board.failure}
-        for number in sorted(failed.keys() ^ self._failed_boards):
-            event = "board failed" if number in failed else "board recovered"
-            self.events.note(event, board=number, cause=failed.get(number))
-        self._failed_boards = set(failed)
-        self.events.write()
+    def _tend_boards(self) -> None:
+        if self.is_told_to_reconfigure:
+            self.is_told_to_reconfigure = False
+            try:
+                self.reconfigure("SIGHUP")
+            except InputError as error:
+                _LOG.error("%s", error)
+        self.boards.tend()
 
     def _forget_images(self, kernel: str) -> None:
         self.loop.forget_images(kernel)

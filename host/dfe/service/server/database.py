@@ -71,6 +71,7 @@ MIGRATIONS = (
     """,
     """
     ALTER TABLE tokens ADD expires REAL;
+    ALTER TABLE boards ADD name TEXT;
     ALTER TABLE users ADD disk_quota INTEGER;
     ALTER TABLE users ADD disk_bytes INTEGER NOT NULL DEFAULT 0;  -- of their kernels and jobs, by triggers
     ALTER TABLE jobs ADD bytes INTEGER NOT NULL DEFAULT 0;  -- what it has or has reserved; 0 if not yet known

@@ -1,5 +1,7 @@
 """A job's record, as the daemon reports and stores it."""
 
+from collections.abc import Mapping
+
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.interface import GraphRequest
@@ -8,14 +10,15 @@ from dfe.service.wire.errors import problem_of
 from dfe.service.wire.messages import JobStatus, Problem
 
 
-def job_status(record: JobRecord, zero: float, why: WhyWaiting | None) -> JobStatus:
-    """`zero` is the date of the scheduler's 0."""
+def job_status(record: JobRecord, zero: float, names: Mapping[int, str], why: WhyWaiting | None) -> JobStatus:
+    """`zero` is the date of the scheduler's 0, and `names` are those of the boards."""
     # The state is read first: the loop writes it last.
     state, order = record.state, record.order
     history = [GrantChange(time_s + zero, boards, reason) for time_s, boards, reason in record.history.copy()]
     reason = next((one.reason for one in reversed(history) if one.reason != state), "")
     if why and not record.is_over:
         reason = why(record) or reason
+    had = {board for one in history for board in one.boards} | record.boards if names else ()
     return JobStatus(
         id=record.id,
         user=order.user,
@@ -37,6 +40,7 @@ def job_status(record: JobRecord, zero: float, why: WhyWaiting | None) -> JobSta
         chunks=order.work.chunks,
         board_seconds=record.board_s,
         boards=sorted(record.boards),
+        board_names={board: names[board] for board in had if board in names},
         warnings=record.warnings,
         history=history,
         reloads=[

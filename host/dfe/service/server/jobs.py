@@ -7,18 +7,18 @@ import resource
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 from dfe.errors import Error, InputError, RunError
 from dfe.kernel import Kernel
-from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.manager.work.interface import GraphRequest, JobRequest
+from dfe.service.server.board_pool import BoardPool
 from dfe.service.server.database import RESERVE_BYTES, StateDatabase
 from dfe.service.server.disk_quota import check_quota, least_output_bytes
 from dfe.service.server.event_log import EventLog
@@ -60,7 +60,7 @@ class JobService:
         kernels: UploadedKernels,
         loop: Scheduler,
         store: DaemonJobStore,
-        boards: Sequence[BoardSpec],
+        boards: BoardPool,
         cpus: int,
         events: EventLog,
     ) -> None:
@@ -111,8 +111,11 @@ class JobService:
             if upload.content is None:
                 unless_accepted.callback(self.archive.remove, upload.name)
                 self._database.make_lasting(upload.name)
-            order, delay_s = self._order(user, upload, partial(self._kernels.hold, held, user))
+            specs, find = self._boards.specs, partial(self._kernels.hold, held, user)
+            order, delay_s = self._order(user, upload, find)
             with self._lock:
+                if specs is not self._boards.specs:
+                    order, delay_s = self._order(user, upload, find)
                 if earlier := self.by_key(user, key):
                     return earlier
                 _check_count("jobs", self._unsaved, user, MAX_JOBS_OF_A_USER, MAX_JOBS)
@@ -138,6 +141,12 @@ class JobService:
         if order.is_strict:
             self.save_promises()
         return status
+
+    @contextlib.contextmanager
+    def holding(self) -> Iterator[dict[str, JobRequest]]:
+        """No job is accepted in this block. Gives those that are unfinished."""
+        with self._lock:
+            yield {f"job {one.id}": one.order for one in self._live.values() if not one.is_over}
 
     def unfinished(self, user: User, number: int) -> JobRecord | None:
         record = self._live.get(number)
@@ -248,9 +257,9 @@ class JobService:
         if is_old:
             spec = migrated(spec, arrays, find)
         if isinstance(spec, GraphSpec):
-            order: JobRequest = unpack_graph(spec, arrays, self._boards, self._cpus, find)
+            order: JobRequest = unpack_graph(spec, arrays, self._boards.specs, self._cpus, find)
         else:
-            order = unpack_order(spec, arrays, self._boards, find)
+            order = unpack_order(spec, arrays, self._boards.specs, find)
         return replace(order, user=user.name, quota=user.quota), spec.delay
 
     def _room_for(self, order: JobRequest, upload: JobUpload) -> int:
@@ -304,7 +313,7 @@ class JobService:
 
     def _status(self, record: JobRecord, why: WhyWaiting | None = None) -> JobStatus:
         has_arrived = record.arrival_s <= self._loop.clock.now_s
-        return job_status(record, self._store.zero, why if has_arrived else None)
+        return job_status(record, self._store.zero, self._boards.names, why if has_arrived else None)
 
 
 def _kernels_of(order: JobRequest) -> str:

@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from dfe.errors import Error, InputError
@@ -14,11 +14,11 @@ from dfe.manager.core.job_store import JobRecord
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.job_options import prepare_lease
 from dfe.manager.work.interface import JobRequest
+from dfe.service.server.board_pool import BoardPool
 from dfe.service.server.event_log import EventLog
 from dfe.service.server.job_store import DaemonJobStore
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.relay import RelayedBoard
-from dfe.service.server.shared_worker import SharedBoardWorker
 from dfe.service.server.users import UserAccounts
 from dfe.service.server.waiting import WhyWaiting
 from dfe.service.wire.errors import ForbiddenError, MissingError, TooManyError
@@ -63,7 +63,7 @@ class BoardLease:
         """On the scheduler's clock."""
         return (self.record.finished_s or 0) + self.longest_s if self.boards and self.longest_s else None
 
-    def status(self, zero: float, why: WhyWaiting) -> LeaseStatus:
+    def status(self, zero: float, names: Mapping[int, str], why: WhyWaiting) -> LeaseStatus:
         """`zero` is the date of the clock's 0."""
         record = self.record
         if record.error:
@@ -75,6 +75,7 @@ class BoardLease:
             id=self.id,
             user=self.user,
             boards=self.boards,
+            board_names={number: names[number] for number in self.boards or () if number in names},
             expires=time.time() + self.left_s,
             wanted=record.order.min_boards,
             since=zero + (record.finished_s or record.arrival_s),
@@ -90,7 +91,7 @@ class LeaseService:
         self,
         loop: Scheduler,
         store: DaemonJobStore,
-        workers: Sequence[SharedBoardWorker],
+        pool: BoardPool,
         kernels: UploadedKernels,
         users: UserAccounts,
         events: EventLog,
@@ -98,7 +99,7 @@ class LeaseService:
     ) -> None:
         """`longest_s` limits each lease of a user who is no admin."""
         self._kernels, self._users, self._events, self._longest_s = kernels, users, events, longest_s
-        self._loop, self._store, self._workers = loop, store, workers
+        self._loop, self._store, self._pool, self._workers = loop, store, pool, pool.workers
         self._leases: dict[str, BoardLease] = {}
         self._lock = threading.Lock()
 
@@ -106,11 +107,13 @@ class LeaseService:
         return list(self._leases.copy().values())
 
     def ask(self, user: User, wanted: LeaseOrder) -> BoardLease:
-        specs = [worker.spec for worker in self._workers]
-        order = replace(prepare_lease(specs, wanted.boards, wanted.tags, wanted.resources), user=user.name)
-        if problem := _beyond_quota(order, user):
-            raise ForbiddenError(problem)
         with self._lock:
+            specs = self._pool.specs
+            order = replace(
+                prepare_lease(specs, wanted.boards, wanted.tags, wanted.resources), user=user.name
+            )
+            if problem := _beyond_quota(order, user):
+                raise ForbiddenError(problem)
             if sum(lease.user == user.name for lease in self._leases.values()) >= MAX_LEASES_OF_A_USER:
                 raise TooManyError(f"a user has at most {MAX_LEASES_OF_A_USER} leases. End some first")
             record = self._store.add(order, self._loop.clock.now_s)
@@ -120,6 +123,15 @@ class LeaseService:
             self._events.note("lease asked for", lease=lease.id, user=user.name, boards=wanted.boards)
             self._queue_within_quotas()
         return lease
+
+    @contextlib.contextmanager
+    def holding(self) -> Iterator[dict[str, JobRequest]]:
+        """No lease is asked for in this block. Gives those that wait."""
+        with self._lock:
+            yield {f"lease {one.id}": one.record.order for one in self.all() if not one.record.is_over}
+
+    def status(self, lease: BoardLease, why: WhyWaiting) -> LeaseStatus:
+        return lease.status(self._store.zero, self._pool.names, why)
 
     def find(self, user: User, key: str, *, or_as_admin: bool = False) -> BoardLease:
         lease = self._leases.get(key)
@@ -184,7 +196,10 @@ class LeaseService:
     def _log_grant(self, lease: BoardLease) -> None:
         if lease.boards and not lease.is_logged:
             lease.is_logged = True
-            self._events.note("lease granted", lease=lease.id, user=lease.user, boards=lease.boards)
+            names = [self._pool.names.get(number) for number in lease.boards] if self._pool.names else None
+            self._events.note(
+                "lease granted", lease=lease.id, user=lease.user, boards=lease.boards, names=names
+            )
 
     def _queue_within_quotas(self) -> None:
         """Each user's go to the scheduler in their order. A quota may have changed meanwhile."""

@@ -27,7 +27,8 @@ class _MetricsCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         daemon, jobs = self._daemon, self._daemon.jobs
         boards = Counter[str](board.state for board in daemon.loop.boards())
-        yield _by(Gauge("dfe_boards", "Boards", labels=["state"]), get_args(BoardState), boards)
+        states = [state for state in get_args(BoardState) if state != "removed"]
+        yield _by(Gauge("dfe_boards", "Boards", labels=["state"]), states, boards)
         yield _by(
             Gauge("dfe_jobs", "Unfinished jobs", labels=["state"]), ["queued", "running"], jobs.states()
         )

@@ -26,7 +26,7 @@ from dfe.service.server.board_records import BoardRecords
 from dfe.service.server.journal import JournaledJob, JournaledResult
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.wire.errors import DiskFullError, DiskQuotaError
-from dfe.transport import open_transport
+from dfe.transport import Transport
 from dfe_emu.errors import TransientError
 from dfe_emu.unwanted import is_unwanted
 
@@ -45,15 +45,41 @@ _SEVERAL_USERS = "*"
 class SharedBoardWorker(BoardWorker):
     """A worker that journals each chunk, wipes its board between users, and builds their images privately."""
 
-    def __init__(self, number: int, spec: BoardSpec, kernels: UploadedKernels, records: BoardRecords) -> None:
-        super().__init__(str(number), open_transport(spec.address, spec.target), spec)
-        self._uploads, self._records = kernels, records
-        self.connection = _SharedBoardConnection(self)
+    def __init__(
+        self,
+        number: int,
+        spec: BoardSpec,
+        transport: Transport,
+        kernels: UploadedKernels,
+        records: BoardRecords,
+    ) -> None:
+        self._number, self._uploads, self._records = number, kernels, records
         self.closed = threading.Event()
+        self._probing = threading.Lock()
+        self._transports: list[Transport] = []
+        """With those that it has had, on which a build may still be under way."""
+        self.attach(spec, transport)
+
+    def attach(self, spec: BoardSpec, transport: Transport) -> None:
+        """Starts afresh on this transport. It must have been released from any other."""
+        super().__init__(spec.name or str(self._number), transport, spec)
+        self.connection = _SharedBoardConnection(self)
+        self._transports.append(transport)
+
+    def release(self) -> bool:
+        """Lets go of its port or model, between chunks. Returns False if a probe has that."""
+        if self._probing.locked():
+            return False
+        self.clear()
+        return True
+
+    def probe(self) -> Steps[None]:
+        with self._probing:
+            yield from super().probe()
 
     def run(self, chunks: Sequence[AssignedChunk[KernelChunks]]) -> Steps[list[AssignedChunk[KernelChunks]]]:
         """While the disk is full it waits."""
-        began, board = time.time(), int(self.connection.name)
+        began, board = time.time(), self._number
         ended = yield from super().run(chunks)
         for chunk in cast(list[RunningChunk], ended):
             # A graph keeps its tasks' results itself.
@@ -76,7 +102,8 @@ class SharedBoardWorker(BoardWorker):
 
     def close(self) -> None:
         self.closed.set()
-        super().close()
+        for transport in self._transports:
+            transport.close()
 
     def check_moved(self, link_bytes: float) -> None:
         if link_bytes > MAX_RUN_BYTES:
@@ -129,15 +156,15 @@ class SharedBoardWorker(BoardWorker):
 
     @contextlib.contextmanager
     def wiping(self, image: Image, *, is_leased: bool = False) -> Iterator[bool]:
-        number, can_load = int(self.connection.name), self.transport.can_load
+        number, label, can_load = self._number, self.connection.name, self.transport.can_load
         held = self._records.boards[number]
         # If it turns out to hold another image than it did, somebody has loaded it since.
         is_own = can_load or held.image != image.hash or held.user == self.user
         # The reset of a library kernel clears all that a job can see of it.
         if not is_own and (is_leased or not all(is_stock(kernel) for kernel in image.kernels)):
             raise BoardError(
-                f"board {number} holds another user's data, and the daemon cannot load it. An admin can "
-                f"`dfe drain {number}`, load it by hand, and put it back with `dfe drain {number} --undo`"
+                f"board {label} holds another user's data, and the daemon cannot load it. An admin can "
+                f"`dfe drain {label}`, load it by hand, and put it back with `dfe drain {label} --undo`"
             )
         yield self.needs_wipe and can_load
         while not self.transport.is_emulated:

@@ -22,9 +22,14 @@ class UserAccounts:
     """The daemon's users and tokens."""
 
     def __init__(self, database: StateDatabase, boards: int) -> None:
-        self._database, self._half = database, max(boards // 2, 1)
-        self._lock = threading.Lock()
-        self._read()
+        self._database, self._lock = database, threading.Lock()
+        self.set_boards(boards)
+
+    def set_boards(self, boards: int) -> None:
+        """The default quota follows the size of the pool."""
+        with self._lock:
+            self._half = max(boards // 2, 1)
+            self._read()
 
     def of_token(self, token: str) -> User | None:
         """None if it is unknown or has expired."""

@@ -11,14 +11,13 @@ from dfe.service.wire.messages import BoardState
 WhyWaiting = Callable[[JobRecord], str]
 """Says why an unfinished job or lease has no board. Empty if it has one, or if the boards are not why."""
 
-_OUT = {"draining": "drained", "drained": "drained", "failed": "out of order"}
+_OUT = {"draining": "drained", "drained": "drained", "failed": "out of order", "changing": "being changed"}
 _MAX_NAMED = 4
 
 
 def why_waiting(order: JobRequest, specs: Sequence[BoardSpec], boards: Sequence[BoardState]) -> str:
     """What the boards that suit it are doing. Empty if the cause may be another."""
-    pairs = zip(specs, boards, strict=True)
-    suiting = [board for spec, board in pairs if spec.suits(order.tags, order.needs)]
+    suiting = [board for board in boards if specs[board.id].suits(order.tags, order.needs)]
     # A graph, which needs no board to begin, may be at work on the host's cores.
     enough = {0: ("idle", "loading", "working"), 1: ("idle",)}.get(order.min_boards, ())
     if not suiting or any(board.state in enough for board in suiting):

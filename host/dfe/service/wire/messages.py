@@ -171,6 +171,7 @@ class JobSummary(BaseModel):
     chunks: int = 1
     board_seconds: float = Field(default=0.0, description="What its finished chunks took")
     boards: list[int] = Field(default=[], description="Those that have finished a chunk of it")
+    board_names: dict[int, str] = Field(default={}, description="Of the boards that it has had, by number")
     warnings: list[str] = Field(default=[], description="Those of its result")
 
 
@@ -254,6 +255,7 @@ class BoardState(BaseModel):
     """One of the daemon's boards."""
 
     id: int
+    name: str | None = None
     address: str | None = Field(description="For admins")
     target: str
     is_emulated: bool
@@ -261,10 +263,20 @@ class BoardState(BaseModel):
     resources: dict[str, float | None] = Field(description="null is no limit")
     east: int | None
     switch: str | None
-    state: str = Field(description="idle, working, loading, leased, draining, drained or failed")
+    state: str = Field(
+        description="idle, working, loading, leased, draining, drained, failed, changing or leaving"
+    )
     kernels: list[str]
     users: list[str] = Field(description="Whose job or lease it has")
     failure: str | None
+
+
+class BoardChange(BaseModel):
+    """What a new lab.toml does to one board."""
+
+    board: int
+    name: str | None
+    change: str = Field(description="added, changed or removed")
 
 
 class PoolStatus(BaseModel):
@@ -305,6 +317,7 @@ class LeaseStatus(BaseModel):
     id: str
     user: str
     boards: list[int] | None = Field(description="From west to east, once it has them")
+    board_names: dict[int, str] = Field(default={}, description="Of those, by number")
     expires: float = Field(description="Unless it is renewed")
     wanted: int = Field(default=1, description="The number of boards")
     since: float = Field(default=0.0, description="When it got its boards, or else asked for them")

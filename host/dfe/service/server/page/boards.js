@@ -1,6 +1,7 @@
 // A card for each board.
 
 import { byId, setAttribute, setBadge, setText, showList } from "./dom.js";
+import { boardLabel } from "./words.js";
 
 export function showBoards(boards, isAdmin, act) {
   showList(
@@ -10,8 +11,8 @@ export function showBoards(boards, isAdmin, act) {
     (board) => board.id,
     (view, board) => {
       const address = board.address === board.target ? null : board.address;
-      const kind = [board.target, board.is_emulated ? "emulated" : "hardware", address];
-      setText(view.title, `Board ${board.id}`);
+      const kind = [board.name && `board ${board.id}`, board.target, board.is_emulated ? "emulated" : "hardware", address];
+      setText(view.title, boardLabel(board));
       setBadge(view.state, board.state);
       setText(view.kind, kind.filter(Boolean).join(" · "));
       setText(view.kernels, board.kernels.join(", ") || "–");
@@ -27,12 +28,12 @@ export function showBoards(boards, isAdmin, act) {
 
       const isOut = board.state === "draining" || board.state === "drained";
       const [deed, method] = isOut ? ["Put back", "DELETE"] : ["Drain", "PUT"];
-      view.drain.hidden = !isAdmin;
+      const label = `${deed} ${boardLabel(board, "board")}`;
+      view.drain.hidden = !isAdmin || board.state === "changing" || board.state === "leaving";
       // The second click of a double click would find the opposite deed on the button.
-      view.drain.onclick = ({ detail }) =>
-        detail > 1 || act(`${deed} board ${board.id}`, method, `boards/${board.id}/drain`);
+      view.drain.onclick = ({ detail }) => detail > 1 || act(label, method, `boards/${board.id}/drain`);
       setText(view.drain, deed);
-      setAttribute(view.drain, "aria-label", `${deed} board ${board.id}`);
+      setAttribute(view.drain, "aria-label", label);
     },
   );
 }

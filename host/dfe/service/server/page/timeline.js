@@ -2,7 +2,7 @@
 
 import { byId, describe, percent, setAttribute, setColour, setText, showList } from "./dom.js";
 import { allowedSeconds, isOver } from "./goals.js";
-import { duration } from "./words.js";
+import { boardLabel, duration } from "./words.js";
 
 const PAST_STEPS = 6;
 const FUTURE_STEPS = 1;
@@ -24,12 +24,13 @@ export function showTimeline({ boards, spans, jobs, now, seconds }) {
   showList(
     byId("lanes"),
     "lane",
-    byBoard,
-    ([id]) => id,
-    (view, [id, own]) => {
-      setText(view.label, `Board ${id}`);
-      setAttribute(view.root, "aria-label", `Board ${id}`);
-      showSpans(view, own, axis);
+    boards,
+    ({ id }) => id,
+    (view, board) => {
+      setText(view.label, boardLabel(board));
+      setAttribute(view.label, "title", boardLabel(board));
+      setAttribute(view.root, "aria-label", boardLabel(board));
+      showSpans(view, byBoard.get(board.id), axis);
     },
   );
   showDeadlines(jobs, axis);

@@ -30,4 +30,7 @@ export function rate(perSecond) {
   return `${COMPACT.format(perSecond / (size || 1))}${prefix}/s`;
 }
 
+/** Its name, or else "board" and its number. */
+export const boardLabel = ({ id, name }, word = "Board") => name ?? `${word} ${id}`;
+
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -28,7 +28,7 @@ Board = Annotated[int, Path(ge=0)]
 def ask(request: Request, order: LeaseOrder) -> LeaseStatus:
     """Asks for neighbouring boards. The lease has none until they come free."""
     daemon, user = caller(request)
-    return daemon.leases.ask(user, order).status(daemon.store.zero, daemon.why_waiting(user))
+    return daemon.leases.status(daemon.leases.ask(user, order), daemon.why_waiting(user))
 
 
 @router.get("")
@@ -37,7 +37,7 @@ def list_leases(request: Request) -> list[LeaseStatus]:
     daemon, user = caller(request)
     leases = (one for one in daemon.leases.all() if user.is_admin or one.user == user.name)
     why = daemon.why_waiting(user)
-    return [one.status(daemon.store.zero, why) for one in leases if not one.record.error]
+    return [daemon.leases.status(one, why) for one in leases if not one.record.error]
 
 
 @router.post("/{lease}/renew")
@@ -47,8 +47,9 @@ async def renew(request: Request, lease: str, wait: Wait = 0) -> LeaseStatus:
     found = daemon.leases.find(user, lease)
     found.renewed_s = time.monotonic()
     await ending(daemon, found.record, min(wait, found.ttl_s / 2))
-    status = daemon.leases.find(user, lease).status
-    return await run_in_threadpool(status, daemon.store.zero, daemon.why_waiting(user))
+    return await run_in_threadpool(
+        daemon.leases.status, daemon.leases.find(user, lease), daemon.why_waiting(user)
+    )
 
 
 @router.delete("/{lease}", status_code=204)
