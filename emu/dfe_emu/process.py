@@ -49,8 +49,13 @@ class ModelProcess:
         arguments: Sequence[str] = (),
         sandbox: Sandbox | None = None,
         is_quiet: bool = False,
+        on_text: Callable[[bytes], None] | None = None,
     ) -> None:
-        """The `arguments` are for `$value$plusargs`. What a quiet or sandboxed design prints is dropped."""
+        """The `arguments` are for `$value$plusargs`.
+
+        What the design prints goes to `on_text`, or else to standard error unless it is quiet or sandboxed.
+        """
+        self._on_text = on_text
         self._is_quiet = is_quiet or sandbox is not None
         locks = [_locked(wave)] if wave and (wave.is_file() or not wave.exists()) else []
         self._socket, theirs = socket.socketpair()
@@ -137,7 +142,9 @@ class ModelProcess:
             if kind == _STOPPED:
                 raise DesignStoppedError(text + self._failure_text())
             self._last_text = text
-            if not self._is_quiet:
+            if self._on_text:
+                self._on_text(data)
+            elif not self._is_quiet:
                 sys.stderr.write(text)
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -63,7 +64,7 @@ def jobs(client: "Client", limit: int, search: str, trace: Path | None, as_json:
 @flags.as_json
 @flags.daemon
 def job(client: "Client", number: int, as_json: bool) -> None:
-    """Show one job on a daemon, with its whole history."""
+    """Show one job on a daemon, with its whole history and what its kernel printed."""
     found = client._connection.call("GET", f"/jobs/{number}")
     if as_json:
         print(json.dumps(found))
@@ -86,6 +87,10 @@ def job(client: "Client", number: int, as_json: bool) -> None:
         for time, boards, event in sorted(found["history"] + loads, key=lambda one: one[0])
     ]
     report.table(["after, s", "boards", "event"], rows, ["after, s"])
+    if size := found["printed_bytes"]:
+        ending = ":" if found["printed"] else ", which only its owner can read"
+        print(f"\nIts kernel printed {size:,} bytes{ending}")
+        report.print_text(found["printed"], sys.stdout)
 
 
 def _progress(job: Job) -> str:

@@ -44,6 +44,7 @@ def submit(
     with _waiting_for([job]):
         print(f"Waiting for job {job.id}", file=sys.stderr)
         _warn_if_unpromised(job)
+        _await(job, None)
         _show(job, output, as_json)
 
 
@@ -65,7 +66,7 @@ def wait(
     for index, job in enumerate(awaited):
         try:
             with _waiting_for(awaited[index:]):
-                job.result(None if timeout is None else max(timeout - client.now, 0))
+                _await(job, None if timeout is None else max(timeout - client.now, 0))
             _show(job, output, as_json)
         except TimeoutError:
             raise Error(f"job {job.id} is still {job.state} after {timeout:g} s, and goes on") from None
@@ -100,6 +101,20 @@ def _waiting_for(awaited: Sequence["RemoteJob[Any]"]) -> Iterator[None]:
         which = f"Job {numbers} goes" if len(awaited) == 1 else f"Jobs {numbers} go"
         print(f"{which} on: use `dfe wait {numbers}` or `dfe cancel {numbers}`", file=sys.stderr)
         raise
+
+
+def _await(job: "RemoteJob[Any]", timeout: float | None) -> None:
+    """Then what its kernel has printed goes to standard error, as in `dfe run`, and before any error."""
+    from dfe.transport.relay.connection import MissingError, UnreachableError
+
+    try:
+        job.result(timeout)
+    except (UnreachableError, MissingError):
+        raise
+    except Error:
+        report.print_text(job.printed, sys.stderr)
+        raise
+    report.print_text(job.printed, sys.stderr)
 
 
 def _warn_if_unpromised(job: "RemoteJob[Any]") -> None:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from dfe.errors import InputError
 
@@ -38,6 +38,13 @@ def date(seconds: float | None) -> str:
 def board_labels(numbers: Iterable[int], names: Mapping[str, str]) -> str:
     """Boards by their names, or else their numbers. `names` is by number, as JSON has it."""
     return " ".join(names.get(str(number), str(number)) for number in numbers)
+
+
+def print_text(text: str, file: TextIO) -> None:
+    """Prints whole lines, whatever characters the file's encoding has."""
+    if text:
+        encoding = file.encoding or "utf-8"
+        print(text.removesuffix("\n").encode(encoding, "backslashreplace").decode(encoding), file=file)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], figures: Container[str] = ()) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from dfe.data.output_claims import version_of
@@ -47,6 +47,8 @@ class EmulatedTransport:
         """
         self.target = target
         self.pace = LinkTiming()
+        self.on_text: Callable[[bytes], None] | None = None
+        """Takes what its kernels print, from the next load on."""
         self._start_seed = start_seed
         self._is_quiet = is_quiet
         self._wave_from_cycle = wave_from_cycle
@@ -87,6 +89,7 @@ class EmulatedTransport:
                 arguments=self._model_arguments,
                 sandbox=image.sandbox,
                 is_quiet=self._is_quiet,
+                on_text=self.on_text,
             )
         if self._closed.is_set():
             self.unload()

@@ -288,10 +288,14 @@ class LiveBoard:
         """Whether it is out, and may come back by itself."""
         return bool(self.failure or self.is_lent) and not (self.is_retired or self.user_lease)
 
+    @property
+    def owners(self) -> list[JobRecord]:
+        """The jobs and graphs that it loads or runs for."""
+        lease = self.lease
+        return [job.owner for job in ([lease] if lease and lease.graph else self.running)]
+
     def status(self) -> BoardStatus:
-        jobs = tuple(
-            job.owner.id for job in ([self.lease] if self.lease and self.lease.graph else self.running)
-        )
+        jobs = tuple(owner.id for owner in self.owners)
         return BoardStatus(self.id, self._state(), self.loading or self.worker.kernels, jobs, self.failure)
 
     def _state(self) -> BoardState:

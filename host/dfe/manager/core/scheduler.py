@@ -85,6 +85,10 @@ class Scheduler:
         with self.clock.paused():
             return [board.status() for board in self._dispatcher.boards]
 
+    def owners(self, board: int) -> list[JobRecord]:
+        """The jobs and graphs that a board loads or runs for. Its own thread may ask, without a pause."""
+        return self._dispatcher.boards[board].owners
+
     def drain(self, board: int, is_drained: bool = True) -> None:
         """The board ends its chunk or its lease, and takes nothing more until it is put back."""
         boards = self._dispatcher.boards

@@ -61,6 +61,11 @@ class RemoteJob(Job[R]):
             return list(self._result.warnings)
         return list(self._status.warnings) if self._record.is_over else []
 
+    @property
+    def printed(self) -> str:
+        """What its kernel has printed so far, as with `$display`. Of a long text, the start and the end."""
+        return self._current().printed
+
     def result(self, timeout: float | None = None) -> R:
         download = ResultDownload(self._connection, self._status, self._output)
         for wait_s in waits(timeout):
@@ -93,11 +98,14 @@ class RemoteJob(Job[R]):
             )
         self._on_fetched()
 
-    @property
-    def _record(self) -> JobRecord:
+    def _current(self) -> JobStatus:
         if self._status.state in ("queued", "running"):
             self._status = JobStatus(**persisting(lambda: self._connection.call("GET", self._path)))
-        status, zero = self._status, self._zero
+        return self._status
+
+    @property
+    def _record(self) -> JobRecord:
+        status, zero = self._current(), self._zero
         return JobRecord(
             id=status.id,
             order=JobRequest(status.name, _ResultSize(status.size), status.goal),

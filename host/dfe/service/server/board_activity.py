@@ -115,7 +115,7 @@ class BoardActivity:
 def _uses(board: LiveBoard) -> list[BoardUse]:
     if lease := board.user_lease:
         return [BoardUse("lease", lease.record.order.user)]
-    owners = dict.fromkeys(job.owner for job in ([board.lease] if board.lease else board.running))
+    owners = dict.fromkeys(board.owners)
     return [
         BoardUse("load" if board.loading else "job", one.order.user, one.id, one.order.name) for one in owners
     ]

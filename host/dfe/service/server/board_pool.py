@@ -32,7 +32,7 @@ class BoardPool:
         self.specs = list(specs)
         """As the file has them, which a board that is changing may not be yet. Replaced, never changed."""
         self.workers = [
-            SharedBoardWorker(number, spec, open_transport(spec.address, spec.target), kernels, records)
+            self._new_worker(number, spec, open_transport(spec.address, spec.target))
             for number, spec in enumerate(specs)
         ]
         self.names = {number: spec.name for number, spec in enumerate(specs) if spec.name}
@@ -111,7 +111,7 @@ class BoardPool:
         """Begins to make one board as it is in `specs`. Returns what becomes of it, if anything."""
         editor, new = self.loop.editor, specs[number]
         if transport and number == len(self.workers):
-            self.workers.append(SharedBoardWorker(number, new, transport, self._kernels, self._records))
+            self.workers.append(self._new_worker(number, new, transport))
             editor.add(self.workers[number])
             self.loop.drain(number, self._records.boards[number].is_drained)
             return "added"
@@ -135,6 +135,11 @@ class BoardPool:
         if not (is_same_link and _keeps_plans(old, new, specs)):
             editor.take_out(number, "changing")
         return "added" if old == NO_BOARD else "changed"
+
+    def _new_worker(self, number: int, spec: BoardSpec, transport: Transport) -> SharedBoardWorker:
+        return SharedBoardWorker(
+            number, spec, transport, self._kernels, self._records, lambda own: self.loop.owners(own)
+        )
 
     def _note(self, event: str, number: int, **facts: object) -> None:
         self._events.note(event, board=number, name=self.names.get(number), **facts)

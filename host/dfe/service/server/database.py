@@ -88,6 +88,11 @@ MIGRATIONS = (
         UPDATE users SET disk_bytes = disk_bytes - old.bytes WHERE name = old.user; END;
     DROP INDEX jobs_by_user;
     CREATE INDEX jobs_by_user ON jobs (user, finished);
+    CREATE TABLE printed (
+        job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,
+        kept BLOB NOT NULL,  -- the start and the end of what its kernel has printed
+        bytes INTEGER NOT NULL  -- of the whole
+    );
     CREATE TABLE usage (
         user TEXT NOT NULL,
         start INTEGER NOT NULL,  -- of a quarter of an hour

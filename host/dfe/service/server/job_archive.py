@@ -12,6 +12,7 @@ from dfe.board import Result
 from dfe.data.disk import FileArray, OpenFile, Stored
 from dfe.graph import GraphResult
 from dfe.service.server.database import StateDatabase
+from dfe.service.server.printed import PrintedText
 from dfe.service.wire import parcel
 from dfe.service.wire.messages import JobStatus
 
@@ -45,6 +46,7 @@ class JobEnding(NamedTuple):
     stem: str
     result: Result | GraphResult | None = None
     """With its data in `stem.out`, or in memory."""
+    printed: PrintedText | None = None
 
 
 class JobArchive:
@@ -91,6 +93,10 @@ class JobArchive:
         rows = self._rows("SELECT id, status FROM jobs WHERE id = ?", number)
         return _status(*rows[0]) if rows else None
 
+    def printed(self, number: int) -> PrintedText | None:
+        rows = self._rows("SELECT kept, bytes FROM printed WHERE job = ?", number)
+        return PrintedText(*rows[0]) if rows else None
+
     def latest_ended(self, user: str | None, limit: int, before: float, text: str) -> list[JobStatus]:
         """The last to end first. They ended `before` that time, and have the `text`."""
         whose, values = ("AND user = ?", [user]) if user else ("", [])
@@ -115,18 +121,22 @@ class JobArchive:
     def save(self, endings: Sequence[JobEnding]) -> None:
         """Inputs go only once the result would outlast a power cut."""
         rows = []
-        for status, stem, result in endings:
+        for status, stem, result, printed in endings:
             if result:
                 self._database.make_lasting(f"{stem}.out")
             layout = _laid_out(result) if result else (None, None)
             text = status.model_dump_json()
             size_bytes = self.size_of(*[f"{stem}.out"] * bool(result)) + len(text) + len(layout[0] or b"")
+            size_bytes += len(printed.kept) if printed else 0
             rows.append((status.finished, text, *layout, size_bytes, status.id))
         with self._database.writing() as sql:
             changes = "finished = ?, status = ?, literals = ?, extents = ?, bytes = ?, body = NULL"
             sql.executemany(f"UPDATE jobs SET {changes} WHERE id = ?", rows)
             sql.executemany("DELETE FROM chunks WHERE job = ?", [row[-1:] for row in rows])
-        for _, stem, result in endings:
+            for one in endings:
+                if one.printed:
+                    one.printed.save(sql, one.status.id)
+        for _, stem, result, _ in endings:
             self.remove(f"{stem}.in", *[f"{stem}.out"] * (not result))
 
     def forget(self, number: int, *, keep_kernel: bool) -> None:

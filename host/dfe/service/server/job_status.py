@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.interface import GraphRequest
+from dfe.service.server.journal import JournaledJob
 from dfe.service.server.waiting import WhyWaiting
 from dfe.service.wire.errors import problem_of
 from dfe.service.wire.messages import JobStatus, Problem
@@ -19,6 +20,7 @@ def job_status(record: JobRecord, zero: float, names: Mapping[int, str], why: Wh
     if why and not record.is_over:
         reason = why(record) or reason
     had = {board for one in history for board in one.boards} | record.boards if names else ()
+    printed = record.journal.printed if isinstance(record, JournaledJob) else None
     return JobStatus(
         id=record.id,
         user=order.user,
@@ -42,6 +44,7 @@ def job_status(record: JobRecord, zero: float, names: Mapping[int, str], why: Wh
         boards=sorted(record.boards),
         board_names={board: names[board] for board in had if board in names},
         warnings=record.warnings,
+        printed_bytes=printed.size_bytes if printed else 0,
         history=history,
         reloads=[
             ReloadInterval(began_s + zero, board, end_s + zero)

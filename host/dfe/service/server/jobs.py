@@ -157,6 +157,9 @@ class JobService:
         found = self._status(live, why) if live else self.archive.status(number)
         if not found or not _may_see(user, found.user):
             raise MissingError(f"you have no job {number}. Its result may have expired")
+        if found.printed_bytes and found.user == user.name:
+            printed = (live and live.journal.printed) or self.archive.printed(number)
+            found.printed = printed.text if printed else ""
         return found
 
     def listing(
@@ -217,7 +220,7 @@ class JobService:
     def forget(self, user: User, number: int, *, keep_kernel: bool) -> None:
         self.cancel(user, number)
         if live := self._live.get(number):
-            live.result = None
+            live.result = live.journal.printed = None
         self.archive.forget(number, keep_kernel=keep_kernel)
         self._events.note("job forgotten", job=number, by=user.name)
         self.save_endings()
@@ -235,13 +238,14 @@ class JobService:
         with self._saving, contextlib.suppress(DiskFullError):
             for _ in range(0, len(self._store.ended), _BATCH):
                 records = itertools.islice(self._store.ended.copy(), _BATCH)
-                endings = [JobEnding(self._status(r), r.stem, r.result) for r in records]
+                endings = [JobEnding(self._status(r), r.stem, r.result, r.journal.printed) for r in records]
                 self.archive.save(endings)
                 with self._lock:
-                    for status, _stem, _result in endings:
+                    for status, *_ in endings:
                         # An idle board remembers its last job, which must not keep a file open.
                         self._store.ended.popleft().result = None
                         record = self._live.pop(status.id)
+                        record.journal.printed = None
                         self._filed[status.user] -= record.is_filed
                         self._buffer_bytes[status.user] -= record.order.work.buffer_bytes
                         self._unsaved[status.user] -= 1
@@ -295,6 +299,7 @@ class JobService:
                 record, GrantChange(self._loop.clock.now_s, (), "the daemon restarted, so it starts again")
             )
             return record
+        record.journal.printed = self.archive.printed(record.id)
         for chunk in record.journal.recover():
             if not numbers:
                 store.start(record, chunk.began - self._store.zero)

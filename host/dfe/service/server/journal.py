@@ -20,6 +20,7 @@ from dfe.manager.work.interface import JobRequest
 from dfe.runtime.request import RunRequest
 from dfe.service.server.database import StateDatabase, if_full
 from dfe.service.server.disk_quota import check_quota, least_output_bytes
+from dfe.service.server.printed import PrintedText
 from dfe.service.wire import parcel
 from dfe.service.wire.messages import ResultHead
 
@@ -62,6 +63,8 @@ class ChunkJournal:
     def __init__(self, database: StateDatabase, job: int, stem: str, order: JobRequest) -> None:
         self._database, self._job, self._is_single = database, job, order.work.chunks == 1
         self._user = order.user
+        self.printed: PrintedText | None = None
+        """It is saved with each chunk."""
         self._promised = least_output_bytes(order.work)
         """The room that is reserved for its output, and not yet used."""
         database.promise(self._promised)
@@ -94,6 +97,11 @@ class ChunkJournal:
             self._end = at
             self._use_room(size)
         return _result_in(FileArray(file, _BYTE, (size,), offset))
+
+    def add_printed(self, text: bytes) -> None:
+        with self._room_lock:
+            if not self._is_closed:
+                self.printed = (self.printed or PrintedText()).then(text)
 
     def recover(self) -> Iterator[JournaledResult]:
         """The file is not flushed until the job ends, so chunks that a power cut has torn are left out."""
@@ -136,6 +144,8 @@ class ChunkJournal:
         with suppress(sqlite3.IntegrityError), self._database.writing(is_lasting=False) as sql:
             values = [self._job, chunk.index, chunk.board, chunk.began, chunk.seconds, *place]
             sql.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+            if self.printed:
+                self.printed.save(sql, self._job)
             if unreserved:
                 grow = "UPDATE jobs SET bytes = bytes + ? WHERE id = ? AND finished IS NULL"
                 sql.execute(grow, [unreserved, self._job])

@@ -16,6 +16,7 @@ from dfe.image import Image
 from dfe.kernel import is_stock
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core.clock import Steps
+from dfe.manager.core.job_store import JobRecord
 from dfe.manager.core.live_state import RunningChunk
 from dfe.manager.work.board_worker import BoardWorker
 from dfe.manager.work.chunks import KernelChunks
@@ -27,6 +28,7 @@ from dfe.service.server.journal import JournaledJob, JournaledResult
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.wire.errors import DiskFullError, DiskQuotaError
 from dfe.transport import Transport
+from dfe.transport.emulated import EmulatedTransport
 from dfe_emu.errors import TransientError
 from dfe_emu.unwanted import is_unwanted
 
@@ -52,7 +54,10 @@ class SharedBoardWorker(BoardWorker):
         transport: Transport,
         kernels: UploadedKernels,
         records: BoardRecords,
+        owners: Callable[[int], Sequence[JobRecord]],
     ) -> None:
+        """`owners` gives the jobs that the board of that number works for."""
+        self._owners = owners
         self._number, self._uploads, self._records = number, kernels, records
         self.closed = threading.Event()
         self._probing = threading.Lock()
@@ -65,6 +70,8 @@ class SharedBoardWorker(BoardWorker):
         super().__init__(spec.name or str(self._number), transport, spec)
         self.connection = _SharedBoardConnection(self)
         self._transports.append(transport)
+        if isinstance(transport, EmulatedTransport):
+            transport.on_text = self._keep_text
 
     def release(self) -> bool:
         """Lets go of its port or model, between chunks. Returns False if a probe has that."""
@@ -104,6 +111,12 @@ class SharedBoardWorker(BoardWorker):
         self.closed.set()
         for transport in self._transports:
             transport.close()
+
+    def _keep_text(self, text: bytes) -> None:
+        """An uploaded kernel shares its image with no other job, so the text is that job's."""
+        for record in set(self._owners(self._number)):
+            if isinstance(record, JournaledJob) and record.order.user == self.user:
+                record.journal.add_printed(text)
 
     def check_moved(self, link_bytes: float) -> None:
         if link_bytes > MAX_RUN_BYTES:

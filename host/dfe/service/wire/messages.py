@@ -173,6 +173,7 @@ class JobSummary(BaseModel):
     boards: list[int] = Field(default=[], description="Those that have finished a chunk of it")
     board_names: dict[int, str] = Field(default={}, description="Of the boards that it has had, by number")
     warnings: list[str] = Field(default=[], description="Those of its result")
+    printed_bytes: int = Field(default=0, description="How much its kernel has printed, as with $display")
 
 
 class JobStatus(JobSummary):
@@ -180,6 +181,9 @@ class JobStatus(JobSummary):
 
     history: list[GrantChange] = []
     reloads: list[ReloadInterval] = []
+    printed: str = Field(
+        default="", description="The start and end of what it has printed, for its owner alone"
+    )
 
 
 class FloatJsonModel(BaseModel):

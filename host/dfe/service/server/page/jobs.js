@@ -1,13 +1,14 @@
 // The table of jobs.
 
+import { call } from "./api.js";
 import { byId, percent, setAttribute, setBadge, setColour, setText, showList } from "./dom.js";
 import { allowedSeconds, goalText, isOver, verdict } from "./goals.js";
-import { duration } from "./words.js";
+import { counted, duration } from "./words.js";
 
 /** Of unfinished jobs, and as many again of those that have ended. */
 export const MOST_JOBS = 100;
 
-export function showJobs(jobs, now, act, { isFiltered = false } = {}) {
+export function showJobs(jobs, now, act, { isFiltered = false, you = "" } = {}) {
   byId("job-table").hidden = !jobs.length;
   byId("no-jobs").hidden = jobs.length > 0 || isFiltered;
   byId("no-match").hidden = jobs.length > 0 || !isFiltered;
@@ -30,6 +31,7 @@ export function showJobs(jobs, now, act, { isFiltered = false } = {}) {
       setText(view.refusal, job.promised ? "" : (job.verdict ?? ""));
       setText(view.reason, !job.promised && job.reason === job.verdict ? "" : job.reason);
       setText(view.error, job.error?.message ?? "");
+      showPrinted(view, job, job.user === you);
 
       // A hidden button would send the focus back to the top of the page.
       if (isOver(job) && document.activeElement === view.cancel) view.root.focus({ preventScroll: true });
@@ -60,6 +62,22 @@ function showProgress(view, job, now) {
   view.timeBar.style.width = percent(allowed ? used / allowed : 0);
   if (elapsed < 0 && !isOver(job)) setText(view.time, `arrives in ${duration(-elapsed)}`);
   else setText(view.time, job.goal ? `${duration(used)} of ${duration(allowed)}` : duration(used));
+}
+
+/** The text is fetched only while it is open, and again when it has grown. */
+function showPrinted(view, job, isOwn) {
+  view.printed.hidden = !(isOwn && job.printed_bytes);
+  setText(view.printedSize, view.printed.hidden ? "" : `Printed ${counted(job.printed_bytes, "byte")}`);
+  view.printed.ontoggle = async () => {
+    if (!view.printed.open || view.isFetching || view.shownBytes === job.printed_bytes) return;
+    view.isFetching = true;
+    // After a failure, the next poll tries again.
+    const status = await call("GET", `jobs/${job.id}`).catch(() => null);
+    view.isFetching = false;
+    if (status) setText(view.printedText, status.printed);
+    view.shownBytes = status?.printed_bytes;
+  };
+  view.printed.ontoggle();
 }
 
 // Rows shift as jobs come and go, so a click may land on another job than was meant.

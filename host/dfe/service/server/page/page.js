@@ -60,7 +60,8 @@ function show(pool, jobs, spans, leases, seconds) {
   showBoards(boards, you.is_admin, act);
   showTimeline({ boards, spans, jobs, now, seconds });
   showLeases(leases, now, act);
-  showJobs(jobs, now, act, { isFiltered: Boolean(byId("search").value.trim() || befores.length) });
+  const isFiltered = Boolean(byId("search").value.trim() || befores.length);
+  showJobs(jobs, now, act, { isFiltered, you: you.name });
   const ended = jobs.filter(isOver);
   byId("newer").hidden = !befores.length;
   byId("older").hidden = ended.length < MOST_JOBS;
