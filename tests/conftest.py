@@ -9,7 +9,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # No test may find the user's own daemon, or leave one to be found.
 _CONFIG = tempfile.TemporaryDirectory(prefix="dfe-tests-")
 os.environ["XDG_CONFIG_HOME"] = _CONFIG.name
-for _name in ("DFE_SERVER", "DFE_TOKEN"):
+for _name in ("DFE_SERVER", "DFE_TOKEN", "DFE_BOARDS"):
     if "--board" not in " ".join(sys.argv):
         os.environ.pop(_name, None)
 

@@ -33,7 +33,7 @@ from dfe.runtime.preparation import KernelLike, as_kernel, prepare, prepare_run
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.run_session import RunSession
-from dfe.transport import open_transport
+from dfe.transport import default_board, open_transport
 from dfe.transport.emulated import EmulatedTransport
 
 _DIRECT_BEATS = 1 << 20
@@ -46,11 +46,13 @@ class Board:
     An emulated board's time passes only while a caller waits for it.
 
     Args:
-        address: `"emu"`, `"emu:TARGET"`, `"netlist"`, or a URL such as `"serial:///dev/ttyUSB0"`.
+        address: `"emu"`, `"emu:TARGET"`, `"netlist"`, or a URL such as `"serial:///dev/ttyUSB0"`. By default
+            the first board that a lease or a batch job has given this program, or else `"emu"`.
         target: The kind of board, or the path of a target's file, if the address does not tell.
     """
 
-    def __init__(self, address: str = "emu", target: str | None = None) -> None:
+    def __init__(self, address: str | None = None, target: str | None = None) -> None:
+        address = default_board() if address is None else address
         self._attach(BoardConnection(address, open_transport(address, target)))
 
     def _attach(self, connection: BoardConnection) -> None:

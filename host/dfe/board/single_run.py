@@ -14,7 +14,7 @@ def run(
     kernel: KernelLike,
     /,
     *inputs: object,
-    board: str | Board = "emu",
+    board: str | Board | None = None,
     target: str | None = None,
     **options: Unpack[RunOptions],
 ) -> Result:
@@ -23,7 +23,8 @@ def run(
     Args:
         kernel: A Verilog file, a list of them, a folder, a `.f` list, a library kernel's name or a `Kernel`.
         inputs: An array, a list, bytes or the name of a file, for each input stream.
-        board: A `Board`, or an address such as `"emu"` or `"serial:///dev/ttyUSB0"`.
+        board: A `Board`, or an address such as `"emu"` or `"serial:///dev/ttyUSB0"`. By default as for
+            `Board`.
         target: The kind of board, if the address does not tell.
 
     Raises:

@@ -170,5 +170,5 @@ plot = click.option("--plot", metavar="FILE", type=PATH, help="Draw boards again
 
 
 def leased_boards() -> list[str]:
-    """The addresses that `dfe lease` has given this command, if any."""
+    """The addresses that `dfe lease` or a batch system has given this command, if any."""
     return os.environ.get("DFE_BOARDS", "").split()

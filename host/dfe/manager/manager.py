@@ -29,14 +29,15 @@ from dfe.runtime.options import GraphOptions, JobOptions, StreamOptions
 from dfe.runtime.preparation import KernelLike
 from dfe.runtime.value_checks import whole
 from dfe.schedule import Policy
-from dfe.transport import open_transport
+from dfe.transport import granted_boards, open_transport
 
 
 class Manager:
     """Divides a pool of boards among concurrent jobs. Threads may share it.
 
     Args:
-        boards: A number of emulated boards, a list of addresses, or the path of a `lab.toml`.
+        boards: A number of emulated boards, a list of addresses, or the path of a `lab.toml`. By default
+            those that a lease or a batch job has given this program, or else 4.
         policy: A name, an object, or an import path such as `module:Class`.
         clock: `"virtual"`, which passes only while a caller waits, or `"wall"`. By default it is virtual
             when every board is emulated.
@@ -45,14 +46,14 @@ class Manager:
 
     def __init__(
         self,
-        boards: Boards = 4,
+        boards: Boards | None = None,
         *,
         policy: str | Policy | type[Policy] = "goal",
         clock: str | None = None,
         cpus: int = DEFAULT_CPUS,
     ) -> None:
         self._cpus = whole("cpus", cpus, 0, MAX_BOARDS)
-        self._specs = board_specs(boards)
+        self._specs = board_specs((granted_boards() or 4) if boards is None else boards)
         self._writers: list[Job[Any]] = []
         """Jobs that write files. Nobody need take their results, so `__exit__` issues their warnings."""
         transports = [open_transport(spec.address, spec.target) for spec in self._specs]

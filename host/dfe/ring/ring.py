@@ -26,7 +26,7 @@ from dfe.runtime.option_types import documented
 from dfe.runtime.options import BoardNeedOptions, RunOptions
 from dfe.runtime.preparation import KernelLike
 from dfe.runtime.value_checks import whole
-from dfe.transport import NeighbourLink, check_distinct, open_transport
+from dfe.transport import NeighbourLink, check_distinct, granted_boards, open_transport
 
 LINK_BITS = (1, 2, 4, 8, 16, 32)
 MAX_LATENCY_CYCLES = 4096
@@ -44,7 +44,8 @@ class Ring(CollectiveMethods):
     """A chain of boards, each linked to its two neighbours. Their ranks count from 0, west to east.
 
     Args:
-        boards: One address for `size` boards, or an address for each.
+        boards: One address for `size` boards, or an address for each. By default those that a lease or a
+            batch job has given this program, or else `"emu"`.
         size: How many boards there are.
         target: The kind of board, if the addresses do not tell.
         collective: What the collective unit can combine: `"float"` and integers, `"int"` alone, or `None`
@@ -55,7 +56,7 @@ class Ring(CollectiveMethods):
 
     def __init__(
         self,
-        boards: str | Sequence[str] | BorrowedBoards = "emu",
+        boards: str | Sequence[str] | BorrowedBoards | None = None,
         size: int | None = None,
         *,
         target: str | None = None,
@@ -200,6 +201,8 @@ def _open_chain(
 
 
 def _addresses(boards: object, size: int | None) -> Sequence[str]:
+    if boards is None:
+        boards = granted_boards() or "emu"
     if isinstance(boards, str) and size is not None:
         return [boards] * whole("size", size, 1, MAX_CHAIN)
     if not isinstance(boards, list | tuple):

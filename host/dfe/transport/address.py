@@ -11,6 +11,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 from dfe.errors import BoardError, InputError, unknown_name
 from dfe.protocol.datagram import UDP_PORT
 from dfe.transport.serial_ports import UsbPort, usb_ports
+from dfe.transport.sockets import resolved
 
 _LIMITS = {"baud": (300, 100_000_000), "xvc": (1, 65535)}
 _PCIE = re.compile(
@@ -59,6 +60,11 @@ class SerialAddress:
         port = next((port for port in found if port.interface == interface), found[0])
         return port.path, port
 
+    def place(self) -> str:
+        """What all addresses of this board have in common."""
+        path, usb = self.find(0)
+        return usb.socket if usb else os.path.realpath(path)
+
 
 @dataclass(frozen=True)
 class UdpAddress:
@@ -97,6 +103,10 @@ class UdpAddress:
         xvc = _number(address, options, "xvc")
         return cls(host, port, options.get("target"), mac, options.get("cable"), options.get("serial"), xvc)
 
+    def place(self) -> str:
+        """What all addresses of this board have in common."""
+        return f"{resolved(self.host)}:{self.port}"
+
 
 @dataclass(frozen=True)
 class PcieAddress:
@@ -113,6 +123,22 @@ class PcieAddress:
             raise InputError(f"write {address!r} like pcie://0000:01:00.0, as `lspci -D` lists the board")
         options = _query_options(address, found[3] or "", ["target"])
         return cls(f"{int(found[1] or '0', 16):04x}:{found[2].lower()}", options.get("target"))
+
+    def place(self) -> str:
+        """What all addresses of this board have in common."""
+        return self.function
+
+
+def real_address(address: str) -> SerialAddress | UdpAddress | PcieAddress | None:
+    """Parses an address, if it is that of a real board."""
+    match address.partition(":")[0].lower():
+        case "serial":
+            return SerialAddress.of(address)
+        case "udp":
+            return UdpAddress.of(address)
+        case "pcie":
+            return PcieAddress.of(address)
+    return None
 
 
 def board_ip(text: str) -> IPv4Address:

@@ -12,6 +12,7 @@ from dfe.image import Image, Target
 from dfe.protocol.identity import BoardIdentity, ForeignImageError
 from dfe.transport import loader
 from dfe.transport.address import SerialAddress
+from dfe.transport.grants import check_granted
 from dfe.transport.interface import identify
 from dfe.transport.link_session import LinkSession, link_timing
 from dfe.transport.real import HANDSHAKE_S, RealTransport, holding
@@ -110,6 +111,7 @@ class SerialTransport(RealTransport):
                 )
             path, self._usb = port.path, port
         else:
+            check_granted(self._address)
             interface = self._hardware.uart.bridge.interface
             path, own = self._address.find(interface)
             if own and (uart := uart_of(own, interface, usb_ports())) != own:

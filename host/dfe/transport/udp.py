@@ -15,6 +15,7 @@ from dfe.protocol.datagram import DatagramPurpose, HostLockStatus, NetworkAddres
 from dfe.protocol.identity import BoardIdentity, ForeignImageError
 from dfe.transport import datagrams, loader
 from dfe.transport.address import UdpAddress
+from dfe.transport.grants import check_granted
 from dfe.transport.interface import identify
 from dfe.transport.link_session import LinkSession
 from dfe.transport.real import HANDSHAKE_S, RealTransport, holding
@@ -63,6 +64,7 @@ class UdpTransport(RealTransport):
         """Claims the board. That resets whatever it was doing, if no live host holds it."""
         self.unload()
         self._check_open()
+        check_granted(self._address)
         wire = UdpWire(resolved(self._address.host), self._address.port)
         framing = datagrams.DatagramFraming(wire.name, secrets.randbits(16))
         self._link, self.status = (wire, framing), None

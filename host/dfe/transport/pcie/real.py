@@ -11,6 +11,7 @@ from dfe.errors import BoardError, InputError
 from dfe.image import Image, Target
 from dfe.protocol.identity import ForeignImageError
 from dfe.transport.address import PcieAddress
+from dfe.transport.grants import check_granted
 from dfe.transport.interface import Buffer, ExchangeResult, LinkTiming, identify
 from dfe.transport.pcie.device import VfioDevice
 from dfe.transport.pcie.function import RESCAN, PciFunction, listed
@@ -31,7 +32,7 @@ class PcieTransport:
         self.target = target
         silence_cycles = round(_SILENCE_S * target.clock_hz)
         self.pace = LinkTiming(silence_cycles=silence_cycles, poll_cycles=10 * silence_cycles)
-        self._function = PciFunction(address.function)
+        self._address, self._function = address, PciFunction(address.function)
         self._closed = threading.Event()
         self._lock = threading.RLock()
         """Keeps the device's file from being closed under another thread."""
@@ -97,6 +98,7 @@ class PcieTransport:
             self.unload()
             if self._closed.is_set():
                 raise BoardError("the board was closed")
+            check_granted(self._address)
             self._device = VfioDevice(function, clock_hz)
             self._rings = DmaRings(self._device, clock_hz, function.name, function.cure)
 
