@@ -55,7 +55,8 @@ def replay(
 ) -> None:
     """Try a policy on a recorded workload.
 
-    That is deadline traces (.csv), rigid jobs (.swf), job files (.toml) or WfFormat workflows (.json).
+    That is deadline traces (.csv), rigid jobs (.swf, or the output of Slurm's sacct), job files (.toml) or
+    WfFormat workflows (.json).
 
     For workflows the policies are frontier, which is their default, rank, heft, all-cpu and all-boards.
     """

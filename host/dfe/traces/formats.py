@@ -1,4 +1,4 @@
-"""Reads deadline traces with their scaling curves, and the Standard Workload Format."""
+"""Reads deadline traces with their scaling curves and the Standard Workload Format, and picks a reader."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from dfe.errors import InputError, unknown_name
 from dfe.traces.job import TraceJob
 from dfe.traces.rows import TraceRow, lines, table
+from dfe.traces.sacct import is_sacct, read_sacct
 
 _REQUIRED = ("job_id", "submission_time", "num_iteration", "model_name", "batch_size")
 _SWF_FIELDS = 18
@@ -22,6 +23,8 @@ def read_trace(path: Path, curves: Path | None) -> tuple[list[TraceJob], int]:
             if not line.lstrip().startswith(";")
         ]
         return _swf_jobs(rows)
+    if is_sacct(path):
+        return read_sacct(path)
     return list(_deadline_jobs(path, _ScalingCurves(curves or path.parent / "curves"))), 0
 
 
@@ -62,7 +65,7 @@ def _swf_job(rows: Sequence[TraceRow]) -> TraceJob | None:
 
 
 def _deadline_jobs(path: Path, curves: "_ScalingCurves") -> Iterator[TraceJob]:
-    header, rows = table(path, "job_id")
+    header, rows = table(path, "job_id", ". If it is from sacct, leave out --noheader")
     at = {name: column for column, name in enumerate(header.cells)}
     if missing := [name for name in (*_REQUIRED, "deadline") if name not in at]:
         raise header.fault(f"the header lacks {', '.join(missing)}")

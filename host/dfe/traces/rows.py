@@ -17,7 +17,7 @@ MAX_LINE_CHARS = 10_000
 MAX_NUMBER = 1e30
 """So that no sum or product overflows."""
 _SEPARATORS = ",;\t"
-_HEADER_LINES = 50
+HEADER_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -79,22 +79,23 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def table(path: Path, key: str) -> tuple[TraceRow, list[TraceRow]]:
+def table(path: Path, key: str, cure: str = "") -> tuple[TraceRow, list[TraceRow]]:
     """The header, which is the first line with a column `key`, and the rows below it."""
     remaining = lines(path)
-    for number, line in itertools.islice(remaining, _HEADER_LINES):
+    for number, line in itertools.islice(remaining, HEADER_LINES):
         for separator in _SEPARATORS:
-            names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in _cells(line, separator)]
+            names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells(line, separator)]
             if key in names:
                 header = TraceRow(path, number, names)
                 return header, [
-                    _under(header, TraceRow(path, n, _cells(text, separator), separator))
+                    _under(header, TraceRow(path, n, cells(text, separator), separator))
                     for n, text in remaining
                 ]
-    raise InputError(f"{path} has no header with a column {key}")
+    raise InputError(f"{path} has no header with a column {key}{cure}")
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def cells(line: str, separator: str) -> list[str]:
+    """A line of a CSV file, cut and unquoted."""
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
