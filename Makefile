@@ -1,10 +1,10 @@
-# Every target sets up .venv by itself. None needs root.
+# Every target sets up .venv by itself. Only interop needs root.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --use-pep517 -c constraints.txt
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test sim mutants bench lint protocol train
+.PHONY: demo test sim interop mutants bench lint protocol train
 
 demo: .venv/runtime
 	$(BIN)/python examples/demo.py
@@ -14,6 +14,10 @@ test: .venv/dev
 
 sim: .venv/dev
 	$(PYTEST) tests/hdl
+
+# Real servers, in namespaces of their own: see docs/clusters.md for the system packages.
+interop: .venv/dev
+	$(BIN)/python -m pytest tests/interop
 
 # Plants each fault of tests/mutants in a copy of the tree, and checks that a test fails.
 mutants: .venv/dev

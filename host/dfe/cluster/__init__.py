@@ -1,1 +1,1 @@
-"""Boards on several hosts, through an engine that the user already runs: `dask`, `spark` or `mpi`."""
+"""Boards on several hosts, through a system that the user already runs: `dask`, `spark`, `mpi` or `slurm`."""

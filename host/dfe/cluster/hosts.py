@@ -1,17 +1,20 @@
 """A host's boards, from one word: a number of emulated ones, a `lab.toml`, `daemon`, or a daemon's URL."""
 
 import contextlib
+import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import quote
 
 from dfe.board import Result
-from dfe.errors import Error
+from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
 from dfe.manager import Manager
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.pool import board_specs
 from dfe.service.client.client import Client, connect
 from dfe.service.client.remote_job import RemoteJob
+from dfe.transport import names_emulator
 
 HELP = "A number of emulated boards, a lab.toml, 'daemon' for this host's, or a daemon's URL"
 
@@ -24,6 +27,25 @@ def is_daemon(boards: str) -> bool:
 def own_boards(boards: str) -> list[BoardSpec]:
     """The boards that the word names, if it is not a daemon."""
     return board_specs(int(boards) if boards.lstrip("-").isdecimal() else boards)
+
+
+def full_address(address: str, target: str) -> str:
+    """One word that says both where a board is and what kind it is."""
+    scheme, _, query = address.partition("?")
+    if scheme.lower().startswith("emu"):
+        if len(target.split()) > 1:
+            raise InputError(f"an address cannot hold the spaces in {target!r}. Move that file")
+        return "emu" if target == "emu" else f"emu:{target}"
+    if names_emulator(address):
+        return address
+    options = [pair for pair in query.split("&") if pair and not pair.lower().startswith("target=")]
+    text = f"{scheme}?{'&'.join([*options, f'target={quote(target)}'])}"
+    return re.sub(r"\s", lambda space: quote(space[0]), text)
+
+
+def common_tags(tags: Iterable[Iterable[str]]) -> list[str]:
+    """The tags that every board has. A batch system picks a host by them, and then any of its boards."""
+    return sorted(frozenset.intersection(*map(frozenset, tags)))
 
 
 def tags_of(boards: str) -> list[Iterable[str]]:
