@@ -3,7 +3,7 @@
 import math
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Protocol
 
@@ -46,6 +46,8 @@ class Decision:
     verdicts: Sequence[Verdict] = ()
     wishes: Sequence[Move] = ()
     """Moves with guests, not made because their image is not built. It is built meanwhile."""
+    waits: Mapping[int, str] = field(default_factory=dict)
+    """By id, why jobs get no board, where the other jobs on the boards are not the cause."""
 
 
 class Policy(Protocol):
@@ -87,6 +89,8 @@ def _fault(snapshot: Snapshot, answer: object) -> str | None:
         return f"must give a list of Verdict, on jobs of the snapshot, not {decision.verdicts!r:.80}"
     if not isinstance(decision.wishes, Sequence) or not all(isinstance(m, Move) for m in decision.wishes):
         return f"must give its wishes as a list of Move, not {decision.wishes!r:.80}"
+    if not isinstance(decision.waits, Mapping):
+        return f"must give its waits as a dict from a job's id to a reason, not {decision.waits!r:.80}"
     if not decision.moves and not decision.wishes:
         return None
     boards, moved = {board.id: board for board in snapshot.boards}, {}

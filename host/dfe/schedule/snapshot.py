@@ -154,6 +154,10 @@ class JobView:
     """At a beat a cycle, on the fastest board. No kernel is faster."""
     speeds: Mapping[str, ChunkSpeed] = field(default_factory=dict)
     """By target, for those on which it or its kernel has run."""
+    drops: int = 0
+    """How many of its chunks have been dropped since one last ended."""
+    dropped_after_s: float = 0.0
+    """The longest that one of those had run."""
 
     rates: Mapping[int, float] | None = None
     """A job of a trace has no chunks, but work a second on each number of boards it can use, fewest first."""
@@ -165,7 +169,7 @@ class JobView:
 
     user: str = ""
     quota: int | None = None
-    """The most boards that its user's goals may have at once, ahead of other work."""
+    """The most boards that its user may have at once for goals, leases and long runs."""
     unbuilt: frozenset[str] = frozenset()
     """The targets that it has no image for, as yet or at all."""
 
@@ -205,3 +209,5 @@ class Snapshot:
     """For a trace, how long a job stands still each time that its number of boards changes."""
     built: frozenset[PackedImage] | None = None
     """The packs that can be loaded without waiting for a build. None where builds take no time."""
+    leased: Mapping[str, int] = field(default_factory=dict)
+    """How many boards each user has on lease. They are not among `boards`."""

@@ -181,7 +181,7 @@ def test_a_policy_sees_few_of_a_users_goals_and_the_most_urgent_next():
         *lax, order("x", goal=Goal(30), alike=True), order("x", goal=Goal(30), alike=True, user="vision")
     )
     assert all(job.met for job in [*jobs, urgent, other])
-    assert (policy.most, urgent.history[0].reason[:17]) == (65, "its verdict waits")
+    assert (policy.most, urgent.history[0].reason[:26]) == (65, "its goal is not judged yet")
 
 
 def test_an_embedded_manager_shows_few_goals_and_an_urgent_one_at_once():
@@ -196,7 +196,7 @@ def test_a_verdict_that_waits_comes_when_it_is_asked_for():
     pool = Pool(1, "goal")
     pool.play(order("x", alike=True))
     *_, fine, tight = pool.submit(*(order("x", goal=Goal(s), alike=True) for s in [1e4] * 99 + [0.5]))
-    assert fine.history[-1].reason.startswith("its verdict waits")
+    assert fine.history[-1].reason.startswith("its goal is not judged yet")
     assert (fine.promised, tight.promised) == (True, False)
     assert tight.offer.deadline_s > 1
 

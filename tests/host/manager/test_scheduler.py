@@ -83,7 +83,7 @@ def test_boards_are_taken_back_for_a_newcomer_and_returned():
     assert (short.reloads, short.started, short.finished) == ([(11, 2, 12), (11, 3, 12)], 12.0, 14.0)
     assert long.history[:3] == [
         (0.0, (0, 1, 2, 3), "equal shares"),
-        (10.5, (0, 1), "yields to short: equal shares"),
+        (10.5, (0, 1), "yields to short (equal shares)"),
         (14.0, (0, 1, 2, 3), "equal shares"),
     ]
     # 400 chunks, 4 of the other job and 8 reloads, on four boards.

@@ -61,6 +61,10 @@ def mix(seed, is_on_hub):
         pytest.param(10012, True, id="a job of several boards leaves some unloaded"),
         pytest.param(10100, True, id="the promised chunk before it is held up by the hub"),
         pytest.param(10164, True, id="a new kernel holds up its chunk in hand"),
+        pytest.param(20186, True, id="a board is still loading for a job that has lost it"),
+        pytest.param(20523, True, id="another promised job's spare boards overfill the hub"),
+        pytest.param(22673, True, id="the only board within its quota is reserved"),
+        pytest.param(24022, True, id="two jobs of several boards are dropped again and again"),
     ],
 )
 def test_no_promise_breaks_when(seed, is_on_hub):
@@ -68,3 +72,8 @@ def test_no_promise_breaks_when(seed, is_on_hub):
     promised = [job for job in play(boards, *orders, policy="goal") if was_promised(job)]
     assert promised
     assert all(job.met and job.promised for job in promised)
+
+
+def test_a_chunk_that_a_hub_has_held_up_beyond_its_estimate_is_no_ground_for_a_promise():
+    boards, orders = mix(21157, True)
+    assert all(job.met for job in play(boards, *orders, policy="goal") if was_promised(job))

@@ -7,7 +7,7 @@ from typing import Any
 
 from dfe.errors import BoardError, CrashError, Error, RunError
 from dfe.manager.board_spec import longest_chain
-from dfe.manager.core.clock import EventClock
+from dfe.manager.core.clock import TICK_S, EventClock
 from dfe.manager.core.image_builds import ImageBuildQueue
 from dfe.manager.core.job_store import ReloadInterval, State
 from dfe.manager.core.job_table import JobTable
@@ -115,6 +115,7 @@ class ChunkDispatcher:
         """Gives up the chunks that a load has reserved, of jobs that the board is not granted to."""
         for job in [job for job in board.loading_for if job not in board.grant]:
             board.loading_for.remove(job)
+            job.drops += 1
             self._release(job)
             self._on_news()
 
@@ -253,6 +254,9 @@ class ChunkDispatcher:
         job, index, outcome = chunk.job, chunk.index, chunk.outcome
         if not chunk.is_wanted:
             job.give_back(index)
+            job.drops += 1
+            own_s = self._clock.now_s - chunk.began_s - chunk.waited_s - chunk.upload_s + TICK_S
+            job.dropped_after_s = max(job.dropped_after_s, own_s)
             self._on_news()
         elif isinstance(outcome, BoardError):
             job.give_back(index)
@@ -273,7 +277,8 @@ class ChunkDispatcher:
 
     def _keep(self, board: LiveBoard, chunk: RunningChunk) -> None:
         job, work, time_s = chunk.job, chunk.work, self._clock.now_s - chunk.began_s
-        board.failures = job.bad_loads = 0
+        board.failures = job.bad_loads = job.drops = 0
+        job.dropped_after_s = 0.0
         try:
             if job.record.chunks_done + 1 == work.chunks:
                 self._confirm(job)
@@ -332,7 +337,7 @@ class ChunkDispatcher:
             self.begin(member)
         for job in board.grant:
             if job not in board.running and not job.chunks_left and job is not gang:
-                self._revoke(board, job, "no chunk is left to start")
+                self._revoke(board, job, "all of its work has started, so it needs no more boards")
         if not board.running:
             self._on_news()
 

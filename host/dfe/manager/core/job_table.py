@@ -86,7 +86,7 @@ class JobTable:
         elif self._window.enter(job):
             self._show(job)
         elif job.record.order.goal:
-            self.note(job, f"its verdict waits: its user has {self._window.goal_depth} other goals in hand")
+            self.note(job, f"its goal is not judged yet: its user has {self._window.goal_depth} other goals")
             if not self._is_long_running:
                 self._on_news()
 
@@ -161,7 +161,15 @@ class JobTable:
             job.boards[board.id] = board
 
     def note(self, job: LiveJob, reason: str) -> None:
+        job.wait_reason = ""
         self.tell(job, GrantChange(self._clock.now_s, tuple(sorted(job.boards)), reason))
+
+    def note_waits(self, reasons: Mapping[int, str]) -> None:
+        """Notes each reason that is new, of a job that has no board."""
+        for number, reason in reasons.items():
+            if (job := self.jobs.get(number)) and not job.boards and job.wait_reason != reason:
+                self.note(job, str(reason))
+                job.wait_reason = reason
 
     def tell(self, job: LiveJob, entry: GrantChange | ReloadInterval) -> None:
         try:

@@ -74,6 +74,10 @@ class LiveJob:
     """Whether an image that it shared has failed. It then runs alone, to find out whose fault that was."""
     is_refused: bool = False
     """Whether its latest verdict was against it."""
+    drops: int = 0
+    dropped_after_s: float = 0.0
+    wait_reason: str = ""
+    """The policy's latest word on why it has no board."""
     speeds: Mapping[str, ChunkSpeed] = field(default_factory=dict)
     """As the policy knows them. Replaced, never changed."""
     chunk_bytes: float = 0.0
@@ -160,6 +164,8 @@ class LiveJob:
             data_bytes=work.data_bytes,
             least_chunk_s=work.chunk_beats / top_clock_hz,
             speeds=self.speeds,
+            drops=self.drops,
+            dropped_after_s=self.dropped_after_s,
             user=order.user,
             quota=order.quota,
             unbuilt=self.unbuilt,

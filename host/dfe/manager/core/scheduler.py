@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -291,7 +292,9 @@ class Scheduler:
         if not self._table.has_arrived or self._dispatcher.is_closed:
             return
         boards = tuple(board.view() for board in self._dispatcher.boards if board.is_in_service)
-        snapshot = Snapshot(self.clock.now_s, boards, self._table.views(), built=self.builds.packs)
+        leased = Counter(board.lease.record.order.user for board in self._dispatcher.boards if board.lease)
+        jobs, now_s = self._table.views(), self.clock.now_s
+        snapshot = Snapshot(now_s, boards, jobs, built=self.builds.packs, leased=leased)
         try:
             decision, self._policy_state, wake_s = consult(self._policy, snapshot, self._policy_state)
         except InputError as error:
@@ -303,6 +306,7 @@ class Scheduler:
         self._wake_s = wake_s
         refused = [verdict for verdict in decision.verdicts if self._tell(verdict)]
         self._apply(decision.moves)
+        self._table.note_waits(decision.waits)
         for wish in decision.wishes:
             if sharers := self._jobs_of(wish):
                 kind, user = self._dispatcher.boards[wish.board].kind, sharers[0].record.order.user
@@ -342,7 +346,7 @@ class Scheduler:
             board, jobs = self._dispatcher.boards[move.board], self._jobs_of(move)
             for job in (job for job in board.grant if job not in jobs):
                 cause = f"yields to {_as_told(jobs[0], job)}" if jobs else move.reason
-                reasons.setdefault(job, {})[cause] = f"{cause}: {move.reason}" if jobs else cause
+                reasons.setdefault(job, {})[cause] = f"{cause} ({move.reason})" if jobs else cause
             for job in (job for job in jobs if job not in board.grant):
                 reason = move.reason if job is jobs[0] else f"a slot beside {_as_told(jobs[0], job)}"
                 reasons.setdefault(job, {})[reason] = reason

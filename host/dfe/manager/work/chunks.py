@@ -69,6 +69,7 @@ class KernelChunks(ChunkedWork):
         self.chunk_beats = beats * self.size_of(0) // max(self.size, 1)
         # Without other inputs, output may come while a whole one is still going in.
         self.chunk_beats = self.chunk_beats + first_beats if cut else max(self.chunk_beats, first_beats)
+        self.chunk_beats = max(self.chunk_beats, request.end.cycles or 0)
         sizes = tuple(contents.nbytes for contents in request.used_buffers)
         self.profile_key = self.kernel, request.stall, first_beats, sizes
         # Under emulation, a stranger's kernel could read its neighbours' slots.

@@ -4,15 +4,17 @@ import itertools
 import math
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 
-from dfe.schedule.planning.adjacency import run_lengths, windows
 from dfe.schedule.planning.finish_times import ChunkedFinishTime, FinishTimeModel, TracedFinishTime
 from dfe.schedule.planning.free_boards import FreeBoards, OpenLoans
 from dfe.schedule.planning.hub_load import WORTH_WAKING, HubLoad
+from dfe.schedule.planning.long_runs import Holdings
 from dfe.schedule.policy import Decision, Move, Verdict
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
 
 _NONE: Sequence[BoardView] = ()
+_TAKEN_BACK = "it no longer needs a board, or may not keep it"
 _ANY_S = sys.float_info.max
 """Time enough for any open board, but no leave to move other jobs."""
 
@@ -51,7 +53,9 @@ class BoardAllocation:
         self._loans: OpenLoans | None = None
         """Kept until the open boards change."""
         self.free = FreeBoards(snapshot, self.open)
-        self.held = self.free.held
+        self.held, self.runs = self.free.held, self.free.runs
+        self._holdings: Holdings | None = None
+        self._waits: dict[int, str] = {}
         self.hub_load = HubLoad(snapshot.boards) if self.free.has_hubs else None
         self.change_s = snapshot.pause_s + self.free.reload_s
 
@@ -89,6 +93,9 @@ class BoardAllocation:
         had = len(self.given.get(job.id, _NONE))
         if not 0 < count - had <= len(self.open):
             return False
+        if job.quota is not None and (refusal := self.refusal(job, count)):
+            self._waits[job.id] = refusal
+            return False
         if self._loans and self.free.is_uniform and not job.neighbours and not self.may_gain(job):
             return False
         if job.neighbours:
@@ -101,8 +108,36 @@ class BoardAllocation:
                     self._release(job, self.given[job.id][-1])
                     self._has_all_its_own.discard(job.id)
                 return False
+            if board.running != job.id and board.running is not None:
+                board = self._sooner(job, board)
             self._claim(job, board, reason)
         return True
+
+    def refusal(self, job: JobView, count: int) -> str:
+        """Why its user's quota does not let it have so many boards. Empty if it does."""
+        if job.quota is None or not self.runs.is_long(job):
+            return ""
+        if not job.chunks_left and not job.is_lease:
+            return ""
+        if not self._holdings:
+            given = [(self.snapshot.jobs[number], len(boards)) for number, boards in self.given.items()]
+            booked = [(one, n) for one, n in given if one.id in self.promised or self.runs.is_long(one)]
+            self._holdings = Holdings(self.snapshot, self.runs, booked)
+        return self._holdings.refusal(job, count)
+
+    def take(self, job: JobView, boards: Sequence[BoardView], reason: str) -> None:
+        """Gives just these boards, if they are open and it can have them all."""
+        self._holdings = None
+        if all(board.id in self.open and self._can_have(job, board) for board in boards):
+            self.settle(job, boards, reason)
+
+    def start_sooner(self, job: JobView, reason: str) -> None:
+        """Gives an idle board to a job that waits for another's chunk on each of its own, if that helps."""
+        given = self.given.get(job.id)
+        if given and all(board.running not in (None, job.id) for board in given):
+            busy = min(given, key=self.runs.wait_s)
+            if (board := self._sooner(job, busy)) is not busy:
+                self._claim(job, board, reason)
 
     def may_gain(self, job: JobView) -> bool:
         """False if it has all of its own boards, and the open ones are lent too briefly for a chunk of it."""
@@ -165,15 +200,41 @@ class BoardAllocation:
         """And the time to wake."""
         moves = []
         for board in [board for board in self.snapshot.boards if board.id not in self._left]:
-            number = board.id
-            if not (job := self._owners.get(number)):
+            number, job = board.id, self._owners.get(board.id)
+            if job and board.running != job.id and board.running is not None:
+                self.wake_at(self.runs.long_from_s(board))
+                if self.runs.gives_way(board, job, self.promised):
+                    self.cleared.add(number)
+            if not job:
                 if board.job is not None or number in self.cleared:
-                    moves.append(Move(number, None, "a board is taken back", at_once=number in self.cleared))
+                    moves.append(Move(number, None, _TAKEN_BACK, at_once=number in self.cleared))
             elif job.id != board.job or board.guests or number in self.guests or number in self.cleared:
                 guests, at_once = self.guests.get(number, ()), number in self.cleared
                 if job.id != board.job or guests != board.guests or at_once:
                     moves.append(Move(number, job.id, self._reasons[number], guests, at_once))
-        return Decision(moves, verdicts, self.wishes), self.wake_s if self.wake_s < math.inf else None
+        waits = {number: reason for number, reason in self._waits.items() if not self.given.get(number)}
+        return Decision(moves, verdicts, self.wishes, waits), self.wake_s if self.wake_s < math.inf else None
+
+    def _sooner(self, job: JobView, busy: BoardView) -> BoardView:
+        """An idle board on which it could start no later than behind the chunk on this one, or else this."""
+        if job.rates or not self.runs.job_on(busy):
+            return busy
+        if busy.job == job.id and not job.chunks_left:
+            return busy
+        ready_s = self.runs.wait_s(busy) + busy.set_up_s(job)
+        for board in self.free.idle_offers(job):
+            if (
+                board.suits(job)
+                and job.chunk_s(board) <= job.chunk_s(busy) + ready_s
+                and self._can_have(job, board)
+            ):
+                later_s = self.runs.wait_s(board) + board.set_up_s(job) - ready_s
+                if later_s <= 0:
+                    self.free.put_back(busy)
+                    return board
+                self.wake_at(self.now_s + max(later_s, board.reload_s / 4))
+                break
+        return busy
 
     def _claim(self, job: JobView, board: BoardView, reason: str) -> None:
         number = board.id
@@ -184,6 +245,8 @@ class BoardAllocation:
             self.given[job.id].append(board)
         else:
             self.given[job.id] = [board]
+        if self._holdings and self.runs.is_long(job):
+            self._holdings.note(job, self.count(job))
         if self.hub_load:
             self.hub_load.add(job, board)
             if board.hub and job.id in self.promised:
@@ -195,6 +258,8 @@ class BoardAllocation:
         self.open[board.id] = board
         del self._owners[board.id]
         self.given[job.id].remove(board)
+        if self._holdings and self.runs.is_long(job):
+            self._holdings.note(job, self.count(job))
         self.free.put_back(board)
         self._loans = None
         if self.hub_load:
@@ -293,6 +358,11 @@ class BoardAllocation:
     def _can_have(self, job: JobView, board: BoardView) -> bool:
         if self.hub_load and not self.hub_load.can_feed(job, board, in_full=job.id in self.promised):
             return False
+        is_anothers = board.running != job.id and board.running is not None
+        if is_anothers and self.runs.blocks(
+            board, job, self.promised, has_board=bool(self.given.get(job.id))
+        ):
+            return False
         if (board.id in self.booked_from_s or job.id in self.promised) and not job.rates:
             return not job.is_lease and self._last_start_s(job, board) > self.now_s
         return True
@@ -302,24 +372,12 @@ class BoardAllocation:
         limit_s, speed = self.booked_from_s.get(board.id, math.inf), job.speeds.get(board.target)
         if job.id in self.promised:
             limit_s = min(limit_s, job.due_s) if speed else -math.inf
+            if self.hub_load:
+                limit_s = min(limit_s, self.hub_load.full_from_s(job, board))
         return limit_s - board.set_up_s(job) - (speed.time_s(1) if speed else 0.0)
 
     def _window(self, job: JobView) -> Sequence[BoardView]:
-        """Neighbours that are its own already, or else that put the fewest other jobs out."""
-        held = self.held.get(job.id, _NONE)
-        kept = (board for board in held if board.id in self.open and self._can_have(job, board))
-        if window := next(windows(kept, job.neighbours or 1), None):
-            return window
-        own = {board.id for board in held}
-        spare = [board for board in self.open.values() if board.id in own or self.free.is_idle(board)]
-        lengths = run_lengths(spare)
-
-        def cost(window: list[BoardView]) -> tuple[int, int, int]:
-            losers = sum(board.id not in lengths for board in window)
-            loads = sum(job.kernel not in board.kernels for board in window)
-            return losers, loads, lengths.get(window[0].id, 0)
-
         # A board that is given already can be had only if any other would serve that job as well.
         movable = self.snapshot.boards if self.free.is_uniform else self.open.values()
-        usable = (b for b in movable if b.id not in self._settled and b.suits(job) and self._can_have(job, b))
-        return min(windows(usable, job.neighbours or 1, lambda board: cost([board])), key=cost, default=_NONE)
+        unsettled = (board for board in movable if board.id not in self._settled)
+        return self.free.window(job, unsettled, partial(self._can_have, job))

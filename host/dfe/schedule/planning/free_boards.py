@@ -4,11 +4,12 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from dfe.schedule.planning.adjacency import run_lengths
+from dfe.schedule.planning.adjacency import run_lengths, windows
 from dfe.schedule.planning.finish_times import WORTHWHILE_CHANGES
+from dfe.schedule.planning.long_runs import LongRuns, turn_s
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
 
 _sort = operator.attrgetter("tags", "resources")
@@ -21,7 +22,7 @@ class FreeBoards:
     Most decisions move few boards or none, so each order is worked out only when it is needed.
     """
 
-    def __init__(self, snapshot: Snapshot, is_open: Container[int]) -> None:
+    def __init__(self, snapshot: Snapshot, is_open: Mapping[int, BoardView]) -> None:
         self._snapshot = snapshot
         self._open = is_open
         self._suiting: dict[object, int] = {}
@@ -45,6 +46,7 @@ class FreeBoards:
                 has_hubs = True
             if board.reload_s > reload_s:
                 reload_s = board.reload_s
+        self.runs = LongRuns(snapshot, turn_s(reload_s))
         for owner, board in awaited:
             held.setdefault(owner, []).append(board)
         self.has_hubs = has_hubs
@@ -91,6 +93,32 @@ class FreeBoards:
         else:
             others = (board for board in self._yielding_warm.get(kernel, ()) if board.id in is_open)
             yield from ((board, WORTHWHILE_CHANGES * board.set_up_s(job)) for board in others)
+
+    def idle_offers(self, job: JobView) -> Iterator[BoardView]:
+        """Open boards that no job has, best first."""
+        yield from (board for board in self.warm.get(job.kernel, ()) if board.id in self._open)
+        yield from self._from_the_end(self._cold)
+
+    def window(
+        self, job: JobView, movable: Iterable[BoardView], can_have: Callable[[BoardView], bool]
+    ) -> Sequence[BoardView]:
+        """Neighbours that are its own already, or else the `movable` that put the fewest other jobs out."""
+        held = self.held.get(job.id, ())
+        kept = (board for board in held if board.id in self._open and can_have(board))
+        if window := next(windows(kept, job.neighbours or 1), None):
+            return window
+        own = {board.id for board in held}
+        lengths = run_lengths(
+            board for board in self._open.values() if board.id in own or self.is_idle(board)
+        )
+
+        def cost(window: list[BoardView]) -> tuple[int, int, int, int]:
+            losers = sum(board.id not in lengths for board in window)
+            loads = sum(job.kernel not in board.kernels for board in window)
+            return sum(map(self.runs.has_long, window)), losers, loads, lengths.get(window[0].id, 0)
+
+        usable = (board for board in movable if board.suits(job) and can_have(board))
+        return min(windows(usable, job.neighbours or 1, lambda board: cost([board])), key=cost, default=[])
 
     def put_back(self, board: BoardView) -> None:
         """It is open again."""

@@ -1,5 +1,6 @@
 """What a job asks of the hub that its board is behind."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -24,6 +25,7 @@ class HubLoad:
         self._load: dict[HubView, float] = defaultdict(float)
         self._counted: dict[int, int] = {}
         """Boards whose load is counted already, with the job that it is for."""
+        self._coming: dict[HubView, list[tuple[float, float]]] = defaultdict(list)
         self.least = WORTH_HAVING
         self.booked: set[HubView] = set()
         """Hubs on which a promise depends. They are never asked for more than they have."""
@@ -40,6 +42,21 @@ class HubLoad:
             self.booked.add(board.hub)
             self.add(job, board)
             self._counted[board.id] = job.id
+
+    def expect(self, start_s: float, bandwidth: float, board: BoardView) -> None:
+        """For a lane that has yet to begin."""
+        if board.hub:
+            self._coming[board.hub].append((start_s, bandwidth))
+
+    def full_from_s(self, job: JobView, board: BoardView) -> float:
+        """When the lanes to come need the bandwidth that the job would have on this board."""
+        if not (hub := board.hub):
+            return math.inf
+        room = self.room(board) - (0.0 if self._counted.get(board.id) == job.id else demand(job, board))
+        for start_s, bandwidth in sorted(self._coming[hub]):
+            if (room := room - bandwidth) < 0:
+                return start_s
+        return math.inf
 
     def room(self, board: BoardView) -> float:
         return board.hub.bandwidth - self._load[board.hub] if board.hub else float("inf")
@@ -60,8 +77,10 @@ class HubLoad:
         return max(int(min(demand(job, board) / hub.bandwidth, 1) * self._boards[hub] + 0.5), 1)
 
     def can_feed(self, job: JobView, board: BoardView, *, in_full: bool = False) -> bool:
-        if not (hub := board.hub) or self._counted.get(board.id) == job.id:
+        if not (hub := board.hub):
             return True
+        if self._counted.get(board.id) == job.id:
+            return self._load[hub] <= hub.bandwidth or not demand(job, board)
         if hub in self.guarded and not (job.speeds or job.is_lease):
             return False
         wanted, room = demand(job, board), hub.bandwidth - self._load[hub]

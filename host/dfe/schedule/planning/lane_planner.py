@@ -10,7 +10,8 @@ from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import FinishTimeModel, TracedFinishTime, rounding_s
 from dfe.schedule.planning.hub_load import HubLoad, demand
 from dfe.schedule.planning.lanes import BoardAvailability, BoardLane, Plans, speed_on
-from dfe.schedule.planning.spare_boards import MayHave, turn_s
+from dfe.schedule.planning.long_runs import turn_s
+from dfe.schedule.planning.spare_boards import MayHave
 from dfe.schedule.planning.timetable import LaneRequest, LaneTimetable
 from dfe.schedule.planning.traced_work import can_borrow
 from dfe.schedule.snapshot import BoardView, Goal, HubView, JobView
@@ -21,7 +22,7 @@ SURPLUS = 1.1
 """A lane is given up once the job's others hold this times its work."""
 OFFER_PRECISION = 0.01
 
-_REASON = "they are booked for its promise"
+_REASON = "these boards are booked to meet its goal"
 
 
 class LanePlanner:
@@ -30,7 +31,10 @@ class LanePlanner:
     Serves one decision. Plans are values, so an attempt that fails leaves nothing to undo.
     """
 
-    def __init__(self, allocation: BoardAllocation, bookings: LaneBookings) -> None:
+    def __init__(
+        self, allocation: BoardAllocation, bookings: LaneBookings, closed: Mapping[int, int]
+    ) -> None:
+        """`closed` has the boards that take no new promise but for one job, each with that job."""
         self._allocation = allocation
         self._snapshot = allocation.snapshot
         self._now_s = allocation.now_s
@@ -39,7 +43,13 @@ class LanePlanner:
         self._promised = set(bookings.plans)
         """The jobs that have had a plan at some point of this decision."""
         self._handover = BoardAvailability(self._snapshot, self._promised)
-        self._table = LaneTimetable(self._snapshot, self._boards, self._bookings, self._handover)
+        only_for = {
+            board: {job, *(lane.job for lane in bookings.lanes.get(board, ()))}
+            for board, job in closed.items()
+        }
+        self._table = LaneTimetable(
+            self._snapshot, self._boards, self._bookings, self._handover, allocation.runs, only_for
+        )
 
     def review(self) -> tuple[Plans, dict[int, bool]]:
         """Drops what is over or needless. Names the jobs that have lost their margin, and if that is all."""
@@ -226,6 +236,9 @@ class LanePlanner:
                 board for board in allocation.open.values() if board.hub and board.running in plans
             ):
                 hub_load.book(jobs[board.running or 0], board)
+            for lane in itertools.chain.from_iterable(plans.values()):
+                if lane.granted_s > now_s:
+                    hub_load.expect(lane.start_s, lane.bandwidth, boards[lane.board])
             if not all(job.speeds for job in jobs.values()):
                 self._guard_hubs(plans, hub_load)
         dues_s = [job.due_s for job in promised if job.due_s >= now_s]
@@ -236,6 +249,18 @@ class LanePlanner:
             return not is_booked or can_borrow(cast(TracedFinishTime, pace), plans[pace.job.id], count)
 
         return may_have if self._snapshot.pause_s else None
+
+    def use_idle_boards(self, promised: Sequence[JobView]) -> None:
+        """Of the boards that are left, booked ones begin their lanes early, and others spare jobs a wait."""
+        allocation, jobs = self._allocation, self._snapshot.jobs
+        for board in [board for board in allocation.open.values() if board.id in allocation.booked_from_s]:
+            job = jobs[self._bookings.firsts[board.id].job]
+            if job.chunks_left and not job.neighbours and board.running in (None, job.id):
+                del allocation.booked_from_s[board.id]
+                allocation.take(job, [board], _REASON)
+        for job in promised if allocation.open else ():
+            if job.chunks_left and not job.chunks_running and not job.neighbours:
+                allocation.start_sooner(job, "a board is free")
 
     def _guard_hubs(self, plans: Plans, hub_load: HubLoad) -> None:
         """Keeps jobs of unknown demand off a hub where a promise has no time for two held-up chunks."""

@@ -100,7 +100,8 @@ class BoardAvailability:
         """When the job can begin a chunk that it has not begun, if the board is its own from `start_s`."""
         if board.running == job.id:
             return max(board.began_s + speed.chunk_s + speed.doubt_s, self._now_s)
-        free_s = self._now_s
+        # A load goes on to its end, even if the job that it was for has lost the board.
+        free_s = max(self._now_s, board.began_s)
         if board.running is not None:
             free_s = max(min(start_s, self.chunk_ends_s(board)), self.soonest_s(board))
         return free_s + board.set_up_s(job)

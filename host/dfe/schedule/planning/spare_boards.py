@@ -7,23 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.finish_times import FinishTimeModel
+from dfe.schedule.planning.long_runs import turn_s
 from dfe.schedule.planning.slot_sharing import SlotSharing
 from dfe.schedule.snapshot import JobView
 
-TURN_RELOADS = 10
-"""With more jobs than boards, a turn lasts this many reloads, which bounds the time lost to them."""
-SHORTEST_TURN_S = 1.0
 LATE_WEIGHT = 0.1
 """A traced job that will miss its goal gets boards only when another would waste nine tenths of them."""
 
 Turns = Mapping[int, float]
 """When each job's last turn ended, if it has had one."""
 MayHave = Callable[[FinishTimeModel, int], bool]
-
-
-def turn_s(reload_s: float) -> float:
-    """How long a job keeps a board while others wait for one."""
-    return max(TURN_RELOADS * reload_s, SHORTEST_TURN_S)
 
 
 class FirstBoardQueue:
@@ -70,7 +63,7 @@ class FirstBoardQueue:
             if job.can_share and slots.is_small(job):
                 slots.serve(job, reason)
             elif allocation.open and (job.chunks_left or allocation.pace(job).counts):
-                allocation.give(job, job.neighbours or 1, "its turn" if number in turns else reason)
+                allocation.give(job, job.neighbours or 1, "its turn has come" if number in turns else reason)
             if boards := given.get(number):
                 yield len(boards)
             elif place_s + length_s > now_s:

@@ -5,7 +5,7 @@ import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dfe.schedule.planning.adjacency import windows
@@ -21,6 +21,7 @@ from dfe.schedule.planning.lanes import (
     bandwidth_on,
     speed_on,
 )
+from dfe.schedule.planning.long_runs import LongRuns
 from dfe.schedule.planning.traced_work import needed_parts
 from dfe.schedule.snapshot import BoardView, ChunkSpeed, HubView, JobView, Snapshot
 
@@ -32,6 +33,7 @@ class LaneRequest(NamedTuple):
     due_s: float
     throughput: float | None
     margins: bool = True
+    """Without them it is the last try to keep a promise, and takes no account of holdings or reservations."""
     patience_s: float = 0.0
     """How long to wait for another job's chunk, rather than have it dropped."""
     pace: TracedFinishTime | None = None
@@ -67,7 +69,11 @@ class LaneTimetable:
         boards: Mapping[int, BoardView],
         bookings: LaneBookings,
         handover: BoardAvailability,
+        runs: LongRuns,
+        only_for: Mapping[int, Container[int]],
     ) -> None:
+        """`only_for` has the boards on which only certain jobs may have lanes."""
+        self._leased, self._runs, self._only_for = snapshot.leased, runs, only_for
         self._now_s = snapshot.time_s
         self._boards = snapshot.boards
         self._jobs = snapshot.jobs
@@ -89,7 +95,7 @@ class LaneTimetable:
             return self._fit_neighbours(wish)
         lanes: list[BoardLane] = []
         need, rate = wish.job.chunks_left, wish.throughput or 0.0
-        quota, booked = self._quota(wish.job)
+        quota, booked = self._quota(wish)
         for gap in self._steady_gaps(wish) if wish.throughput else self._best_gaps(wish):
             if len(booked) >= quota and gap.board.id not in booked:
                 continue
@@ -123,20 +129,29 @@ class LaneTimetable:
                 return lanes
         return None
 
-    def _quota(self, job: JobView) -> tuple[float, set[int]]:
-        """How many boards its user may have lanes on, and which have some.
+    def _quota(self, wish: LaneRequest) -> tuple[float, set[int]]:
+        """How many boards its user may have lanes or long runs on, and which have some.
 
         Lanes begin early when others end early, so only a count of boards holds at all times.
         """
-        if job.quota is None:
+        if (job := wish.job).quota is None:
             return math.inf, set()
         lanes = itertools.chain.from_iterable(self._lanes.values())
-        return job.quota, {lane.board for lane in lanes if self._jobs[lane.job].user == job.user}
+        booked = {lane.board for lane in lanes if self._jobs[lane.job].user == job.user}
+        if not wish.margins:
+            return job.quota, booked
+        if (quota := job.quota - self._leased.get(job.user, 0)) > 0:
+            in_hand = (board.id for board in self._runs.by_user.get(job.user, ()) if board.id not in booked)
+            booked.update(list(in_hand)[: max(quota - len(booked), 0)])
+        return quota, booked
 
     def _ends_in_time(self, wish: LaneRequest, board: BoardView) -> bool:
         speed = speed_on(wish.job, board, margins=wish.margins)
-        if board.hub and wish.margins and self._held_up_until_s(wish.job, board) > wish.due_s:
-            return False
+        # One that has been held up for longer than that is taken to be as late again.
+        if board.hub and wish.margins:
+            late_s = self._now_s - self._held_up_until_s(wish.job, board)
+            if self._now_s + abs(late_s) > wish.due_s:
+                return False
         return bool(speed and max(board.began_s + speed.time_s(1), self._now_s) <= wish.due_s)
 
     def _held_up_until_s(self, job: JobView, board: BoardView) -> float:
@@ -209,7 +224,7 @@ class LaneTimetable:
     def _fit_neighbours(self, wish: LaneRequest) -> tuple[BoardLane, ...] | None:
         job, options = wish.job, []
         gaps = {board.id: self._gaps(wish, board, may_be_warm=False) for board in self.order.all(job)}
-        quota, booked = self._quota(job)
+        quota, booked = self._quota(wish)
         usable = (board for board in self._boards if gaps.get(board.id))
         for window in windows(usable, job.neighbours or 1, lambda board: board.id not in booked):
             if len(booked.union(board.id for board in window)) > quota:
@@ -260,6 +275,8 @@ class LaneTimetable:
     def _gaps(self, wish: LaneRequest, board: BoardView, *, may_be_warm: bool = True) -> list[_FreeInterval]:
         job, now_s, handover = wish.job, self._now_s, self._handover
         if not (speed := speed_on(job, board, margins=wish.margins)):
+            return []
+        if board.id in self._only_for and wish.margins and job.id not in self._only_for[board.id]:
             return []
         start_s = now_s
         if board.running is not None and board.running != job.id:

@@ -8,7 +8,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from dfe.schedule.planning.allocation import BoardAllocation
-from dfe.schedule.planning.spare_boards import FirstBoardQueue, MayHave, Turns, growth, start, turn_s
+from dfe.schedule.planning.long_runs import turn_s
+from dfe.schedule.planning.reservations import Unserved
+from dfe.schedule.planning.spare_boards import FirstBoardQueue, MayHave, Turns, growth, start
 from dfe.schedule.snapshot import JobView
 
 MEMORY_TURNS = 2
@@ -32,6 +34,7 @@ class UserShares(NamedTuple):
 
     turns: Turns = MappingProxyType({})
     round: UserRoundRobin | None = None
+    unserved: Unserved = MappingProxyType({})
 
 
 def share(

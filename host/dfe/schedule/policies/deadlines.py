@@ -3,13 +3,17 @@
 from collections.abc import Iterable, Sequence
 
 from dfe.schedule.planning.allocation import BoardAllocation
+from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import FinishTimeModel, rounding_s
 from dfe.schedule.planning.goal_order import Need, Order, by_deadline, by_triage
 from dfe.schedule.planning.quotas import UserQuotas
+from dfe.schedule.planning.reservations import Reservation, reserve, still_unserved
 from dfe.schedule.planning.spare_boards import MayHave, grow
 from dfe.schedule.planning.user_shares import UserShares, share
 from dfe.schedule.policy import Decision
 from dfe.schedule.snapshot import JobView, Snapshot
+
+_SPARE = "its share of the boards that no goal needs"
 
 
 class _UrgencyPolicy:
@@ -20,8 +24,9 @@ class _UrgencyPolicy:
     def decide(
         self, snapshot: Snapshot, shares: UserShares | None, /
     ) -> tuple[Decision, UserShares, float | None]:
-        allocation = BoardAllocation(snapshot)
-        shares = serve(allocation, snapshot.jobs.values(), self.order, shares or UserShares())
+        allocation, shares = BoardAllocation(snapshot), shares or UserShares()
+        reservations = reserve(allocation, shares.unserved, LaneBookings())
+        shares = serve(allocation, snapshot.jobs.values(), self.order, shares, reservations)
         decision, wake_s = allocation.decision()
         return decision, shares, wake_s
 
@@ -43,6 +48,7 @@ def serve(
     jobs: Iterable[JobView],
     order: Order,
     shares: UserShares,
+    reservations: Sequence[Reservation],
     ahead: Sequence[JobView] = (),
     may_have: MayHave | None = None,
 ) -> UserShares:
@@ -50,6 +56,9 @@ def serve(
 
     The jobs `ahead` have what they need already, and get only such spare boards as they `may_have`.
     """
+    for job, boards, reason in reservations:
+        if job.id not in allocation.promised:
+            allocation.take(job, boards, reason)
     needs: list[Need] = []
     unmeasured: list[JobView] = []
     unhurried: list[JobView] = []
@@ -68,26 +77,26 @@ def serve(
     quotas = UserQuotas(allocation)
     for job in sorted(unmeasured, key=lambda job: (job.id not in allocation.held, job.due_s)):
         if allocation.open and (counts := allocation.pace(job).counts):
-            quotas.give(job, counts[0], "to learn its speed")
+            quotas.give(job, counts[0], "it runs first, so that its speed can be measured")
     for pace, count in order(allocation, needs):
         if not allocation.open:
             break
-        if not quotas.give(pace.job, count, "its goal needs them") and quotas.allow(pace.job, count):
+        if not quotas.give(pace.job, count, "its goal needs these boards") and quotas.allow(pace.job, count):
             _give_most(quotas, pace, count)
 
     others = [*unhurried, *unmeasured, *(pace.job for pace, _ in needs), *ahead]
-    shares = share(allocation, others, shares, "spare boards", may_have)
-    grow(allocation, others, "spare boards", late=late, may_have=may_have)
+    unserved, shares = shares.unserved, share(allocation, others, shares, _SPARE, may_have)
+    grow(allocation, others, _SPARE, late=late, may_have=may_have)
     if allocation.hub_load and allocation.open:
         allocation.scrape()
-        grow(allocation, others, "spare boards", may_have=may_have)
+        grow(allocation, others, _SPARE, may_have=may_have)
     for pace, needed in needs:
         if count := allocation.count(pace.job):
             allocation.wake_at(pace.step_down_s(count, needed))
-    return shares
+    return shares._replace(unserved=still_unserved(allocation, unserved))
 
 
 def _give_most(quotas: UserQuotas, pace: FinishTimeModel, needed: int) -> None:
     for count in pace.counts:
-        if count >= needed or not quotas.give(pace.job, count, "its goal needs more"):
+        if count >= needed or not quotas.give(pace.job, count, "its goal needs more boards than are left"):
             break

@@ -14,6 +14,7 @@ from dfe.schedule.planning.goal_order import by_triage
 from dfe.schedule.planning.lane_planner import LanePlanner
 from dfe.schedule.planning.lanes import Plans, booked_time_s
 from dfe.schedule.planning.quotas import UserQuotas
+from dfe.schedule.planning.reservations import closed_boards, reserve
 from dfe.schedule.planning.user_shares import UserShares
 from dfe.schedule.policies.deadlines import serve
 from dfe.schedule.policy import Decision, Verdict
@@ -59,7 +60,8 @@ class GoalPolicy:
     ) -> tuple[Decision, GoalState, float | None]:
         state = state or GoalState()
         allocation = BoardAllocation(snapshot)
-        promises = _GoalStateUpdate(allocation, state)
+        reservations = reserve(allocation, state.shares.unserved, state.bookings)
+        promises = _GoalStateUpdate(allocation, state, closed_boards(allocation, reservations))
         promises.mend()
         plans = promises.plans
         others = [job for number, job in snapshot.jobs.items() if number not in plans]
@@ -75,10 +77,13 @@ class GoalPolicy:
         may_have = promises.planner.grant(plans, ahead)
         quotas = UserQuotas(allocation)
         for job in promises.at_risk:
-            quotas.give(job, allocation.count(job) + 1, "its promise is at risk")
+            quotas.give(
+                job, allocation.count(job) + 1, "it has fallen behind, and its promised goal is at risk"
+            )
         if promises.over_quota:
             others = [replace(job, goal=None) if job.id in promises.over_quota else job for job in others]
-        shares = serve(allocation, others, by_triage, state.shares, ahead, may_have)
+        shares = serve(allocation, others, by_triage, state.shares, reservations, ahead, may_have)
+        promises.planner.use_idle_boards(ahead)
         allocation.clear_unfed()
         decision, wake_s = allocation.decision(promises.verdicts)
         return decision, promises.state(shares), wake_s
@@ -87,7 +92,7 @@ class GoalPolicy:
 class _GoalStateUpdate:
     """A `GoalState` while one decision changes it."""
 
-    def __init__(self, allocation: BoardAllocation, state: GoalState) -> None:
+    def __init__(self, allocation: BoardAllocation, state: GoalState, closed: Mapping[int, int]) -> None:
         self._allocation = allocation
         self._jobs = jobs = allocation.snapshot.jobs
         self._boards = len(allocation.snapshot.boards)
@@ -102,7 +107,7 @@ class _GoalStateUpdate:
         self.over_quota = {number for number in state.over_quota if number in jobs}
         self.verdicts: list[Verdict] = []
         self.at_risk: list[JobView] = []
-        self.planner = LanePlanner(allocation, state.bookings)
+        self.planner = LanePlanner(allocation, state.bookings, closed)
 
     def state(self, shares: UserShares) -> GoalState:
         refused, lapsed, over = frozenset(self._refused), frozenset(self._lapsed), frozenset(self.over_quota)

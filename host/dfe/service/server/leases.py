@@ -70,7 +70,8 @@ class BoardLease:
             raise Error(str(record.error))
         reason = "it waits for its user's other leases to end, as all of them must fit in the user's quota"
         if self.is_queued:
-            reason = "" if self.boards else why(record) or "it waits for its turn"
+            said = record.history[-1].reason if record.history else "it waits for its turn"
+            reason = "" if self.boards else why(record) or said
         return LeaseStatus(
             id=self.id,
             user=self.user,
@@ -109,9 +110,8 @@ class LeaseService:
     def ask(self, user: User, wanted: LeaseOrder) -> BoardLease:
         with self._lock:
             specs = self._pool.specs
-            order = replace(
-                prepare_lease(specs, wanted.boards, wanted.tags, wanted.resources), user=user.name
-            )
+            order = prepare_lease(specs, wanted.boards, wanted.tags, wanted.resources)
+            order = replace(order, user=user.name, quota=user.quota)
             if problem := _beyond_quota(order, user):
                 raise ForbiddenError(problem)
             if sum(lease.user == user.name for lease in self._leases.values()) >= MAX_LEASES_OF_A_USER:
