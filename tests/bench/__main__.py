@@ -18,6 +18,7 @@ from tests.bench import (
     goals,
     graphs,
     kernels,
+    lab,
     link,
     memory,
     netlist,
@@ -37,7 +38,7 @@ from tests.bench import (
 MODULES = (link, size, kernels, shortcuts, speed, scaling, edit)
 MODULES += (policies, workflows, goals, fidelity, decisions, daemon)
 MODULES += (collectives, applications, prices, boards, netlist, exactness, ethernet, pcie)
-MODULES += (memory, cluster, prediction, graphs, seismic, soak)
+MODULES += (memory, cluster, prediction, graphs, seismic, soak, lab)
 GROUPS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 print(

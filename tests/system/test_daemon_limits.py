@@ -19,7 +19,9 @@ from dfe.service.server.connections import MAX_IDLE_CONNECTIONS
 from dfe.service.server.daemon import Daemon, DaemonSettings
 from dfe.service.wire.accounts import TokenOrder
 from tests.support import daemons
+from tests.support.crowded_lab import CrowdedLab
 from tests.support.daemons import Served, until
+from tests.support.soak import faults
 
 MIB = 1 << 20
 
@@ -160,3 +162,11 @@ def test_the_kernels_that_stay_in_memory_are_bounded_by_their_bytes(tmp_path, mo
         found = [weakref.ref(daemon.kernels.find(user, daemon.kernels.add(user, seal))) for seal in seals]
         gc.collect()
         assert [one() is not None for one in found] == [False, True]
+
+
+def test_a_class_gets_its_results_beside_greedy_users_and_through_a_restart(tmp_path, connect):
+    with Served(tmp_path, "--boards", 4) as served:
+        lab = CrowdedLab(served, users=6, think_s=0.5)
+        lab.run(seconds=6, restarts=1)
+    assert lab.outcomes["exact"]
+    assert not faults(lab.outcomes)
