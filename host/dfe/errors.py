@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
 from dfe_emu.errors import CompileError, DesignStoppedError, EmulatorError, first_errors
 
@@ -20,6 +22,22 @@ class KernelError(InputError):
 
 class RunError(Error):
     """The kernel failed its run: it hung, flooded or crashed."""
+
+
+class MismatchError(RunError, AssertionError):
+    """A run ended well, and its result is not the one that `expect` gave."""
+
+    result: Any = None
+    """The whole `Result`."""
+    output: str = ""
+    """The first output, scalar result or buffer that differs."""
+    index: int = 0
+    """Its first wrong element, in the flattened array."""
+    wrong: int = 0
+    """How many of its values differ."""
+    beat: int | None = None
+    cycle: int | None = None
+    wave: Path | None = None
 
 
 class CrashError(RunError):

@@ -3,7 +3,7 @@
 import numpy as np
 
 import dfe
-from dfe.check import conformance
+from dfe.checking import conformance
 
 
 def bound_bytes_per_s(payload_bytes):

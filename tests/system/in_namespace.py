@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 import dfe
-from dfe.check import conformance
+from dfe.checking import conformance
 from tests.support.networks import ETHERNET
 
 assert [name for _, name in socket.if_nameindex() if name.startswith(("en", "eth", "wl"))] == []

@@ -9,7 +9,7 @@ from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 import dfe
-from dfe.check.lint import lint
+from dfe.checking.lint import lint
 from dfe.errors import KernelError
 
 

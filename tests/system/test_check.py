@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.check.lint import lint
+from dfe.checking.lint import lint
 from dfe.cli import app
 from dfe.errors import InputError
 

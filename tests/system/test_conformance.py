@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 import dfe
-from dfe.check import conformance
+from dfe.checking import conformance
 from tests.support.networks import ETHERNET, LossyCable, cables
 from tests.support.wires import QUICK, NoisyBridge, image_of, virtual
 

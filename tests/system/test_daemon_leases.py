@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.check import conformance
+from dfe.checking import conformance
 from tests.support.daemons import DFE, Served, until
 from tests.support.networks import ETHERNET
 

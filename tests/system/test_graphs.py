@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.check.twin import twin_findings
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.core import image_builds
 from dfe.manager.graphs import context
@@ -276,8 +275,8 @@ def test_a_replay_is_within_a_tenth_of_the_emulated_boards(policy):
     ("body", "status", "words"),
     [
         ("x * gain", 0, "the CPU twin takes"),
-        ("x * gain + (x == 4)", 1, "has -11 at 4, not -12"),
-        ("x[1:]", 1, "the shape (9,), not (10,)"),
+        ("x * gain + (x == 4)", 1, "m_axis is -12 at beat 4, and the twin has -11"),
+        ("x[1:]", 1, "and the twin has 9"),
         ("1 / 0", 1, "ZeroDivisionError"),
         ("(", 2, "cannot load the twin"),
     ],
@@ -291,8 +290,8 @@ def test_check_compares_a_twin_with_its_kernel(body, status, words, tmp_path):
 
 
 def test_check_finds_a_twin_with_the_right_data_in_the_wrong_frames():
-    (finding,) = twin_findings(dfe.Kernel(KERNELS / "framer.sv"), [[1, 7, 2, 3, 14]], {}, np.copy)
-    assert "5 elements in frame 0, not 2" in str(finding)
+    (finding,) = dfe.check(KERNELS / "framer.sv", [1, 7, 2, 3, 14], twin=np.copy).findings
+    assert "has 2 elements, and the twin's has 5" in finding.text
 
 
 def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):

@@ -10,7 +10,7 @@ from dfe.bitstream import build, synthesis_errors, vivado
 from dfe.bitstream.comparison import compare
 from dfe.bitstream.kernel_netlist import netlist_kernel, read_netlist
 from dfe.bitstream.sources import write_sources
-from dfe.check.lint import lint
+from dfe.checking.lint import lint
 from dfe.image import Image, find_target
 from dfe.kernel import unseal
 from dfe_emu.sandbox import Sandbox

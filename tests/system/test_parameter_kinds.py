@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.check.lint import lint
+from dfe.checking.lint import lint
 from dfe.errors import KernelError
 from dfe.kernel import unseal
 

@@ -7,7 +7,7 @@ import pytest
 
 import dfe
 from dfe.bitstream import vivado
-from dfe.check import conformance
+from dfe.checking import conformance
 from dfe.image import find_target
 from dfe.transport import LinkTiming
 from dfe_emu.pcie import PcieLinkSettings

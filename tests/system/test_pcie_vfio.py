@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.check import conformance
+from dfe.checking import conformance
 from dfe.protocol.pcie import PCIE_STATUS, PcieRegisterMap
 from dfe.transport import open_transport
 from dfe.transport.address import PcieAddress

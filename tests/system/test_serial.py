@@ -308,7 +308,7 @@ def daplink(folder):
 
 
 def test_the_doctor_wants_a_probes_hid_node_too(usb, script, tmp_path, monkeypatch):
-    monkeypatch.setattr("dfe.check.doctor.DEVICES", tmp_path)
+    monkeypatch.setattr("dfe.checking.doctor.DEVICES", tmp_path)
     script("print('openFPGALoader v1.1.1')")
     usb.append(daplink(tmp_path))
     done = CliRunner().invoke(app, "doctor")

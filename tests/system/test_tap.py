@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dfe.check import conformance
+from dfe.checking import conformance
 from dfe_emu import toolchain
 from tests.support.wires import needs
 

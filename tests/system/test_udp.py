@@ -17,8 +17,8 @@ import pytest
 import dfe
 from dfe.bitstream import BitstreamFile, build, tools
 from dfe.bitstream.address_patch import addressed
-from dfe.check import conformance
-from dfe.check.doctor import examine
+from dfe.checking import conformance
+from dfe.checking.doctor import examine
 from dfe.cli.images import flash
 from dfe.manager.lab_file import read_lab
 from dfe.protocol.datagram import DEFAULT_ADDRESS, NetworkAddress

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dfe
-from dfe.check.lint import lint
+from dfe.checking.lint import lint
 from tests.support.ghdl import IEEE, entity, needs_ghdl
 
 pytestmark = needs_ghdl

@@ -29,7 +29,14 @@ from dfe.runtime.connection import BoardConnection
 from dfe.runtime.memory.buffer import Buffer, new_values
 from dfe.runtime.option_types import documented
 from dfe.runtime.options import RunOptions
-from dfe.runtime.preparation import KernelLike, as_kernel, prepare, prepare_run
+from dfe.runtime.preparation import (
+    KernelLike,
+    as_kernel,
+    expecting,
+    prepare,
+    prepare_run,
+    without_expectation,
+)
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 from dfe.runtime.run_session import RunSession
@@ -98,10 +105,11 @@ class Board:
         self, kernel: KernelLike, inputs: Sequence[object], options: RunOptions, *, is_only: bool = False
     ) -> Result:
         """`is_only` says that the board will have no other run."""
-        request = prepare_run(kernel, inputs, options, copy=False, home=self._connection.memory)
+        request = self._prepare(kernel, inputs, options, copy=False)
         beats = max([*(source.beats for source in request.sources), *request.counts.values()], default=0)
         if (is_only or beats >= _DIRECT_BEATS) and (result := self._run_directly(request)):
-            return result._warned()
+            request.verify(result._warned())
+            return result
         run = self._enqueue(request)
         try:
             return run.future.result()
@@ -121,9 +129,13 @@ class Board:
 
     def submit(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Future[Result]:
         """Like `run`, but returns at once. Runs in different slots go on side by side."""
-        return self._enqueue(
-            prepare_run(kernel, inputs, options, copy=True, home=self._connection.memory)
-        ).future
+        return self._enqueue(self._prepare(kernel, inputs, options, copy=True)).future
+
+    def _prepare(
+        self, kernel: KernelLike, inputs: Sequence[object], given: RunOptions, *, copy: bool
+    ) -> RunRequest:
+        plain, home = without_expectation(given), self._connection.memory
+        return expecting(prepare_run(kernel, inputs, plain, copy=copy, home=home), given)
 
     def stream(self, kernel: KernelLike, /, **options: Unpack[RunOptions]) -> Stream:
         """Starts a kernel and keeps its slot until the stream is closed."""
@@ -310,7 +322,7 @@ class Board:
         if isinstance(outcome, Exception):
             run.fail(outcome, self._runs.values())
         else:
-            run.future.set_result(outcome)
+            run.succeed(outcome)
         self._runs.pop(run.number, None)
 
     def _holds(self, request: RunRequest, alone: bool = False) -> bool:

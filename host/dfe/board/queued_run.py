@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from dfe.board.future import RunFuture
 from dfe.data.buffer_contents import unwritten_error
+from dfe.errors import MismatchError
 from dfe.runtime.request import RunRequest
+from dfe.runtime.result import Result
 
 
 @dataclass(eq=False)
@@ -28,6 +30,16 @@ class QueuedRun:
             # A cancelled future's waiters learn of it only by this.
             _, self.is_started = self.future.set_running_or_notify_cancel(), True
         return not self.future.is_settled()
+
+    def succeed(self, result: Result) -> None:
+        """Its future fails all the same if that is not the expected result. Its buffers are sound."""
+        result = result._with_wave(self.request.wave)
+        try:
+            self.request.verify(result)
+        except MismatchError as error:
+            self.future.set_exception(error)
+        else:
+            self.future.set_result(result)
 
     def fail(self, error: Exception, others: Iterable["QueuedRun"]) -> None:
         """Nobody need ask for its result, so its buffers report the error too, as do runs that wait for them.

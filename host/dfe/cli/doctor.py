@@ -74,7 +74,7 @@ def _list_targets(as_json: bool) -> None:
 @flags.as_json
 def doctor(board: str | None, target: str | None, as_json: bool) -> None:
     """Check the tools and permissions. Exits with 1 if something needs a cure."""
-    from dfe.check.doctor import examine
+    from dfe.checking.doctor import examine
 
     findings = []
     for finding in examine(board, target):

@@ -27,7 +27,7 @@ _OUTPUT = click.option("-o", "--output", metavar="FILE", help="Write the data he
 @flags.kernel
 @flags.inputs
 @flags.options(JobOptions, without=["wave"])
-@click.option("--wait", "waits", is_flag=True, help="Wait for the result, as -o also does.")
+@click.option("--wait", "waits", is_flag=True, help="Wait for the result, as -o and --expect also do.")
 @flags.as_json
 @flags.daemon
 def submit(
@@ -37,7 +37,7 @@ def submit(
     output = options["output"]
     report.check_not_source(kernel, output)
     job = client.submit(kernel, *inputs, **options)
-    if not (waits or output):
+    if not (waits or output or options["expect"]):
         print(job._status.model_dump_json() if as_json else job.id, flush=True)
         _warn_if_unpromised(job)
         return

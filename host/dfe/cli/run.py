@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from dfe.cli import flags, report
-from dfe.errors import BoardError, RunError
+from dfe.errors import BoardError, MismatchError, RunError
 from dfe.runtime.options import RunOptions
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any)
     with Board(address, options.pop("target")) as board:
         try:
             result = board._run(kernel, inputs, cast(RunOptions, options), is_only=True)
+        except MismatchError:
+            raise
         except RunError as error:
             # Lint needs Verilator, which the user of a real board may never have fetched.
             found = _lint_hints(kernel) if names_emulator(address) else ()
@@ -60,8 +62,8 @@ def run(kernel: "Kernel", inputs: Sequence[Path], as_json: bool, **options: Any)
 
 def _lint_hints(kernel: "Kernel") -> Iterator[str]:
     """A misspelt name or a loop shows only as a hang, and lint has its line."""
-    from dfe.check.lint import lint
-    from dfe.check.report import lint_findings
+    from dfe.checking.lint import lint
+    from dfe.checking.report import lint_findings
 
     with contextlib.suppress(BoardError):
         for finding in lint_findings(lint(kernel)):

@@ -15,7 +15,7 @@ from dfe.manager.work.interface import ChunkedWork, JobRequest, LeaseRequest
 from dfe.manager.work.lease_work import LeaseWork
 from dfe.protocol.packet import MAX_CHAIN
 from dfe.runtime.options import JobOptions, KernelOptions, RunOptions
-from dfe.runtime.preparation import KernelLike, prepare
+from dfe.runtime.preparation import KernelLike, expecting, prepare, without_expectation
 from dfe.runtime.value_checks import positive, whole
 from dfe.schedule import Goal, Resources
 
@@ -45,13 +45,14 @@ def prepare_order(
     is_plain = options.keys().isdisjoint(KernelOptions.__annotations__)
     if is_plain and isinstance(kernel, str) and library_name(kernel):
         kernel = library_kernel(kernel)
-    request = prepare(kernel, cast(RunOptions, options), has_inputs=bool(inputs))
+    request = prepare(kernel, without_expectation(cast(RunOptions, options)), has_inputs=bool(inputs))
     request = request.with_inputs(inputs, copy=copy)
     request.check_can_end()
     for stream in request.kernel.interface.outputs:
         if path := request.outputs.get(stream.name):
             OutputFile(path, request.format(stream).element).discard()
     work = kind(request, given.get("chunk"), given.get("overlap"), per_chunk)
+    work.request = expecting(work.request, given)
     order = order_of(work, request.kernel.name, boards, given)
     if (goal := order.goal) and goal.throughput and not MIN_TIME_S <= goal.allowed_s(work.size) <= MAX_TIME_S:
         raise InputError(

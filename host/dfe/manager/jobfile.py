@@ -15,7 +15,7 @@ from dfe.manager.job_options import prepare_order
 from dfe.manager.work.interface import JobRequest
 from dfe.runtime.option_models import with_file_keys
 from dfe.runtime.option_types import FILE, FOLDER, ValueShape, specs_of
-from dfe.runtime.options import JobOptions, KernelOptions
+from dfe.runtime.options import EXPECTED, JobOptions, KernelOptions
 from dfe.runtime.sideband_options import listed_numbers
 from dfe.toml_tables import TomlTable, TomlTableFile, place
 
@@ -77,7 +77,7 @@ class _JobFileReader:
         options = job.model_dump(exclude_none=True, exclude={"kernel", "input", "inputs"})
         for key, value in options.items():
             is_table = _SPECS[key].shape == ValueShape.OR_TABLE and isinstance(value, dict)
-            if _SPECS[key].kind in (FILE, FOLDER) and not is_table:
+            if _SPECS[key].kind in (FILE, FOLDER, EXPECTED) and not is_table:
                 options[key] = self._located(value)
         for name, value in options.get("sidebands", {}).items():
             if isinstance(value, str) and not listed_numbers(value):

@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, TypeVar
@@ -67,9 +67,9 @@ def specs_of(table: type) -> dict[str, OptionSpec]:
     return {name: annotation.__metadata__[0] for name, annotation in table.__annotations__.items()}
 
 
-def documented(table: type) -> Callable[[F], F]:
+def documented(table: type, without: Collection[str] = ()) -> Callable[[F], F]:
     """Adds a table's options to the docstring of a function that takes them as keywords."""
-    rows = "\n".join(f"{name}: {spec.help}" for name, spec in specs_of(table).items())
+    rows = "\n".join(f"{name}: {spec.help}" for name, spec in specs_of(table).items() if name not in without)
 
     def decorate(function: F) -> F:
         function.__doc__ = f"{inspect.getdoc(function)}\n\nKeyword Args:\n{textwrap.indent(rows, '    ')}"

@@ -27,6 +27,7 @@ _READING = ValueKind(str, 'a word such as "raw"', "HOW")
 _STREAM = ValueKind(str, "the name of an input stream", "STREAM")
 _ADDRESS = ValueKind(int, "an address", "ADDRESS")
 _ARRAY = ValueKind(str, 'a file name, or zeros such as "int32[100]"', "FILE")
+EXPECTED = ValueKind(str, "the name of a file of values", "FILE")
 _CHANCE = ValueKind(float, "a chance", "CHANCE")
 _SCALAR = ValueKind(int | float | list[int | float], "a number", "V")
 
@@ -165,6 +166,13 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
             kinds.SWITCH,
             check=switch,
         ),
+    ]
+    expect: Annotated[
+        Any, OptionSpec("Fail unless the output has these values.", EXPECTED, _BY_STREAM, is_local=True)
+    ]
+    tolerance: Annotated[
+        float | None,
+        OptionSpec("How far each value may be from the expected one.", kinds.NUMBER, is_local=True),
     ]
     wave: Annotated[PathName | None, OptionSpec("Write a waveform, .fst or .vcd.", kinds.FILE, is_local=True)]
     output: Annotated[

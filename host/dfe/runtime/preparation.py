@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
@@ -26,6 +27,7 @@ from dfe.runtime.whole_inputs import whole_streams
 KernelLike = Kernel | AmaranthDesign | PathName | Sequence[PathName]
 
 _SPECS = specs_of(RunOptions)
+_EXPECTING = ("expect", "tolerance")
 
 
 def as_kernel(
@@ -57,6 +59,20 @@ def prepare_run(
     return request
 
 
+def without_expectation(given: RunOptions) -> RunOptions:
+    """For a caller that goes on to `expecting`. `prepare` refuses these options, so that none is ignored."""
+    return cast(RunOptions, {name: value for name, value in given.items() if name not in _EXPECTING})
+
+
+def expecting(request: RunRequest, given: RunOptions) -> RunRequest:
+    """The request, with a check of its result if the options ask for one."""
+    if given.get("expect") is None and given.get("tolerance") is None:
+        return request
+    from dfe.runtime.expectation import Expectation
+
+    return replace(request, expectation=Expectation.of(request, given.get("expect"), given.get("tolerance")))
+
+
 def prepare(
     source: KernelLike, given: RunOptions, home: object = None, *, has_inputs: bool = False
 ) -> RunRequest:
@@ -70,6 +86,8 @@ def prepare(
             raise InputError(f"{name} is a scalar: pass scalars={{{name!r}: ...}}")
         raise InputError(unknown_name("option", name, RunOptions.__annotations__))
     values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if not values.keys().isdisjoint(_EXPECTING):
+        raise InputError("expect and tolerance are for run and submit. Here, compare the result yourself")
     checked = {name: check(name, value) for name, value in values.items() if (check := _SPECS[name].check)}
     values |= checked
     stall_in, stall_out = values.get("stall", (0, 0))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dfe.data import InputSource, OutputFormat, ReadOptions
 from dfe.data.buffer_contents import BufferContents
@@ -26,6 +26,10 @@ from dfe.runtime.memory.stream_buffers import buffer_source
 from dfe.runtime.scalar_values import scalar_code
 from dfe.runtime.sideband_options import GivenSideband, merged, with_sidebands
 from dfe.runtime.whole_inputs import check_order
+
+if TYPE_CHECKING:
+    from dfe.runtime.expectation import Expectation
+    from dfe.runtime.result import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,14 @@ class RunRequest:
     """If so, its result leaves out the buffers that it did not write."""
     whole: frozenset[str] = frozenset()
     """The input streams that go before the others, and are not cut into chunks."""
+    expectation: "Expectation | None" = None
+
+    def verify(self, result: "Result", *, replays: bool = True) -> None:
+        """Raises `MismatchError` if the result is not the expected one. It `replays` for the waveform."""
+        if self.expectation:
+            from dfe.runtime.mismatch import verify
+
+            verify(self, self.expectation, result, replays=replays)
 
     @property
     def main_sources(self) -> tuple[InputSource, ...]:

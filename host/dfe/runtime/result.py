@@ -4,9 +4,11 @@ import sys
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 from types import FrameType
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,9 @@ from numpy.typing import NDArray
 from dfe.data.media import MediaInfo
 from dfe.data.output_sidebands import Sidebands
 from dfe.errors import InputError, RunWarning, unknown_name
+
+if TYPE_CHECKING:
+    from dfe.runtime.waveform import Signals
 
 Ending = Literal["frames", "count", "until", "cycles", "idle"]
 
@@ -63,6 +68,8 @@ class Result:
     """For each one-bit result, the cycles in which it was high. For an error, those with one."""
     buffers: Mapping[Any, Any] = field(default_factory=dict, kw_only=True)
     """Each of `buffers` as the run left it, and the `Buffer` of each output that went to one."""
+    _wave: tuple[Path, int] | None = field(default=None, repr=False, kw_only=True)
+    """Its waveform, and when that was written, in ns."""
     _unissued: list[str] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -84,6 +91,22 @@ class Result:
     def link_is_limit(self) -> bool:
         """Whether the data takes longer on the host's link than the kernel takes over it."""
         return self._times.link_seconds > self._times.kernel_seconds
+
+    @cached_property
+    def signals(self) -> "Signals":
+        """The kernel's inner signals, each with a value for each of its `cycles`. The run needs `wave`."""
+        from dfe.runtime.waveform import Signals
+
+        if not self._wave:
+            raise InputError(
+                'signals are read from a waveform. Give the run wave="run.fst", or open one with dfe.Signals'
+            )
+        path, written_ns = self._wave
+        return Signals(path, self.cycles, written_ns=written_ns)
+
+    def _with_wave(self, wave: Path | None) -> Self:
+        """Once that file is complete."""
+        return replace(self, _wave=(wave, wave.stat().st_mtime_ns)) if wave and wave.is_file() else self
 
     def frames(self, stream: str | None = None) -> list[NDArray[Any]]:
         """An output cut at each `tlast`, for frames of unequal length. What follows the last comes too."""

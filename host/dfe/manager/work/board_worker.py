@@ -223,7 +223,7 @@ class BoardWorker:
                 run.fail(RunError("the chunk was abandoned"))
             if run.request.wave:
                 self.connection.unload()
-            chunk.outcome = run.error or run.result
+            chunk.outcome = run.error or (run.result and run.result._with_wave(run.request.wave))
             if run.result and chunk.work.data_bytes:
                 chunk.upload_bytes, chunk.upload_share = self._resident.keep(chunk.work.data, run)
             if run.buffers:

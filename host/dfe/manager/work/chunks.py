@@ -118,10 +118,12 @@ class KernelChunks(ChunkedWork):
             self._result = outcome
 
     def finish(self) -> Result | None:
-        return self._joiner.finish(self.request) if self._joiner else self._result
+        if result := self._joiner.finish(self.request) if self._joiner else self._result:
+            self.request.verify(result, replays=False)
+        return result
 
     def discard(self) -> None:
-        self.request = replace(self.request, sources=(), buffers=PortBuffers())
+        self.request = replace(self.request, sources=(), buffers=PortBuffers(), expectation=None)
         self.data.discard()
         if self._joiner:
             self._joiner.discard()

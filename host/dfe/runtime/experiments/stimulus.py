@@ -146,18 +146,17 @@ def _random_source(
         dtype = [(field.name, bits.element_dtype(field.port.width)) for field in stream.fields]
         records = np.empty(shape, dtype)
         for field in stream.fields:
-            records[field.name] = _random_values(shape, field.port.width, rng, is_small)
+            records[field.name] = random_values(shape, field.port.width, rng, is_small)
         return InputSource.of(stream, records)
     lanes, odd_bits = divmod(stream.width, 8)
     if stream.keep and lanes > 1 and not odd_bits and not is_small:
         ragged = (frames, frame_beats * lanes - int(rng.integers(1, lanes)))
-        return InputSource.of(stream, _random_values(ragged, 8, rng, is_small), lanes=lanes)
-    return InputSource.of(stream, _random_values(shape, stream.width, rng, is_small))
+        return InputSource.of(stream, random_values(ragged, 8, rng, is_small), lanes=lanes)
+    return InputSource.of(stream, random_values(shape, stream.width, rng, is_small))
 
 
-def _random_values(
-    shape: tuple[int, int], width: int, rng: np.random.Generator, is_small: bool
-) -> bits.Array:
+def random_values(shape: tuple[int, int], width: int, rng: np.random.Generator, is_small: bool) -> bits.Array:
+    """Unsigned values of that width. Over 64 bits, each is a row of bytes."""
     if width > bits.WORD_BITS:
         rows = rng.integers(0, 256, (*shape, bits.byte_count(width)), np.uint8)
         if is_small:

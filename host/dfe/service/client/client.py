@@ -6,6 +6,7 @@ import math
 import secrets
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast, overload
 from weakref import WeakSet
 
@@ -132,6 +133,8 @@ class Client:
                 None if isinstance(work, GraphWork) else work.request.outputs or None
             )
             job = self._job(status, output)
+            if isinstance(work, KernelChunks) and work.request.expectation:
+                job._expecting = replace(work.request, sources=())
             claim.keep_while(self, lambda client: client._will_write(status.id))
         if order.is_strict and status.error:
             job.result()

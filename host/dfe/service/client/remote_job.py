@@ -13,6 +13,7 @@ from dfe.graph import GraphResult
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval
 from dfe.manager.job import Job, R, patience_s
 from dfe.manager.work.interface import ChunkedWork, JobRequest
+from dfe.runtime.request import RunRequest
 from dfe.service.client.download import ResultDownload
 from dfe.service.wire.messages import JobStatus
 from dfe.transport.relay.connection import DaemonConnection, MissingError, error_of, persisting
@@ -45,6 +46,8 @@ class RemoteJob(Job[R]):
         self._result: Result | GraphResult | None = None
         self._output = output
         """As `submit` takes it."""
+        self._expecting: RunRequest | None = None
+        """Its request, if that has values to expect. They stay with the client."""
 
     @property
     def id(self) -> int:
@@ -78,6 +81,8 @@ class RemoteJob(Job[R]):
                 raise
             if self._result:
                 self._on_fetched()
+                if self._expecting:
+                    self._expecting.verify(cast(Result, self._result), replays=False)
                 return cast(R, self._result._warned())
         raise TimeoutError(f"job {self.name!r} is still {self.state} after {timeout:g} s")
 

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dfe.check.ports import roles
+from dfe.checking.ports import roles
 from dfe.errors import Error, translate_emulator_errors
 from dfe.kernel import Kernel
 from dfe_emu import toolchain

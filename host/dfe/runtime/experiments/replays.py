@@ -1,4 +1,4 @@
-"""The ways in which a check plays an experiment: whole, beside a reference, up to a beat, or recorded."""
+"""The ways to play an experiment: whole, beside a reference, up to a beat, or recorded."""
 
 import bisect
 import math
@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from dfe.runtime.endpoints.stream import OutputChannel
 from dfe.runtime.experiments.runner import (
     LONG_SILENCE_CYCLES,
     ExperimentResult,
@@ -39,12 +38,16 @@ def repeat(
 
 def cycle_of_beat(experiment: KernelExperiment, output: int, beat: int) -> int:
     """When an output gives that beat, counting from 0."""
-    return _up_to(experiment, output, beat).latest_cycle
+    return up_to(experiment, output, beat).out_channels[output].latest_cycle
 
 
 def first_beat_with_holes(experiment: KernelExperiment, output: int, beats: int) -> int:
     """The first of an output's beats whose `keep` has a 0 below a 1."""
-    return bisect.bisect(range(beats), False, key=lambda beat: _up_to(experiment, output, beat).flag("holes"))
+
+    def has_holes(beat: int) -> bool:
+        return up_to(experiment, output, beat).out_channels[output].flag("holes")
+
+    return bisect.bisect(range(beats), False, key=has_holes)
 
 
 def write_wave(experiment: KernelExperiment, trial: ExperimentResult, cycle: int | None, path: Path) -> None:
@@ -68,9 +71,9 @@ def final_cycle(vcd: Path) -> int | None:
     return max(int(values[-1], 2), 1) if values else None
 
 
-def _up_to(experiment: KernelExperiment, output: int, beat: int) -> OutputChannel:
-    """The output, from a run in which it is closed after that beat."""
+def up_to(experiment: KernelExperiment, output: int, beat: int) -> ExperimentResult:
+    """A run in which an output is closed after that beat."""
     request = experiment.request
     counts = {**request.counts, request.kernel.interface.outputs[output].name: beat + 1}
     limited = replace(experiment, request=replace(request, end=request.end.counting(counts)))
-    return play_quietly(limited, lambda run: run.out_channels[output].stats.beats > beat).out_channels[output]
+    return play_quietly(limited, lambda run: run.out_channels[output].stats.beats > beat)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from dfe.bitstream import tools
 from dfe.board import Board
-from dfe.check import conformance
+from dfe.checking import conformance
 from dfe.errors import Error
 from dfe.transport import loader, open_transport
 from dfe.transport.detection import BAD_BRIDGES

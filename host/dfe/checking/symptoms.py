@@ -28,6 +28,7 @@ Kind = Literal[
     "power-up",
     "netlist",
     "twin",
+    "expect",
 ]
 
 _BEATS_TO_TELL = 8

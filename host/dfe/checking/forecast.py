@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dfe.check.suite import CheckResult
+from dfe.checking.suite import CheckResult
 from dfe.graph.predict.kernel_features import kernel_features
 from dfe.graph.predict.prediction import TimePrediction, pacing_beats, predict
 from dfe.graph.predict.trained_model import Features, shipped

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from dfe.bitstream.bus_stimulus import given_accesses
 from dfe.bitstream.comparison import compare
-from dfe.check import experiment_runs, experiments, symptoms
-from dfe.check.symptoms import FaultSymptom, Kind
+from dfe.checking import experiments, symptoms
+from dfe.checking.symptoms import FaultSymptom, Kind
 from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
 from dfe.kernel.port import KernelPort
 from dfe.kernel.ports.validate import caveats
+from dfe.runtime.experiments import replays
 from dfe.runtime.experiments.resets import can_block, power_up_experiments, reset_experiments
 from dfe.runtime.experiments.runner import ExperimentResult, KernelExperiment, NeverBeganError, suited
 from dfe.runtime.experiments.stimulus import KernelStimulus
@@ -38,6 +39,8 @@ class CheckFinding:
     wave: str | None = None
     runs: Sequence[str] = ()
     """All that show it. The cycle and the waveform are of the first."""
+    details: Sequence[str] = ()
+    """Further lines, such as the values and inputs near a wrong beat."""
 
 
 @dataclass
@@ -141,7 +144,7 @@ class _CheckSuite:
             if runs.get(experiment.name) == "failed":
                 continue
             try:
-                trial = experiment_runs.repeat(experiment, self._baseline)
+                trial = replays.repeat(experiment, self._baseline)
             except NeverBeganError:
                 runs.setdefault(experiment.name, "skipped")
                 continue
@@ -162,7 +165,7 @@ class _CheckSuite:
         if not ports:
             return set()
         baseline = self._baseline
-        other = experiment_runs.repeat(
+        other = replays.repeat(
             KernelExperiment("with other data", self._stimulus.other()), baseline, is_bounded=True
         )
         counts = {end.stats.beats for end in [*baseline.in_channels, *baseline.out_channels]}
@@ -217,7 +220,7 @@ class _CheckSuite:
 
 def _baseline_run(stimulus: KernelStimulus) -> tuple[ExperimentResult, _FailedExperiment | None]:
     experiment = KernelExperiment("in a calm run", stimulus.request)
-    trial = judged = experiment_runs.observe(experiment)
+    trial = judged = replays.observe(experiment)
     has_run_dry = any(channel.stats.beats == channel.beats for channel in trial.in_channels)
     if trial.ending == "hang" and stimulus.is_random and has_run_dry:
         # Random inputs are all of one length, which the kernel need not want.
@@ -291,15 +294,13 @@ def _finding(failures: list[_FailedExperiment], waves: Path, wave_suffix: str) -
     cycle, output, beat = symptom.cycle, symptom.output, symptom.beat
     if output is not None:
         if beat is None:
-            beat = experiment_runs.first_beat_with_holes(
-                experiment, output, trial.out_channels[output].stats.beats
-            )
-        cycle = experiment_runs.cycle_of_beat(experiment, output, beat)
+            beat = replays.first_beat_with_holes(experiment, output, trial.out_channels[output].stats.beats)
+        cycle = replays.cycle_of_beat(experiment, output, beat)
     is_crash = trial.ending == "crash"
     suffix = ".vcd" if is_crash else wave_suffix
     wave = _new_wave(waves, experiment.request.kernel, f".{symptom.kind}{suffix}")
-    experiment_runs.write_wave(experiment, trial, cycle, wave.absolute())
+    replays.write_wave(experiment, trial, cycle, wave.absolute())
     if is_crash and not _CRASH.search(trial.crash):
-        cycle = experiment_runs.final_cycle(wave)
+        cycle = replays.final_cycle(wave)
     runs = [failure.experiment.name for failure in failures]
     return CheckFinding(symptom.kind, symptom.text, symptom.cause, cycle, str(wave), runs)

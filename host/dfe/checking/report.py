@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dfe.check.lint import LintMessage
-from dfe.check.suite import CheckFinding, CheckResult
+from dfe.checking.lint import LintMessage
+from dfe.checking.suite import CheckFinding, CheckResult
 from dfe.kernel.verilog.diagnostics import as_typed
 
 _WARNINGS_SHOWN = 10
@@ -52,6 +52,7 @@ def finding_lines(kernel: str, findings: Sequence[CheckFinding]) -> Iterator[str
             first, *others = finding.runs
             at = "" if finding.cycle is None else f"at cycle {finding.cycle:,}, "
             yield f"  {at}{first}" + (f" (and {_counted(len(others), 'other run')})" if others else "")
+        yield from (f"  {line}" for line in finding.details)
         yield f"  likely cause: {finding.cause}"
         if finding.wave:
             counter = "cycle" if finding.kind == "netlist" else "slot0.cycle"

@@ -1,0 +1,214 @@
+"""`expect`, `dfe.check` from Python, and a kernel's inner signals."""
+
+import hashlib
+import pickle
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dfe
+from tests.support.daemons import DFE, Served
+
+ONE_POLE = Path(__file__).with_name("kernels") / "one_pole.sv"
+X = np.array([1000, 2000, 3000, 4000, -4000, 500, 600, 700], np.int16)
+ALPHA = {"alpha": 9000}
+TRIPLE = {"scalars": {"gain": 3}}
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def one_pole(x, alpha):
+    y = [0]
+    for value in x.tolist():
+        y.append(y[-1] + ((value - y[-1]) * alpha >> 15))
+    return np.array(y[1:], np.int16)
+
+
+def mismatch(*arguments, **options):
+    with pytest.raises(dfe.MismatchError) as raised:
+        dfe.run(*arguments, **options)
+    return raised.value
+
+
+@pytest.mark.parametrize("stall", [0, 0.5])
+def test_a_wrong_beat_comes_with_its_cycle_its_inputs_and_a_waveform(stall):
+    error = mismatch(ONE_POLE, X, scalars=ALPHA, expect=one_pole(X, 9000), stall=stall)
+    assert (error.output, error.index, error.beat, error.wrong) == ("out", 4, 4, 4)
+    assert "1000 2000 3000 4000 -4000" in str(error)
+    signals = dfe.Signals(error.wave)
+    gives = signals.cycles[(signals["out_valid"] & signals["out_ready"]) == 1]
+    assert gives[4] == error.cycle
+    assert signals.signed("out_data")[signals.cycles == error.cycle] == error.result.data[4]
+    assert pickle.loads(pickle.dumps(error)).cycle == error.cycle
+
+
+def test_the_right_values_pass():
+    wanted = one_pole(X, 9000)
+    result = dfe.run(ONE_POLE, X, scalars=ALPHA, parameters={"FIXED": 1}, expect=wanted.tolist())
+    assert (result.data == wanted).all()
+    assert not Path("dfe-check").exists()
+
+
+@pytest.mark.parametrize(
+    ("expect", "options", "words"),
+    [
+        ([3, 6, 9], {}, "has 4 values, and expect has 3"),
+        ([3, 6, 9, 12, 15], {}, "has 4 values, and expect has 5"),
+        ([], {}, "has 4 values, and expect has 0"),
+        (3, {}, "has 4 values, and expect has 1"),
+        ([3, 6, 9.5, 12], {}, "is 9 at beat 2, and expect has 9.5"),
+        ([3, 6, np.nan, 12], {"tolerance": 1e9}, "expect has nan"),
+        ([3, 6, 11, 12], {"tolerance": 1.9}, "1 of 4 values differ, by up to 2"),
+        (np.array([3, 6, 9, 12]) + 2**32, {}, "the low 32 bits agree"),
+        ([3, 6, 9, 12 + 1j], {}, "at beat 3"),
+    ],
+)
+def test_no_difference_passes(expect, options, words):
+    x = np.arange(1, 5, dtype=np.int32)
+    assert words in str(mismatch("scale", x, expect=expect, **TRIPLE, **options))
+
+
+def test_a_tolerance_is_inclusive():
+    assert dfe.run("scale", [1, 2], expect=[5, 4.0], tolerance=2, **TRIPLE).data.tolist() == [3, 6]
+
+
+def test_64_bit_values_are_compared_exactly():
+    x, wide = np.array([2**64 - 1, 2**60], np.uint64), {"parameters": {"WIDTH": 64}}
+    dfe.run("loopback", x, expect=[2**64 - 1, 2**60], **wide)
+    for wrong in ([2**64 - 1, 2**60 + 1], np.array([-1, 2**60]), [2**64 - 2, 2.0**60]):
+        assert mismatch("loopback", x, expect=wrong, **wide).wrong == 1
+
+
+def test_formats_allow_their_rounding_and_no_more():
+    x = np.array([0.1, -0.7, np.nan])
+    dfe.run("loopback", x, formats="float32", expect=x)
+    dfe.run("loopback", x[:2], formats="q17.15", expect=x[:2])
+    assert mismatch("loopback", x[:2], formats="q17.15", expect=np.add(x[:2], [0, 2**-15])).index == 1
+    assert mismatch("loopback", x, formats="float32", expect=x * [1, 1 + 2e-7, 1]).index == 1
+
+
+def test_rows_must_have_the_same_shape():
+    x = np.arange(6, dtype=np.int32).reshape(2, 3)
+    dfe.run("loopback", x, expect=x.ravel())
+    assert "shape (2, 3) and not (3, 2)" in str(mismatch("loopback", x, expect=x.reshape(3, 2)))
+
+
+def test_each_frame_begins_a_new_beat():
+    x = np.arange(15, dtype=np.uint8).reshape(3, 5)
+    error = mismatch("loopback", x, lanes=4, expect=np.where(x == 11, 0, x))
+    assert (error.index, error.beat) == (11, 4)
+
+
+def test_a_late_output_is_pointed_out():
+    x = np.arange(1, 40, dtype=np.int32) ** 2
+    assert "the output is 2 late" in str(mismatch("loopback", x, expect=np.roll(x, -2)))
+
+
+def test_a_digest_is_compared_as_bytes():
+    dfe.run("sha256", b"abc", expect=hashlib.sha256(b"abc").digest())
+    assert mismatch("sha256", b"abc", expect=hashlib.sha256(b"abd").digest()).beat == 0
+
+
+def test_scalar_results_and_fields_are_named():
+    Path("k.sv").write_text(
+        "module k(input clk, input rst, input [7:0] in_data, input in_valid, output reg [15:0] total,"
+        "output [7:0] out_a, output [7:0] out_b, output out_valid);"
+        "assign {out_a, out_b, out_valid} = {in_data, in_data + 8'd1, in_valid};"
+        "always @(posedge clk) total <= rst ? 0 : total + (in_valid ? 16'(in_data) : 0); endmodule"
+    )
+    for right in (
+        {"b": [2, 3], "a": [1, 2]},
+        [[1, 2], [2, 3]],
+        {"total": 3, "out": {"a": [1, 2], "b": [2, 3]}},
+    ):
+        dfe.run("k.sv", [1, 2], expect=right)
+    assert "total is 3, and expect has 4" in str(mismatch("k.sv", [1, 2], expect={"total": 4}))
+    assert "(2, 3) at beat 1" in str(mismatch("k.sv", [1, 2], expect={"a": [1, 2], "b": [2, 4]}))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"expect": {"m_axs": [1]}}, "Did you mean 'm_axis'"),
+        ({"expect": {}}, "empty"),
+        ({"expect": "none.txt"}, "no file"),
+        ({"expect": "none.npy"}, "cannot read"),
+        ({"expect": [None]}, "not an array of numbers"),
+        ({"expect": np.copy}, "not an array of numbers"),
+        ({"tolerance": 1}, "Give those too"),
+        ({"expect": [3], "tolerance": float("nan")}, "at least 0"),
+    ],
+)
+def test_bad_values_are_refused_before_the_run(options, words):
+    with pytest.raises(dfe.InputError, match=words):
+        dfe.run("scale", [1], **TRIPLE, **options)
+
+
+def test_no_route_ignores_it(tmp_path):
+    right, wrong = ({"expect": values, **TRIPLE} for values in ([3, 6, 9], [3, 6, 8]))
+    with dfe.Board() as board, dfe.Manager(1) as manager, Served(tmp_path, "--boards", 1) as served:
+        routes = [(board, {}), (manager, {}), (manager, {"chunk": 2}), (served.connect(), {"chunk": 2})]
+        for route, options in routes:
+            assert route.submit("scale", [1, 2, 3], **right, **options).result().data.tolist() == [3, 6, 9]
+            with pytest.raises(dfe.MismatchError, match="is 9 at beat 2"):
+                route.submit("scale", [1, 2, 3], **wrong, **options).result()
+        with pytest.raises(dfe.InputError, match="for run and submit"):
+            board.stream("scale", **wrong)
+    with pytest.raises(dfe.InputError, match="for run and submit"):
+        dfe.Graph().task("scale", [1], **wrong)
+
+
+@pytest.mark.parametrize(("name", "text"), [("y.txt", "3\n-6\n%d\n"), ("y.hex", "3\nfffffffa\n%d\n")])
+def test_the_command_and_job_files_take_a_file(name, text):
+    Path("x.txt").write_text("1 -2 3")
+    Path("jobs.toml").write_text(f'[[job]]\nkernel="scale"\ninput="x.txt"\nscalars.gain=3\nexpect="{name}"')
+    for last, status in ((9, 0), (8, 1)):
+        Path(name).write_text(text % last)
+        for words in (["run", "scale", "x.txt", "--set", "gain=3", "--expect", name], ["batch", "jobs.toml"]):
+            done = subprocess.run([*DFE, *words], capture_output=True, text=True, timeout=300)
+            assert (done.returncode, "is 9 at beat 2" in done.stdout + done.stderr) == (status, bool(status))
+
+
+@pytest.mark.parametrize("inputs", [[X], []], ids=["given", "random"])
+def test_a_check_finds_where_kernel_and_twin_part_and_blames_neither(inputs):
+    report = dfe.check(ONE_POLE, *inputs, twin=one_pole, scalars=ALPHA)
+    (finding,) = report.findings
+    assert (report.passed, bool(report), finding.kind) == (False, False, "twin")
+    assert "the kernel or the twin" in finding.cause
+    assert finding.cycle in dfe.Signals(finding.wave).cycles
+    assert "input in, beats 0 to" in str(report)
+
+
+def test_a_check_passes_a_kernel_that_equals_its_twin():
+    assert dfe.check(ONE_POLE, twin=one_pole, parameters={"FIXED": 1}).passed
+
+
+def test_a_check_takes_expected_values():
+    (finding,) = dfe.check(ONE_POLE, X, scalars=ALPHA, expect=one_pole(X, 9000)).findings
+    assert (finding.kind, finding.cycle) == ("expect", 6)
+
+
+@pytest.mark.parametrize("wave", ["run.fst", "run.vcd"])
+def test_inner_signals_have_a_value_for_each_cycle(wave):
+    result = dfe.run(ONE_POLE, X, scalars=ALPHA, parameters={"FIXED": 1}, wave=wave)
+    before = np.r_[0, one_pole(X, 9000)]
+    assert result.signals.cycles.tolist() == list(range(1, result.cycles + 1))
+    assert result.signals.signed("error").tolist() == (np.r_[X, 0] - before).tolist()
+    assert "eror" not in result.signals
+    with pytest.raises(dfe.InputError, match="Did you mean 'error'"):
+        result.signals["eror"]
+    dfe.run(ONE_POLE, -X, scalars=ALPHA, parameters={"FIXED": 1}, wave=wave)
+    with pytest.raises(dfe.InputError, match="overwritten"):
+        result.signals["error"]
+
+
+@pytest.mark.parametrize("name", ["bad.fst", "bad.vcd"])
+def test_what_is_no_waveform_is_refused(name):
+    Path(name).write_text("hello")
+    with pytest.raises(dfe.InputError, match="waveform"):
+        dfe.Signals(name)
