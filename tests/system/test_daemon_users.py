@@ -199,6 +199,8 @@ def test_schemathesis_finds_no_fault(tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=500)
         assert done.returncode == 0, done.stdout[-6000:]
         assert json.loads(served.request("GET", "/v1/pool")[1])["policy"] == "goal"
+        # The settings below give every request a board that exists.
+        assert served.request("PUT", f"/v1/boards/{'b' * 33}/drain")[0] == 404
 
 
 SCHEMATHESIS = """

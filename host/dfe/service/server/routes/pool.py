@@ -11,7 +11,7 @@ from dfe.service.wire.messages import BoardChange, PoolStatus, TimelineSpan
 
 router = APIRouter(tags=["pool"])
 
-Board = Annotated[str, Path(max_length=32, description="Its name or number")]
+Board = Annotated[str, Path(description="Its name or number")]
 
 
 @router.get("/v1/pool")
