@@ -17,6 +17,7 @@ _HOMES = {
     "runtime.waveform": ("Signals",),
     "schedule": ("BoardView", "Decision", "Goal", "JobView", "Move", "Policy", "Snapshot", "Verdict"),
     "service": ("Client", "connect"),
+    "sizing": ("Build", "build", "sweep"),
     "traces": ("Replay", "replay"),
 }
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from dfe.runtime.waveform import Signals
     from dfe.schedule import BoardView, Decision, Goal, JobView, Move, Policy, Snapshot, Verdict
     from dfe.service import Client, connect
+    from dfe.sizing import Build, build, sweep
     from dfe.traces import Replay, replay
 
     __version__: str
@@ -51,7 +53,7 @@ __all__ += [
     "Whole",
 ]
 __all__ += ["Client", "Replay", "Ring", "RingResult", "Stage", "connect", "plot", "replay", "run"]
-__all__ += ["CheckReport", "Signals", "__version__", "check"]
+__all__ += ["Build", "CheckReport", "Signals", "__version__", "build", "check", "sweep"]
 __all__ += ["BoardView", "Decision", "Goal", "JobView", "Move", "Policy", "Snapshot", "Verdict"]
 
 

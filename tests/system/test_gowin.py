@@ -39,9 +39,9 @@ endmodule
 
 def test_carry_chains_are_proved_right_and_none_takes_its_carry_from_logic(tmp_path):
     (tmp_path / "sums.v").write_text(SUMS)
-    mapping = synthesis(find_target(TARGET).hardware, tmp_path)
+    mapping = synthesis(find_target(TARGET).hardware, tmp_path, BOARD_TOP)
     script = (
-        f"read_verilog sums.v; {mapping} -top dfe_top -json {NETLIST}; write_verilog -noattr cells.v; "
+        f"read_verilog sums.v; {mapping} -json {NETLIST}; write_verilog -noattr cells.v; "
         "design -reset; read_verilog sums.v; rename dfe_top source; read_verilog cells.v; "
         "read_verilog -nowb -defer +/gowin/cells_sim.v; hierarchy; proc; flatten; "
         "miter -equiv -flatten -make_assert source dfe_top miter; sat -verify -prove-asserts miter"

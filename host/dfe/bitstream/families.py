@@ -6,6 +6,9 @@ from pathlib import Path
 from dfe.bitstream import gowin
 from dfe.image.target import TargetHardware
 
+XILINX = "xc7"
+"""The family that Yosys can map for, and that only Vivado can place."""
+
 
 @dataclass(frozen=True)
 class FpgaFamily:
@@ -75,12 +78,14 @@ FAMILIES = {
 }
 
 
-def synthesis(hardware: TargetHardware, folder: Path) -> str:
-    """Yosys's commands; the last still takes `-top` and `-json`. Writes what they read into `folder`."""
+def synthesis(hardware: TargetHardware, folder: Path, top: str) -> str:
+    """Yosys's commands; the last still takes `-json`. Writes what they read into `folder`."""
+    if hardware.family == XILINX:
+        return f"synth_xilinx -family {XILINX} -flatten -noiopad -top {top}"
     command = FAMILIES[hardware.family].synthesis
     if hardware.family == "gowin":
-        return gowin.commands(command, hardware, folder)
-    return command + " -dsp" * (hardware.family == "ice40" and hardware.multipliers > 0)
+        return f"{gowin.commands(command, hardware, folder, top)} -top {top}"
+    return command + " -dsp" * (hardware.family == "ice40" and hardware.multipliers > 0) + f" -top {top}"
 
 
 def part_flags(hardware: TargetHardware) -> list[str]:

@@ -5,7 +5,6 @@ LUT RAM is left out, since nextpnr does not time its write data.
 
 from pathlib import Path
 
-from dfe.image.image import BOARD_TOP
 from dfe.image.target import TargetHardware
 
 _RAM = """
@@ -64,13 +63,13 @@ _MULTIPLIERS = (
 """All of 18 by 18 bits, so that they can be counted against the part's."""
 
 
-def commands(command: str, hardware: TargetHardware, folder: Path) -> str:
+def commands(command: str, hardware: TargetHardware, folder: Path, top: str) -> str:
     """The steps of `command`, with ours between them. Writes the files that they read into `folder`."""
     (folder / "gowin_ram.txt").write_text(_RAM)
     (folder / "gowin_adder.v").write_text(_ADDER)
     (folder / "gowin_luts.v").write_text("".join(map(_wider_lut, (1, 2, 3))))
     command += " -nodsp -noalu" + " -family gw2a" * hardware.device.upper().startswith("GW2A")
-    steps = f"{command} -top {BOARD_TOP} -run"
+    steps = f"{command} -top {top} -run"
     return (
         f"{steps} :coarse; {_MULTIPLIERS * bool(hardware.multipliers)}{steps} coarse:map_ram; "
         "memory_libmap -lib gowin_ram.txt; techmap -map +/gowin/brams_map.v; setundef -undriven -zero; "

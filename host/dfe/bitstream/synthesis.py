@@ -1,6 +1,7 @@
 """Synthesis: from an image's Verilog to a netlist of the part's cells."""
 
 import json
+from pathlib import Path
 
 from dfe.bitstream import synthesis_errors
 from dfe.bitstream.clock_gates import convert_clock_gates
@@ -11,6 +12,7 @@ from dfe.bitstream.sources import write_for_yosys
 from dfe.bitstream.workspace import BuildWorkspace
 from dfe.bitstream.yosys_json import Json
 from dfe.image.image import BOARD_TOP
+from dfe.image.target import TargetHardware
 
 NETLIST = "netlist.json"
 _ELABORATED = "elaborated.json"
@@ -30,15 +32,21 @@ def synthesize(work: BuildWorkspace) -> None:
     path = work.folder / _ELABORATED
     design = json.loads(path.read_text())
     convert_clock_gates(design)
-    mark_register_arrays(design)
     if work.hardware.slow_clocks(work.image.edges):
         hold_in_luts(design, work.hardware.symbol_cycles)
-    hide, show = hide_multipliers(design)
-    path.write_text(json.dumps(design))
-    mapping = synthesis(work.hardware, work.folder)
-    script = f"read_json {_ELABORATED}; {hide}{_MAP_REGISTER_ARRAYS}; {mapping} -top {BOARD_TOP}"
-    run_yosys(work, f"{script}; {show}write_json {NETLIST}" if show else f"{script} -json {NETLIST}")
+    run_yosys(work, mapping_script(design, work.hardware, work.folder, BOARD_TOP, NETLIST))
     path.unlink()
+
+
+def mapping_script(design: Json, hardware: TargetHardware, folder: Path, top: str, output: str = "") -> str:
+    """Writes a design into the folder, and returns the commands that map it to the part's cells."""
+    mark_register_arrays(design)
+    hide, show = hide_multipliers(design)
+    (folder / _ELABORATED).write_text(json.dumps(design))
+    script = f"read_json {_ELABORATED}; {hide}{_MAP_REGISTER_ARRAYS}; {synthesis(hardware, folder, top)}"
+    if show:
+        return f"{script}; {show}{f'write_json {output}' if output else 'opt_clean'}"
+    return f"{script} -json {output}" if output else script
 
 
 def mark_register_arrays(design: Json) -> None:

@@ -6,9 +6,9 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dfe.checking.ports import roles
 from dfe.errors import Error, translate_emulator_errors
 from dfe.kernel import Kernel
+from dfe.kernel.port_roles import roles
 from dfe_emu import toolchain
 from dfe_emu.tools import run_all
 

@@ -6,14 +6,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
+from dfe import notebook
 from dfe.checking import report
 from dfe.checking.forecast import TimeForecast
 from dfe.checking.lint import LintMessage, lint
-from dfe.checking.ports import roles, table
 from dfe.checking.references import WaveFolder, expected_findings, find_twin, twin_findings, twin_run
 from dfe.checking.suite import CheckFinding, CheckResult, examine
 from dfe.errors import InputError, unknown_name
 from dfe.kernel import Kernel
+from dfe.kernel.port_roles import roles, table
 from dfe.runtime.expectation import checked_tolerance
 from dfe.runtime.experiments.stimulus import KernelStimulus
 from dfe.runtime.mismatch import WAVES
@@ -59,6 +60,16 @@ class CheckReport:
 
     def __repr__(self) -> str:
         return "\n".join(report.finding_lines(self.kernel.name, self.findings)).strip()
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [one.kind, "\n".join([one.text, *one.details]), one.cycle or "", one.cause, one.wave or ""]
+            for one in self.findings
+        ]
+        caption = f"{self.kernel.name}: {'passed' if self.passed else 'failed'}"
+        runs = [*self._runs.runs.items(), *(("note", note) for note in self.notes)]
+        headings = ["kind", "finding", "cycle", "likely cause", "waveform"]
+        return notebook.table(caption, headings, rows) + notebook.table("", ["run", "outcome"], runs)
 
     def closing_lines(self) -> list[str]:
         """The part of its text that the runs gave."""

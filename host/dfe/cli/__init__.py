@@ -15,6 +15,7 @@ from dfe.errors import Error, InputError, RunWarning
 
 _MODULES = {
     **{name: name for name in ("run", "kernels", "check", "probe", "batch", "replay", "doctor", "serve")},
+    "sweep": "sweep",
     **dict.fromkeys(("build", "flash", "emulate"), "images"),
     **dict.fromkeys(("submit", "wait", "cancel"), "remote"),
     **dict.fromkeys(("jobs", "job"), "job_lists"),

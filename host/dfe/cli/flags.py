@@ -73,6 +73,18 @@ def kernel(command: Command) -> Command:
     return reading
 
 
+def unread_kernel(command: Command) -> Command:
+    """The same, for a command that reads the kernel itself. It gets the `source`, and the flags."""
+
+    @click.argument("source", metavar="KERNEL")
+    @options(KernelOptions)
+    @functools.wraps(command)
+    def passing(source: str, **given: Any) -> Any:
+        return command(_take_sources(source, given), **given)
+
+    return passing
+
+
 def kernels(command: Command) -> Command:
     """An argument for each slot. The command gets the `sources`, and `read` to make kernels of them."""
 

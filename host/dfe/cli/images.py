@@ -51,8 +51,11 @@ def _image_flags(command: Command) -> Command:
 @_image_flags
 @click.option("--target", metavar="NAME", required=True, help="The kind of board, or your own .toml.")
 @click.option("-o", "--output", metavar="FILE", type=flags.PATH, help="Copy the bitstream, or project, here.")
+@click.option("--no-place", is_flag=True, help="Give only the area of each kernel, which takes seconds.")
 @flags.as_json
-def build(sources: Sequence[str], image: Any, target: str, output: Path | None, as_json: bool) -> None:
+def build(
+    sources: Sequence[str], image: Any, target: str, output: Path | None, no_place: bool, as_json: bool
+) -> None:
     """Make a bitstream, and report its size and clock. It has a slot for each KERNEL."""
     from dfe.bitstream import build
     from dfe.image import find_target
@@ -60,6 +63,14 @@ def build(sources: Sequence[str], image: Any, target: str, output: Path | None, 
     if not image:
         raise InputError("name 1 to 4 kernels to build")
     made = image(find_target(target))
+    if no_place:
+        if output:
+            raise InputError("--no-place makes no bitstream. Leave out -o")
+        if as_json:
+            print(json.dumps({"kernels": made.label, "target": made.target.name, "alone": _areas(made)}))
+        else:
+            _print_areas(made)
+        return
     if made.target.is_pcie:
         _write_project(made, output, as_json)
         return
@@ -85,15 +96,34 @@ def _write_project(image: "Image", output: Path | None, as_json: bool) -> None:
         return
     print(f"{image.label} for {image.target.name}, as a project for Vivado: {folder}")
     _print_size(size)
+    _print_areas(image)
     print("That is Yosys's estimate, without the vendor's PCIe core. To build it, and load it by JTAG:")
     for command in (vivado.build_command(folder), vivado.load_command(image.target, folder)):
         print(f"  {shlex.join(command)}")
 
 
+def _areas(image: "Image") -> list[dict[str, Any]]:
+    """Of each kernel without the shell."""
+    from dfe.bitstream.area import kernel_area
+    from dfe.sizing.single_build import board_target
+
+    if not (hardware := image.target.hardware):
+        board_target(image.target.name, place=False)
+    assert hardware
+    return [{"kernel": one.name, **kernel_area(one, hardware)._asdict()} for one in image.kernels]
+
+
+def _print_areas(image: "Image") -> None:
+    for area in _areas(image):
+        text = "{kernel} alone: {luts:,} LUTs, {flip_flops:,} flip-flops, "
+        text += "{ram:,} kbit of RAM, {multipliers:,} multipliers"
+        print(text.format(**area))
+
+
 def _print_json(image: "Image", report: "BuildReport | SizeEstimate", **place: Path) -> None:
     names = {"kernels": image.label, "target": image.target.name, "hash": image.hash}
     figures = {k: v._asdict() if hasattr(v, "_asdict") else v for k, v in vars(report).items()}
-    print(json.dumps(names | place | figures, default=str))
+    print(json.dumps(names | place | figures | {"alone": _areas(image)}, default=str))
 
 
 def _print_size(size: "BuildReport | SizeEstimate") -> None:
@@ -111,6 +141,7 @@ def _report(image: "Image", report: "BuildReport", path: Path, as_json: bool) ->
     print(f"  {'MHz':<12}{report.mhz:>7} at most; it runs at {report.clock_mhz:g}")
     if report.phy_mhz:
         print(f"  {'MHz, PHY':<12}{report.phy_mhz:>7}; it runs at 125")
+    _print_areas(image)
     if report.why_slower:
         print(f"The clock was lowered, which changes no result and no count of cycles.\n{report.why_slower}")
 

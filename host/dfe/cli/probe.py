@@ -27,8 +27,8 @@ _USAGE = """\
 @flags.kernel
 def probe(kernel: "Kernel") -> None:
     """Poke a kernel's ports and step its clock. Use the Python prompt, or a script on standard input."""
-    from dfe.checking.ports import roles, table
     from dfe.checking.probe import KernelProbe, ProbePins
+    from dfe.kernel.port_roles import roles, table
 
     model = KernelProbe(kernel)
     # Nothing is left to clean up, and Python's handlers would never run while a kernel spins.

@@ -1,9 +1,13 @@
 """`Kernel`, the handle that users hold on a `KernelSpec`."""
 
 import functools
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dfe import notebook
+from dfe.digests import cached_folder
 from dfe.kernel.interface import KernelInterface
 from dfe.kernel.languages import AmaranthDesign, read_source
 from dfe.kernel.ports.portmap import PortMap
@@ -13,13 +17,15 @@ from dfe.kernel.verilog.sources import PathName, Paths
 if TYPE_CHECKING:
     from dfe_emu.sandbox import Sandbox
 
+_TEXT_FILE = "text.sv"
+
 
 class Kernel:
     """An ordinary Verilog, VHDL or Amaranth design that streams data, as its sources were when it was made.
 
     Args:
         source: A file, a list of files, a folder, a file list such as `.f`, a FuseSoC or Bender manifest,
-            an Amaranth object, or the name of a library kernel.
+            an Amaranth object, the name of a library kernel, or the Verilog itself as a string.
             Inside OpenDFE it may be a `KernelSpec`, which takes no other argument.
         top: The top module, if the sources leave it in doubt.
         parameters: Values for the top module's parameters or generics.
@@ -44,6 +50,8 @@ class Kernel:
         sof: bool = False,
     ) -> None:
         if not isinstance(source, KernelSpec):
+            if isinstance(source, str) and ";" in source and ("\n" in source or "endmodule" in source):
+                source, includes = _saved(source), _with_current_folder(includes)
             source = read_source(source, top, parameters, includes, defines, ports, sof)
         self.spec = source
         """Its data, for OpenDFE's own use."""
@@ -86,6 +94,27 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name} {self.digest[:8]}>"
+
+    def _repr_html_(self) -> str:
+        from dfe.kernel.port_roles import roles
+
+        ports = roles(self.interface)
+        rows = [[r.port.name, "in" if r.port.is_input else "out", r.port.width, r.meaning] for r in ports]
+        return notebook.table(f"Kernel {self.name}", ["port", "direction", "bits", "role"], rows)
+
+
+def _saved(text: str) -> Path:
+    """Verilog text as a file in the cache, since the tools read files."""
+    content = text.encode(errors="surrogateescape")
+
+    def fill(folder: Path) -> None:
+        (folder / _TEXT_FILE).write_bytes(content + b"\n")
+
+    return cached_folder("texts", [content], fill) / _TEXT_FILE
+
+
+def _with_current_folder(includes: Paths) -> list[PathName]:
+    return [*([includes] if isinstance(includes, str | os.PathLike) else includes or ()), Path.cwd()]
 
 
 @functools.cache

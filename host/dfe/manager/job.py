@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from numbers import Real
 from typing import TYPE_CHECKING, Generic, cast
 
+from dfe import notebook
 from dfe.board import Result
 from dfe.errors import InputError, RunError
 from dfe.manager.core.job_store import GrantChange, JobRecord, ReloadInterval, State
@@ -128,6 +129,16 @@ class Job(ABC, Generic[R]):
 
     def __repr__(self) -> str:
         return f"<Job {self.id} {self.name!r} {self.state} {self.progress:.0%}>"
+
+    def _repr_html_(self) -> str:
+        record = self._record
+        caption = f"Job {self.id}, {self.name}: {record.state}, {self.progress:.0%}"
+        caption += {True: ", goal met", False: ", goal missed", None: ""}[record.met]
+        rows = [
+            [float(time_s), ", ".join(map(str, boards)), why] for time_s, boards, why in record.history[-12:]
+        ]
+        rows += [["", "", str(record.error)]] * bool(record.error)
+        return notebook.table(caption, ["time, s", "boards", "reason"], rows)
 
 
 class LocalJob(Job[R]):

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import FrameType
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dfe import notebook
 from dfe.data.media import MediaInfo
 from dfe.data.output_sidebands import Sidebands
 from dfe.errors import InputError, RunWarning, unknown_name
@@ -121,6 +122,16 @@ class Result:
             return [line for image in data for line in image]
         *whole, rest = np.split(data, lengths.cumsum())
         return [*whole, rest] if len(rest) else whole
+
+    def _repr_html_(self) -> str:
+        streams = [[name, *astuple(stats)] for name, stats in self.streams.items()]
+        texts = {name: np.array2string(data, threshold=12) for name, data in self.outputs.items()}
+        values = [*texts.items(), *self.scalars.items(), *(("warning", text) for text in self.warnings)]
+        return (
+            notebook.table(f"{self.cycles:,} cycles", ["stream", "beats", "starved", "blocked"], streams)
+            + notebook.table("", ["result", "value"], values)
+            + notebook.plot(self.outputs)
+        )
 
     def _warned(self) -> Self:
         """Issues each warning as a Python warning, once. For whoever hands a user the result."""
