@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from dfe.schedule import BoardView, Decision, Goal, JobView, Move, Policy, Snapshot, Verdict
     from dfe.service import Client, connect
     from dfe.sizing import Build, build, sweep
-    from dfe.traces import Replay, replay
+    from dfe.traces.replay import replay
+    from dfe.traces.replay_result import Replay
 
     __version__: str
 

@@ -125,7 +125,7 @@ class Manager:
             name: For histories and reports. By default the kernel's.
         """
         if isinstance(kernel, Graph):
-            order: JobRequest = prepare_graph(self._specs, self._cpus, kernel, inputs, options)
+            order: JobRequest = prepare_graph(self._specs, self._cpus, kernel, inputs, options, is_local=True)
         else:
             order = prepare_order(self._specs, kernel, inputs, cast(JobOptions, options))
         with _submitting(self, [order]) as (job,):

@@ -1,18 +1,26 @@
 """Finds the policy that a user means."""
 
 import pkgutil
+from collections.abc import Mapping
+from typing import Any
 
 from dfe.errors import InputError, unknown_name
 from dfe.schedule import POLICIES, Policy
 
 
 def find_policy(policy: str | Policy | type[Policy]) -> Policy:
-    """The policy for a name, an import path such as `module:Class`, a class or an object."""
-    found = policy
-    if isinstance(policy, str) and policy.isidentifier():
-        if policy not in POLICIES:
-            raise InputError(f"{unknown_name('policy', policy, POLICIES)}, or give your own as module:Class")
-        found = POLICIES[policy]
+    """The policy for jobs that a name, an import path such as `module:Class`, a class or an object means."""
+    found: Policy = load_policy(policy, POLICIES, "policy")
+    return found
+
+
+def load_policy(policy: object, built_in: Mapping[str, object], kind: str) -> Any:
+    """As `find_policy`, with the names of `built_in`."""
+    found: Any = policy
+    if isinstance(policy, str) and not is_import_path(policy):
+        if policy not in built_in:
+            raise InputError(f"{unknown_name(kind, policy, built_in)}, or give your own as module:Class")
+        found = built_in[policy]
     try:
         if isinstance(found, str):
             found = pkgutil.resolve_name(found)
@@ -25,6 +33,11 @@ def find_policy(policy: str | Policy | type[Policy]) -> Policy:
     if isinstance(found, str) or not callable(getattr(found, "decide", None)):
         raise InputError(f"{policy!r} is not a policy: it needs a method decide(snapshot, state)")
     return found
+
+
+def is_import_path(name: str) -> bool:
+    """Whether a policy's name is one that Python is to import."""
+    return not name.replace("-", "_").isidentifier()
 
 
 def may_promise(policy: Policy) -> bool:

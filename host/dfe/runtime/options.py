@@ -233,4 +233,4 @@ class JobOptions(RunOptions, SubmitOptions, total=False):
 class GraphOptions(SubmitOptions, total=False):
     """The keywords of `submit` for a graph."""
 
-    policy: Annotated[str | None, OptionSpec("The policy that places a graph's tasks.", kinds.TEXT)]
+    policy: Annotated[object, OptionSpec("The policy that places a graph's tasks.", kinds.TEXT)]

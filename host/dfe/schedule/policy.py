@@ -61,16 +61,20 @@ class Policy(Protocol):
         """
 
 
+def ask(policy: Any, view: object, state: object) -> Any:
+    """Calls a policy for jobs or for graphs. What it raises becomes an `InputError` that names the line."""
+    try:
+        return policy.decide(view, state)
+    except Exception as error:
+        name, place = type(policy).__name__, traceback.extract_tb(error.__traceback__)[-1]
+        raise InputError(f"policy {name} raised {error!r} at {place.filename}:{place.lineno}") from error
+
+
 def consult(policy: Policy, snapshot: Snapshot, state: object) -> tuple[Decision, object, float | None]:
     """Asks a policy, and raises `InputError` unless its answer can be carried out."""
-    name = type(policy).__name__
-    try:
-        answer = policy.decide(snapshot, state)
-    except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise InputError(f"policy {name} raised {error!r} at {place.filename}:{place.lineno}") from error
+    answer: tuple[Decision, object, float | None] = ask(policy, snapshot, state)
     if fault := _fault(snapshot, answer):
-        raise InputError(f"policy {name} {fault}")
+        raise InputError(f"policy {type(policy).__name__} {fault}")
     return answer
 
 

@@ -3,11 +3,11 @@
 import csv
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from dfe.manager import plot
-from dfe.traces.replay_result import Replay
+from dfe.traces.replay_result import JobOutcome, Replay
 from dfe.traces.trace_simulator import AllocationInterval
 from dfe.traces.workflows import plot as picture
 from dfe.traces.workflows.replay import WorkflowReplay
@@ -18,11 +18,24 @@ _UNITS = (("days", 86_400), ("hours", 3600), ("seconds", 1))
 
 
 def write_schedule(replay: Replay | WorkflowReplay, path: Path) -> None:
-    """Writes a schedule as CSV. An id that a spreadsheet would run as a formula gets a quote in front."""
+    """Writes a schedule as CSV."""
+    header = AllocationInterval._fields if isinstance(replay, Replay) else TaskInterval._fields
+    _write_csv(path, header, replay.schedule)
+
+
+def write_jobs(replays: Mapping[str, Replay], path: Path) -> None:
+    """Writes how each job fared under each policy, as CSV."""
+    rows = ((policy, *one) for policy, replay in replays.items() for one in replay.by_job)
+    _write_csv(path, ("policy", *JobOutcome._fields), rows)
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a quote in front."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(AllocationInterval._fields if isinstance(replay, Replay) else TaskInterval._fields)
-        writer.writerows(["'" * bool(_FORMULA.match(row[0])) + row[0], *row[1:]] for row in replay.schedule)
+        writer.writerow(header)
+        for row in rows:
+            writer.writerow(f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row)
 
 
 def draw(replay: Replay | WorkflowReplay, path: Path) -> None:

@@ -109,11 +109,14 @@ def replay_graphs(
     loop = GraphScheduler(workers, find_policy("goal"), clock, JobStore(), cpus, new_executor)
     records = loop.submit(
         [
-            replace(prepare_graph(specs, cpus, graph, (), {"policy": policy}), at_s=arrival_s)
+            replace(prepare_graph(specs, cpus, graph, (), {"policy": policy}, is_local=True), at_s=arrival_s)
             for graph, arrival_s in zip(graphs, arrivals_of(arrivals, len(graphs)), strict=True)
         ]
     )
     loop.wait_for(None, float("inf"))
+    for record in records:
+        if record.error:
+            raise record.error
     runs = [
         TaskInterval(
             placed.task, record.arrival_s + placed.start, record.arrival_s + placed.end, placed.device

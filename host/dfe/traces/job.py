@@ -16,3 +16,7 @@ class TraceJob:
     deadline_s: float | None = None
     boards_asked: int | None = None
     estimate_s: float | None = None
+
+    def least_s(self, boards: int) -> float:
+        """How long it runs at its fastest, in a pool of so many boards."""
+        return self.size / max(rate for count, rate in self.rates.items() if count <= boards)

@@ -5,16 +5,20 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dfe.manager import Job
+from dfe.manager.board_spec import BoardSpec
 from dfe.manager.job import LocalJob
 from dfe.manager.jobfile import read_jobs
 from dfe.manager.pool import Boards, board_specs
 from dfe.manager.timeline import grants
+from dfe.manager.work.interface import JobRequest
 from dfe.manager.work.simulated_worker import model_loop
 from dfe.schedule import Policy
-from dfe.traces.replay_result import Replay
+from dfe.schedule.policies.queues import FifoPolicy
+from dfe.traces.replay_result import Replay, outcomes
 from dfe.traces.sampling import modelled
 from dfe.traces.trace_simulator import AllocationInterval
 
@@ -23,7 +27,8 @@ def replay_jobs(paths: Sequence[Path], boards: Boards, policy: Policy) -> Replay
     """Replays the jobs of job files on model boards."""
     specs = board_specs(boards)
     loop = model_loop(specs, policy)
-    records = loop.submit(modelled([order for path in paths for order in read_jobs(path, specs)]))
+    orders = modelled([order for path in paths for order in read_jobs(path, specs)])
+    records = loop.submit(orders)
     loop.wait_for(None, math.inf)
     for record in records:
         if isinstance(record.error, ValueError):
@@ -41,7 +46,11 @@ def replay_jobs(paths: Sequence[Path], boards: Boards, policy: Policy) -> Replay
     promised = {name for name, record in zip(ids, records, strict=True) if record.was_promised}
     makespan = loop.clock.now_s - min(job.arrived for job in jobs)
     held_s = sum(grant.end - grant.start for grant in grants(jobs))
-    stretches = itertools.chain.from_iterable(map(_stretches, ids, jobs))
+    stretches = list(itertools.chain.from_iterable(map(_stretches, ids, jobs)))
+    spans_s = {
+        name: (job.arrived, job.finished or 0.0, _alone_s(specs, order))
+        for name, job, order in zip(ids, jobs, orders, strict=True)
+    }
     return Replay(
         boards=len(specs),
         jobs=len(jobs),
@@ -56,8 +65,17 @@ def replay_jobs(paths: Sequence[Path], boards: Boards, policy: Policy) -> Replay
         schedule=sorted(stretches, key=lambda stretch: stretch.start),
         deadlines=deadlines,
         missed=missed,
+        by_job=outcomes(stretches, spans_s, deadlines, missed),
         _managed=jobs,
     )
+
+
+def _alone_s(specs: Sequence[BoardSpec], order: JobRequest) -> float:
+    """How long a job takes with the pool to itself, loads included."""
+    loop = model_loop(specs, FifoPolicy())
+    loop.submit([replace(order, at_s=0.0, goal=None, is_strict=False)])
+    loop.wait_for(None, math.inf)
+    return loop.clock.now_s
 
 
 def _stretches(name: str, job: Job) -> Iterator[AllocationInterval]:

@@ -10,13 +10,14 @@ from typing import Any, Unpack
 
 from dfe.errors import InputError, unknown_name
 from dfe.graph import Graph
-from dfe.manager.policies import find_policy
-from dfe.schedule import Policy
+from dfe.manager.policies import load_policy
+from dfe.schedule import POLICIES, Policy
+from dfe.schedule.graphs import GraphPolicy
 from dfe.schedule.planning.finish_times import rounding_s
 from dfe.traces.formats import read_trace
 from dfe.traces.graphs import replay_graphs
 from dfe.traces.job import TraceJob
-from dfe.traces.replay_result import Replay
+from dfe.traces.replay_result import Replay, outcomes
 from dfe.traces.trace_simulator import TraceSimulator
 from dfe.traces.workflows.replay import DEFAULT_POLICY, WorkflowOptions, WorkflowReplay, replay_workflows
 
@@ -29,7 +30,7 @@ MAX_TIME_S = 1e15
 def replay(
     *loads: PathName | Graph,
     boards: int | PathName,
-    policy: str | Policy | type[Policy] | None = None,
+    policy: str | Policy | GraphPolicy | type[Policy | GraphPolicy] | None = None,
     curves: PathName | None = None,
     pause: float = 0.0,
     **platform: Unpack[WorkflowOptions],
@@ -38,7 +39,7 @@ def replay(
 
     Args:
         boards: The size of the pool. For job files and workflows, a `lab.toml` will do too.
-        policy: By default `goal`, or for workflows `frontier`.
+        policy: A name, an object, a class or `module:Class`. By default `goal`, or for graphs `frontier`.
         curves: The folder of scaling curves. By default `curves`, beside the trace.
         pause: Seconds for which a job makes no progress after its number of boards changes.
         platform: For workflows: `cpus`, `target`, `arrivals` and `error`.
@@ -59,7 +60,7 @@ def replay(
         raise InputError(f"{min(given)} is for workflows, which are .json files. Leave it out")
     if not isinstance(pause, Real) or not 0 <= float(pause) <= MAX_TIME_S:
         raise InputError(f"pause must be a number of seconds from 0 up to {MAX_TIME_S:g}, not {pause!r}")
-    chosen = find_policy(policy or "goal")
+    chosen = load_policy(policy or "goal", POLICIES, "policy")
     if job_files := [Path(trace) for trace in traces if Path(trace).suffix.lower() == ".toml"]:
         from dfe.traces.jobfiles import replay_jobs
 
@@ -84,6 +85,10 @@ def replay(
     missed = frozenset(name for name, due_s in deadlines.items() if _is_late(outcome.ends_s[name], due_s))
     makespan = max(outcome.ends_s.values()) - min(job.arrival_s for job in jobs)
     held_s = sum((stretch.end - stretch.start) * stretch.boards for stretch in outcome.stretches)
+    spans_s = {
+        job.name: (job.arrival_s, outcome.ends_s[job.name], float(pause) + job.least_s(int(boards)))
+        for job in jobs
+    }
     return Replay(
         boards=int(boards),
         jobs=len(jobs),
@@ -98,6 +103,7 @@ def replay(
         schedule=sorted(outcome.stretches, key=lambda stretch: stretch.start),
         deadlines=deadlines,
         missed=missed,
+        by_job=outcomes(outcome.stretches, spans_s, deadlines, missed),
     )
 
 

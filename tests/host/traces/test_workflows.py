@@ -159,7 +159,7 @@ def confined(seed, count, sides):
 
 class Watched:
     def __init__(self, policy):
-        self.knows_true_times, self._policy = policy.knows_true_times, policy
+        self.knows_true_times, self._policy = getattr(policy, "knows_true_times", False), policy
 
     def decide(self, view, state):
         queues, state = self._policy.decide(view, state)

@@ -10,12 +10,16 @@ from dfe.graph.results import TaskPlacement
 from dfe.graph.task import Device, TaskNode
 from dfe.manager.board_spec import BoardSpec
 from dfe.manager.job_options import order_of
+from dfe.manager.policies import is_import_path, load_policy
 from dfe.manager.work.interface import ChunkedWork, GraphRequest
 from dfe.manager.work.job_data import JobData
 from dfe.runtime.options import GraphOptions, JobOptions
-from dfe.schedule.graphs import GRAPH_POLICIES
+from dfe.schedule.graphs import GRAPH_POLICIES, GraphPolicy
 
-POLICIES = ("frontier", "rank", "all-cpu", "all-boards")
+POLICIES = {
+    name: GRAPH_POLICIES["rank" if name == "rank" else "frontier"]
+    for name in ("frontier", "rank", "all-cpu", "all-boards")
+}
 _PREFERENCES: dict[str, Device] = {"all-cpu": "cpu", "all-boards": "board"}
 
 
@@ -24,14 +28,13 @@ class GraphWork(ChunkedWork):
 
     kernel = "graph"
 
-    def __init__(self, tasks: Sequence[TaskNode], policy: str) -> None:
-        self.tasks, self.policy_name = tasks, policy
+    def __init__(self, tasks: Sequence[TaskNode], policy: GraphPolicy, policy_name: str) -> None:
+        self.tasks, self.policy, self.policy_name = tasks, policy, policy_name
         self.chunks = self.size = len(tasks)
         sizes = [JobData(task.request, 1).needed_bytes for task in tasks if task.request]
         self.memory_bytes, self._buffer_bytes = max(sizes, default=0), sum(sizes)
-        self.policy = GRAPH_POLICIES["rank" if policy == "rank" else "frontier"]
-        self.joins = policy != "rank"
-        self.preference = _PREFERENCES.get(policy)
+        self.joins = bool(getattr(policy, "joins_tasks", False))
+        self.preference = _PREFERENCES.get(policy_name)
         self.schedule: list[TaskPlacement] = []
         self.unkept_warnings: list[str] = []
         self._causes: dict[int, Exception] = {}
@@ -83,18 +86,26 @@ def prepare_graph(
     graph: Graph,
     inputs: Sequence[object],
     given: Mapping[str, object],
+    *,
+    is_local: bool = False,
 ) -> GraphRequest:
-    """Checks a graph and its keywords against a pool. `cpus` is None where only a daemon knows."""
+    """Checks a graph and its keywords against a pool. `cpus` is None where only a daemon knows.
+
+    Only a graph that `is_local` to its user's process may have a policy of their own.
+    """
     if inputs:
         raise InputError("a graph has its inputs in its tasks. Submit it alone")
     for key in given.keys() - GraphOptions.__annotations__:
         raise InputError(unknown_name("option for a graph", key, GraphOptions.__annotations__))
-    if (policy := given.get("policy") or POLICIES[0]) not in POLICIES:
-        raise InputError(unknown_name("policy for a graph", str(policy), POLICIES))
+    policy = given.get("policy") or "frontier"
+    if not is_local and (not isinstance(policy, str) or is_import_path(policy)):
+        raise InputError(f"a daemon runs no Python of its users. Choose a policy of: {', '.join(POLICIES)}")
+    chosen = load_policy(policy, POLICIES, "policy for a graph")
     if not (tasks := graph._nodes):
         raise InputError("the graph has no tasks. Add some with graph.task")
     for task in tasks if cpus == 0 else ():
         if not task.request or task.device == "cpu":
             raise InputError(f"no device can run {task}: it needs a core, and there are no cpus")
-    order = order_of(GraphWork(tasks, str(policy)), "graph", boards, cast(JobOptions, given))
+    work = GraphWork(tasks, chosen, policy if isinstance(policy, str) else "")
+    order = order_of(work, "graph", boards, cast(JobOptions, given))
     return GraphRequest(**vars(order))

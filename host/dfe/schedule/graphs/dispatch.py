@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
+from dfe.schedule.graphs.answers import consult, stalled
 from dfe.schedule.graphs.list_scheduling import DEPTH_PER_DEVICE
 from dfe.schedule.graphs.view import DeviceView, GraphPolicy, GraphView, TaskView, Times, upward_ranks
 
@@ -34,6 +35,12 @@ class ReadyLists:
         self.ready = [
             [n for n in self.unstarted if not self.awaited[n] and fits(n)] for fits in self._filters
         ]
+
+    def is_unstarted(self, number: int) -> bool:
+        if not 0 <= number < len(self.ranks):
+            return False
+        place = bisect.bisect_left(self.unstarted, self.place_of(number), key=self.place_of)
+        return self.unstarted[place : place + 1] == [number]
 
     def start(self, number: int) -> None:
         for listed in (self.unstarted, *self._lists_of(number)):
@@ -83,7 +90,8 @@ class TaskDispatcher:
             del self._running[number]
             self._ends_s[number] = now_s
             self._lists.end(number)
-        queues, self._state = self._policy.decide(self._view(now_s, revisions), self._state)
+        view = self._view(now_s, revisions)
+        queues, self._state = consult(self._policy, view, self._state, self._lists.is_unstarted)
         if queues is not None:
             self._queues = list(map(deque, queues))
         busy = set(self._running.values())
@@ -92,7 +100,8 @@ class TaskDispatcher:
             for device, queue in enumerate(self._queues)
             if queue and device not in busy and not self._lists.awaited[queue[0]]
         ]
-        assert self._running or not self._lists.unstarted, "the policy leaves every device idle"
+        if self._lists.unstarted and not self._running:
+            raise stalled(self._policy, len(self._lists.unstarted))
         return starts
 
     def _start(self, number: int, device: int, now_s: float) -> tuple[int, DeviceView]:

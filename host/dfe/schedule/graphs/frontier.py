@@ -63,7 +63,7 @@ class _EpochPlan(NamedTuple):
 class FrontierPolicy:
     """The graph policy `frontier`."""
 
-    knows_true_times = False
+    joins_tasks = True
 
     def decide(
         self, view: GraphView, epoch: PlanningEpoch | None, /

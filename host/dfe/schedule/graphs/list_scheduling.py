@@ -17,7 +17,6 @@ class UpwardRankPolicy:
 
     on_cores: bool = True
     on_boards: bool = True
-    knows_true_times = False
 
     def decide(self, view: GraphView, _state: None, /) -> tuple[Queues | None, None]:
         devices = [

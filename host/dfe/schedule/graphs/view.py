@@ -67,10 +67,11 @@ class GraphView:
 
 
 class GraphPolicy(Protocol):
-    """Decides which device runs each task of a graph, and in what order."""
+    """Decides which device runs each task of a graph, and in what order.
 
-    @property
-    def knows_true_times(self) -> bool: ...
+    Two attributes are optional. With `joins_tasks`, a manager first joins neighbouring tasks into one.
+    With `knows_true_times`, a replay of workflows shows it the true times, and no predictions.
+    """
 
     def decide(self, view: GraphView, state: Any, /) -> tuple[Queues | None, Any]:
         """Called when a graph arrives, a task is overdue, or a task or reload ends.

@@ -14,11 +14,6 @@ Need = tuple[FinishTimeModel, int]
 Order = Callable[[BoardAllocation, Sequence[Need]], Iterable[Need]]
 
 
-def by_deadline(allocation: BoardAllocation, needs: Sequence[Need]) -> Iterable[Need]:
-    """The order of `edf`."""
-    return sorted(needs, key=lambda need: need[0].job.due_s)
-
-
 def by_triage(allocation: BoardAllocation, needs: Sequence[Need]) -> Iterator[Need]:
     """The order of `triage`: the cheapest jobs that about fill the pool, most urgent first, then the others.
 

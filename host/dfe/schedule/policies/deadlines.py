@@ -1,11 +1,12 @@
 """Policies that serve goals and promise nothing. They differ in who goes first when boards are short."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.bookings import LaneBookings
 from dfe.schedule.planning.finish_times import FinishTimeModel, rounding_s
-from dfe.schedule.planning.goal_order import Need, Order, by_deadline, by_triage
+from dfe.schedule.planning.goal_order import Need, Order, by_triage
 from dfe.schedule.planning.quotas import UserQuotas
 from dfe.schedule.planning.reservations import Reservation, reserve, still_unserved
 from dfe.schedule.planning.spare_boards import MayHave, grow
@@ -16,17 +17,18 @@ from dfe.schedule.snapshot import JobView, Snapshot
 _SPARE = "its share of the boards that no goal needs"
 
 
-class _UrgencyPolicy:
+class _UrgencyPolicy(ABC):
     """A policy that serves goals in an order that a subclass gives."""
 
-    order: Order
+    @abstractmethod
+    def _order_needs(self, allocation: BoardAllocation, needs: Sequence[Need]) -> Iterable[Need]: ...
 
     def decide(
         self, snapshot: Snapshot, shares: UserShares | None, /
     ) -> tuple[Decision, UserShares, float | None]:
         allocation, shares = BoardAllocation(snapshot), shares or UserShares()
         reservations = reserve(allocation, shares.unserved, LaneBookings())
-        shares = serve(allocation, snapshot.jobs.values(), self.order, shares, reservations)
+        shares = serve(allocation, snapshot.jobs.values(), self._order_needs, shares, reservations)
         decision, wake_s = allocation.decision()
         return decision, shares, wake_s
 
@@ -34,13 +36,20 @@ class _UrgencyPolicy:
 class EarliestDeadlinePolicy(_UrgencyPolicy):
     """Earliest deadline first. Jobs that can no longer meet theirs go last."""
 
-    order = staticmethod(by_deadline)
+    def order(self, jobs: Iterable[JobView], snapshot: Snapshot) -> Iterable[JobView]:
+        """The order in which jobs get the boards that their goals need. A subclass may give another."""
+        return sorted(jobs, key=lambda job: job.due_s)
+
+    def _order_needs(self, allocation: BoardAllocation, needs: Sequence[Need]) -> Iterable[Need]:
+        by_id = {need[0].job.id: need for need in needs}
+        return [by_id[job.id] for job in self.order([pace.job for pace, _ in needs], allocation.snapshot)]
 
 
 class TriagePolicy(_UrgencyPolicy):
     """Meets as many deadlines as it can, by giving up first the jobs that would cost the most."""
 
-    order = staticmethod(by_triage)
+    def _order_needs(self, allocation: BoardAllocation, needs: Sequence[Need]) -> Iterable[Need]:
+        return by_triage(allocation, needs)
 
 
 def serve(

@@ -8,10 +8,18 @@ from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.finish_times import FinishTimeModel
 from dfe.schedule.planning.spare_boards import grow
 from dfe.schedule.policy import Decision
-from dfe.schedule.snapshot import BoardView, Snapshot
+from dfe.schedule.snapshot import BoardView, JobView, Snapshot
 
 
-class FifoPolicy:
+class _QueuePolicy:
+    """A policy that takes jobs from the front of a queue."""
+
+    def order(self, jobs: Iterable[JobView], snapshot: Snapshot) -> Iterable[JobView]:
+        """The queue. The jobs come in order of arrival, and a subclass may give another order."""
+        return jobs
+
+
+class FifoPolicy(_QueuePolicy):
     """First in, first out.
 
     The whole pool is one node. The oldest job has it, and uses as much of it as makes it faster.
@@ -19,7 +27,7 @@ class FifoPolicy:
 
     def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, float | None]:
         allocation = BoardAllocation(snapshot)
-        for job in snapshot.jobs.values():
+        for job in self.order(snapshot.jobs.values(), snapshot):
             counts = allocation.pace(job).counts
             if counts and allocation.give(job, counts[-1 if job.rates else 0], "first in the queue"):
                 grow(allocation, [job], "first in the queue")
@@ -28,13 +36,14 @@ class FifoPolicy:
         return decision, None, wake_s
 
 
-class BackfillPolicy:
+class BackfillPolicy(_QueuePolicy):
     """EASY backfill: a job may start out of turn if that cannot delay the first one that waits."""
 
     def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, None]:
         queue = _ArrivalQueue(snapshot)
         allocation = queue.allocation
-        waiting = (allocation.pace(job) for job in snapshot.jobs.values() if job.id not in allocation.held)
+        jobs = self.order(snapshot.jobs.values(), snapshot)
+        waiting = (allocation.pace(job) for job in jobs if job.id not in allocation.held)
         for head in (pace for pace in waiting if pace.counts):
             if not (boards := queue.soonest(head)):
                 continue

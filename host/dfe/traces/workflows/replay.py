@@ -7,15 +7,17 @@ from numbers import Real
 from pathlib import Path
 from typing import TypedDict
 
-from dfe.errors import InputError, unknown_name
+from dfe.errors import InputError
 from dfe.image import find_target
 from dfe.manager.board_spec import MAX_BOARDS, BoardSpec
 from dfe.manager.graphs.context import DEFAULT_CPUS
 from dfe.manager.job_options import seconds
+from dfe.manager.policies import load_policy
 from dfe.manager.pool import Boards, board_specs, chained
 from dfe.runtime.options import PathName
 from dfe.runtime.value_checks import whole
 from dfe.schedule.graphs import GRAPH_POLICIES
+from dfe.schedule.graphs.answers import stalled
 from dfe.schedule.graphs.view import DeviceView
 from dfe.traces.workflows.wfformat import read_workflow
 from dfe.traces.workflows.workflow_simulator import TaskInterval, WorkflowSimulator
@@ -61,8 +63,7 @@ def replay_workflows(
     error: float | None = None,
 ) -> WorkflowReplay:
     """Replays workflow files on modelled cores and boards."""
-    if not isinstance(policy, str) or policy not in GRAPH_POLICIES:
-        raise InputError(unknown_name("policy for workflows", str(policy), GRAPH_POLICIES))
+    chosen = load_policy(policy, GRAPH_POLICIES, "policy for workflows")
     if error is not None and (
         isinstance(error, bool) or not isinstance(error, Real) or not 0 <= float(error) <= 3
     ):
@@ -72,9 +73,10 @@ def replay_workflows(
     if policy == "all-cpu" and not cpus:
         raise InputError("no device can run a task: all-cpu needs cpus above 0")
     load = WorkflowWorkload([read_workflow(path) for path in paths], arrivals_s, error)
-    model = WorkflowSimulator(load, devices, GRAPH_POLICIES[policy])
+    model = WorkflowSimulator(load, devices, chosen)
     model.run()
-    assert len(model.runs) == len(load.tasks)
+    if tasks_left := len(load.tasks) - len(model.runs):
+        raise stalled(chosen, tasks_left)
     ends_s = [max(map(model.ends_s.__getitem__, numbers)) for _, numbers in load.arrivals]
     return WorkflowReplay(
         boards=len(devices) - int(cpus),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dfe.schedule.graphs import GraphPolicy
+from dfe.schedule.graphs.answers import consult, fault
 from dfe.schedule.graphs.dispatch import ReadyLists
 from dfe.schedule.graphs.estimates import OVERDUE, TaskTimeEstimates
 from dfe.schedule.graphs.partial_schedule import PartialSchedule
@@ -15,6 +16,7 @@ from dfe.traces.workflows.workload import WorkflowWorkload
 
 RERANKED = 1024
 """With more tasks than this, ranks stay as they were first predicted."""
+MAX_RELOADS_PER_TASK = 100
 _RELOAD, _OVERDUE = -1, -2
 
 
@@ -36,7 +38,8 @@ class WorkflowSimulator:
         """Of those runs."""
         self.reloads: list[TaskInterval] = []
         self._load, self.devices, self._policy = load, devices, policy
-        known = (load.true_s, (0.0, 0.0)) if policy.knows_true_times else (load.predicted_s, load.errors)
+        is_exact = getattr(policy, "knows_true_times", False)
+        known = (load.true_s, (0.0, 0.0)) if is_exact else (load.predicted_s, load.errors)
         self._estimates = TaskTimeEstimates(load.tasks, *known)
         self._times = self._estimates.times
         self._running: dict[int, tuple[int, float, float]] = {}
@@ -67,7 +70,9 @@ class WorkflowSimulator:
             if self._ranked_at != self._estimates.revisions and len(self._load.tasks) <= RERANKED:
                 self._rerank()
             view = self._view()
-            queues, state = self._policy.decide(view, state)
+            queues, state = consult(self._policy, view, state, self._lists.is_unstarted)
+            if len(self.reloads) > MAX_RELOADS_PER_TASK * (len(self._load.tasks) + len(self.devices)):
+                raise fault(self._policy, "reloads boards without end. Keep a loaded board's first task")
             if queues is not None:
                 self._queues = list(map(deque, queues))
             for device in [device for device in sorted(self._idle) if self._queues[device]]:
