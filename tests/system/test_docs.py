@@ -8,14 +8,17 @@ import numpy as np
 import pytest
 
 import dfe
+from dfe import policies
+from dfe.cli import app
 from dfe.image import find_target
 from dfe.manager.jobfile import read_jobs
 from dfe.manager.pool import board_specs
+from dfe.runtime.options import JobOptions
 from tests.support.ghdl import needs_ghdl
 from tests.support.manual import Reader, blocks, parse_flags
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 NOT_RUN = {
     "README": {"make ": "make", "serial://": "real hardware"},
@@ -44,6 +47,14 @@ NOT_RUN = {
         "openFPGALoader": "real hardware",
         "sudo ": "sudo",
         "pcie://": "real hardware",
+    },
+    "pytest": {"serial://": "real hardware"},
+    "real-board": {
+        "-o fir.bin": "a bitstream takes a minute",
+        "sudo ": "sudo",
+        "dfe doctor": "looks at USB",
+        "dfe boards": "looks at USB",
+        "serial://": "real hardware",
     },
     "replay": {"sacct": "needs Slurm; tests/interop runs it"},
     "risk": {"examples.risk": "test_examples runs it small"},
@@ -117,7 +128,9 @@ def test_a_page_can_be_followed(page, reader, capsys):
     if page.stem in NEED_A_DAEMON:
         reader.serve()
     for language, text in blocks(page):
-        if language == "sh":
+        if named := re.match(r"(?://|#) (\w+\.\w+)\n", text):
+            Path(named[1]).write_text(text)
+        elif language == "sh":
             for line in text.splitlines():
                 (parse_flags if is_listed(line) else reader.command)(line)
         elif is_listed(text):
@@ -150,3 +163,30 @@ def test_a_page_can_be_followed(page, reader, capsys):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def anchors(page):
+    titles = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text()))
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_links_lead_to_headings():
+    broken = [
+        f"{page.name}: {target}#{anchor}"
+        for page in [*PAGES, ROOT / "CHANGELOG.md"]
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+        if anchor not in anchors(page.parent / target if target else page)
+    ]
+    assert broken == []
+
+
+def flags_of(command):
+    yield from (parameter.opts for parameter in command.params if parameter.param_type_name == "option")
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from flags_of(command.get_command(None, name))
+
+
+def test_the_reference_has_every_public_name_keyword_and_flag():
+    words = set(re.findall(r"-*\w[\w-]*", " ".join(page.read_text() for page in ROOT.glob("docs/*.md"))))
+    assert {*dfe.__all__, *policies.__all__, *JobOptions.__annotations__} - words == set()
+    assert [spellings for spellings in flags_of(app) if words.isdisjoint(spellings)] == []
