@@ -1,4 +1,4 @@
-"""A daemon under random jobs, graphs, leases and cancellations, whose boards are killed meanwhile."""
+"""A daemon under random jobs, with buffers and registers too, graphs and leases. Its boards are killed meanwhile."""
 
 import contextlib
 import os
@@ -15,6 +15,7 @@ import dfe
 from tests.support.daemons import until
 
 CLIENTS = 3
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def a_job(client, rng, x):
@@ -28,6 +29,25 @@ def a_job(client, rng, x):
     return job, lambda result: np.array_equal(result.data, gain * x)
 
 
+def a_job_with_registers(client, rng, x):
+    x, gain, chunk = np.abs(x), int(rng.integers(1, 9)), len(x) // 3 + 1
+    sums = [x[start : start + chunk].sum() for start in range(0, len(x), chunk)]
+    job = client.submit(EXAMPLES / "axil_gain.sv", x, registers={0: gain}, read=[4], chunk=chunk)
+    return job, lambda done: np.array_equal(done.data, gain * x) and done.registers[4].tolist() == sums
+
+
+def a_job_with_buffers(client, rng, x):
+    x = x[:20_000]
+    if rng.random() < 0.5:
+        options = {"buffers": {"src": x, "dst": np.zeros_like(x)}, "scalars": {"n": len(x)}, "until": "done"}
+        job = client.submit(EXAMPLES / "reverse.sv", **options)
+        return job, lambda result: np.array_equal(result.buffers["dst"], x[::-1])
+    x, first, chunk = np.abs(x).astype(np.uint16), rng.integers(0, 9, 1000, np.uint32), len(x) // 3 + 1
+    counts = [first + np.bincount(x[at : at + chunk], minlength=1000) for at in range(0, len(x), chunk)]
+    job = client.submit(EXAMPLES / "tally.sv", x, buffers={"counts": first}, chunk=chunk)
+    return job, lambda result: np.array_equal(result.buffers["counts"], counts)
+
+
 def a_graph(client, rng, x):
     graph, device = dfe.Graph(), rng.choice([None, "board"])
     first = graph.task("scale", x, scalars={"gain": 3}, device=device)
@@ -38,14 +58,15 @@ def a_graph(client, rng, x):
 
 def one_step(client, rng):
     """Returns how it went."""
-    x, choice = rng.integers(-999, 999, int(10 ** rng.uniform(0, 5.5)), np.int32), rng.random()
-    if choice < 0.03:
+    x = rng.integers(-999, 999, int(10 ** rng.uniform(0, 5.5)), np.int32)
+    if rng.random() < 0.03:
         with client.lease() as ring:
             try:
                 return "exact" if np.array_equal(ring.pipeline(["loopback"], x).data, x) else "wrong"
             except dfe.BoardError:
                 return "lease lost its board"
-    job, is_exact = (a_graph if choice < 0.3 else a_job)(client, rng, x)
+    kind = rng.choice([a_graph, a_job, a_job_with_registers, a_job_with_buffers], p=[0.25, 0.45, 0.1, 0.2])
+    job, is_exact = kind(client, rng, x)
     try:
         if rng.random() < 0.25:
             time.sleep(rng.uniform(0, 0.05))
@@ -55,7 +76,7 @@ def one_step(client, rng):
     except dfe.Error as error:
         return f"failed: {error}"
     finally:
-        job.forget()
+        job.forget(keep_kernel=True)
 
 
 def models(served):

@@ -132,7 +132,7 @@ def test_a_board_that_cannot_be_loaded_says_what_it_holds(board, monkeypatch):
 def test_what_only_an_emulator_can_do_is_refused(board, tmp_path):
     with pytest.raises(dfe.InputError, match="no waveform"):
         dfe.run("loopback", [1], board=board.address, wave=tmp_path / "x.fst")
-    with pytest.raises(dfe.InputError, match="time of the wall"):
+    with pytest.raises(dfe.InputError, match="need the wall clock"):
         dfe.Manager([board.address], clock="virtual")
 
 

@@ -235,7 +235,7 @@ def test_a_ring_carries_what_both_stages_have_and_reports_the_rest(kernels):
         assert_array_equal(rows.data, ROWS)
         with pytest.raises(dfe.InputError, match="s_tuser gets m_axis_tuser"):
             ring.stage(1, kernel, first, sidebands={"s_tuser": 1})
-        with pytest.raises(dfe.InputError, match="no tuser to part them"):
+        with pytest.raises(dfe.InputError, match="no tuser to separate them"):
             ring.stage(1, kernel, ring.stage(0, kernels["video_row"], VIDEO, sof=True), sof=True)
         with pytest.raises(dfe.RunError, match="m_tdest was set, and has 3 bits"):
             ring.run(ring.stage(1, tagged(DEST=2), ring.stage(0, kernel, X, sidebands=GIVEN)))

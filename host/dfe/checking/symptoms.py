@@ -70,7 +70,7 @@ def fault(trial: ExperimentResult) -> FaultSymptom | None:
     if trial.ending == "restless":
         text = "the kernel's state goes on changing, and no beat moves"
         return FaultSymptom(
-            "hang", text, f"whether it has more to give cannot be told. {WAYS_TO_END}", trial.cycles
+            "hang", text, f"OpenDFE cannot tell whether it has more to give. {WAYS_TO_END}", trial.cycles
         )
     if trial.ending == "unrisen":
         cause = "it must rise, or be high, once all input is taken"

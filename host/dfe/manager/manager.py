@@ -63,7 +63,7 @@ class Manager:
         if str(clock) not in CLOCKS:
             raise InputError(unknown_name("clock", str(clock), CLOCKS))
         if clock == "virtual" and not all(transport.is_emulated for transport in transports):
-            raise InputError("real boards keep the time of the wall. Leave out clock")
+            raise InputError("real boards need the wall clock. Leave out clock")
         hubs = hub_models(self._specs)
         self._workers = workers = [
             BoardWorker(str(number), transports[number], spec, hubs[number] if clock == "virtual" else None)
@@ -180,7 +180,7 @@ class Manager:
             has_ended = self._loop.advance(seconds("until", until), patience_s(timeout))
         self._loop.delete_partial_files()
         if not has_ended:
-            raise TimeoutError(f"the manager is still at work after {timeout:g} s")
+            raise TimeoutError(f"the manager still has unfinished jobs after {timeout:g} s")
 
     def close(self) -> None:
         """Cancels the jobs that have not ended, and stops the boards."""

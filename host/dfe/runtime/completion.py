@@ -152,5 +152,5 @@ def _restless(status: SlotStatus) -> StallReason:
     return StallReason(
         "restless",
         f"has moved no beat for {status.limit_cycles:,} cycles, and its state is still changing",
-        f"Whether it has more to give cannot be told. {WAYS_TO_END}. A timeout makes the wait longer.",
+        f"OpenDFE cannot tell whether it has more to give. {WAYS_TO_END}. A timeout makes the wait longer.",
     )

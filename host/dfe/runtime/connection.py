@@ -190,7 +190,9 @@ class BoardConnection:
         if not (hardware := self.transport.target.hardware):
             return 1.0
         if not (clock_hz := hardware.clock_hz_at(identity.symbol_cycles)):
-            raise BoardError(f"board {self.name} reports a clock that its target has not. Load it again")
+            raise BoardError(
+                f"board {self.name} reports a clock rate that its target does not have. Load it again"
+            )
         return clock_hz / hardware.clock_hz
 
     @contextlib.contextmanager

@@ -173,7 +173,7 @@ def _hints(difference: Difference) -> Iterator[str]:
     for shift in range(1, min(both // 4, 17)):
         for early, late, how in ((wanted, got, "late"), (got, wanted, "early")):
             if np.array_equal(early[: both - shift], late[shift:both]) and np.ptp(early[: both - shift]):
-                yield f"all values agree but for their place: the output is {shift} {how}"
+                yield f"all values agree, but they are shifted: the output is {shift} {how}"
                 return
 
 

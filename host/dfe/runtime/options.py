@@ -162,7 +162,7 @@ class RunOptions(KernelOptions, TimingOptions, total=False):
     trust_reset: Annotated[
         bool | None,
         OptionSpec(
-            "On a real board, do without a load where the run cannot be tried first.",
+            "On a real board, trust the kernel's reset where it cannot be tested, and save a load.",
             kinds.SWITCH,
             check=switch,
         ),

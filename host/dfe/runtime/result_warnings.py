@@ -104,7 +104,7 @@ def request_warnings(request: RunRequest) -> list[str]:
 
 def _about_inputs(request: RunRequest) -> Iterator[str]:
     if request.library and request.sources and not any(s.beats or s.values.is_link for s in request.sources):
-        yield f"the input is empty, so {request.kernel.name} had no frame to answer"
+        yield f"the input is empty, so {request.kernel.name} got no frame"
     first = request.main_sources[0] if request.sources else None
     if not first or first.values.is_raw or first.values.is_link or first.kinds[0].kind not in "iu":
         return

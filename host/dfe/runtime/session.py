@@ -309,7 +309,7 @@ class SlotSession(SlotEndpoints):
         elif step == "changed":
             raise self.stopped(
                 f"was still changing a result {GRACE_CYCLES:,} cycles after its last frame",
-                f"This board cannot tell its results as of that frame. {completion.WAYS_TO_END}.",
+                f"A real board cannot give the results as they were at that frame. {completion.WAYS_TO_END}.",
             )
 
     def _status_of(self, first_state: int, last_state: int) -> SlotStatus:

@@ -90,7 +90,7 @@ def with_sidebands(
         image_beats = source.beats // max(source.images[0] if source.images else 1, 1)
     elif sof and stream.user and source.values.image_lines and "user" not in values:
         raise InputError(
-            f"input {stream.name} gets several images from an output that has no tuser to part them. "
+            f"input {stream.name} gets several images from an output that has no tuser to separate them. "
             "Give that output a tuser, or run one image at a time"
         )
     return replace(source, values=replace(source.values, sidebands=InputSidebands(values, image_beats)))

@@ -187,7 +187,7 @@ class ChunkDispatcher:
                 job.bad_loads += not is_shared
                 job.is_suspect |= is_shared
                 if job.bad_loads == MAX_LOSSES:
-                    message = f"a sound board failed {MAX_LOSSES} times to load its kernel: {outcome}"
+                    message = f"a healthy board failed {MAX_LOSSES} times to load its kernel: {outcome}"
                     self.end(job, "failed", BoardError(message))
         elif isinstance(outcome, Exception):
             for job in jobs:

@@ -153,7 +153,7 @@ class BoardTaskExecutor:
         for task in tasks if number else ():
             self._bind(task, ChainMap(run.done, self._results))
         if not joined.holds_for(self._requests):
-            raise RunError("an input turned out to need the host")
+            raise RunError("an input must pass through the host")
         self._costs.update(tasks)
         run.wire(number, self._requests, self._costs.room_bytes)
         for stage, unit in run.units.items():

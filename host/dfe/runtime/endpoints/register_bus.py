@@ -119,7 +119,7 @@ class BusChannel:
             )
         elif self._unfinished and BUS_STATUS.get(status, "twice"):
             self.fault = (
-                f"answered {self._unfinished[0]} twice, so it may have made it twice",
+                f"answered {self._unfinished[0]} twice, so the access may have happened twice",
                 'If it takes stb for one cycle, give ports={"wishbone": "pipelined"}. '
                 'If it needs stb until its ack, and acts only once, give "classic".',
             )

@@ -89,7 +89,7 @@ class KernelStimulus:
         request = self.request
         origin = f"random, from seed {self.seed}" if self.is_random else "as given"
         if self.is_small:
-            origin += f", below {1 << SMALL_BITS} as larger values take it too long"
+            origin += f", below {1 << SMALL_BITS} as larger values make it too slow"
         lines = [
             f"{source.stream.name}: {source.beats:,} beats in {source.frames:,} frame"
             f"{'s' * (source.frames != 1)}, {origin}"

@@ -71,7 +71,7 @@ def link_warning(stream: StreamPorts) -> str:
     """For a buffer whose values the host has to convert."""
     return (
         f"the buffer of {stream.name} went over the host's link, as its elements are not known to be that "
-        f"stream's beats. To spare that, use a dtype of {stream.beat_bytes * 8} bits a beat and no format"
+        f"stream's beats. To avoid that, use a dtype of {stream.beat_bytes * 8} bits a beat and no format"
     )
 
 

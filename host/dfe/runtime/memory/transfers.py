@@ -115,7 +115,9 @@ class TransferQueue:
         return ROUTE.pack(board=self.position, unit=TRANSFER_UNIT, host=host)
 
     def _broken(self) -> BoardError:
-        return BoardError(f"the memory of board {self._board} answered as its image cannot. Load it again")
+        return BoardError(
+            f"the memory of board {self._board} gave an answer that its image cannot give. Load it again"
+        )
 
 
 def _finish(transfer: MemoryTransfer) -> None:
