@@ -3,12 +3,15 @@
 import csv
 import json
 import re
+import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import dfe
+from dfe.service.wire.errors import problem_of
+from dfe.transport.relay import connection
 from tests.support.daemons import Served, until
 
 X = np.arange(40_000, dtype=np.int32)
@@ -108,7 +111,55 @@ def test_a_failed_graph_has_done_nothing_and_has_each_tasks_error(served):
     until(lambda: job.state == "failed")
     told = said(served, "job", job.id)
     assert "failed, 0% done" in told
-    assert all(re.search(f"{name}'? failed", told) for name in ("one", "other"))
+    listed = said(served, "jobs", "--search", f"#{job.id} ")
+    assert all(re.search(f"{name}'? failed", text) for name in ("one", "other") for text in (told, listed))
+
+
+def test_a_failed_job_has_its_cause_and_not_what_it_last_waited_for(served, tmp_path):
+    source = Path(__file__).with_name("kernels") / "talker.sv"
+    (tmp_path / "bad.sv").write_text(source.read_text().replace('$fatal(1, "too large")', '$c("nonsense;")'))
+    job = served.connect().submit(tmp_path / "bad.sv", [1])
+    until(lambda: job.state == "failed")
+    listed = said(served, "jobs", "--search", f"#{job.id} ")
+    assert re.search(r"failed .* - +Verilator cannot compile .*nonsense", listed)
+    message = problem_of(dfe.KernelError("first" + "\nnoise" * 9000 + "\nthe cause")).message
+    assert re.fullmatch(r"first.{4000,5100}left out.{4000,5100}the cause", message, re.DOTALL)
+
+
+def test_a_job_that_is_late_or_is_yet_to_arrive_says_so(served):
+    client = served.connect(token := served.add_user("tardy"))
+    said(served, "drain", 0, 1)
+    jobs = [
+        client.submit("loopback", [1], **one) for one in ({"deadline": 0.001}, {"deadline": 1, "at": 9000})
+    ]
+    late, early = said(served, "jobs", token=token).splitlines()[1:]
+    for job in jobs:
+        job.cancel()
+    said(served, "drain", 0, 1, "--undo")
+    assert re.search("0.001 s, late .*2 are drained", late)
+    assert re.search("1 s, not judged +it waits for the arrival time that it was submitted with", early)
+
+
+def test_an_idle_board_shows_its_kernel_to_the_user_who_had_it(served):
+    tokens = [served.add_user(name) for name in ("author", "reader")]
+    kernel = dfe.Kernel(Path(__file__).with_name("kernels") / "leftovers.sv", top="total")
+    (job := served.connect(tokens[0]).submit(kernel, [1])).result()
+    held = [served.connect(token).boards[job.boards[0]].kernels for token in tokens]
+    assert held == [["total"], ["(private)"]]
+
+
+def test_a_cancellation_that_gets_no_answer_has_an_unknown_outcome(served, monkeypatch):
+    job = served.connect().submit("loopback", [1], at=9000)
+    with monkeypatch.context() as hasty:
+        hasty.setattr(connection, "_ANSWER_S", 0.2)
+        hasty.setattr(connection, "RETRY_S", 0)
+        served.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(dfe.Error, match=f"job {job.id} may or may not have taken effect"):
+                job.cancel()
+        finally:
+            served.process.send_signal(signal.SIGCONT)
+    until(lambda: job.state == "cancelled")
 
 
 def test_usage_outlasts_a_restart_and_forgetting_and_the_load_replays(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from dfe.cli import job_lists
 from dfe.service.server.page import FILES, FOLDER
 from tests.support.daemons import Served, until
 from tests.support.wires import needs
@@ -114,16 +115,18 @@ def polls(page, count):
 
 
 def staged(page, served, jobs=(), spans=(), board=None, **pool):
-    """The page, with answers that would be slow or hard to bring about."""
+    """The page, with answers that would be slow or hard to bring about. Returns the whole jobs."""
     real = served.json("GET", "/v1/pool")
     real["boards"][0] |= board or {}
     job = {"user": "dsp", "name": "job", "state": "running", "size": 1000, "work_done": 0, "reason": ""}
     job |= {"arrived": NOW - 10, "promised": False} | dict.fromkeys(["finished", "goal", "offer", "met"])
     span = {"board": 0, "end": None, "kind": "job", "user": "dsp", "job": None, "name": None}
     page.route("**/v1/pool", lambda route: route.fulfill(json=real | {"now": NOW} | pool))
-    page.route("**/v1/jobs?*", lambda route: route.fulfill(json=[job | one for one in jobs]))
+    jobs = [job | {"verdict": ""} | one for one in jobs]
+    page.route("**/v1/jobs?*", lambda route: route.fulfill(json=jobs))
     page.route("**/v1/timeline?*", lambda route: route.fulfill(json=[span | one for one in spans]))
     visit(page, served)
+    return jobs
 
 
 def test_every_file_is_served_without_a_token_and_none_parses_text_as_html(served):
@@ -303,6 +306,7 @@ def test_goals_are_judged_by_the_daemons_clock(page, served):
         {"id": 5, "size": 0, "state": "done", "finished": NOW - 9.75},
         {"id": 6, "goal": {"deadline_s": 90}, "work_done": 1000},
     ]
+    jobs[3]["verdict"] = "promised: its boards are booked"
     jobs[3]["error"] = {"kind": "RunError", "message": MARKUP}
     staged(page, served, jobs)
     expected = {
@@ -322,6 +326,34 @@ def test_goals_are_judged_by_the_daemons_clock(page, served):
         "error": ["", "", "", MARKUP, "", ""],
     }
     assert {name: part(page, name).all_text_contents() for name in expected} == expected
+
+
+def test_the_page_and_the_command_agree_on_progress_and_goals(page, served):
+    goal, ended = {"goal": {"deadline_s": 90, "throughput": None}}, {"finished": NOW - 1, "met": False}
+    cases = [
+        ("28%", "not judged", {"work_done": 289}),
+        ("99%", "promised", {"work_done": 999, "promised": True}),
+        ("0%", "not promised", {"work_done": 9, "verdict": "not promised: quota"}),
+        ("57%", "late", {"work_done": 570, "goal": {"deadline_s": None, "throughput": 500}}),
+        ("50%", "", {"work_done": 500, "state": "cancelled"} | ended),
+        ("99%", "missed", {"work_done": 1000, "state": "failed"} | ended),
+        ("100%", "met", {"state": "done"} | ended | {"met": True}),
+    ]
+    jobs = staged(page, served, [{"id": n} | goal | case[2] for n, case in enumerate(cases)])
+    work, verdicts = (part(page, name).all_text_contents() for name in ("work", "verdict"))
+    shown = [(text.removesuffix(" done"), verdict) for text, verdict in zip(work, verdicts, strict=True)]
+    listed = [(job_lists._progress(job), job_lists._goal(job, NOW).partition(", ")[2]) for job in jobs]
+    assert shown == listed == [case[:2] for case in cases]
+
+
+def test_a_long_error_is_not_clipped(page, served):
+    error = {"kind": "KernelError", "message": "noise\n" * 60 + "the cause"}
+    staged(page, served, [{"id": 1, "state": "failed", "finished": NOW, "error": error}])
+    shown = part(page, "error")
+    expect(shown).to_contain_text("the cause")
+    assert shown.evaluate("one => one.scrollHeight <= one.clientHeight")
+    inner, outer = shown.bounding_box(), row(page, 1).bounding_box()
+    assert inner["y"] + inner["height"] <= outer["y"] + outer["height"]
 
 
 def test_the_timeline_is_to_scale_and_jobs_that_share_a_board_share_its_lane(page, served):

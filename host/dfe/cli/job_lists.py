@@ -51,8 +51,8 @@ def jobs(client: "Client", limit: int, search: str, trace: Path | None, as_json:
             *(job[key] for key in ("id", "user", "name", "state")),
             _progress(job),
             report.date(job["arrived"]),
-            _goal(job),
-            "; ".join(filter(None, _causes(job))).partition("\n")[0],
+            _goal(job, client._zero + client.now),
+            " ".join("; ".join(filter(None, _causes(job))).split()),
         ]
         for job in found
     ]
@@ -73,7 +73,7 @@ def job(client: "Client", number: int, as_json: bool) -> None:
         f"job {number}": f"{found['name']}, of {found['user']}",
         "state": f"{found['state']}, {_progress(found)} done, in {found['board_seconds']:,.2f} board-seconds",
         **{key: report.date(found[key]) for key in ("arrived", "started", "finished")},
-        "goal": _goal(found),
+        "goal": _goal(found, client._zero + client.now),
         "verdict": found["verdict"],
         "why": found["reason"],
     }
@@ -98,20 +98,23 @@ def _progress(job: Job) -> str:
     return f"{100 if job['state'] == 'done' else min(100 * job['work_done'] // (job['size'] or 1), 99)}%"
 
 
-def _goal(job: Job) -> str:
+def _goal(job: Job, now: float) -> str:
+    """`now` is the daemon's date."""
     if not (goal := job["goal"]):
         return "-"
     asked = f"{goal['deadline_s']:g} s" if goal["deadline_s"] else f"{goal['throughput']:g}/s"
     if job["state"] == "cancelled":
         return asked
     pending = "promised" if job["promised"] else "not promised" if job["verdict"] else "not judged"
+    if now > job["arrived"] + (goal["deadline_s"] or job["size"] / goal["throughput"]):
+        pending = "late"
     return f"{asked}, { {True: 'met', False: 'missed', None: pending}[job['met']] }"
 
 
 def _causes(job: Job) -> list[str]:
-    if job["error"]:
-        return [job["error"]["message"]]
-    return list(dict.fromkeys(["" if job["promised"] else job["verdict"], job["reason"]]))
+    error = job["error"]["message"] if job["error"] else ""
+    is_refusal = not (job["promised"] or job["verdict"].startswith("promised") or job["verdict"] in error)
+    return list(dict.fromkeys([job["verdict"] if is_refusal else "", job["reason"], error]))
 
 
 def _ended(client: "Client", search: str) -> Iterator[Job]:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import click
@@ -86,7 +86,7 @@ def drain(client: "Client", labels: Sequence[str], undo: bool) -> None:
     for label in (label for label in labels if label not in known):
         raise InputError(unknown_name("board", label, known))
     for label in labels:
-        client._connection.call("DELETE" if undo else "PUT", f"/boards/{label}/drain")
+        _change(client, f"the change to board {label}", "DELETE" if undo else "PUT", f"/boards/{label}/drain")
 
 
 @click.command()
@@ -94,7 +94,7 @@ def drain(client: "Client", labels: Sequence[str], undo: bool) -> None:
 @flags.daemon
 def reconfigure(client: "Client", as_json: bool) -> None:
     """Have a daemon read its lab.toml again, and print what changes. For admins."""
-    changes = client._connection.call("POST", "/pool/reconfigure")
+    changes = _change(client, "the new lab.toml", "POST", "/pool/reconfigure")
     if as_json:
         print(json.dumps(changes))
         return
@@ -141,7 +141,14 @@ def leases(context: click.Context, as_json: bool, server: str | None) -> None:
 def end(client: "Client", keys: Sequence[str]) -> None:
     """End leases of your own, or as an admin anybody's."""
     for key in keys:
-        client._connection.call("DELETE", f"/leases/{quote(key, safe='')}")
+        _change(client, f"the end of lease {key}", "DELETE", f"/leases/{quote(key, safe='')}")
+
+
+def _change(client: "Client", deed: str, method: str, path: str) -> Any:
+    from dfe.transport.relay.connection import changing
+
+    with changing(deed):
+        return client._connection.call(method, path)
 
 
 def list_boards(client: "Client", as_json: bool) -> None:

@@ -26,6 +26,7 @@ MAX_BUILDS = 8
 MAX_IMAGES = 4096
 MAX_PACKS = 256
 """How many are remembered. One that is forgotten is soon found again, in the cache on disk."""
+IMAGE_WAIT = "it waits for its image to be built"
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,11 @@ class ImageBuildQueue:
     def is_busy(self) -> bool:
         return bool(self._packing) or any(self._under_way.values())
 
+    def waiting_jobs(self) -> set[int]:
+        """The jobs and graphs for which an image is being built, or queued."""
+        with self._clock.paused():
+            return {job.owner.id for job, requests in self._requests.items() if requests}
+
     def images(self, kind: str, *, is_built: bool) -> set[str]:
         """The kernels and joined tasks whose image for that kind of board was built, or else could not be."""
         return {key for one, key in _keys_with(self._images, is_built) if one == kind}
@@ -176,7 +182,7 @@ class ImageBuildQueue:
         if self._can_run(order, self._builders.keys() - job.unbuilt) or not wanted:
             self._table.arrive(job)
         elif job not in self._requests:
-            self._table.note(job, "it waits for its image to be built")
+            self._table.note(job, IMAGE_WAIT)
         for kind in (kind for kind in wanted if kind not in self._requests.get(job, ())):
             build = partial(self._steps, kind, [order.work])
             request = BuildRequest(kind, kernel, order.user, build, partial(self._job_built, job))

@@ -16,7 +16,7 @@ from dfe.manager.work.interface import ChunkedWork, JobRequest
 from dfe.runtime.request import RunRequest
 from dfe.service.client.download import ResultDownload
 from dfe.service.wire.messages import JobStatus
-from dfe.transport.relay.connection import DaemonConnection, MissingError, error_of, persisting
+from dfe.transport.relay.connection import DaemonConnection, MissingError, changing, error_of, persisting
 
 POLL_S = 30
 
@@ -87,7 +87,10 @@ class RemoteJob(Job[R]):
         raise TimeoutError(f"job {self.name!r} is still {self.state} after {timeout:g} s")
 
     def cancel(self) -> bool:
-        self._status = JobStatus(**persisting(lambda: self._connection.call("POST", f"{self._path}/cancel")))
+        with changing(f"the cancellation of job {self.id}"):
+            self._status = JobStatus(
+                **persisting(lambda: self._connection.call("POST", f"{self._path}/cancel"))
+            )
         return self._status.state == "cancelled"
 
     def forget(self, *, keep_kernel: bool = False) -> None:
@@ -97,7 +100,7 @@ class RemoteJob(Job[R]):
         """
         self.cancel()
         # It may have been deleted by a request whose answer was lost.
-        with contextlib.suppress(MissingError):
+        with contextlib.suppress(MissingError), changing(f"the deletion of job {self.id}"):
             persisting(
                 lambda: self._connection.call("DELETE", self._path + "?keep_kernel=true" * keep_kernel)
             )

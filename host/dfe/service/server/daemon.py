@@ -7,14 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from dfe.errors import Error, InputError
 from dfe.kernel import Kernel
 from dfe.manager.board_spec import MAX_BOARDS
 from dfe.manager.core.clock import WallClock
-from dfe.manager.core.job_store import JobRecord
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.context import DEFAULT_CPUS
 from dfe.manager.graphs.scheduler import GraphScheduler
@@ -33,7 +32,7 @@ from dfe.service.server.jobs import JobService
 from dfe.service.server.kernels import UploadedKernels
 from dfe.service.server.leases import LeaseService
 from dfe.service.server.users import UserAccounts
-from dfe.service.server.waiting import WhyWaiting, why_waiting
+from dfe.service.server.waiting import WhyWaiting
 from dfe.service.wire.errors import DiskFullError
 from dfe.service.wire.messages import BoardChange, BoardState, PoolStatus, TimelineSpan, User
 from dfe_emu.errors import TransientError
@@ -182,17 +181,7 @@ class Daemon:
         )
 
     def why_waiting(self, user: User) -> WhyWaiting:
-        """For one request. The boards are looked at once, when it is first called."""
-        boards = cache(lambda: self.pool(user).boards)
-        served = cache(lambda: {job for board in self.loop.boards() for job in board.jobs})
-
-        def why(record: JobRecord) -> str:
-            if record.id in served():
-                return ""
-            states = boards()
-            return why_waiting(record.order, [worker.spec for worker in self.boards.workers], states)
-
-        return why
+        return WhyWaiting(self.boards, lambda: self.pool(user).boards)
 
     def timeline(self, user: User, length_s: float) -> list[TimelineSpan]:
         since, intervals = time.time() - length_s, self.activity.intervals()

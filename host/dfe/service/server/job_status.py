@@ -17,7 +17,9 @@ def job_status(record: JobRecord, zero: float, names: Mapping[int, str], why: Wh
     state, order = record.state, record.order
     history = [GrantChange(time_s + zero, boards, reason) for time_s, boards, reason in record.history.copy()]
     reason = next((one.reason for one in reversed(history) if one.reason != state), "")
-    if why and not record.is_over:
+    if state in ("done", "failed"):
+        reason = ""
+    elif why and not record.is_over:
         reason = why(record) or reason
     had = {board for one in history for board in one.boards} | record.boards if names else ()
     printed = record.journal.printed if isinstance(record, JournaledJob) else None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval, State
 from dfe.manager.core.live_state import LiveBoard
-from dfe.manager.work.interface import JobRequest
+from dfe.manager.work.interface import JobRequest, LeaseRequest
 from dfe.schedule import Goal
 from dfe.service.server.board_activity import BoardActivity
 from dfe.service.server.journal import JournaledJob
@@ -63,7 +63,9 @@ class DaemonJobStore(JobStore):
         return self._expected.pop(id(order), None) or super().add(order, arrival_s)
 
     def note(self, record: JobRecord, entry: GrantChange | ReloadInterval) -> None:
-        if not self._is_closed() and isinstance(record, JournaledJob):
+        if not self._is_closed() and (
+            isinstance(record, JournaledJob) or isinstance(record.order, LeaseRequest)
+        ):
             super().note(record, entry)
 
     def promise(self, record: JobRecord, promised: bool, offer: Goal | None, verdict: str) -> None:

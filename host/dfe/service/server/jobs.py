@@ -317,8 +317,7 @@ class JobService:
         self._unsaved[record.order.user] += 1
 
     def _status(self, record: JobRecord, why: WhyWaiting | None = None) -> JobStatus:
-        has_arrived = record.arrival_s <= self._loop.clock.now_s
-        return job_status(record, self._store.zero, self._boards.names, why if has_arrived else None)
+        return job_status(record, self._store.zero, self._boards.names, why)
 
 
 def _kernels_of(order: JobRequest) -> str:

@@ -4,6 +4,8 @@ from dfe.errors import Error, InputError
 from dfe.service.wire.messages import Problem
 from dfe.transport.relay.connection import MissingError as MissingError
 
+MAX_MESSAGE_LENGTH = 10_000
+
 
 class UnknownTokenError(InputError):
     """A request has no valid token."""
@@ -62,4 +64,8 @@ def problem_of(error: Exception, *more_lines: str) -> Problem:
     """An error as a message, of the nearest kind that a client has too."""
     kind = next((kind.__name__ for kind in type(error).__mro__ if kind.__module__ == Error.__module__), None)
     message = "\n".join([str(error) if kind else f"the daemon failed in this: {error!r}", *more_lines])
-    return Problem(kind=kind or "Error", message=message[:10_000].encode(errors="replace").decode())
+    if (left_out := len(message) - MAX_MESSAGE_LENGTH) > 0:
+        # A tool names the cause last.
+        half = MAX_MESSAGE_LENGTH // 2
+        message = f"{message[:half]}\n[{left_out:,} characters are left out]\n{message[-half:]}"
+    return Problem(kind=kind or "Error", message=message.encode(errors="replace").decode())

@@ -167,7 +167,7 @@ class JobSummary(BaseModel):
     met: bool | None = None
     error: Problem | None = None
     verdict: str = Field(default="", description="The latest on its goal, with its cause. Empty if none yet")
-    reason: str = Field(default="", description="Why it waits, or else that of the last decision about it")
+    reason: str = Field(default="", description="Why it waits, has its boards, or was cancelled")
     chunks: int = 1
     board_seconds: float = Field(default=0.0, description="What its finished chunks took")
     boards: list[int] = Field(default=[], description="Those that have finished a chunk of it")

@@ -212,6 +212,15 @@ def error_of(kind: str, message: str) -> Error:
     return _KINDS.get(kind, Error)(message)
 
 
+@contextlib.contextmanager
+def changing(deed: str) -> Iterator[None]:
+    """Around a request that changes something. A daemon that does not answer may yet carry it out."""
+    try:
+        yield
+    except UnreachableError as error:
+        raise type(error)(f"{deed} may or may not have taken effect: {error}") from None
+
+
 def persisting(
     attempt: Callable[[], T], timeout_s: float | None = None, through: type[Error] = UnreachableError
 ) -> T:

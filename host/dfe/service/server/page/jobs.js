@@ -28,9 +28,11 @@ export function showJobs(jobs, now, act, { isFiltered = false, you = "" } = {}) 
       setBadge(view.verdict, verdict(job, now));
       setText(view.offer, job.offer && !job.promised ? `offer: ${goalText(job.offer)}` : "");
       showProgress(view, job, now);
-      setText(view.refusal, job.promised ? "" : (job.verdict ?? ""));
-      setText(view.reason, !job.promised && job.reason === job.verdict ? "" : job.reason);
-      setText(view.error, job.error?.message ?? "");
+      const [said, error] = [job.verdict, job.error?.message ?? ""];
+      const refusal = job.promised || said.startsWith("promised") || error.includes(said) ? "" : said;
+      setText(view.refusal, refusal);
+      setText(view.reason, job.reason === refusal ? "" : job.reason);
+      setText(view.error, error);
       showPrinted(view, job, job.user === you);
 
       // A hidden button would send the focus back to the top of the page.
