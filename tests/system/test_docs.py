@@ -29,6 +29,7 @@ NOT_RUN = {
         "dfe boards": "looks at USB",
         "serial://": "real hardware",
     },
+    "class": {"sudo ": "sudo", "--host": "listens beyond loopback"},
     "clusters": {
         "dask": "a cluster",
         "spark": "a cluster",
@@ -67,6 +68,7 @@ NOT_RUN = {
 
 NEED_A_DAEMON = {"api", "operating"}
 SAVED_AS = {
+    ("class", "csv"): ("class.csv", None),
     ("kernels", "toml"): ("ports.toml", lambda path: dfe.Kernel("divider.v", ports=path)),
     ("manager", "toml"): ("jobs.toml", lambda path: read_jobs(path, board_specs(1))),
     ("pools", "toml"): ("pool.toml", board_specs),
