@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-LIFETIME_S = 900
+from tests.support.daemons import until
+
+LIFETIME_S = 1800
 
 # Slurm resolves with AI_ADDRCONFIG, which fails even for 127.0.0.1 until there is a second address.
 _INIT = """
@@ -32,7 +34,7 @@ class Namespace(contextlib.ExitStack):
     def __init__(self, folder, environment=()):
         super().__init__()
         self.folder, self.environment = folder, os.environ | dict(environment)
-        self._children = []
+        self._children, self._servers = [], {}
 
     def __enter__(self):
         command = ["unshare", *_KINDS, "--fork", "--mount-proc", "--kill-child"]
@@ -58,7 +60,17 @@ class Namespace(contextlib.ExitStack):
     def serve(self, name, *command, **options):
         """Starts a server, whose output goes to `NAME.log`."""
         with (self.folder / f"{name}.log").open("w") as log:
-            return self.start(*command, stdout=log, stderr=subprocess.STDOUT, **options)
+            self._servers[name] = self.start(*command, stdout=log, stderr=subprocess.STDOUT, **options)
+
+    def until(self, is_met):
+        """Waits, and fails at once with its log if a server has ended."""
+
+        def is_met_while_up():
+            for name, server in self._servers.items():
+                assert server.poll() is None, (self.folder / f"{name}.log").read_text()[-5000:]
+            return is_met()
+
+        until(is_met_while_up)
 
     def run(self, *command, **options):
         child = self.start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)

@@ -3,7 +3,6 @@
 import sys
 
 from tests.interop.namespace import Namespace
-from tests.support.daemons import until
 
 _SETTINGS = """
 ClusterName=test
@@ -65,14 +64,16 @@ class SlurmCluster(Namespace):
         self._await("scontrol", "ping")
         for node in self._nodes:
             self.serve(node, "slurmd", "-D", "-N", node)
-        until(lambda: self.run("sinfo", "-h", "-t", "idle", "-o", "%D").stdout == f"{len(self._nodes)}\n")
+        self.until(
+            lambda: self.run("sinfo", "-h", "-t", "idle", "-o", "%D").stdout == f"{len(self._nodes)}\n"
+        )
 
     def state(self, name):
         """That of the job with this name, and why it waits."""
         return self.output("squeue", "-h", "-t", "all", "-n", name, "-o", "%T %r").split()
 
     def _await(self, *command):
-        until(lambda: self.run(*command).returncode == 0)
+        self.until(lambda: self.run(*command).returncode == 0)
 
     def _configure(self):
         """Merges what `setup` writes with the site's own settings, as an admin would."""
