@@ -7,7 +7,6 @@ import pickle
 import re
 import subprocess
 import sys
-import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -113,8 +112,8 @@ def output_of_cluster(settings, *lines):
 
 
 @needs_java
-def test_under_dynamic_allocation_executors_are_started_with_a_board(tmp_path):
-    settings = setup(1, tmp_path) | {"spark.executor.cores": "1"}
+def test_under_dynamic_allocation_an_executor_that_stays_does_not_keep_the_board_from_a_kernel(tmp_path):
+    settings = setup(1, tmp_path) | {"spark.executor.cores": "1", "spark.dynamicAllocation.minExecutors": "1"}
     settings |= {f"spark.dynamicAllocation.{key}": "true" for key in ("enabled", "shuffleTracking.enabled")}
     line = "print(map_partitions('scale', spark.parallelize([1, 2], 1), scalars={'gain': 3}).collect())"
     assert output_of_cluster(settings, line) == "[3, 6]\n"
@@ -156,35 +155,28 @@ def test_a_board_is_claimed_until_its_owner_ends(tmp_path):
     until(lambda: subprocess.run(["sh", "-c", '"$0"; exit', script], capture_output=True).returncode == 0)
 
 
-def test_yarn_reads_every_board_that_is_plugged_in(tmp_path):
-    """YARN matches each piece between commas whole, and the last character of a name against `[0-31]`."""
-    ends = os.openpty()
-    try:
-        ports = [f"serial://{path}?target=icebreaker" for path in (os.ttyname(ends[1]), tmp_path / "gone")]
-        setup(lab_of(tmp_path, *ports, *["emu"] * 9), tmp_path)
-        pieces = output_of(tmp_path / "yarn-discover").split(",")
-        assert output_of(tmp_path / "aocl", "diagnose") == "DIAGNOSTIC_PASSED\n"
-        device = os.fstat(ends[1]).st_rdev
-    finally:
-        for end in ends:
-            os.close(end)
-    names, majors, minors = zip(
-        *(re.fullmatch(r"(\w+[0-3])/(\d+):(\d+)", p).groups() for p in pieces), strict=True
-    )
-    assert len(set(names)) == len(set(minors)) == 10
-    assert (set(majors), minors[0]) == ({str(os.major(device))}, str(os.minor(device)))
+def test_a_container_gets_boards_that_no_other_has(tmp_path):
+    setup(lab_of(tmp_path, "emu", "emu:icebreaker", "emu:ulx3s-25f"), tmp_path)
+    command = ["sh", "-c", 'echo "$DFE_BOARDS"; read -r _; exit 3']
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([tmp_path / "yarn-run", "2", *command], **pipes) as first:
+        assert first.stdout.readline() == "emu emu:icebreaker\n"
+        assert output_of(tmp_path / "yarn-run", "1", "printenv", "DFE_BOARDS") == "emu:ulx3s-25f\n"
+    assert first.returncode == 3
+    assert len(output_of(tmp_path / "yarn-run", "3", "printenv", "DFE_BOARDS").split()) == 3
 
 
-def test_yarns_settings_are_ones_that_hadoop_knows(tmp_path):
-    (jar,) = Path(pyspark.__file__).parent.glob("jars/hadoop-client-api-*.jar")
-    with zipfile.ZipFile(jar) as hadoop:
-        known = {name.text for name in ElementTree.fromstring(hadoop.read("yarn-default.xml")).iter("name")}
-    setup(1, tmp_path / "a&b")
-    names = [
-        name.text for file in tmp_path.glob("a&b/*.xml") for name in ElementTree.parse(file).iter("name")
-    ]
-    assert len(names) == 4
-    assert set(names) <= known
+def test_yarn_is_told_of_the_boards_and_of_the_tags_that_they_share(tmp_path):
+    lab = lab_of(tmp_path, "serial:///no$port?baud=9600&target=icebreaker", "emu")
+    lab.write_text(lab.read_text().replace("address", 'tags = ["big", "a,b"]\naddress'))
+    setup(lab, tmp_path)
+    found = {name.text: value.text for name, value in ElementTree.parse(tmp_path / "yarn-site.xml").getroot()}
+    assert {name.removeprefix("yarn.nodemanager."): value for name, value in found.items()} == {
+        "resource-type.yarn.io/fpga": "2",
+        "admin-env.DFE_RESERVED_BOARDS": "serial:///no%24port?baud=9600&target=icebreaker",
+        "node-attributes.provider": "config",
+        "node-attributes.provider.configured-node-attributes": "fpga-a_2cb,STRING,true:fpga-big,STRING,true",
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """A host's boards, from one word: a number of emulated ones, a `lab.toml`, `daemon`, or a daemon's URL."""
 
 import contextlib
-import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
@@ -40,7 +39,7 @@ def full_address(address: str, target: str) -> str:
         return address
     options = [pair for pair in query.split("&") if pair and not pair.lower().startswith("target=")]
     text = f"{scheme}?{'&'.join([*options, f'target={quote(target)}'])}"
-    return re.sub(r"\s", lambda space: quote(space[0]), text)
+    return quote(text, safe=":/?=&%+")
 
 
 def common_tags(tags: Iterable[Iterable[str]]) -> list[str]:

@@ -1,10 +1,9 @@
-"""A host's boards, as the lines that Spark and YARN read from their discovery scripts."""
+"""A host's boards, as Spark reads them from its discovery script."""
 
 import contextlib
 import json
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -14,11 +13,6 @@ from dfe.image import find_target
 from dfe.transport.address import SerialAddress
 
 RESOURCE = "fpga"
-
-_SPARE_MAJOR = 60
-"""Linux keeps it for local use."""
-_FIRST_SPARE_MINOR = 1000
-"""YARN denies devices by minor number alone, so these must be none of a real port's."""
 
 
 class DiscoveredDevice(NamedTuple):
@@ -46,7 +40,7 @@ class DiscoveredDevice(NamedTuple):
 
     @property
     def port(self) -> str | None:
-        """The device file of a serial board, by which YARN can keep other containers out."""
+        """The device file of a serial board."""
         if not self.address.lower().startswith("serial:"):
             return None
         hardware = find_target(self.target).hardware
@@ -55,7 +49,7 @@ class DiscoveredDevice(NamedTuple):
 
 
 def devices_of(boards: str) -> list[DiscoveredDevice]:
-    """The boards that this process may open. In a YARN container, the others' ports are denied."""
+    """The boards that this process may open."""
     if hosts.is_daemon(boards):
         return [DiscoveredDevice(number, boards, "") for number, _ in enumerate(hosts.tags_of(boards))]
     devices = [
@@ -69,20 +63,6 @@ def devices_of(boards: str) -> list[DiscoveredDevice]:
 def for_spark(devices: Sequence[DiscoveredDevice]) -> str:
     """The output of Spark's discovery script."""
     return json.dumps({"name": RESOURCE, "addresses": list(map(str, devices))})
-
-
-def for_yarn(devices: Sequence[DiscoveredDevice]) -> str:
-    """The output of YARN's discovery script.
-
-    YARN's pattern takes only names that end in 0 to 3, and no newline after the last device.
-    """
-    ports = {device: Path(port).stat().st_rdev for device in devices if (port := device.port)}
-    majors = set(map(os.major, ports.values()))
-    if len(majors) > 1:
-        raise InputError("YARN isolates one kind of port. List only ttyUSB or only ttyACM boards")
-    major = next(iter(majors), _SPARE_MAJOR)
-    minors = [os.minor(ports[d]) if d in ports else _FIRST_SPARE_MINOR + d.number for d in devices]
-    return ",".join(f"dfe{d.number}_0/{major}:{minor}" for d, minor in zip(devices, minors, strict=True))
 
 
 def _is_usable(device: DiscoveredDevice) -> bool:

@@ -13,10 +13,12 @@ from dfe.cluster import hosts
 from dfe.cluster.extras import require
 from dfe.cluster.portable_run import PortableRun
 from dfe.cluster.spark.devices import RESOURCE, DiscoveredDevice
+from dfe.cluster.spark.executor_boards import executor_devices, taking_turns
 from dfe.errors import InputError
 from dfe.runtime.options import RunOptions
 from dfe.runtime.preparation import KernelLike
 from dfe.transport import names_emulator
+from dfe.transport.grants import granted
 
 if TYPE_CHECKING:
     from pyspark import RDD
@@ -37,19 +39,24 @@ def map_partitions(
     if not isinstance(rdd, RDD):
         raise InputError(f"map_partitions takes an RDD, not a {type(rdd).__name__}. Use parallelize, or .rdd")
     portable, settings = PortableRun.of(kernel, stream, options), rdd.context.getConf()
-    if not settings.contains(f"spark.executor.resource.{RESOURCE}.amount"):
+    each = int(settings.get(f"spark.executor.resource.{RESOURCE}.amount", "0"))
+    is_dynamic = settings.get("spark.dynamicAllocation.enabled", "").strip().lower() == "true"
+    if not (each or (is_dynamic and settings.contains(f"spark.worker.resource.{RESOURCE}.amount"))):
         raise InputError(
             f"Spark's executors have no {RESOURCE} resource. "
             "Add the settings from: python -m dfe.cluster.spark setup"
         )
     mapped = rdd.mapPartitions(functools.partial(_run_partition, portable))
-    if settings.contains(f"spark.task.resource.{RESOURCE}.amount"):
+    # Under dynamic allocation a profile gets executors of its own. Those would wait for the boards of the
+    # ordinary executors, which stay for as long as they have shuffle data, or are the minimum.
+    if settings.contains(f"spark.task.resource.{RESOURCE}.amount") or (is_dynamic and each):
         return mapped
-    return mapped.withResources(_profile(rdd.context.applicationId, tuple(sorted(settings.getAll()))))
+    pairs = tuple(sorted(settings.getAll()))
+    return mapped.withResources(_profile(rdd.context.applicationId, pairs, is_dynamic))
 
 
 @functools.cache
-def _profile(application: str, pairs: tuple[tuple[str, str], ...]) -> "ResourceProfile":
+def _profile(application: str, pairs: tuple[tuple[str, str], ...], is_dynamic: bool) -> "ResourceProfile":
     """Asks for a board in this stage alone. A stage has one profile, however many kernels it runs."""
     from pyspark.resource import ExecutorResourceRequests, ResourceProfileBuilder, TaskResourceRequests
 
@@ -58,12 +65,11 @@ def _profile(application: str, pairs: tuple[tuple[str, str], ...]) -> "ResourceP
         TaskResourceRequests().cpus(int(settings.get("spark.task.cpus", 1))).resource(RESOURCE, 1)
     )
     # Spark then starts executors for each profile, so this one must describe them too.
-    if settings.get("spark.dynamicAllocation.enabled", "").strip().lower() == "true":
+    if is_dynamic:
         own = f"spark.executor.resource.{RESOURCE}"
         script, vendor = (settings.get(f"{own}.{key}", "") for key in ("discoveryScript", "vendor"))
-        executors = ExecutorResourceRequests().resource(
-            RESOURCE, int(settings[f"{own}.amount"]), script, vendor
-        )
+        each = int(settings[f"spark.worker.resource.{RESOURCE}.amount"])
+        executors = ExecutorResourceRequests().resource(RESOURCE, each, script, vendor)
         if cores := settings.get("spark.executor.cores"):
             executors.cores(int(cores))
         builder.require(executors)
@@ -71,17 +77,21 @@ def _profile(application: str, pairs: tuple[tuple[str, str], ...]) -> "ResourceP
 
 
 def _run_partition(portable: PortableRun, records: Iterable[Any]) -> Iterator[Any]:
-    device = _assigned()
-    if hosts.is_daemon(device.address):
-        with contextlib.closing(hosts.open_manager(device.address)) as client:
+    devices = _assigned() or executor_devices()
+    if hosts.is_daemon(devices[0].address):
+        with contextlib.closing(hosts.open_manager(devices[0].address)) as client:
             yield from _outputs(functools.partial(hosts.run_job, client), portable, records)
-    elif names_emulator(device.address):
-        yield from _outputs(_emulated(device).run, portable, records)
+    elif names_emulator(devices[0].address):
+        yield from _outputs(_emulated(devices[0]).run, portable, records)
     else:
         # One process at a time can have a real board, and the kernels before and after this one, like the
         # next task, may be in others. The board keeps its image meanwhile.
         records = list(records)
-        with Board(device.address, device.target) as board:
+        with (
+            taking_turns(devices) as device,
+            granted([hosts.full_address(device.address, device.target)]),
+            Board(device.address, device.target) as board,
+        ):
             outputs = list(_outputs(board.run, portable, records))
         yield from outputs
 
@@ -103,15 +113,13 @@ def _joined(numbers: list[Any]) -> Any:
     return np.array(numbers) if isinstance(numbers[0], np.generic) else numbers
 
 
-def _assigned() -> DiscoveredDevice:
+def _assigned() -> list[DiscoveredDevice]:
+    """The board that Spark gave this task, if any."""
     from pyspark import TaskContext
 
     task = TaskContext.get()
-    if not task or RESOURCE not in task.resources():
-        raise InputError(
-            f"Spark gave this task no {RESOURCE}. In a stage with other resources, ask for {RESOURCE} too"
-        )
-    return DiscoveredDevice.of(task.resources()[RESOURCE].addresses[0])
+    resource = task.resources().get(RESOURCE) if task else None
+    return [DiscoveredDevice.of(resource.addresses[0])] if resource else []
 
 
 @functools.cache
