@@ -19,6 +19,7 @@ import pytest
 import dfe
 from dfe.cluster.spark import map_partitions, setup
 from dfe.image import Image, find_target
+from tests.support.daemons import Served
 from tests.support.dask_cluster import until
 from tests.support.wires import QUICK, needs, virtual
 
@@ -164,6 +165,19 @@ def test_a_container_gets_boards_that_no_other_has(tmp_path):
         assert output_of(tmp_path / "yarn-run", "1", "printenv", "DFE_BOARDS") == "emu:ulx3s-25f\n"
     assert first.returncode == 3
     assert len(output_of(tmp_path / "yarn-run", "3", "printenv", "DFE_BOARDS").split()) == 3
+
+
+def test_a_container_leases_its_boards_from_a_daemon(tmp_path):
+    with Served(tmp_path, "--boards", 4) as daemon:
+        setup(daemon.url, tmp_path)
+        addresses = output_of(tmp_path / "yarn-run", "2", "printenv", "DFE_BOARDS").split()
+        assert [address.startswith("dfe://") for address in set(addresses)] == [True, True]
+
+
+def test_a_container_whose_command_is_missing_says_so(tmp_path):
+    setup(1, tmp_path)
+    done = subprocess.run([tmp_path / "yarn-run", "1", "./absent"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, "dfe: cannot run ./absent: No such file or directory\n")
 
 
 def test_yarn_is_told_of_the_boards_and_of_the_tags_that_they_share(tmp_path):
