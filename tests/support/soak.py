@@ -1,4 +1,4 @@
-"""A daemon under random jobs, with buffers and registers too, graphs and leases. Its boards are killed meanwhile."""
+"""A daemon under random jobs, graphs, leases and cancellations, whose boards are killed meanwhile."""
 
 import contextlib
 import os
