@@ -64,7 +64,7 @@ def jobs(client: "Client", limit: int, search: str, trace: Path | None, as_json:
 @flags.as_json
 @flags.daemon
 def job(client: "Client", number: int, as_json: bool) -> None:
-    """Show one job on a daemon, with its whole history and what its kernel printed."""
+    """Show one job, with its history and what it printed."""
     found = client._connection.call("GET", f"/jobs/{number}")
     if as_json:
         print(json.dumps(found))

@@ -93,7 +93,7 @@ def drain(client: "Client", labels: Sequence[str], undo: bool) -> None:
 @flags.as_json
 @flags.daemon
 def reconfigure(client: "Client", as_json: bool) -> None:
-    """Have a daemon read its lab.toml again, and print what changes. For admins."""
+    """Have a daemon read its lab.toml again. For admins. Prints what changes."""
     changes = _change(client, "the new lab.toml", "POST", "/pool/reconfigure")
     if as_json:
         print(json.dumps(changes))
