@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 import dfe
-from tests.support.daemons import Served
+from tests.support.daemons import Served, until
 from tests.system.test_page import chromium
 
 PICTURE = Path(__file__).parents[2] / "docs/page.png"
 WIDTH_PX = 1200
 DEADLINE_S = 12
-TAGS = ['"big"', '"big"', '"small"', '"small", "teaching"']
-LAB = "".join(f'[[board]]\naddress = "emu"\ntags = [{tags}]\n' for tags in TAGS)
+TAGS = {"rack-1": ["big"], "rack-2": ["big"], "bench-1": ["small"], "bench-2": ["small", "teaching"]}
+LAB = "".join(f'[[board]]\naddress = "emu"\nname = "{name}"\ntags = {tags}\n' for name, tags in TAGS.items())
 
 
 def stage(served, clients):
@@ -45,11 +45,13 @@ def stage(served, clients):
     time.sleep(2)
     clients.enter_context(pupils.lease(tags="teaching"))
     time.sleep(4)
-    rows = rows_within(served, vision, frames, 0.85 * DEADLINE_S)
+    # An offer counts on no spare board, so the job may end long before its deadline. Its progress is the cue.
+    rows = rows_within(served, vision, frames, 0.7 * DEADLINE_S)
     edges = vision.submit("sobel", frames[:rows], chunk=100, deadline=DEADLINE_S, name="edges")
-    time.sleep(DEADLINE_S - 4)
+    pupils.submit("crc32", packets[:300], tags="teaching", name="homework")
+    until(lambda: edges.progress > 0.6 or edges.finished)
     if not (edges.promised and edges.state == "running"):
-        sys.exit("the machine's speed changed, and the deadline job is not as planned. Try again")
+        sys.exit(f"the deadline job is {edges.state}: {edges.history[-1].reason}. Try on a quieter machine")
 
 
 def rows_within(served, client, frames, seconds):
