@@ -1,5 +1,7 @@
 """Emulated cycles on links of 32 bits and 64 cycles, against the links' bound, plain cards and the model."""
 
+from unittest import mock
+
 import numpy as np
 
 import dfe
@@ -13,6 +15,7 @@ from tests.support.collective_timing import (
     errors,
     in_order,
     rank_order_bound_words,
+    reordered_error,
     stream_bound_words,
 )
 
@@ -91,6 +94,14 @@ def against_the_bound(size, rng):
                 assert all(map(np.array_equal, result.data, expected))
                 ratio = result.cycles / busiest_link_words(counts)
                 yield Figure(f"{name} on {size}, {ends}: times the bound", ratio, most=1.15)
+            if (error := reordered_error(counts, result.cycles)) is not None:
+                yield Figure(
+                    f"{name} on {size}, through memory: % that the model is off", 100 * error, most=5
+                )
+                with mock.patch.object(ring, "_spare_bytes", return_value=[0] * size):
+                    result = ring.alltoallv(sent, counts, **options)
+                ratio = result.cycles / busiest_link_words(counts)
+                yield Figure(f"{name} on {size}, kernels in rank order, no memory: times the bound", ratio)
             for ends, least in (("any", stream_bound_words), ("rank", rank_order_bound_words)):
                 ratio = least(counts) / busiest_link_words(counts)
                 yield Figure(f"{name} on {size}, kernels in {ends} order: the least possible", ratio)

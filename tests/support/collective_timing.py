@@ -3,6 +3,10 @@
 import numpy as np
 
 import dfe
+from dfe.ring.block_exchange import BlockExchange
+from dfe.ring.block_schedule import RankOrder
+from dfe.ring.reorder_schedule import faster_schedule
+from dfe.transport import NeighbourLink
 
 NAMES = ("barrier", "send", "bcast", "scatter", "gather", "allgather", "alltoall")
 NAMES += ("reduce", "allreduce", "reduce_scatter", "scan")
@@ -54,6 +58,14 @@ def rank_order_bound_words(counts):
         for tail in np.unique(tails[blocks])
         if (words := counts[blocks][(heads[blocks] >= head) & (tails[blocks] >= tail)].sum())
     )
+
+
+def reordered_error(counts, cycles):
+    """How far off the model is, as a fraction, for an `alltoallv` between kernels. None without memory."""
+    ranks, link = frozenset(range(len(counts))), NeighbourLink()
+    exchange = BlockExchange.planned(counts.tolist(), RankOrder(ranks, ranks), link)
+    found = faster_schedule(exchange, link)
+    return abs(found.cycles / cycles - 1) if found else None
 
 
 def in_order(blocks, order):

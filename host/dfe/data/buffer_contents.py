@@ -73,6 +73,14 @@ class BufferContents:
             self.bounds = (min(self.bounds[0], bounds[0]), max(self.bounds[1], bounds[1]))
 
 
+class ScratchContents(BufferContents):
+    """Room for one run of a kernel that reads only what it has written. No value goes to or from the host."""
+
+    def __init__(self, size_bytes: int) -> None:
+        super().__init__(np.empty(0, np.uint8))
+        self.shape = (size_bytes,)
+
+
 def unwritten_error(failure: str) -> RunError:
     """For the use of a buffer that a failed run was to write."""
     return RunError(f"an earlier run that was to write this buffer failed: {failure}")

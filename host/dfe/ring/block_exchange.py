@@ -34,9 +34,7 @@ class BlockExchange:
 
     @classmethod
     def planned(cls, words: BlockWords, fixed: RankOrder, link: NeighbourLink) -> "BlockExchange":
-        """A rank's own block stays in its host, unless a kernel gives it or takes it."""
-        blocks = (b for b in _blocks(words) if b.source != b.dest or fixed.binds(b.source, b.dest))
-        return cls(words, schedule(len(words), tuple(blocks), fixed, link), fixed)
+        return cls(words, schedule(len(words), travelling(words, fixed), fixed, link), fixed)
 
     @classmethod
     def gathered(cls, size: int, words: int, link: NeighbourLink) -> "BlockExchange":
@@ -72,6 +70,11 @@ class BlockExchange:
     def _starts(self, rank: int) -> list[int]:
         """Where each block lies in a rank's buffer."""
         return [0] * len(self.words) if self.is_shared else [0, *itertools.accumulate(self.words[rank])]
+
+
+def travelling(words: BlockWords, fixed: RankOrder) -> tuple[Piece, ...]:
+    """The blocks that pass a unit. A rank's own stays in its host, unless a kernel gives it or takes it."""
+    return tuple(b for b in _blocks(words) if b.source != b.dest or fixed.binds(b.source, b.dest))
 
 
 def from_root(root: int, words: Sequence[int]) -> BlockWords:

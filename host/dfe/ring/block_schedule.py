@@ -7,9 +7,9 @@ import heapq
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from dfe.protocol.packet import MAX_PACKET_WORDS
@@ -30,6 +30,9 @@ GREEDY_TRIES = 32
 TIMED_TURNS = 8
 SEARCH_HOPS = 150_000
 """How many hops of pieces the search for a better order may time. That is about a tenth of a second."""
+
+Interval = tuple[float, float]
+"""The cycles of a first word and of a last."""
 
 
 class Piece(NamedTuple):
@@ -64,7 +67,7 @@ def schedule(
     """The blocks, which are given by source and then destination, as pieces in the order of their starts."""
     if not blocks:
         return ()
-    bound = max(_loads(size, blocks).values())
+    bound = max(loads_of(size, blocks).values())
     trials = []
     for parts in (1, 2, 3, 5, 10) if may_cut else (1,):
         if parts > 1 and parts * (size - 1) > MAX_PIECES:
@@ -102,7 +105,7 @@ def cycles(size: int, order: Sequence[Piece], link: NeighbourLink) -> int:
     return round(max(_arrivals(size, order, link))) + END_CYCLES if order else 0
 
 
-def _resources(size: int, piece: Piece) -> list[int]:
+def resources_of(size: int, piece: Piece) -> list[int]:
     """Its source's local input, its targets' local outputs, and the links between, each by a number."""
     source, dest = piece.source, piece.dest
     links = (3 if dest > source else 2) * size
@@ -110,10 +113,10 @@ def _resources(size: int, piece: Piece) -> list[int]:
     return [source, *outputs, *range(links + min(source, dest), links + max(source, dest))]
 
 
-def _loads(size: int, pieces: Sequence[Piece]) -> Counter[int]:
+def loads_of(size: int, pieces: Sequence[Piece]) -> Counter[int]:
     loads: Counter[int] = Counter()
     for piece in pieces:
-        for resource in _resources(size, piece):
+        for resource in resources_of(size, piece):
             loads[resource] += piece.words
     return loads
 
@@ -150,14 +153,14 @@ def _packed(size: int, pieces: Sequence[Piece], fixed: RankOrder) -> tuple[int, 
 
     Returns the time in words, and the order.
     """
-    paths = [_resources(size, piece) for piece in pieces]
+    paths = [resources_of(size, piece) for piece in pieces]
     masks = [sum(1 << resource for resource in path) for path in paths]
     latest: dict[tuple[str, int], int] = {}
     earlier = []
     for number, piece in enumerate(pieces):
         earlier.append({latest[queue] for queue in _queues(piece, fixed) if queue in latest})
         latest |= dict.fromkeys(_queues(piece, fixed), number)
-    loads, waiting = _loads(size, pieces), set(range(len(pieces)))
+    loads, waiting = loads_of(size, pieces), set(range(len(pieces)))
     running: list[tuple[int, int]] = []
     order, now, busy, chance = [], 0, 0, random.Random(0)
     while waiting or running:
@@ -194,12 +197,23 @@ def _best_set(
 
 
 def _arrivals(size: int, order: Sequence[Piece], link: NeighbourLink) -> list[float]:
-    """When each rank has its last word. At each board a piece waits for input, output and link."""
+    """When each rank has its last word."""
+    return deliveries(size, order, link, repeat((0, 0)))[1]
+
+
+def deliveries(
+    size: int, order: Sequence[Piece], link: NeighbourLink, given: Iterable[Interval]
+) -> tuple[list[Interval], list[float]]:
+    """When each piece leaves its last unit, and each rank has its last word, if pieces are `given` so.
+
+    At each board a piece waits for input, output and link.
+    """
     hop_cycles, word_cycles = link.latency_cycles + HOP_CYCLES, link.word_cycles
     lag_cycles = word_cycles - 1
     # By rank, for the local side and then for each direction of travel.
     inputs, outputs, links = ([[0.0] * size for _ in range(3)] for _ in range(3))
-    for source, dest, words, is_copied in order:
+    delivered = []
+    for (source, dest, words, is_copied), (head, tail) in zip(order, given, strict=False):
         way = 1 if dest > source else -1
         stream_cycles = (words + math.ceil(words / MAX_PACKET_WORDS)) * word_cycles
         step_cycles = words + words // MAX_PACKET_WORDS + STEP_CYCLES
@@ -207,7 +221,6 @@ def _arrivals(size: int, order: Sequence[Piece], link: NeighbourLink) -> list[fl
         last = (words - 1) % MAX_PACKET_WORDS + 1
         last_cycles = (last + 1) * word_cycles
         lead_cycles = last_cycles + (MAX_PACKET_WORDS + 1) * word_cycles - last if words > last else math.inf
-        head = tail = 0.0
         free, taken, sent = inputs[0], outputs[way], links[way]
         for rank in range(source, dest, way):
             is_target = is_copied and rank != source
@@ -222,14 +235,15 @@ def _arrivals(size: int, order: Sequence[Piece], link: NeighbourLink) -> list[fl
             free = inputs[way]
         start = max(head, free[dest], outputs[0][dest])
         free[dest] = outputs[0][dest] = max(start + step_cycles, tail)
-    return outputs[0]
+        delivered.append((start, free[dest]))
+    return delivered, outputs[0]
 
 
 def _unbuffered_ends(size: int, order: Sequence[Piece]) -> list[float]:
     """When each rank has its last word, in words, if each piece in turn holds all of its path."""
     free = [0.0] * 4 * size
     for piece in order:
-        path = _resources(size, piece)
+        path = resources_of(size, piece)
         end = max(map(free.__getitem__, path)) + piece.words
         for resource in path:
             free[resource] = end

@@ -62,6 +62,11 @@ class BoardChain:
     def cut(self, start: int, stop: int) -> "BoardChain":
         return replace(self, members=self.members[start:stop])
 
+    def spare_bytes(self) -> list[int]:
+        """The memory that each board has for reordering blocks. The model of that holds only for `emu`."""
+        boards = (member.connection for member in self.members)
+        return [0 if board.transport.target.hardware else board.memory.spare_bytes for board in boards]
+
     def close(self) -> None:
         for member in self.members:
             member.connection.transport.close()

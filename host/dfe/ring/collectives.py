@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack, cast
 
@@ -34,26 +34,19 @@ from dfe.ring.buffers import (
     reduction_of,
     rows_of,
 )
-from dfe.ring.collective_unit import CollectivePort, collective_cycles, unit_ports
+from dfe.ring.collective_stages import CollectiveOptions, collective_stages
 from dfe.ring.direct_blocks import DirectBlock, barrier_tokens
-from dfe.ring.paired_ports import PairedPorts, pair_ports
+from dfe.ring.paired_ports import PairedPorts
 from dfe.ring.pairings import EthernetSwitch
+from dfe.ring.reordering import through_memory
 from dfe.ring.result import RingResult
-from dfe.ring.stage import Stage, StageOutput, StagePlan, make_stage, plan_of
-from dfe.ring.step_tables import LOCAL, Program, Reduction
+from dfe.ring.stage import StageOutput, StagePlan
+from dfe.ring.step_tables import Program, Reduction
 from dfe.runtime.options import TimingOptions
-from dfe.runtime.preparation import KernelLike, as_kernel
 from dfe.runtime.value_checks import whole
 from dfe.transport import NeighbourLink
 
 Counts = Sequence[int] | np.ndarray[Any, Any]
-
-
-class CollectiveOptions(TimingOptions, total=False):
-    """The keywords of a collective."""
-
-    then: KernelLike | Callable[[int, Any], Stage] | None
-    """A kernel for what each rank receives, or a function of (rank, received) that makes a stage of it."""
 
 
 class ExchangeOptions(CollectiveOptions, total=False):
@@ -80,6 +73,9 @@ class CollectiveMethods(ABC):
 
     @abstractmethod
     def _check_open(self) -> None: ...
+
+    @abstractmethod
+    def _spare_bytes(self) -> Sequence[int]: ...
 
     @abstractmethod
     def _execute(
@@ -247,16 +243,20 @@ class CollectiveMethods(ABC):
     def _placed(
         self, exchange: BlockExchange, buffers: Sequence[CollectiveBuffer], options: CollectiveOptions
     ) -> RingResult:
-        ranks = range(self.size)
+        self._check_unit()
         own = [buffer.content if isinstance(buffer.content, np.ndarray) else None for buffer in buffers]
         sent = [
             buffer if array is None else replace(buffer, content=exchange.sent(rank, array))
-            for rank, buffer, array in zip(ranks, buffers, own, strict=True)
+            for rank, (buffer, array) in enumerate(zip(buffers, own, strict=True))
         ]
-        result = self._collect(exchange.program, sent, options, switched=exchange.switched)
+        stages = collective_stages(self, exchange.program, sent, options, switched=exchange.switched)
+        exchange = through_memory(exchange, stages, own, self._spare_bytes(), self._link, options)
+        result = stages.result(self._execute(stages.last, stages.paired))
         if exchange.fixed.dests:
             return result
-        placed = (exchange.received(r, np.frombuffer(result.data[r], WORD), own[r]) for r in ranks)
+        placed = (
+            exchange.received(r, np.frombuffer(data, WORD), own[r]) for r, data in enumerate(result.data)
+        )
         return replace(result, data=[np.frombuffer(array, buffers[0].dtype) for array in placed])
 
     def _reduce(
@@ -288,34 +288,8 @@ class CollectiveMethods(ABC):
             raise InputError(
                 "this ring's collective unit has no float part. Make the ring with collective='float'"
             )
-        then = options.pop("then", None)
-        needs_units = then is not None or bool(_staged(buffers) or switched)
-        ranks = unit_ports(self, program, buffers, reduction, options, needs_units, direct)
-        if then is not None and not callable(then):
-            then = as_kernel(then)
-        ends = [self._end(ports[LOCAL], then) for ports in ranks]
-        paired = pair_ports(ranks, switched, ends)
-        results = self._execute([*(port for ports in ranks for port in ports.values()), *ends], paired)
-        data = []
-        for end, moves in zip(ends, program, strict=True):
-            array = results[end].data
-            if isinstance(end, CollectivePort):
-                is_target = not direct and any(LOCAL in move.sinks for move in moves)
-                array = np.frombuffer(array, end.dtype)
-                array = array.reshape(shape + array.shape[1:]) if shape is not None and is_target else array
-            data.append(array)
-        kernels = {
-            stage.handle: result for stage, result in results.items() if not isinstance(stage, CollectivePort)
-        }
-        return RingResult(data, collective_cycles(results), kernels)
-
-    def _end(self, port: CollectivePort, then: Any) -> StagePlan:
-        """The stage whose output is a rank's result."""
-        if then is None or not port.words:
-            return port
-        if not callable(then):
-            return make_stage(self, port.rank, then, [StageOutput(port, 0)], {})
-        return plan_of(then(port.rank, StageOutput(port, 0)), self)
+        stages = collective_stages(self, program, buffers, options, reduction, direct, switched)
+        return stages.result(self._execute(stages.last, stages.paired), None if direct else shape)
 
     def _alike(self, buffers: object) -> list[CollectiveBuffer]:
         return alike(buffers_of(buffers, self, self.size))

@@ -137,6 +137,8 @@ class LockstepRun:
             if not run.is_over:
                 run.fail(RunError("the run was abandoned"))
         self._post(lambda _: place_packet(0, west=False, east=False))
+        for driver in filter(None, (connection.driver for connection in self._connections.values())):
+            driver.transfers.position = 0
         self._read_places()
 
     def _await_links(self) -> None:
@@ -297,7 +299,7 @@ class LockstepRun:
                 precedence = (
                     not status.is_delivered,
                     not is_unfinished,
-                    isinstance(run.stage, CollectivePort),
+                    run.stage.is_passive,
                 )
                 suspects.append((precedence, run.stalled(own)))
         return min(self._group.pool(suspects), key=lambda suspect: suspect[0])[1]

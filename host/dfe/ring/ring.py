@@ -148,6 +148,9 @@ class Ring(CollectiveMethods):
         if self._parent:
             self._parent._check_open()
 
+    def _spare_bytes(self) -> Sequence[int]:
+        return self._chain.spare_bytes()
+
     def _execute(
         self, stages: Sequence[StagePlan], paired: PairedPorts | None = None
     ) -> dict[StagePlan, Result]:

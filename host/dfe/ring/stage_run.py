@@ -277,7 +277,7 @@ class StageRun(RunSession):
 
     def _when_empty(self, channel: InputChannel) -> WhenEmpty:
         if channel not in self._writers:
-            return "go" if isinstance(self.stage, CollectivePort) else super()._when_empty(channel)
+            return "go" if self.stage.is_passive else super()._when_empty(channel)
         return "go" if channel.stream.ready or channel in self._released else "stop"
 
     def _is_complete(self, output: int) -> bool:

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from dfe.data.bits import Array
-from dfe.data.buffer_contents import BufferContents
+from dfe.data.buffer_contents import BufferContents, ScratchContents
 from dfe.errors import InputError, RunError
 from dfe.protocol.memory import ALIGNMENT_BYTES, TransferChannel
 from dfe.runtime.memory.transfers import MemoryTransfer, TransferQueue
@@ -62,6 +62,12 @@ class BoardMemory:
         """Those of the `Buffer`s that it holds."""
         held = (region.contents() for region in self._regions)
         return [contents for contents in held if contents and contents.handle]
+
+    @property
+    def spare_bytes(self) -> int:
+        """The room above its `Buffer`s, which arrays would have to give up."""
+        held = (one for one in tuple(self._regions) if (contents := one.contents()) and contents.handle)
+        return self._capacity - max((region.address + region.size for region in held), default=0)
 
     def reset(self, transfers: TransferQueue | None) -> None:
         """The board has lost what was in its memory."""
@@ -141,7 +147,10 @@ class BoardMemory:
         sent = -(-len(values) // ALIGNMENT_BYTES) * ALIGNMENT_BYTES if values.any() else 0
         start = min(self._mark, region.address)
         self._add(MemoryTransfer(TransferChannel.CLEAR, start, region.address - start))
-        if sent:
+        if isinstance(contents, ScratchContents):
+            start, end = max(self._mark, region.address), region.address + region.size
+            region.transfer = self._add(MemoryTransfer(TransferChannel.CLEAR, start, max(end - start, 0)))
+        elif sent:
             padded = values if sent == len(values) else np.pad(values, (0, sent - len(values)))
             region.transfer = self._add(MemoryTransfer(TransferChannel.WRITE, region.address, sent, padded))
         else:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dfe.data.bits import Array
-from dfe.data.buffer_contents import BufferContents
+from dfe.data.buffer_contents import BufferContents, ScratchContents
 from dfe.errors import RunError
 from dfe.runtime.endpoints.buffer_stream import BufferOutputChannel
 from dfe.runtime.endpoints.memory_ports import MemoryWindows
@@ -54,7 +54,9 @@ class SessionBuffers:
         for key, window in self._request.buffers.windows.items():
             assert self.windows
             contents = window.contents
-            if contents.handle:
+            if isinstance(contents, ScratchContents):
+                self._memory.free(contents)
+            elif contents.handle:
                 self._values[key] = contents.handle
             elif self.windows.was_written(key):
                 keep = functools.partial(self._keep, key, window)
