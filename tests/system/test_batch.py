@@ -89,5 +89,5 @@ def test_the_demo_keeps_a_promise_with_boards_that_it_gives_back(tmp_path):
         [sys.executable, EXAMPLES / "demo.py"], capture_output=True, text=True, cwd=tmp_path
     )
     assert done.returncode == 0, done.stderr
-    assert re.search(r"yields to sobel.*promised: its.*fir +0,1,2,3 .*7 s: met", done.stdout, re.DOTALL)
+    assert re.search(r"gave [\w ]+ to sobel.*promised: its.*fir +0,1,2,3 .*7 s: met", done.stdout, re.DOTALL)
     assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")

@@ -53,7 +53,7 @@ def test_virtual_time_repeats_exactly():
         return [(job.history, job.reloads, job.finished, job.result().cycles) for job in jobs]
 
     first = story()
-    assert "yields to loopback" in first[0][0][1].reason
+    assert " to loopback" in first[0][0][1].reason
     assert story() == first
 
 

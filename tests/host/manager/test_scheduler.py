@@ -83,7 +83,7 @@ def test_boards_are_taken_back_for_a_newcomer_and_returned():
     assert (short.reloads, short.started, short.finished) == ([(11, 2, 12), (11, 3, 12)], 12.0, 14.0)
     assert long.history[:3] == [
         (0.0, (0, 1, 2, 3), "equal shares"),
-        (10.5, (0, 1), "yields to short (equal shares)"),
+        (10.5, (0, 1), "gave 2 boards to short (equal shares)"),
         (14.0, (0, 1, 2, 3), "equal shares"),
     ]
     # 400 chunks, 4 of the other job and 8 reloads, on four boards.
@@ -219,7 +219,7 @@ def test_two_long_jobs_on_one_board_take_turns_to_the_end(policy):
 def test_a_history_names_another_user_and_not_that_users_job():
     first, _ = play(2, order("a", 99, user="dsp"), order("secret", 99, user="vision", at_s=5), policy="goal")
     reasons = " ".join(change.reason for change in first.history)
-    assert ("yields to user vision" in reasons, "secret" in reasons) == (True, False)
+    assert (" to user vision" in reasons, "secret" in reasons) == (True, False)
 
 
 def test_a_job_that_no_turn_can_serve_does_not_keep_waking_the_policy():

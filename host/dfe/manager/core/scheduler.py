@@ -342,11 +342,17 @@ class Scheduler:
 
     def _apply(self, moves: Iterable[Move]) -> None:
         reasons: dict[LiveJob, dict[str, str]] = {}
+        lost: dict[tuple[LiveJob, str], list[str]] = {}
         for move in moves:
             board, jobs = self._dispatcher.boards[move.board], self._jobs_of(move)
             for job in (job for job in board.grant if job not in jobs):
-                cause = f"yields to {_as_told(jobs[0], job)}" if jobs else move.reason
-                reasons.setdefault(job, {})[cause] = f"{cause} ({move.reason})" if jobs else cause
+                cause = text = move.reason
+                if jobs:
+                    cause = _as_told(jobs[0], job)
+                    (labels := lost.setdefault((job, cause), [])).append(str(board.label))
+                    boards = f"board {labels[0]}" if len(labels) == 1 else f"{len(labels)} boards"
+                    text = f"gave {boards} to {cause} ({move.reason})"
+                reasons.setdefault(job, {})[cause] = text
             for job in (job for job in jobs if job not in board.grant):
                 reason = move.reason if job is jobs[0] else f"a slot beside {_as_told(jobs[0], job)}"
                 reasons.setdefault(job, {})[reason] = reason

@@ -63,7 +63,9 @@ class FirstBoardQueue:
             if job.can_share and slots.is_small(job):
                 slots.serve(job, reason)
             elif allocation.open and (job.chunks_left or allocation.pace(job).counts):
-                allocation.give(job, job.neighbours or 1, "its turn has come" if number in turns else reason)
+                allocation.give(
+                    job, job.neighbours or 1, "the jobs take turns" if number in turns else reason
+                )
             if boards := given.get(number):
                 yield len(boards)
             elif place_s + length_s > now_s:
