@@ -26,7 +26,9 @@ def measure(seconds=600):
     yield Figure("Promises broken", lab.outcomes["promises broken"], most=0)
     yield Figure(f"Median of {len(lab.tiny_s)} tiny jobs, s", float(np.median(lab.tiny_s)))
     yield Figure("Slowest tiny job, s", max(lab.tiny_s), most=10)
-    yield Figure(f"Usage against {lab.busy_s:.0f} busy s, % off", 100 * abs(used_s / lab.busy_s - 1), most=1)
+    yield Figure(
+        f"{used_s:.0f} s used, {lab.busy_s:.0f} busy: % off", 100 * abs(used_s / lab.busy_s - 1), most=1
+    )
     lives = np.reshape(lab.memory_mb, (RESTARTS + 1, -1))
     course = "; ".join(", ".join(f"{mb:.0f}" for mb in life) for life in lives)
     yield Figure(f"MB ({course}): most growth after the first", max(lives[:, -1] / lives[:, 0]), most=1.25)

@@ -25,9 +25,10 @@ class CrowdedLab:
 
     def __init__(self, served, users, think_s):
         self.served, self.think_s = served, think_s
-        self.tokens = [served.add_user(f"user{n}") for n in range(users)]
+        self.tokens = [served.add_user(f"user{n}", disk_quota=1 << 30) for n in range(users)]
         self.outcomes, self.tiny_s, self.memory_mb = Counter(), [], []
-        self.busy_s, self.up_s = 0.0, time.monotonic()
+        self.up_s = self._began_s = time.monotonic()
+        self._lives, self._samples = [], []
         self._stop, self._lock = threading.Event(), threading.Lock()
         self._endless = Path(served.state.parent, "endless.sv")
         self._endless.write_text(ENDLESS)
@@ -37,7 +38,7 @@ class CrowdedLab:
         with self.served.connect() as admin:
             admin.submit("scale", [1], scalars={"gain": 1}).result()
             admin.submit("montecarlo", scalars=SEED, count=1).result()
-        used_s = self.usage_s()
+        used_s, self._began_s = self.usage_s(), time.monotonic()
         greedy = [self._hold_boards, self._hurry, self._flood]
         with ThreadPoolExecutor(len(self.tokens) + 1) as pool:
             roles = greedy + [self._study] * (len(self.tokens) - len(greedy))
@@ -51,8 +52,10 @@ class CrowdedLab:
                         self.memory_mb.append(self.served.metric("process_resident_memory_bytes") / 1e6)
                     if part < restarts:
                         self.up_s = float("inf")
-                        self.served.restart()
-                        self.up_s = time.monotonic()
+                        self.served.kill()
+                        self._lives.append((self._began_s, time.monotonic()))
+                        self.served.start()
+                        self.up_s = self._began_s = time.monotonic()
                 self._stop.set()
                 for future in futures:
                     future.result()
@@ -60,7 +63,20 @@ class CrowdedLab:
                 self._stop.set()
                 ended.set()
             watcher.result()
+        self._lives.append((self._began_s, time.monotonic()))
         return self.usage_s() - used_s
+
+    @property
+    def busy_s(self):
+        """The boards' busy time, from samples of their states and with no use of the daemon's books.
+
+        Each sample counts for the time that is nearest to it, from the daemon's start to its kill.
+        """
+        total_s = 0.0
+        for start_s, end_s in self._lives:
+            times_s, busy = np.transpose([one for one in self._samples if start_s <= one[0] <= end_s])
+            total_s += np.diff([start_s, *(times_s[1:] + times_s[:-1]) / 2, end_s]) @ busy
+        return total_s
 
     def usage_s(self):
         return sum(row["board_seconds"] for row in self.served.json("GET", "/v1/usage"))
@@ -70,18 +86,11 @@ class CrowdedLab:
             self.outcomes[outcome] += 1
 
     def _watch(self, ended):
-        """Adds up the boards' busy time from samples of their states, with no use of the daemon's books."""
-        rng, last_s, last_busy = np.random.default_rng(0), time.monotonic(), 0
+        rng = np.random.default_rng(0)
         while not ended.wait(rng.uniform(0.01, 0.1)):
-            try:
+            with contextlib.suppress(OSError, AssertionError):
                 busy = sum(state != "idle" for state in self.served.states())
-            except (OSError, AssertionError):
-                last_s, last_busy = time.monotonic(), 0
-                continue
-            now_s = time.monotonic()
-            if last_s >= self.up_s:
-                self.busy_s += (now_s - last_s) * (busy + last_busy) / 2
-            last_s, last_busy = now_s, busy
+                self._samples.append((time.monotonic(), busy))
 
     def _as_user(self, role, number):
         with contextlib.closing(self.served.connect(self.tokens[number])) as client:

@@ -21,6 +21,7 @@ from dfe.manager.policies import find_policy
 from dfe.manager.pool import Boards, board_specs
 from dfe.manager.work.chunks import WITH_MEMORY
 from dfe.runtime.value_checks import whole
+from dfe.service.server import heap
 from dfe.service.server.board_activity import BoardActivity, BoardUse
 from dfe.service.server.board_pool import BoardPool
 from dfe.service.server.board_records import BoardRecords
@@ -116,6 +117,7 @@ class Daemon:
             self._every(_TICK_S, self._tend_boards),
             self._every(_TICK_S, self.events.write),
             self._every(_USAGE_S, self.activity.save),
+            self._every(heap.PERIOD_S, heap.release_unused),
             self._every(_TICK_S, self._records.save_if_due),
             self._every(_TICK_S, self.kernels.expire_if_due),
             self._every(max(min(_EXPIRY_S, settings.keep_s), _TICK_S), self._expire),
