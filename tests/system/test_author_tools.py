@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import dfe
+from dfe.bitstream.area import area_of
 from tests.support.daemons import DFE
 
 ROOT = Path(__file__).parents[2]
@@ -61,6 +62,14 @@ def test_each_family_has_its_ram_and_multipliers_counted(target, kbit):
     assert (built.ram, built.multipliers) == (kbit, 1)
 
 
+@pytest.mark.parametrize(
+    ("cells", "kbit", "multipliers"), [({"RAMB36E1": 2, "RAMB18E1": 1}, 90, 0), ({"MULT9X9": 3}, 0, 2)]
+)
+def test_blocks_count_by_their_size_and_half_a_multiplier_takes_a_whole_one(cells, kbit, multipliers):
+    (path := Path("cells.json")).write_text(json.dumps({"design": {"num_cells_by_type": cells}}))
+    assert area_of(path) == (0, 0, kbit, multipliers)
+
+
 def test_a_placed_build_has_a_clock_a_bitstream_and_the_shell():
     built = dfe.build("loopback", target="icebreaker")
     assert built.mhz > 12
@@ -81,6 +90,11 @@ def test_a_sweep_has_a_row_for_each_combination():
         [row[key] for key in ("BITS", "STAGES", "cycles", "luts", "flip_flops")]
         for row in json.loads(json.dumps(rows))
     ] == [[bits, stages, 2**bits + stages, bits, (bits + 1) * stages] for bits in (4, 8) for stages in (1, 2)]
+
+
+def test_a_sweep_keeps_the_parameters_that_it_does_not_vary():
+    (row,) = dfe.sweep(SIZED, {"BITS": [4]}, range(16), parameters={"STAGES": 2})
+    assert row["cycles"] == 16 + 2
 
 
 def test_a_sweep_names_the_combination_that_fails():

@@ -196,6 +196,20 @@ def test_a_full_memory_is_an_error_until_a_buffer_is_freed_or_dropped(board):
         gc.enable()
 
 
+def test_a_buffer_does_not_spill_from_a_gap_into_its_neighbour(board):
+    small, neighbour = board.buffer(16, np.uint32), board.buffer(np.arange(100, dtype=np.uint32))
+    board.run("loopback", neighbour)
+    small.free()
+    board.run("loopback", board.buffer(np.full(100, 9, np.uint32)))
+    assert board.run("loopback", neighbour).data.tolist() == list(range(100))
+
+
+def test_changing_what_was_read_does_not_change_the_buffer(board):
+    buffer = board.buffer(np.uint32([1, 2]))
+    buffer.read()[0] = 9
+    assert buffer.read().tolist() == [1, 2]
+
+
 def test_a_new_buffer_is_zeros_where_an_old_one_was(board):
     old = board.buffer(np.full(100, 9, np.uint32))
     board.run("loopback", old)

@@ -76,6 +76,9 @@ def test_a_reserved_board_opens_only_if_it_was_given_under_whatever_name(tmp_pat
         monkeypatch.setenv("DFE_RESERVED_BOARDS", f"pcie://01:00.0 serial://{tmp_path}/link?{query}")
         with pytest.raises(dfe.BoardError, match="this job was not given it"):
             dfe.run("scale", [2], scalars={"gain": 3}, board=board.address)
+        monkeypatch.setenv("DFE_BOARDS", f"serial://{tmp_path}/another?{query}")
+        with pytest.raises(dfe.BoardError, match="this job was not given it"):
+            dfe.run("scale", [2], scalars={"gain": 3}, board=board.address)
         monkeypatch.setenv("DFE_BOARDS", board.address)
         assert dfe.run("scale", [2], scalars={"gain": 3}).data.tolist() == [6]
 

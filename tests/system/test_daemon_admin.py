@@ -63,6 +63,7 @@ def test_waiting_jobs_and_leases_say_behind_what_and_an_admin_ends_a_lease(serve
     for listing in ("jobs", "leases"):
         told = said(served, listing, token=token)
         assert all(part in told for part in ("waits for a board", "1 is leased to holder", "1 is drained"))
+    assert served.request("DELETE", f"/v1/leases/{key}", token=token)[0] == 404
     said(served, "leases", "end", second, key)
     assert job.result().data.tolist() == [3]
     said(served, "drain", free, "--undo")

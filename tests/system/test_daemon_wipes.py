@@ -116,6 +116,7 @@ def test_a_real_board_is_loaded_for_each_user_each_daemon_and_around_each_lease(
         load_under_lease(daemon, "vision", real.image)
         assert len(real.loads) == 1
         assert delayed(daemon, "vision", SECRET) == [0] * 8
+        assert len(real.loads) == 2
     with serving(f"{real.address}&xvc=1", tmp_path) as daemon:
         assert delayed(daemon, "vision", PROBE) == [0] * 8
 

@@ -92,6 +92,13 @@ def test_formats_allow_their_rounding_and_no_more():
     assert mismatch("loopback", x, formats="float32", expect=x * [1, 1 + 2e-7, 1]).index == 1
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_fixed_point_may_be_off_by_half_a_step(sign):
+    x, step = np.array([0.25, -0.5]), sign * 2.0**-15
+    error = mismatch("loopback", x, formats="q17.15", expect=x + step * np.array([0.5, 0.51]))
+    assert (error.index, error.wrong) == (1, 1)
+
+
 def test_rows_must_have_the_same_shape():
     x = np.arange(6, dtype=np.int32).reshape(2, 3)
     dfe.run("loopback", x, expect=x.ravel())
@@ -128,6 +135,7 @@ def test_scalar_results_and_fields_are_named():
     ):
         dfe.run("k.sv", [1, 2], expect=right)
     assert "total is 3, and expect has 4" in str(mismatch("k.sv", [1, 2], expect={"total": 4}))
+    assert "(2, 3) at beat 1" in str(mismatch("k.sv", [1, 2], expect={"a": [1, 9], "b": [2, 3]}))
     assert "(2, 3) at beat 1" in str(mismatch("k.sv", [1, 2], expect={"a": [1, 2], "b": [2, 4]}))
 
 
@@ -205,6 +213,13 @@ def test_inner_signals_have_a_value_for_each_cycle(wave):
     dfe.run(ONE_POLE, -X, scalars=ALPHA, parameters={"FIXED": 1}, wave=wave)
     with pytest.raises(dfe.InputError, match="overwritten"):
         result.signals["error"]
+
+
+def test_a_signal_wider_than_a_word_has_its_sign():
+    x = [5, -1, -(2**71), 2**71 - 1]
+    signals = dfe.run("loopback", x, parameters={"WIDTH": 72}, wave="run.fst").signals
+    taken = (signals["s_axis_tvalid"] & signals["s_axis_tready"]) == 1
+    assert signals.signed("s_axis_tdata")[taken].tolist() == x
 
 
 @pytest.mark.parametrize("name", ["bad.fst", "bad.vcd"])

@@ -89,6 +89,13 @@ def test_a_replay_of_a_job_file_agrees_with_the_rtl(tmp_path):
     assert max(job_mixes.errors(*job_mixes.write_mix(tmp_path, 1, jobs=5, max_chunks=16), "goal")) <= 0.05
 
 
+def test_the_time_before_the_first_arrival_is_no_part_of_a_replay(tmp_path):
+    np.save(tmp_path / "x.npy", X[:1000])
+    (tmp_path / "j.toml").write_text('[[job]]\nkernel = "loopback"\ninput = "x.npy"\nat = 500')
+    replay = dfe.replay(tmp_path / "j.toml", boards=1)
+    assert (replay.makespan, replay.utilisation) == pytest.approx((replay.by_job[0].end - 500, 1))
+
+
 def test_the_command_replays_a_job_file_and_writes_none_of_its_outputs(tmp_path):
     np.save(tmp_path / "x.npy", X[:1000])
     job = '[[job]]\nname = "$a^{"\nkernel = "scale"\ninput = "x.npy"\nscalars.gain = 1\n'

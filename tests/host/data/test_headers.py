@@ -62,6 +62,11 @@ def test_each_field_gets_its_own_column(tmp_path, text):
     assert loop_back(PAIR, saved(tmp_path, text)).tolist() == [(1, 2), (3, 4)]
 
 
+def test_a_name_with_two_fields_in_it_picks_neither(tmp_path):
+    with pytest.raises(InputError, match="another order"):
+        InputSource.of(PAIR, saved(tmp_path, "out_im,im_times_re\n1,2\n"))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -89,6 +89,17 @@ def test_a_sample_file_gives_its_samples(tmp_path, name, content):
     assert loop_back(SAMPLES, saved(tmp_path, content, name)).tolist() == [16, 32, 256, -8]
 
 
+def test_a_range_of_addresses_repeats_its_words_up_to_its_last(tmp_path):
+    path = saved(tmp_path, "DEPTH=8; CONTENT BEGIN [1..5] : 1 2; [7..7] : 3; END;", "x.mif")
+    assert loop_back(SAMPLES, path).tolist() == [0, 1, 2, 1, 2, 1, 0, 3]
+
+
+@pytest.mark.parametrize(("kind", "second"), [("signed", -8), ("0", -8), ("unsigned", 248), ("1", 248)])
+def test_a_coefficient_has_the_sign_that_its_file_says(tmp_path, kind, second):
+    text = f"radix=16; coefficient_width=8; coefficient_type={kind};\ncoefdata=7f,f8;"
+    assert loop_back(SAMPLES, saved(tmp_path, text, "x.coe")).tolist() == [127, second]
+
+
 def test_a_word_of_a_memory_file_is_bits(tmp_path):
     path = saved(tmp_path, "c000 3c00", "x.hex")
     assert loop_back(stream(16), path).tolist() == [0xC000, 0x3C00]
@@ -210,6 +221,7 @@ def test_a_sound_of_any_depth_comes_back_as_it_was(tmp_path, port, size, stored,
     [
         (FRAMED, 1, [[1, 3, 5], [-2, -4, -6]]),
         (stream(32), 2, [1, -2, 3, -4, 5, -6]),
+        (stream(main=16, aux=16), 1, [(1, -2), (3, -4), (5, -6)]),
         (stream(left=16, right=16), 1, [(1, -2), (3, -4), (5, -6)]),
     ],
 )
@@ -229,6 +241,13 @@ def test_with_a_format_a_sound_is_fractions_of_full_scale(tmp_path, content, wid
     result = loop_back(stream(width), path, formats={"data": format}, path=tmp_path / "y.wav")
     assert result.tolist() == [0.5, -0.25]
     assert wavfile.read(tmp_path / "y.wav")[1].tolist() == stored
+
+
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_full_scale_is_a_power_of_two(tmp_path, size):
+    scale = 2 ** (8 * size - 1)
+    path = saved(tmp_path, wav([-scale, 1, scale - 1], size), "x.wav")
+    assert loop_back(stream(64), path, formats={"data": "float64"}).tolist() == [-1, 1 / scale, 1 - 1 / scale]
 
 
 def test_a_long_sound_is_read_and_written_in_blocks(tmp_path):
@@ -261,6 +280,14 @@ def test_a_picture_gives_a_frame_for_each_row(tmp_path, image, width, expected):
     result = loop_back(stream(width), path, path=tmp_path / "y.png", is_library=True)
     np.testing.assert_array_equal(result, expected)
     np.testing.assert_allclose(imread(tmp_path / "y.png") * (2**width - 1), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("channel", range(3))
+def test_one_tinted_pixel_makes_a_picture_colour(tmp_path, channel):
+    pixels = np.stack([GREY] * 3, axis=2)
+    pixels[1, 2, channel] += 1
+    with pytest.raises(InputError, match="3 channels"):
+        loop_back(SAMPLES, saved(tmp_path, png(pixels), "x.png"))
 
 
 def test_colours_are_lanes_or_fields(tmp_path):

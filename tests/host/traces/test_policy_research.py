@@ -46,6 +46,15 @@ def test_wait_and_slowdown_are_those_worked_out_by_hand(tmp_path):
     assert (done.mean_wait, done.mean_slowdown) == (55, pytest.approx(17.8 / 3))
 
 
+def test_a_job_that_is_interrupted_waits_only_while_it_has_no_board(tmp_path):
+    (tmp_path / "curves").mkdir()
+    (tmp_path / "curves/m.csv").write_text("global_batch_size,1\n1,1\n")
+    rows = ["job_id,submission_time,deadline,num_iteration,model_name,batch_size", "long,0,900,100,m,1"]
+    (tmp_path / "jobs.csv").write_text("\n".join([*rows, "urgent,30,45,10,m,1"]))
+    done = dfe.replay(tmp_path / "jobs.csv", boards=1, policy="edf", pause=0)
+    assert [(one.end, one.wait) for one in done.by_job] == [(110, 10), (40, 0)]
+
+
 def test_a_job_alone_has_no_slowdown_whatever_the_pause_and_the_size_of_the_pool(tmp_path):
     lines = TRACE.read_text().splitlines()
     (tmp_path / "one.csv").write_text("\n".join(lines[:2]))
