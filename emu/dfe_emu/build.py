@@ -77,6 +77,7 @@ def build(
         flags.append("-fno-ico-change-detect")
     if wave:
         flags += ["--trace-fst" if wave == "fst" else "--trace", "--trace-structs", "--trace-underscore"]
+        flags += ["--trace-max-array", "256", "--trace-max-width", "4096"]
 
     def fill(folder: Path) -> None:
         runtime = compiler.runtime()

@@ -192,6 +192,57 @@ def test_a_check_finds_where_kernel_and_twin_part_and_blames_neither(inputs):
     assert "input in, beats 0 to" in str(report)
 
 
+DOUBLE = """module double(input signed [7:0] in_data, input in_valid, output signed [7:0] out_data,
+  output out_valid); assign {out_data, out_valid} = {in_data << 1, in_valid}; endmodule"""
+
+
+@pytest.mark.parametrize(
+    ("twin", "options", "passes"),
+    [
+        (lambda x: 2 * x.astype(int), {}, False),
+        (lambda x: 2 * x, {}, True),
+        (lambda x: 2 * x + 0.4, {"tolerance": 0.5}, True),
+        (lambda x: 2 * x + 0.6, {"tolerance": 0.5}, False),
+        (lambda x: np.array([7.0, -0.5]), {"formats": "q1.7", "x": [0.495, -0.25], "tolerance": 0.01}, False),
+    ],
+)
+def test_a_twin_is_compared_as_numbers_and_not_cut_to_the_stream(twin, options, passes):
+    options = dict(options)
+    report = dfe.check(DOUBLE, options.pop("x", np.array([10, 100, 70], np.int8)), twin=twin, **options)
+    assert [finding.kind for finding in report.findings] == ["twin"] * (not passes)
+
+
+def test_text_is_compared_as_the_numbers_that_it_holds():
+    file, wide = Path("y.csv"), {"parameters": {"WIDTH": 8}}
+    for text, tolerance in (("4\n-3\n", None), ("4\n-2\n", 1), ("4\n252.4\n", 0.5), ("4\n509\n", None)):
+        file.write_text(text)
+        assert mismatch("loopback", [4, 253], expect=file, tolerance=tolerance, **wide).index == 1
+    file.write_text("time;m_axis\n0;4.25\n1;252.5\n")
+    dfe.run("loopback", [4, 253], expect=file, tolerance=0.5, **wide)
+    file.write_text("0010\n0011\n")
+    with pytest.raises(dfe.InputError, match="Save plain numbers") as refused:
+        dfe.run("loopback", [10, 11], expect=file, **wide)
+    assert "read_as" not in str(refused.value)
+
+
+def test_infinity_is_no_rounding_of_a_number_and_wide_values_take_no_tolerance():
+    assert mismatch("loopback", [np.inf, 3], formats="float32", expect=[1e300, 3]).index == 0
+    with pytest.raises(dfe.InputError, match="up to 64 bits"):
+        dfe.run("loopback", [5], parameters={"WIDTH": 72}, expect=[6], tolerance=1)
+
+
+def test_every_element_of_an_array_is_a_signal_under_its_own_name():
+    source = """module grid(input clk, input [7:0] in_data, input in_valid, output [7:0] out_data,
+      output reg out_valid); reg [7:0] cube[2][2][2], ram[256]; assign out_data = cube[1][1][0] + ram[3];
+      always @(posedge clk) begin
+        {out_valid, ram[in_data]} <= {in_valid, in_data};
+        for (int i = 0; i < 8; i++) cube[i / 4][i / 2 % 2][i % 2] <= 8'(i);
+      end endmodule"""
+    signals = dfe.run(source, [200, 1], wave="run.fst").signals
+    assert [signals[f"cube[{a}][{b}][{c}]"][-1] for a, b, c in np.ndindex(2, 2, 2)] == list(range(8))
+    assert signals["ram[200]"][-1] == 200
+
+
 def test_a_check_passes_a_kernel_that_equals_its_twin():
     assert dfe.check(ONE_POLE, twin=one_pole, parameters={"FIXED": 1}).passed
 

@@ -16,9 +16,9 @@ from dfe.data import bits
 from dfe.data.bits import Array
 from dfe.data.coding import PortCoding
 from dfe.errors import InputError, RunError
-from dfe.graph.cpu import obstacle, run_twin, twin_keywords, twin_scalars
+from dfe.graph.cpu import obstacle, twin_keywords, twin_outputs, twin_result, twin_scalars
 from dfe.graph.task import CpuRoutine
-from dfe.runtime.expectation import Difference, Expectation, compare
+from dfe.runtime.expectation import Difference, Expectation, stream_values
 from dfe.runtime.experiments.stimulus import FRAME_BEATS, FRAMES, SMALL_BITS, KernelStimulus, random_values
 from dfe.runtime.mismatch import examine
 from dfe.runtime.request import RunRequest
@@ -83,16 +83,24 @@ def twin_findings(
 ) -> Iterator[CheckFinding]:
     """The first difference between a kernel and its twin."""
     try:
-        own, other = _run(request), run_twin(routine, request)
-    except RunError as error:
+        own, returned = _run(request), twin_outputs(routine, request)
+        forms = {stream.name: request.format(stream) for stream in request.kernel.interface.outputs}
+        # As numbers, or a value that overflows in the kernel would be cut to the same bits.
+        wanted = {name: stream_values(request, form, returned[name]) for name, form in forms.items()}
+    except (RunError, InputError) as error:
         yield CheckFinding("twin", str(error), "the kernel and the twin could not both be run on this data")
         return
-    for stream in request.kernel.interface.outputs:
-        name = stream.name
-        difference = compare(name, own.outputs[name], other.outputs[name], request.format(stream), tolerance)
-        if difference:
-            yield _finding("twin", request, own, difference, waves)
-            return
+    if difference := next(Expectation(wanted, tolerance, forms).differences(own), None):
+        yield _finding("twin", request, own, difference, waves)
+        return
+    try:
+        other = twin_result(routine, request, returned)
+    except RunError as error:
+        # Values that are only within the tolerance need not fit the stream. Their rows have been compared.
+        if not tolerance:
+            yield CheckFinding("twin", str(error), "they agree on the values, but frames cannot be compared")
+        return
+    for name in forms:
         lengths = (map(len, result.frames(name)) for result in (own, other))
         for number, (length, twins) in enumerate(zip(*lengths, strict=False)):
             if length != twins:

@@ -212,7 +212,7 @@ def _picks(name: str, names: list[str], columns: range, wanted: ExpectedColumns)
     elif len(own) not in (0, 1, wanted.beat_columns) and not (wanted.is_table or "".join(own).isdecimal()):
         raise InputError(
             f"{name} has a header with {len(own)} columns ({', '.join(own):.80}), and stream {stream.name!r} "
-            f"has one field. Name the column to send {stream.name!r} in the header, or remove the others. "
+            f"has one field. Call its column {stream.name!r} in the header, or remove the other columns. "
             f"If each line is a frame, {_TABLE_CURE}"
         )
     return tuple(columns)

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +45,21 @@ def text_values(
     stream: StreamPorts, file: OpenFile, encoders: Sequence[PortEncoder], read_as: str
 ) -> CheckedValues:
     """`read_as` is `text`, `decimal` or `table`. Each of those settles more doubts than the one before."""
+    with _reading(stream, file, encoders, read_as) as (blocks, columns):
+        return _stored(stream, file.name, blocks, columns, encoders)
+
+
+def text_numbers(stream: StreamPorts, file: OpenFile, encoders: Sequence[PortEncoder]) -> Array:
+    """The numbers as they are written, whether or not they fit the stream, with a row for each line."""
+    with _reading(stream, file, encoders, "text") as (blocks, _):
+        return np.concatenate([block.numbers for block in blocks])
+
+
+@contextmanager
+def _reading(
+    stream: StreamPorts, file: OpenFile, encoders: Sequence[PortEncoder], read_as: str
+) -> Iterator[tuple[Iterator[_LineBlock], int]]:
+    """The file's blocks, and how many of their columns are read."""
     coding = encoders[0].coding
     beat_columns = len(encoders) if len(encoders) > 1 else stream.width // coding.width
     if beat_columns == 1 and coding.width > WORD_BITS:
@@ -54,7 +69,7 @@ def text_values(
         dialect = _dialect(file.name, text, ExpectedColumns(stream, beat_columns, read_as == "table"))
         blocks = _blocks(file.name, text, dialect, encoders)
         checked = _unless_other_radix(file.name, blocks) if read_as == "text" else blocks
-        return _stored(stream, file.name, checked, len(dialect.picks), encoders)
+        yield checked, len(dialect.picks)
     finally:
         text.detach()
 

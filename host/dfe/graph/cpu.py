@@ -94,6 +94,11 @@ def call(routine: CpuRoutine, arguments: Sequence[object]) -> Result:
 
 def run_twin(routine: CpuRoutine, request: RunRequest) -> Result:
     """Runs a kernel's twin, and returns what a run of the kernel would."""
+    return twin_result(routine, request, twin_outputs(routine, request))
+
+
+def twin_outputs(routine: CpuRoutine, request: RunRequest) -> Mapping[str, object]:
+    """What the twin returns for each output stream, as it is."""
     interface = request.kernel.interface
     arrays = [
         _argument(routine, request, *pair) for pair in zip(interface.inputs, request.sources, strict=True)
@@ -105,7 +110,12 @@ def run_twin(routine: CpuRoutine, request: RunRequest) -> Result:
         returned = dict(zip(names, returned, strict=True))
     if not isinstance(returned, Mapping) or set(returned) != set(names):
         raise RunError(f"its twin must return a tuple or a dict, with an array for {' and '.join(names)}")
-    outputs, runs = {}, {}
+    return returned
+
+
+def twin_result(routine: CpuRoutine, request: RunRequest, returned: Mapping[str, object]) -> Result:
+    """A twin's outputs, as the bits of the kernel's streams."""
+    interface, outputs, runs = request.kernel.interface, {}, {}
     for stream in interface.outputs:
         beats = _beats(routine, request, stream, returned[stream.name])
         outputs[stream.name], runs[stream.name] = decoded(request, stream, beats.pieces())

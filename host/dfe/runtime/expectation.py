@@ -2,9 +2,11 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ import numpy as np
 from dfe.data import InputSource
 from dfe.data.beat_layout import field_order
 from dfe.data.bits import WORD_BITS, Array
+from dfe.data.disk import OpenFile
+from dfe.data.file_kinds import SEPARATORS
 from dfe.data.number_format import NumberFormat
 from dfe.data.output_format import OutputFormat
 from dfe.errors import InputError, unknown_name
@@ -19,6 +23,8 @@ from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 
 _EXACT_IN_FLOATS = 2.0**53
+_READ_AS_ADVICE = re.compile(r"\. (?:(?!\. ).)*read_as.*")
+"""That option is for inputs, so it cannot help with a file of expected values."""
 
 
 class Difference(NamedTuple):
@@ -59,10 +65,11 @@ class Expectation:
         for name, given in _by_name(request, forms, expect).items():
             try:
                 values[name] = (
-                    _stream_values(request, forms[name], given) if name in forms else _numbers(given)
+                    stream_values(request, forms[name], given) if name in forms else _numbers(given)
                 )
             except InputError as error:
-                raise InputError(f"expect: {error}") from None
+                cause = _READ_AS_ADVICE.sub(". Save plain numbers, or a .npy or .hex file", str(error))
+                raise InputError(f"expect: {cause}") from None
         return cls(values, checked_tolerance(tolerance), forms)
 
     def differences(self, result: Result) -> Iterator[Difference]:
@@ -115,6 +122,8 @@ def _wrong(
 ) -> tuple[Array, Array]:
     """Whether each value is wrong, and how far off it is."""
     if got.ndim > 1:
+        if tolerance:
+            raise InputError("tolerance is for values of up to 64 bits. Leave it out, or use lanes")
         return (got != wanted).any(axis=tuple(range(1, got.ndim))), np.full(len(got), math.nan)
     with np.errstate(all="ignore"):
         distances = _distances(got, wanted)
@@ -125,7 +134,8 @@ def _wrong(
             rounded = wanted.astype(
                 np.result_type(got, np.complex64) if wanted.dtype.kind == "c" else got.dtype
             )
-            is_same = (got == rounded) | (np.isnan(got) & np.isnan(rounded))
+            overflows = np.isinf(rounded) & np.isfinite(wanted.astype(complex))
+            is_same = ((got == rounded) & ~overflows) | (np.isnan(got) & np.isnan(rounded))
     return ~(is_same | (distances <= (tolerance or 0))), distances
 
 
@@ -195,13 +205,16 @@ def _number(text: str) -> int | float:
         return float(text)
 
 
-def _stream_values(request: RunRequest, form: OutputFormat, given: object) -> Array:
-    """Arrays are compared as the numbers that they hold. Bytes and files are first made into beats."""
+def stream_values(request: RunRequest, form: OutputFormat, given: object) -> Array:
+    """Arrays and text are the numbers that they hold. Bytes and other files are first made into beats."""
     names, stream = form.element.names, form.stream
-    is_file = isinstance(given, str | os.PathLike) and not str(given).lower().endswith(".npy")
+    suffix = Path(given).suffix.lower() if isinstance(given, str | os.PathLike) else ".npy"
     is_wide = any(form.element[name].shape for name in names) if names else form.width > WORD_BITS
-    if is_file or is_wide or form.element.shape or isinstance(given, bytes | bytearray):
+    is_bits = suffix not in (".npy", *SEPARATORS) or isinstance(given, bytes | bytearray)
+    if is_bits or is_wide or form.element.shape:
         return _as_beats(request, form, given)
+    if suffix in SEPARATORS:
+        given = _text_numbers(request, form, Path(str(given)))
     if not names:
         if (values := _numbers(given)).dtype.names:
             raise InputError(f"{stream.name} has no fields. Give a plain array")
@@ -225,6 +238,17 @@ def _stream_values(request: RunRequest, form: OutputFormat, given: object) -> Ar
     return np.asarray(np.rec.fromarrays(listed, dtype))
 
 
+def _text_numbers(request: RunRequest, form: OutputFormat, path: Path) -> Array:
+    from dfe.data.text import text_numbers
+
+    try:
+        file = OpenFile.open(path)
+    except OSError as error:
+        raise InputError(f"there is no file {path} that can be read: {error.strerror}") from None
+    table = text_numbers(form.stream, file, request.reading().encoders(form.stream, form.width))
+    return table if form.element.names or (min(table.shape) > 1 and form.lanes == 1) else table.ravel()
+
+
 def _as_beats(request: RunRequest, form: OutputFormat, given: object) -> Array:
     """The elements that the output would give, if its beats were those that this data makes as an input."""
     stream, reading = form.stream, request.reading(form.stream)
@@ -232,6 +256,8 @@ def _as_beats(request: RunRequest, form: OutputFormat, given: object) -> Array:
     reading = replace(reading, formats={**formats, **reading.formats})
     source = InputSource.of(stream, given, lanes=stream.width // form.width, reading=reading)
     if source.values.saturation:
-        raise InputError(f"some of its values are beyond the range of {stream.name}")
+        raise InputError(
+            f"{source.values.saturation.total():,} values are beyond the format of {stream.name}"
+        )
     decoded = b"".join(form.decode(piece.rows).tobytes() for piece in source.pieces() if piece.rows.size)
     return np.frombuffer(decoded, form.element)

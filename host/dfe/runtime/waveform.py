@@ -1,6 +1,7 @@
 """A kernel's signals as arrays, read from the waveform of a run."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from dfe.data import bits
 from dfe.errors import InputError, unknown_name
 
 _COUNTER = "slot0.cycle"
+_REPEATED = re.compile(r"(\.\[-?\d+\])\.\w+(\.\[-?\d+\])*\.$")
+"""Where an element's last two indices are equal, pywellen names `a[1][1]` as `a.[1].a.[1].`."""
 
 
 class Signals(Mapping[str, NDArray[Any]]):
@@ -52,7 +55,7 @@ class Signals(Mapping[str, NDArray[Any]]):
             raise InputError(f"{wave} has no signal {_COUNTER}. Give a waveform that OpenDFE wrote")
         prefix = counter.removesuffix("cycle") + "kernel."
         self._variables = {
-            name.removeprefix(prefix).replace(".[", "["): variable
+            _REPEATED.sub(r"\1\1", name.removeprefix(prefix)).replace(".[", "["): variable
             for name, variable in found.items()
             if name.startswith(prefix) and not variable.is_string
         }
@@ -65,7 +68,8 @@ class Signals(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name not in self._variables:
-            raise _UnknownSignalError(f"{unknown_name('signal', str(name), self._variables):.600}")
+            limit = "An array of over 256 elements is not in a waveform. " * ("[" in str(name))
+            raise _UnknownSignalError(f"{limit}{unknown_name('signal', str(name), self._variables):.600}")
         self._check_unchanged()
         variable = self._variables[name]
         times, values = zip(*variable.signal, strict=True)
