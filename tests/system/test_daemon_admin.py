@@ -1,9 +1,11 @@
 """What an admin can find out and change, and what the commands say of jobs that wait."""
 
+import contextlib
 import csv
 import json
 import re
 import signal
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,42 @@ def test_a_class_comes_from_a_file_and_a_quota_changes_without_a_new_token(serve
     roll.write_text("user\ns003\n=cmd()\n")
     assert "class.csv:3: '=cmd()' is no user's name" in served.command("token", "add", "--from", roll).stderr
     assert "s003" not in said(served, "users")
+
+
+def test_nobody_acts_as_an_admin_by_mistake(served, tmp_path, monkeypatch):
+    (roll := tmp_path / "class.csv").write_text("user,quota\ns009,1\nadmin,1\n")
+    refused = served.command("token", "add", "--from", roll)
+    assert ("lists admin, who is an admin" in refused.stderr, refused.stdout) == (True, "")
+    roll.write_text("user,Quota (boards)\ns009,2\n")
+    assert "call it quota" in served.command("token", "add", "--from", roll).stderr
+    monkeypatch.setenv("DFE_TOKEN", "")
+    with pytest.raises(dfe.InputError, match="DFE_TOKEN is empty"):
+        dfe.connect(served.url)
+
+
+def test_a_job_on_several_boards_needs_the_quota_and_a_new_quota_frees_what_waits(served):
+    client = served.connect(token := served.add_user("grower", quota=1))
+    with pytest.raises(dfe.InputError, match="2 boards at once, and your quota is 1"):
+        client.submit("loopback", X, chunk=1000, boards=2)
+    keys = [served.json("POST", "/v1/leases", {"ttl": 600}, token)["id"] for _ in range(2)]
+    until(lambda: sorted(served.states()) == ["idle", "leased"])
+    said(served, "users", "grower", "--quota", 2)
+    until(lambda: served.states() == ["leased"] * 2)
+    said(served, "leases", "end", *keys)
+    until(lambda: served.states() == ["idle"] * 2)
+
+
+def test_a_jobs_history_outlasts_kills(tmp_path):
+    with Served(tmp_path, "--boards", 1) as served:
+        job = served.connect().submit("scale", np.tile(X, 50), chunk=1000, deadline=90_000, **SLOW)
+        until(lambda: job.promised)
+        served.json("PUT", "/v1/boards/0/drain")
+        for saved in ("promise broken", "the daemon restarted"):
+            with contextlib.closing(sqlite3.connect(served.state / "state.sqlite")) as database:
+                until(lambda: saved in database.execute("SELECT status FROM jobs").fetchone()[0])  # noqa: B023
+            served.restart()
+        told = said(served, "job", job.id)
+    assert re.search("loaded in.*promise broken: board 0 is drain.*restarted.*restarted", told, re.DOTALL)
 
 
 def test_a_token_expires(served):

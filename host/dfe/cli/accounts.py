@@ -90,6 +90,10 @@ def add(
     common = rights | {"lifetime": expires and expires * 86_400}
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
     orders: list[dict[str, object]] = _class_in(roll) if roll else [{"user": user}]
+    if roll and not rights.get("is_admin"):
+        admins = {one["name"] for one in client._connection.call("GET", "/users") if one["is_admin"]}
+        for name in sorted(admins.intersection(own["user"] for own in orders)):
+            raise InputError(f"{roll} lists {name}, who is an admin. Give that student another name")
     for place, own in enumerate(orders):
         made = client._connection.call("POST", "/tokens", common | own)
         if as_json or user:
@@ -105,6 +109,8 @@ def _class_in(path: Path) -> list[dict[str, object]]:
     header, rows = table(path, "user")
     for column in (name for name in ("user", "quota") if header.cells.count(name) > 1):
         raise header.fault(f"the header has {column} twice. Keep one")
+    if "quota" not in header.cells and (near := [name for name in header.cells if "quota" in name]):
+        raise header.fault(f"the column {near[0]!r} would be ignored. For quotas of boards, call it quota")
     if not 0 < len(rows) <= MAX_CLASS:
         raise InputError(f"{path} has {len(rows):,} users, and must have from 1 to {MAX_CLASS:,}")
     at, found = {name: place for place, name in enumerate(header.cells)}, dict[str, dict[str, object]]()

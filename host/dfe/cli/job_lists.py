@@ -71,7 +71,8 @@ def job(client: "Client", number: int, as_json: bool) -> None:
         return
     facts = {
         f"job {number}": f"{found['name']}, of {found['user']}",
-        "state": f"{found['state']}, {_progress(found)} done, in {found['board_seconds']:,.2f} board-seconds",
+        "state": f"{found['state']}, {_progress(found)} done",
+        "finished chunks took": f"{found['board_seconds']:,.2f} board-seconds",
         **{key: report.date(found[key]) for key in ("arrived", "started", "finished")},
         "goal": _goal(found, client._zero + client.now),
         "verdict": found["verdict"],

@@ -88,6 +88,19 @@ def test_leases_and_long_runs_share_one_quota(policy):
     assert second.state == "queued"
 
 
+@sharing
+@pytest.mark.parametrize("neighbours", [None, 4])
+@pytest.mark.parametrize("latest", range(4))
+def test_a_full_pool_of_one_jobs_long_chunks_gives_way(policy, neighbours, latest):
+    pool = Pool([replace(board(), reload_s=1.1 if n == latest else 1.0) for n in range(4)], policy)
+    pool.play(order("k", 1, 0.1, user="greedy", quota=4, alike=True))
+    run = order("k", 8, HOUR_S, user="greedy", quota=4, alike=True, neighbours=neighbours)
+    run.work.chunk_beats = CLOCK_HZ // 40
+    _, small = pool.submit(run, tiny("other", 50))
+    pool.loop.advance(100, 120)
+    assert small.state == "done"
+
+
 def test_leases_count_against_promises():
     pool = Pool(2, "goal")
     pool.submit(lease("greedy", 1, 1))

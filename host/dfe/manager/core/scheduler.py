@@ -98,6 +98,15 @@ class Scheduler:
         with self.clock.paused():
             self._dispatcher.drain(boards[board], is_drained)
 
+    def set_quota(self, user: str, quota: int | None) -> None:
+        """For the user's unfinished jobs and waiting leases."""
+        with self.clock.paused():
+            for job in self._table.jobs.values():
+                if (order := job.record.order).user == user and order.quota != quota:
+                    job.record.order = replace(order, quota=quota)
+                    self._table.touch(job)
+                    self._reconsider()
+
     def refusal(self, order: JobRequest) -> InputError | None:
         """Why no policy decision could ever let this job run, if that is so."""
         if not order.is_strict or may_promise(self._policy):
@@ -336,7 +345,7 @@ class Scheduler:
             boards = (board for board in self._dispatcher.boards if not board.is_in_service)
             states = ((board.label, board.status().state) for board in boards if board.edit != "removed")
             if out := ", ".join(f"board {label} is {state}" for label, state in states):
-                verdict = replace(verdict, reason=f"{verdict.reason} ({out})")
+                verdict = replace(verdict, reason=f"{verdict.reason.partition(':')[0]}: {out}")
         self._table.judge(job, verdict)
         return job.record.order.is_strict and not job.record.was_promised
 

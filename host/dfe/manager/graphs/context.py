@@ -86,13 +86,15 @@ class GraphContext:
         spec = self._workers[board].spec
         return replace(self._target(spec.target), clock_hz=round(spec.clock_hz))
 
-    def platform(self, boards: Sequence[int], user: str) -> BoardPlatform:
+    def platform(self, boards: Sequence[int], user: str, quota: int | None) -> BoardPlatform:
+        """Joined tasks cannot be interrupted, so they get no more boards than the quota."""
+        most = MAX_CHAIN if quota is None else min(max(quota, 1), MAX_CHAIN)
         workers = [self._workers[board] for board in boards]
         specs = {board: self._workers[board].spec for board in boards}
         lead, target = specs[boards[0]], self.target_of(boards[0])
         return BoardPlatform(
             images=[one.kernels[0] if one.kernels and one.user == user else None for one in workers],
-            chain=min(longest_chain(specs, frozenset(), Resources()), 1 if target.is_pcie else MAX_CHAIN),
+            chain=min(longest_chain(specs, frozenset(), Resources()), 1 if target.is_pcie else most),
             slots=int(min(spec.resources.slots for spec in specs.values())),
             memory_bytes=min(target.memory_bytes, *(spec.resources.memory for spec in specs.values())),
             reload_s=lead.reload_s,

@@ -93,7 +93,7 @@ class GraphRunner:
         context, work = self._context, self._work
         target, cores = context.target_of(self._boards[0]), context.cores.count
         costs = TaskCosts(work.tasks, target, context.measurements, cores, work.preference)
-        platform = context.platform(self._boards, self.record.order.user)
+        platform = context.platform(self._boards, self.record.order.user, self.record.order.quota)
         executor = context.new_executor(costs, self.record)
 
         def planned() -> _PlannedGraph:

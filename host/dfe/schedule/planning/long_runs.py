@@ -74,7 +74,8 @@ class LongRuns:
             return True
         if other.user == job.user or has_board:
             return False
-        return any(one.suits(job) and not self.has_long(one) for one in self._snapshot.boards)
+        suiting = (one for one in self._snapshot.boards if one.suits(job))
+        return any(not self.has_long(one) or self.gives_way(one, job, promised) for one in suiting)
 
     @cached_property
     def surplus(self) -> frozenset[int]:

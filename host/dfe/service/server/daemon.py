@@ -117,6 +117,7 @@ class Daemon:
             self._every(_TICK_S, self._tend_boards),
             self._every(_TICK_S, self.events.write),
             self._every(_USAGE_S, self.activity.save),
+            self._every(_USAGE_S, self.jobs.save_histories),
             self._every(heap.PERIOD_S, heap.release_unused),
             self._every(_TICK_S, self._records.save_if_due),
             self._every(_TICK_S, self.kernels.expire_if_due),
@@ -207,6 +208,7 @@ class Daemon:
         for thread in self._threads:
             thread.join()
         self.jobs.save_promises()
+        self.jobs.save_histories()
         self.jobs.save_endings()
         self.activity.save()
         self.events.note("daemon stopped")

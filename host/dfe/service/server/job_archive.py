@@ -1,6 +1,7 @@
 """The jobs that are on disk: their rows, and the files beside those."""
 
 import contextlib
+import json
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -80,6 +81,12 @@ class JobArchive:
         with self._database.writing() as sql:
             change = "status = json_set(status, '$.promised', json('true'))"
             sql.executemany(f"UPDATE jobs SET {change} WHERE id = ? AND finished IS NULL", zip(numbers))
+
+    def save_histories(self, statuses: Sequence[JobStatus]) -> None:
+        change = "status = json_set(status, '$.history', json(?), '$.reloads', json(?))"
+        rows = [(json.dumps(one.history), json.dumps(one.reloads), one.id) for one in statuses]
+        with self._database.writing(is_lasting=False) as sql:
+            sql.executemany(f"UPDATE jobs SET {change} WHERE id = ? AND finished IS NULL", rows)
 
     def unfinished(self) -> Iterator[tuple[JobStatus, JobUpload]]:
         query = "SELECT id, status, stem, body FROM jobs WHERE finished IS NULL ORDER BY id"

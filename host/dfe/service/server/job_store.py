@@ -31,6 +31,7 @@ class DaemonJobStore(JobStore):
         self.promised: deque[JobRecord] = deque()
         """Strict jobs whose first promise is yet to be saved."""
         self._activity = activity
+        self._noted: set[JournaledJob] = set()
         self._expected: dict[int, JobRecord] = {}
         self._watchers: dict[JobRecord, set[Callable[[], object]]] = {}
         self._lock = threading.Lock()
@@ -67,6 +68,15 @@ class DaemonJobStore(JobStore):
             isinstance(record, JournaledJob) or isinstance(record.order, LeaseRequest)
         ):
             super().note(record, entry)
+            if isinstance(record, JournaledJob):
+                with self._lock:
+                    self._noted.add(record)
+
+    def take_noted(self) -> set[JournaledJob]:
+        """The jobs whose histories have grown since the last call."""
+        with self._lock:
+            noted, self._noted = self._noted, set()
+        return noted
 
     def promise(self, record: JobRecord, promised: bool, offer: Goal | None, verdict: str) -> None:
         if promised and record.order.is_strict and not record.was_promised:
@@ -80,4 +90,6 @@ class DaemonJobStore(JobStore):
         if isinstance(record, JournaledJob):
             record.journal.close()
             self.ended.append(record)
+            with self._lock:
+                self._noted.discard(record)
         self.wake(record)

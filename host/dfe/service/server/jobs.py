@@ -13,7 +13,7 @@ from functools import partial
 
 from dfe.errors import Error, InputError, RunError
 from dfe.kernel import Kernel
-from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore
+from dfe.manager.core.job_store import GrantChange, JobRecord, JobStore, ReloadInterval
 from dfe.manager.core.scheduler import Scheduler
 from dfe.manager.graphs.graph_work import GraphWork
 from dfe.manager.work.chunks import WITH_MEMORY
@@ -84,7 +84,8 @@ class JobService:
                 user = users.named(accepted.user)
                 find = partial(self._kernels.find, user)
                 order, _ = self._order(user, upload, find, is_old=needs_migration(accepted))
-                record = self._recovered(self._record(accepted.id, order, upload, accepted.arrived))
+                record = self._record(accepted.id, order, upload, accepted.arrived)
+                self._recover(record, accepted)
             except (Error, OSError) as error:
                 cause = RunError(f"the daemon restarted, and can no longer run this job: {error}")
                 failed = {"state": "failed", "error": problem_of(cause), "finished": time.time()}
@@ -118,6 +119,11 @@ class JobService:
                     order, delay_s = self._order(user, upload, find)
                 if earlier := self.by_key(user, key):
                     return earlier
+                if user.quota is not None and order.min_boards > max(user.quota, 1):
+                    raise InputError(
+                        f"this job needs {order.min_boards} boards at once, and your quota is {user.quota}. "
+                        "Ask for fewer, or ask an admin"
+                    )
                 _check_count("jobs", self._unsaved, user, MAX_JOBS_OF_A_USER, MAX_JOBS)
                 if upload.content is None:
                     _check_count("large jobs", self._filed, user, self._max_filed // 2, self._max_filed)
@@ -233,6 +239,12 @@ class JobService:
             for _ in records:
                 self._store.promised.popleft()
 
+    def save_histories(self) -> None:
+        """Of the unfinished jobs, for the next daemon."""
+        with self._saving, contextlib.suppress(DiskFullError):
+            if records := [record for record in self._store.take_noted() if not record.is_over]:
+                self.archive.save_histories([self._status(record) for record in records])
+
     def save_endings(self) -> None:
         """If the disk is full they stay in memory, and are tried again."""
         with self._saving, contextlib.suppress(DiskFullError):
@@ -292,23 +304,24 @@ class JobService:
             is_filed=upload.content is None,
         )
 
-    def _recovered(self, record: JournaledJob) -> JournaledJob:
-        store, numbers = JobStore(), list[int]()
+    def _recover(self, record: JournaledJob, saved: JobStatus) -> None:
+        store, numbers, zero = JobStore(), list[int](), self._store.zero
+        record.history = [GrantChange(date - zero, tuple(boards), why) for date, boards, why in saved.history]
+        record.reloads = [ReloadInterval(at - zero, board, end - zero) for at, board, end in saved.reloads]
         if isinstance(record.order, GraphRequest):
             store.note(
                 record, GrantChange(self._loop.clock.now_s, (), "the daemon restarted, so it starts again")
             )
-            return record
+            return
         record.journal.printed = self.archive.printed(record.id)
         for chunk in record.journal.recover():
             if not numbers:
-                store.start(record, chunk.began - self._store.zero)
+                store.start(record, chunk.began - zero)
             store.keep(record, chunk.index, chunk.result, chunk.board, chunk.seconds)
             numbers.append(chunk.index)
         record.kept = frozenset(numbers)
         reason = f"the daemon restarted, with {len(numbers):,} of {record.order.work.chunks:,} chunks kept"
         store.note(record, GrantChange(self._loop.clock.now_s, (), reason))
-        return record
 
     def _register(self, record: JournaledJob) -> None:
         self._live[record.id] = record

@@ -212,7 +212,7 @@ class LeaseService:
             if problem := _beyond_quota(record.order, user):
                 self._store.end(record, "failed", self._loop.clock.now_s, ForbiddenError(problem))
             elif user.quota is None or boards[user.name] <= user.quota:
-                lease.is_queued = True
+                lease.is_queued, record.order = True, replace(record.order, quota=user.quota)
                 self._store.expect(record)
                 # A loop that has closed refuses it.
                 with contextlib.suppress(InputError):

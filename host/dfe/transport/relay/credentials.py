@@ -41,6 +41,8 @@ class DaemonCredentials:
     def find(cls, url: str | None = None, token: str | None = None) -> "DaemonCredentials":
         """The arguments, or else the environment, or else the daemon that this user started last."""
         url, token = url or os.environ.get("DFE_SERVER"), token or os.environ.get("DFE_TOKEN")
+        if token == "":
+            raise InputError("DFE_TOKEN is empty. Set it to a token, or unset it to use this account's own")
         own = own_daemons()
         if not url and not own:
             raise InputError("no daemon is known. Start one with `dfe serve`, or set DFE_SERVER to its URL")

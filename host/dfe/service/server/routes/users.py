@@ -25,6 +25,7 @@ def change_user(request: Request, user: UserName, rights: UserRights) -> UserSta
     """Changes a user's quotas or rights. Their tokens stay valid."""
     daemon = as_admin(request, "change a user")
     daemon.users.change(user, rights)
+    daemon.loop.set_quota(user, daemon.users.named(user).quota)
     daemon.events.note("user changed", user=user, by=request.state.user.name, **dict(rights))
     return daemon.users.statuses(user)[0]
 
@@ -34,6 +35,7 @@ def add_token(request: Request, order: TokenOrder) -> Token:
     """Makes a token for a user, who may be new."""
     daemon = as_admin(request, "add a token")
     token = daemon.users.add(order)
+    daemon.loop.set_quota(order.user, daemon.users.named(order.user).quota)
     daemon.events.note("token added", by=request.state.user.name, **dict(order))
     return Token(token=token, user=daemon.users.named(order.user))
 
