@@ -57,5 +57,5 @@ def test_help_describes_every_keyword(function):
 
 def test_every_public_name_can_be_imported():
     assert {"Client", "Goal", "StreamStats", "BoardView", "JobView", "Replay"} <= set(dfe.__all__)
-    for name in dfe.__all__:
+    for name in set(dfe.__all__) - {"__version__"}:
         assert getattr(dfe, name).__name__ == name
