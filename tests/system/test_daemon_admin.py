@@ -130,11 +130,12 @@ def test_a_promise_that_a_drain_breaks_says_so(served):
 
 
 def test_the_timeline_shows_what_ran_and_not_what_was_granted(served):
-    client = served.connect(served.add_user("long", quota=2))
-    long = [client.submit("scale", np.tile(X, 100), **SLOW) for _ in range(2)]
+    # Each user's only long run is never dropped.
+    clients = [served.connect(served.add_user(name)) for name in ("long", "longer")]
+    long = [client.submit("scale", np.tile(X, 100), **SLOW) for client in clients]
     until(lambda: served.states() == ["working"] * 2)
     queued = served.connect().submit("loopback", X, chunk=1000)
-    until(lambda: "2 are working for long" in served.json("GET", f"/v1/jobs/{queued.id}")["reason"])
+    until(lambda: "1 is working for longer" in served.json("GET", f"/v1/jobs/{queued.id}")["reason"])
     spans = served.json("GET", "/v1/timeline?seconds=0")
     assert sorted(span["job"] for span in spans) == [job.id for job in long]
     for job in (queued, *long):
