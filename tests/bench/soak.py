@@ -21,6 +21,7 @@ def measure():
                 held.append(holdings(served))
     yield from (Figure(how[:60], count) for how, count in outcomes.items())
     yield Figure("Wrong or failed", sum(faults(outcomes).values()), most=0)
+    yield Figure("Emulators when idle, at most", max(one.pop("processes") for one in held), most=3)
     for what in held[0]:
         course = ", ".join(f"{one[what]:.0f}" for one in held)
         yield Figure(

@@ -20,6 +20,15 @@ LONG_BEATS = 1_000_000
 SEED = {"seed": 1}
 
 
+def retried(request, *arguments, **options):
+    """As a client does. These come from the flood's own address, so they may be closed as idle."""
+    for _ in range(20):
+        with contextlib.suppress(ConnectionError):
+            return request(*arguments, **options)
+        time.sleep(0.2)
+    return request(*arguments, **options)
+
+
 class CrowdedLab:
     """Runs the users, and keeps what they saw."""
 
@@ -49,7 +58,9 @@ class CrowdedLab:
                 for part in range(restarts + 1):
                     for _ in range(4):
                         time.sleep(seconds / (restarts + 1) / 4)
-                        self.memory_mb.append(self.served.metric("process_resident_memory_bytes") / 1e6)
+                        self.memory_mb.append(
+                            retried(self.served.metric, "process_resident_memory_bytes") / 1e6
+                        )
                     if part < restarts:
                         self.up_s = float("inf")
                         self.served.kill()
@@ -79,7 +90,7 @@ class CrowdedLab:
         return total_s
 
     def usage_s(self):
-        return sum(row["board_seconds"] for row in self.served.json("GET", "/v1/usage"))
+        return sum(row["board_seconds"] for row in retried(self.served.json, "GET", "/v1/usage"))
 
     def _count(self, outcome):
         with self._lock:
@@ -153,5 +164,5 @@ class CrowdedLab:
                     for _ in range(4100):
                         lines.enter_context(socket.create_connection(("127.0.0.1", self.served.port), 10))
                 self._stop.wait(4 * self.think_s)
-        for lease in self.served.json("GET", "/v1/leases", token=token):
-            self.served.request("DELETE", f"/v1/leases/{lease['id']}", token=token)
+        for lease in retried(self.served.json, "GET", "/v1/leases", token=token):
+            retried(self.served.request, "DELETE", f"/v1/leases/{lease['id']}", token=token)

@@ -186,7 +186,7 @@ def command_of(*words):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("replay t.csv --boards 2 --policy edf --policy=fifo", "--policy is given 2 times"),
+        ("replay t.csv --boards 2 --pause 1 --pause=2", "--pause is given 2 times"),
         ("batch jobs.toml --policy edf --policy fifo", "--policy is given 2 times"),
         ("run fir -o a.npy --output b.npy", "--output is given 2 times"),
         ("run scale --set gain=1 --set gain=2", "--set gives gain several values"),
