@@ -255,9 +255,7 @@ def _as_beats(request: RunRequest, form: OutputFormat, given: object) -> Array:
     formats = {f.port.name: n for f, n in zip(stream.fields, form.field_formats(), strict=False) if n}
     reading = replace(reading, formats={**formats, **reading.formats})
     source = InputSource.of(stream, given, lanes=stream.width // form.width, reading=reading)
-    if source.values.saturation:
-        raise InputError(
-            f"{source.values.saturation.total():,} values are beyond the format of {stream.name}"
-        )
+    if beyond := sum(count for _, count in source.values.saturation):
+        raise InputError(f"{beyond:,} values are beyond the format of {stream.name}")
     decoded = b"".join(form.decode(piece.rows).tobytes() for piece in source.pieces() if piece.rows.size)
     return np.frombuffer(decoded, form.element)
