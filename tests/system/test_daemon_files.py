@@ -119,7 +119,9 @@ def suspended_tools(root):
         found = {}
         for path in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if (path / "cwd").readlink().is_relative_to(root):
+                # One that is stopped before it has become a tool is not yet tied to its parent.
+                is_tool = not (path / "exe").readlink().name.startswith(("bwrap", "python"))
+                if is_tool and (path / "cwd").readlink().is_relative_to(root):
                     os.kill(int(path.name), signal.SIGSTOP)
                     found[int(path.name)] = (path / "stat").read_text().rpartition(") ")[2][0]
         return set(found.values()) >= {"T"} and list(found)
