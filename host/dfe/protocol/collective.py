@@ -44,20 +44,21 @@ def _choices(members: type[IntEnum]) -> str:
 
 MODE = WordLayout(
     "mode",
-    BitField("owner", 2, f"The input that has this port's output first: {_choices(CollectiveSide)}"),
-    BitField("op", 3, f"Of the local port: combines its input with the operands. {_choices(ReduceOperator)}"),
-    BitField("number", 2, f"What the operator takes words for: {_choices(ReduceNumber)}"),
-    BitField("operand", 1, "Of the west or east port: its input is one. The east takes no float sum"),
-    BitField("direct", 1, "Of the local port: its output counts the DATA that other hosts send to this one"),
+    BitField("owner", 2, f"The input that first owns this port's output: {_choices(CollectiveSide)}"),
+    BitField("op", 3, f"Local port: the operator on its input and the operands. {_choices(ReduceOperator)}"),
+    BitField("number", 2, f"The operator's number type: {_choices(ReduceNumber)}"),
+    BitField("operand", 1, "West or east port: its input is an operand. The east port cannot add floats"),
+    BitField("direct", 1, "Local port: its output counts the DATA that other hosts send to this host"),
 )
 STEP = WordLayout(
     "step",
-    BitField("words", 25, "How many to move from this port's input"),
+    BitField("words", 25, "Words to copy from this port's input"),
     BitField("last", 1, "The final word ends a frame"),
     BitField(
         "next_owners",
         6,
-        "Two bits an output, by side: 0 if unused, else 1 + the input that has it afterwards",
+        "Two bits for each output, lowest first: local, west, east. "
+        "0 if the step does not use that output, or else 1 + the input that owns it next",
     ),
 )
 MAX_STEP_WORDS = STEP.mask("words")

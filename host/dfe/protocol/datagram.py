@@ -1,10 +1,12 @@
-"""A UDP datagram is an `envelope`, a serial number, and then a frame's header and up to 365 words.
+"""A UDP datagram is an `envelope`, a serial number, and then a `frame_header` and up to 365 words.
 
 Serial numbers rise from 1 in each session and direction. A frame that is not newer than the last is dropped.
-A STATUS repeats the session and number that it answers, and goes on with: `lock_state`, the holder's IP
-address, the count of heartbeats, the board's own network address, and its counts of damaged, overflowed and
-refused frames. A heartbeat is any datagram of the holder's but an ASK. A network address is three words: the
-IP address, the UDP port below the MAC's last two bytes, and the MAC's first four.
+A heartbeat is any datagram except ASK from the host that holds the board. A network address is three words:
+the IP address, the MAC's last two bytes above the UDP port, and the MAC's first four bytes.
+
+A STATUS repeats the session and serial number that it answers. Then come `lock_state`, the holder's IP
+address, the count of heartbeats, the board's network address, and its counts of damaged, overflowed and
+refused frames.
 """
 
 import struct
@@ -42,19 +44,20 @@ ENVELOPE = WordLayout(
     BitField(
         "purpose",
         3,
-        "A frame: 0 HOST, 1 EASTWARD, 2 WESTWARD. 3 ASK for a STATUS. 4 CLAIM the board, with the count of "
-        "heartbeats as serial number. 5 KEEP it. 6 LEAVE it. 7 STATUS",
+        "0 HOST, 1 EASTWARD and 2 WESTWARD carry a frame. 3 ASK requests a STATUS. 4 CLAIM takes the board; "
+        "its serial number must be the count of heartbeats. 5 KEEP is a heartbeat. 6 LEAVE frees the board. "
+        "7 STATUS is the board's answer",
     ),
-    BitField("version", 5, "The protocol's version. Any other gets a STATUS"),
+    BitField("version", 5, "The protocol's version. The board answers any other version with a STATUS"),
     BitField("magic", 8, "0xDF"),
 )
 LOCK_STATE = WordLayout(
     "lock_state",
-    BitField("port", 16, "The holder's UDP port"),
+    BitField("port", 16, "The UDP port of the host that holds the board"),
     BitField("asked", 3, "The purpose of the datagram that this answers"),
     BitField("is_held", 1, "A host has claimed the board, and has not left"),
-    BitField("is_yours", 1, "That is the host and session that asked"),
-    BitField("was_held", 1, "Any host has claimed it since it started"),
+    BitField("is_yours", 1, "The host and session that asked hold the board"),
+    BitField("was_held", 1, "Some host has claimed the board since it started"),
 )
 
 _STATUS = struct.Struct("<8x3I12s3I")

@@ -1,7 +1,7 @@
-"""Frames of the reliable link: a header word, up to 126 words, and the CRC-32 of those, as zlib has it.
+"""A frame of the reliable link is a `frame_header`, up to 126 words, and zlib's CRC-32 of both.
 
-On a wire of bytes, each is XORed with its place in the frame, modulo 256, so that no common data is costly to
-escape. Then 0x7E becomes 0x7D 0x5E, 0x7D becomes 0x7D 0x5D, and a 0x7E goes before and after.
+On a serial wire, each byte is first XORed with its index in the frame, modulo 256, so that common data needs
+few escapes. Then 0x7E becomes 0x7D 0x5E, and 0x7D becomes 0x7D 0x5D. A 0x7E goes before and after the frame.
 """
 
 import zlib
@@ -27,15 +27,15 @@ class FrameSignal(IntEnum):
 FRAME_HEADER = WordLayout(
     "frame_header",
     BitField(
-        "first", SEQUENCE_BITS, "Words sent before this frame's. In HELLO any number, which WELCOME repeats"
+        "first", SEQUENCE_BITS, "Words sent before this frame. In HELLO, a random number that WELCOME repeats"
     ),
     BitField("ack", SEQUENCE_BITS, "Words that have been received in order"),
-    BitField("attempt", 1, "Changes each time that the sender goes back"),
+    BitField("attempt", 1, "Toggles each time that the sender goes back to retransmit"),
     BitField(
-        "wanted_attempt", 1, "A receiver changes this when it finds a gap, to send its peer back to `ack`"
+        "wanted_attempt", 1, "The receiver toggles this at a gap, to make its peer retransmit from `ack`"
     ),
     BitField(
-        "signal", 2, "0 DATA, 1 PROBE, which is DATA that wants an answer even if empty, 2 HELLO, 3 WELCOME"
+        "signal", 2, "0 DATA, 1 PROBE, 2 HELLO, 3 WELCOME. PROBE is DATA that needs an answer even if empty"
     ),
 )
 

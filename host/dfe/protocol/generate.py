@@ -56,6 +56,74 @@ _BLOCKS: dict[str, type[registers.RegisterMap]] = {
     "pcie": pcie.PcieRegisterMap,
 }
 _NOTICE = "Generated from host/dfe/protocol by `make protocol`. Do not edit."
+_PROSE = f"""\
+<!-- {_NOTICE} -->
+# Wire protocol, version {packet.VERSION}
+
+This is the specification of what passes between a host and a board. Read [the shell](shell.md) first: it
+defines credit, window, epoch and the other terms. A word has 32 bits and is little-endian. A name such as
+`route` is a word's layout, under [Fields](#fields).
+
+## Packets
+
+{packet.__doc__}
+
+| Kind | Header | Purpose |
+| --- | --- | --- |
+| DATA | `data_header` | Carries beats of a stream |
+| SIDEBAND | `data_header` | Carries a stream's sidebands |
+| CREDIT | `credit_header` | Lets an output send more words |
+| WRITE | `register_header` | Sets consecutive registers |
+| READ | `register_header` | Reads registers. The answer is a WRITE to the host, with the same header |
+
+Other values of `kind` are unused. Such packets are routed like DATA, and have a payload if bit 1 of `kind`
+is set. A slot drops them.
+
+{sidebands.__doc__}
+## Link frames
+
+{frame.__doc__}
+## UDP
+
+{datagram.__doc__}
+## PCIe
+
+{pcie.__doc__}The registers are block `pcie` below, at version {pcie.VERSION}. See [PCIe](pcie.md).
+
+## A kernel's register bus
+
+{register_bus.__doc__}
+Commands use stream {register_bus.BUS_STREAM}, whose window is {register_bus.BUS_WINDOW_WORDS} words.
+
+## Memory
+
+{memory.__doc__}
+The host's descriptors are in unit {memory.TRANSFER_UNIT}.
+Slot n sends its packets for memory to unit {memory.MEMORY_UNIT} + n.
+
+## Registers
+
+Addresses and offsets are in words. An unused address reads as 0. Counters wrap at 32 bits, and the host
+extends them.
+
+| Unit | Address | Contents |
+| --- | --- | --- |
+| Slot | 0 | Block `slot` |
+| | {registers.BLOCK_WORDS} | A block `stream` for each stream: inputs, then outputs |
+| | {memory.DESCRIPTORS_ADDRESS:#x} | A block `descriptor` for each stream, in the same order |
+| | {memory.WINDOWS_ADDRESS:#x} | Block `window` |
+| | {register_bus.BUS_ADDRESS:#x} | Write: `bus_setting`. Read: `bus_status` |
+| | {registers.SCALARS_ADDRESS:#x} | Scalar inputs. Each starts a new word |
+| | {registers.RESULTS_ADDRESS:#x} | Scalar results. Each starts a new word |
+| Collective port | 0 | The blocks of a slot with one stream each way |
+| | {registers.SCALARS_ADDRESS:#x} | A table of {collective.TABLE_WORDS} words: `mode`, each `step`, then 0 |
+| Identity | 0 | Block `identity` |
+| | {registers.BLOCK_WORDS} | Block `capability` |
+| | {datagram.NEIGHBOURS_ADDRESS} | On Ethernet, a network address and a session for the west, then the east |
+
+A one-bit result is bit 0 of its word. The other bits count the cycles in which it was high, up to
+{registers.MAX_PULSES:,}.
+"""
 
 
 def verilog() -> str:
@@ -124,48 +192,7 @@ def verilog() -> str:
 
 def markdown() -> str:
     """The text of the reference page."""
-    lines = [
-        f"<!-- {_NOTICE} -->",
-        f"# Wire protocol, version {packet.VERSION}",
-        "",
-        str(packet.__doc__),
-        "A READ is answered by a WRITE with the same header, addressed to the host.",
-        "[The shell](shell.md) says how these are used.",
-        "",
-        str(sidebands.__doc__),
-        str(frame.__doc__),
-        str(datagram.__doc__),
-        "## Registers",
-        "",
-        f"A slot's own block of {registers.BLOCK_WORDS} registers is at address 0. One block for each stream",
-        f"follows: inputs, then outputs. Scalars are written from {registers.SCALARS_ADDRESS:#x} and results",
-        f"read from {registers.RESULTS_ADDRESS:#x}, each starting a new word. Counters wrap at 32 bits, and",
-        "the driver extends them. Any other address reads as 0. The word of a one-bit result has, above",
-        f"that bit, the cycles in which it was high, up to {registers.MAX_PULSES:,}.",
-        "",
-        str(register_bus.__doc__),
-        f"They go on stream {register_bus.BUS_STREAM}, with a window of {register_bus.BUS_WINDOW_WORDS}",
-        f"words. Address {register_bus.BUS_ADDRESS:#x} is written as `bus_setting` and read as `bus_status`.",
-        "",
-        str(memory.__doc__),
-        f"Descriptors have {memory.DESCRIPTOR_WORDS} words each, from {memory.DESCRIPTORS_ADDRESS:#x}.",
-        f"The host's are in unit {memory.TRANSFER_UNIT}. A slot's packets for them go to unit",
-        f"{memory.MEMORY_UNIT} plus its own. The registers of `window` are at {memory.WINDOWS_ADDRESS:#x}.",
-        "",
-        f"The identity unit has block `identity` at address 0 and `capability` at {registers.BLOCK_WORDS}.",
-        "",
-        "Each port of the collective unit has the registers of a slot with one stream each way. In place of",
-        f"scalars it has a table of {collective.TABLE_WORDS} words: `mode`, then each `step`, then 0.",
-        "",
-        f"An Ethernet board's identity unit takes, from address {datagram.NEIGHBOURS_ADDRESS}, a network",
-        "address and a session for the west, and the same for the east.",
-        "",
-        str(pcie.__doc__),
-        f"These are block `pcie`, version {pcie.VERSION}. Its offsets too are in words. See [PCIe](pcie.md).",
-        "",
-        "| Block | Offset | Name | Access | Meaning |",
-        "| --- | --- | --- | --- | --- |",
-    ]
+    lines = [_PROSE, "| Block | Offset | Name | Access | Meaning |", "| --- | --- | --- | --- | --- |"]
     for block, members in _BLOCKS.items():
         lines += [f"| {block} | {r.value} | {r.name} | {r.access} | {r.meaning} |" for r in members]
     lines += ["", "## Fields"]

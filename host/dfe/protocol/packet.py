@@ -1,4 +1,4 @@
-"""Packets: a header word, then for DATA, SIDEBAND and WRITE 1 to 256 words. Words are little-endian."""
+"""A packet is a header word, followed in DATA, SIDEBAND and WRITE by 1 to 256 words of payload."""
 
 import functools
 from collections.abc import Sequence
@@ -12,11 +12,11 @@ MAX_PACKET_WORDS = 256
 MAX_SLOTS = 4
 MAX_CHAIN = 16
 IDENTITY_UNIT = 14
-"""With this number, a READ of its registers is the same word in every version, and so any image answers."""
+"""The same in every protocol version, so that any image answers a READ of these registers."""
 EPOCHS = 8
 MAX_CREDIT_WORDS = 1 << 13
 LONG_PAD = 5
-"""The `pad` of a packet that lacks more than a word. Its final word, which is no data, has the number."""
+"""The `pad` of a packet with more than a word of padding. Its final word holds the number of bytes."""
 
 
 class PacketKind(IntEnum):
@@ -30,27 +30,28 @@ class PacketKind(IntEnum):
 
 
 _STREAM = BitField(
-    "stream", 4, "For DATA and SIDEBAND, an input stream of the unit; for CREDIT, an output stream"
+    "stream", 4, "The unit's input stream for DATA and SIDEBAND, or its output stream for CREDIT"
 )
 _UNIT_ROUTE = (
-    BitField("board", 4, "Place in the chain; 0 after a load. READ and WRITE stay on the host's own board"),
-    BitField("unit", 4, "Slots are 0 to 3, the collective's ports 4 to 6, memory 8 to 12, and identity 14"),
-    BitField("host", 1, "For the host, which names its channels after the units and streams they serve"),
-    BitField("epoch", 3, "The destination's epoch. It drops DATA and CREDIT of any other"),
+    BitField(
+        "board", 4, "The board's number in its chain, 0 after a load. READ and WRITE never cross an edge"
+    ),
+    BitField("unit", 4, "0 to 3: slots. 4 to 6: collective ports. 8 to 12: memory. 14: identity"),
+    BitField(
+        "host", 1, "The packet is for the host. `unit` and `stream` then say which stream it belongs to"
+    ),
+    BitField("epoch", 3, "The destination's epoch. DATA and CREDIT of another epoch are dropped"),
 )
 ROUTE = WordLayout("route", _STREAM, *_UNIT_ROUTE)
 _ROUTE = BitField("route", ROUTE.width, "Where the packet goes")
-_KIND = BitField(
-    "kind",
-    3,
-    ", ".join(f"{kind.value} {kind.name}" for kind in PacketKind)
-    + ". The other kinds are free: they are routed as DATA is, with words if bit 1 is set. A slot drops them",
-)
+_KIND = BitField("kind", 3, ", ".join(f"{kind.value} {kind.name}" for kind in PacketKind))
 
 DATA_HEADER = WordLayout(
     "data_header",
-    BitField("length", 8, "Words that follow, less one. Always whole beats"),
-    BitField("pad", 3, f"Bytes at the end that are not data, up to 4. With {LONG_PAD}, the final word says"),
+    BitField("length", 8, "Payload words, minus 1. The payload is a whole number of beats"),
+    BitField(
+        "pad", 3, f"Bytes of padding at the end, 0 to 4. If {LONG_PAD}, the final word holds their number"
+    ),
     BitField("spare", 1, "0"),
     BitField("last", 1, "The final beat ends a frame"),
     _ROUTE,
@@ -58,13 +59,13 @@ DATA_HEADER = WordLayout(
 )
 CREDIT_HEADER = WordLayout(
     "credit_header",
-    BitField("words", 13, f"Further words that may be sent. 0 stands for {MAX_CREDIT_WORDS:,}"),
+    BitField("words", 13, f"Additional words that the destination may send. 0 means {MAX_CREDIT_WORDS:,}"),
     _ROUTE,
     _KIND,
 )
 REGISTER_HEADER = WordLayout(
     "register_header",
-    BitField("length", 8, "Consecutive registers, less one"),
+    BitField("length", 8, "The number of consecutive registers, minus 1"),
     BitField("address", 9, "The first register"),
     *_UNIT_ROUTE,
     _KIND,

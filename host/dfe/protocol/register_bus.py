@@ -1,5 +1,9 @@
-"""A kernel's register bus takes commands as DATA, with credit: a `bus_command`, an address, and the words of
-the data or mask. Each command but a write is answered by a DATA packet with the value that was read."""
+"""Commands for a kernel's register bus travel as DATA, with credit.
+
+A command is a `bus_command`, an address, and the words of the data or mask. WAIT_SET repeats a read until a
+bit of the mask is set, and WAIT_CLEAR until none is. Each command except WRITE is answered by a DATA packet
+with the value that was read.
+"""
 
 from enum import IntEnum
 
@@ -7,9 +11,9 @@ from dfe.protocol.bit_fields import BitField, WordLayout
 from dfe.protocol.packet import ROUTE
 
 BUS_STREAM = 15
-"""Of its commands, their credit and their answers."""
+"""The stream that carries the commands, their credit and their answers."""
 BUS_ADDRESS = 0xF8
-"""Of its one register in the slot, which is written as `bus_setting` and read as `bus_status`."""
+"""The bus master's one register in the slot. It is written as `bus_setting` and read as `bus_status`."""
 BUS_WINDOW_WORDS = 256
 BUS_TIMEOUT_CYCLES = 1 << 20
 """The kernel's cycles that one access may take, with its retries."""
@@ -29,19 +33,21 @@ class BusOp(IntEnum):
 BUS_COMMAND = WordLayout(
     "bus_command",
     BitField("op", 2, ", ".join(f"{op.value} {op.name}" for op in BusOp)),
-    BitField("more", 1, "The kernel is stopped after it, until the next command has come"),
-    BitField("late", 1, "The run is over: the slot does not count its cycles, and takes no output in them"),
+    BitField("more", 1, "Stop the kernel after this command, until the next one arrives"),
+    BitField("late", 1, "The run is over. The slot counts no cycles and takes no output during this command"),
 )
 BUS_SETTING = WordLayout(
     "bus_setting",
-    BitField("route", ROUTE.width, "Of the answers and the credit"),
+    BitField("route", ROUTE.width, "Where the answers and the credit go"),
     BitField("configures", 1, "The inputs start only after the first command that has no `more`"),
-    BitField("is_read", 1, "Registers are read at the end, so the emulator watches all that they can show"),
+    BitField(
+        "is_read", 1, "Registers will be read after the run, so the emulator watches the state behind them"
+    ),
 )
 BUS_STATUS = WordLayout(
     "bus_status",
-    BitField("done", DONE_BITS, "Commands that are finished"),
-    BitField("error", 1, "The slave has answered the next with an error"),
-    BitField("timeout", 1, "It has not answered the next"),
-    BitField("twice", 1, "It has answered the next twice"),
+    BitField("done", DONE_BITS, "The count of finished commands"),
+    BitField("error", 1, "The slave answered the current command with an error"),
+    BitField("timeout", 1, "The slave did not answer the current command in time"),
+    BitField("twice", 1, "The slave answered the current command twice"),
 )

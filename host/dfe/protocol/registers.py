@@ -18,7 +18,7 @@ MAX_PULSES = 1 << 30
 """That count stops here."""
 MAX_COUNT = 1 << 31
 KERNEL_RESET_CYCLES = 16
-"""With which each run of a kernel begins."""
+"""The cycles of reset at the start of each run."""
 GRACE_CYCLES = 1 << 20
 """How long a kernel that has given all that was expected may stay silent before it is stopped."""
 DEMAND_BITS = 22
@@ -42,30 +42,35 @@ class RegisterMap(IntEnum):
 class IdentityRegisterMap(RegisterMap):
     """The registers that say what a board holds, and where it is in its chain."""
 
-    VERSION = 0, "read", "`version`, which every later protocol keeps here"
+    VERSION = 0, "read", "`version`. Every later protocol keeps this register here"
     SHAPE = 1, "read", "`shape`"
     PLACE = 2, "both", "`place`, on a board with edges"
-    START = 3, "write", "Starts at once all slots that wait with `together`"
+    START = 3, "write", "Starts, in the same cycle, all slots that have `together` set"
     HASH = 4, "read", "The image's hash, in four words, lowest first"
 
 
 class CapabilityRegisterMap(RegisterMap):
     """The identity unit's second block, which says what an image has. What it lacks reads as 0."""
 
-    UNITS = 0, "read", "A bit for each unit that takes DATA, by its number"
-    SYMBOL_CYCLES = 1, "read", "Cycles in a symbol of the host's UART, if a build may have lowered the clock"
+    UNITS = 0, "read", "Bit n is set if unit n exists and takes DATA"
+    SYMBOL_CYCLES = 1, "read", "Cycles per bit of the host's UART, if the build may have lowered the clock"
 
 
 class SlotRegisterMap(RegisterMap):
     """The offsets of the registers that control a slot's run."""
 
     CONTROL = 0, "both", "`control`"
-    STATE = 1, "both", "Read: `state`. Write: 1 if the present silence is to pause the run, or 0"
-    QUIET = 2, "read", "Cycles since a beat moved, data arrived, a packet left or a stream waited"
-    CYCLES = 3, "read", "Cycles from the first beat in to the last beat out, both counted"
-    CAPTURE = 4, "both", "Write: `capture`. Read: the cycle of the rise, or without outputs of a last change"
+    STATE = 1, "both", "Read: `state`. Write: 1 lets the current silence pause the run, 0 resumes it"
+    QUIET = 2, "read", "Cycles since a beat moved, data arrived, a packet left or a stream stopped the kernel"
+    CYCLES = 3, "read", "Cycles from the first beat in to the last beat out, inclusive"
+    CAPTURE = (
+        4,
+        "both",
+        "Write: `capture`. Read: the cycle in which the awaited result rose, "
+        "or in which a result last changed if the kernel has no output stream",
+    )
     STALL = 5, "write", "`stall`"
-    SEED = 6, "write", "State of the random stalls; not 0"
+    SEED = 6, "write", "The seed of the random stalls. It must not be 0"
     LIMIT = 7, "write", "`limit`"
 
 
@@ -73,13 +78,13 @@ class StreamRegisterMap(RegisterMap):
     """The registers that each stream has."""
 
     STATUS = 0, "read", "`status`"
-    BEATS = 1, "both", "Read: beats taken or given. Write: an output's demand, as a value of this"
+    BEATS = 1, "both", "Read: beats transferred. Write: an output's demand, the count that it must reach"
     STARVED = 2, "read", "Cycles with `ready` and no `valid`, between the first beat and the last"
     BLOCKED = 3, "read", "Cycles with `valid` and no `ready`"
     VIOLATION = 4, "read", "The cycle of an output's first handshake violation"
     ROUTE = 5, "write", "`setting`"
-    LIMIT = 6, "write", "Beats that an output passes, less one. When all have, the slot is held"
-    LATEST = 7, "read", "With monitors, the cycle of an output's latest beat"
+    LIMIT = 6, "write", "The output's limit in beats, minus 1. The slot is held when all outputs reach theirs"
+    LATEST = 7, "read", "The cycle of an output's latest beat, if the image has `monitors`"
 
 
 VERSION_WORD = WordLayout(
@@ -87,24 +92,26 @@ VERSION_WORD = WordLayout(
 )
 SHAPE = WordLayout(
     "shape",
-    BitField("packet_log2", 4, "Words in the longest packet, as a power of two"),
-    BitField("window_log2", 5, "Words that an input stream holds, as a power of two"),
+    BitField("packet_log2", 4, "Log2 of the longest payload, in words"),
+    BitField("window_log2", 5, "Log2 of the window, in words"),
     BitField("stalls", 1, "Slots can make random stalls"),
-    BitField("monitors", 1, "Outputs watch for handshake violations"),
+    BitField("monitors", 1, "Outputs detect handshake violations"),
     BitField("edges", 1, "There are ports for the west and east neighbours"),
     BitField("floats", 1, "The collective unit can combine floats"),
     BitField("target", 15, "The low bits of the CRC-32 of the target's name"),
 )
 PLACE = WordLayout(
     "place",
-    BitField("board", 4, "This board's place in its chain, rising eastwards"),
+    BitField("board", 4, "This board's number in its chain. Numbers rise from west to east"),
     BitField("west", 1, "The west edge is open. A closed edge drops all packets, both ways"),
     BitField("east", 1, "The same for the east edge"),
-    BitField("linked", 2, "Read only: the link to the west, and to the east, is up"),
+    BitField(
+        "linked", 2, "Read only. The low bit is set if the west link is up, and the high bit for the east"
+    ),
 )
 CONTROL = WordLayout(
     "control",
-    BitField("epoch", 3, "The epoch of packets that the slot takes"),
+    BitField("epoch", 3, "The slot accepts only packets of this epoch"),
     BitField("run", 1, "0 empties the slot, clears its counters and credits, and holds the kernel in reset"),
     BitField("sof", 1, "Raise `tuser[0]` on each input's first beat"),
     BitField("together", 1, "With `run`, wait for START, and count CYCLES from the end of reset"),
@@ -112,13 +119,11 @@ CONTROL = WordLayout(
 )
 STATE = WordLayout(
     "state",
-    BitField("moved", 1, "Since the last read of STATE a beat has moved, or the awaited result has risen"),
-    BitField(
-        "held", 1, "The run has reached its limit: counters and results stand, and the kernel is in reset"
-    ),
-    BitField("paused", 1, "The kernel is stopped after a silence. It can go on"),
+    BitField("moved", 1, "A beat has moved, or the awaited result has risen, since STATE was last read"),
+    BitField("held", 1, "The run has reached a limit. Counters and results are frozen"),
+    BitField("paused", 1, "The kernel is stopped after a silence, until the host resumes it"),
     BitField("risen", 1, "The awaited result has risen since the latest beat in"),
-    BitField("again", 1, "It has risen more than once"),
+    BitField("again", 1, "The awaited result has risen more than once"),
     BitField("changing", 1, "A result is changing"),
     BitField("observed", 1, "The board is emulated, so `settled` is known"),
     BitField("settled", 1, "The kernel can do nothing more unless its inputs change"),
@@ -126,47 +131,54 @@ STATE = WordLayout(
 )
 CAPTURE = WordLayout(
     "capture",
-    BitField("word", 7, "The word of the results that holds the awaited one"),
-    BitField("awaits", 1, "A one-bit result is awaited"),
+    BitField("word", 7, "The index of the awaited result's word"),
+    BitField("awaits", 1, "The run waits for a one-bit result to rise"),
     BitField("follows", 1, "Capture the results in every cycle"),
-    BitField("live", 1, "Until the slot is held, a read gives the results as they are, not as captured"),
+    BitField("live", 1, "Reads give the current results, not the captured ones, until the slot is held"),
 )
 LIMIT = WordLayout(
     "limit",
-    BitField("cycles", 31, "Cycles that the kernel gets, less one, or those of a silence, less two"),
-    BitField("of_silence", 1, "It is on each silence, and pauses the run. Otherwise the slot is held at it"),
+    BitField(
+        "cycles", 31, "The run's length in cycles, minus 1. With `of_silence`, a silence's length, minus 2"
+    ),
+    BitField(
+        "of_silence", 1, "1: pause the slot after a silence of that length. 0: hold it after that many cycles"
+    ),
 )
 SETTING = WordLayout(
     "setting",
-    BitField("route", ROUTE.width, "Of an output's DATA, or of an input's CREDIT"),
-    BitField("stops", 1, "The kernel is stopped while this input has no beat, or this output has no room"),
+    BitField("route", ROUTE.width, "Where an output sends its DATA, or an input its CREDIT"),
+    BitField("stops", 1, "Stop the kernel while this input is empty, or this output is full"),
     BitField(
         "paced",
         1,
-        "It is stopped while this input has no beat, or this is an output, unless an output has a demand",
+        "Stop the kernel while no output is short of its demand. "
+        "On an input, this applies only while the input is empty",
     ),
-    BitField("extends_sign", 1, "With memory, an output fills the bits above each beat with its top one"),
-    BitField("leads", 1, "The slot's inputs without this wait until the kernel has taken all of this one"),
+    BitField("extends_sign", 1, "In an image with memory, the output sign-extends each beat"),
+    BitField("leads", 1, "Inputs without this bit wait until the kernel has taken all of this input"),
 )
 STALL = WordLayout(
     "stall",
-    BitField("inputs", 8, "Chance in 256 that an input pauses in a cycle"),
+    BitField("inputs", 8, "The probability that an input stalls in a cycle, in 256ths"),
     BitField("outputs", 8, "The same for an output"),
 )
 STATUS = WordLayout(
     "status",
-    BitField("valid", 1, "A beat is on offer"),
-    BitField("ready", 1, "A beat would be taken"),
+    BitField("valid", 1, "The stream's `valid` signal"),
+    BitField("ready", 1, "The stream's `ready` signal"),
     BitField("busy", 1, "An output has beats that have not left the slot"),
     BitField("overflow", 1, "An input was sent more than its credit, and lost a word"),
-    BitField("waits", 1, "The kernel is stopped for this stream"),
+    BitField("waits", 1, "This stream is stopping the kernel"),
     BitField("holes", 1, "An output's `keep` had a 0 below a 1"),
     BitField("dropped", 1, "Violation: `valid` fell before its beat was taken"),
     BitField("changed", 1, "Violation: a beat changed before it was taken"),
-    BitField("last", 1, "An output's latest beat, if there has been one, ended a frame"),
+    BitField("last", 1, "An output's latest beat ended a frame"),
     BitField("negative", 1, "An input has taken a beat with a negative value on a port declared `signed`"),
     BitField(
-        "sidebands", SIDEBAND_ROLES, "A bit for each role: an output has given a beat where it was not 0"
+        "sidebands",
+        SIDEBAND_ROLES,
+        "One bit for each sideband `role`: an output has given a value other than 0",
     ),
 )
 

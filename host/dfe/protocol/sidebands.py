@@ -1,6 +1,6 @@
-"""A SIDEBAND packet gives the sidebands of all the DATA that follows it on its stream. It needs no credit.
+"""A SIDEBAND packet sets the sidebands of all later DATA on its stream. It needs no credit.
 
-Each of its words says which sideband it is part of, so a reader takes those that it has, whoever wrote them.
+Each payload word is a `sideband_word`, which names its sideband. A receiver ignores sidebands that it lacks.
 """
 
 from enum import IntEnum
@@ -8,7 +8,7 @@ from enum import IntEnum
 from dfe.protocol.bit_fields import BitField, WordLayout
 
 SIDEBAND_BITS = 24
-"""Of a sideband, in each word."""
+"""The bits of a sideband's value that one word carries."""
 
 
 class SidebandRole(IntEnum):
