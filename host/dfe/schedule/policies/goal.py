@@ -235,6 +235,7 @@ class _GoalStateUpdate:
         return lost
 
     def _is_too_late(self, job: JobView) -> bool:
+        """Whether its deadline has passed, or its throughput is too many reload times behind to promise."""
         now_s = self._allocation.now_s
         if job.goal and job.goal.throughput:
             behind_s = now_s - job.arrival_s - job.work_done / job.goal.throughput
