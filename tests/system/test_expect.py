@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
 import dfe
 from tests.support.daemons import DFE, Served
@@ -225,10 +226,79 @@ def test_text_is_compared_as_the_numbers_that_it_holds():
     assert "read_as" not in str(refused.value)
 
 
-def test_infinity_is_no_rounding_of_a_number_and_wide_values_take_no_tolerance():
+def test_infinity_is_no_rounding_of_a_number():
     assert mismatch("loopback", [np.inf, 3], formats="float32", expect=[1e300, 3]).index == 0
-    with pytest.raises(dfe.InputError, match="up to 64 bits"):
-        dfe.run("loopback", [5], parameters={"WIDTH": 72}, expect=[6], tolerance=1)
+
+
+def test_samples_beyond_the_outputs_format_are_refused_and_not_saturated():
+    wavfile.write("y.wav", 48_000, np.array([0.5, 1.5], np.float32))
+    with pytest.raises(dfe.InputError, match="1 values are beyond the format"):
+        dfe.run("loopback", [0.5, 0.99], formats="q1.31", expect="y.wav", tolerance=0.1)
+
+
+WIDE = {"parameters": {"WIDTH": 72}}
+
+
+@pytest.mark.parametrize(
+    ("x", "wrong"),
+    [
+        ([5, 2**72 - 1], [5, -1]),
+        ([5, -1], [5, 2**72 - 1]),
+        ([5, 7], [5, 2**72 + 7]),
+        ([5, 2**70], [5, 2**70 + 1]),
+        ([5, 2**70 + 1], [5, 2.0**70]),
+        ([5, 7], [5, np.nan]),
+    ],
+)
+def test_values_over_64_bits_are_compared_as_numbers(x, wrong):
+    rows = dfe.run("loopback", x, expect=x, **WIDE).data
+    np.savetxt("rows.csv", rows, "%d", ",")
+    for same in (rows, rows.tolist(), rows.tobytes(), "rows.csv"):
+        dfe.run("loopback", x, expect=same, **WIDE)
+    Path("y.txt").write_text("\n".join(map(str, wrong)))
+    for other in (wrong, "y.txt"):
+        error = mismatch("loopback", x, expect=other, **WIDE)
+        assert (error.index, error.wrong) == (1, 1)
+        assert "the board differs" not in str(error)
+
+
+def test_values_over_64_bits_take_a_tolerance_and_get_hints():
+    dfe.run("loopback", [2**71, 3], expect=[2**71 + 2, 1.5], tolerance=2, **WIDE)
+    assert "by up to 3" in str(mismatch("loopback", [2**71, 3], expect=[2**71 + 3, 3], tolerance=2, **WIDE))
+    assert "by up to inf" in str(mismatch("loopback", [5, 7], expect=[5, 2**2000], **WIDE))
+    assert "the low 72 bits agree" in str(mismatch("loopback", [2**72 - 1], expect=[-1], **WIDE))
+
+
+def test_a_wide_field_has_the_sign_of_its_port():
+    source = """module k(input [7:0] in_data, input in_valid, output signed [69:0] out_a, output [69:0] out_b,
+      output out_valid); assign {out_a, out_b, out_valid} = {{2{-70'(in_data)}}, in_valid}; endmodule"""
+    data = dfe.run(source, [1, 0], expect=[(-1, 2**70 - 1), (0, 0)]).data
+    dfe.run(source, [1, 0], expect=data)
+    assert mismatch(source, [1, 0], expect={"a": [-1, 0], "b": [-1, 0]}).wrong == 1
+    assert mismatch(source, [1, 0], expect={"a": [2**70 - 1, 0], "b": [2**70 - 1, 0]}).wrong == 1
+
+
+def test_a_field_that_is_an_array_is_compared_by_its_numbers():
+    x = np.array([([1, 200], 3)], [("pair", "u1", 2), ("rest", "u2")])
+    dfe.run("loopback", x, expect={"pair": [[1, 201]], "rest": [3]}, tolerance=1)
+    assert mismatch("loopback", x, expect={"pair": [[1, -56]], "rest": [3]}).wrong == 1
+
+
+ENDS_AT_ODD = """module ends(input [7:0] in_data, input in_valid, output [7:0] out_data, output out_valid,
+  output out_last); assign {out_data, out_valid, out_last} = {in_data, in_valid, in_data[0]}; endmodule"""
+
+
+def test_frames_must_end_where_those_of_the_reference_do():
+    x = [1, 2, 4, 5]
+    for right in (x, [[1], [2, 4, 5]], [np.array([1]), np.array([2, 4, 5])]):
+        dfe.run(ENDS_AT_ODD, x, expect=right)
+    for wrong in ([[1, 2], [4, 5]], [[1, 2, 4], [5]]):
+        assert f"frame 0 has 1 elements and not {len(wrong[0])}" in str(
+            mismatch(ENDS_AT_ODD, x, expect=wrong)
+        )
+    assert dfe.check(ENDS_AT_ODD, x, twin=lambda x: [x[:1], x[1:]]).passed
+    (finding,) = dfe.check(ENDS_AT_ODD, x, twin=lambda x: x + 0.25, tolerance=0.5).findings
+    assert "where frames end" in finding.cause
 
 
 def test_every_element_of_an_array_is_a_signal_under_its_own_name():

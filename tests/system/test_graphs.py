@@ -291,7 +291,7 @@ def test_check_compares_a_twin_with_its_kernel(body, status, words, tmp_path):
 
 def test_check_finds_a_twin_with_the_right_data_in_the_wrong_frames():
     (finding,) = dfe.check(KERNELS / "framer.sv", [1, 7, 2, 3, 14], twin=np.copy).findings
-    assert "has 2 elements, and the twin's has 5" in finding.text
+    assert "frame 0 has 2 elements and not 5" in finding.text
 
 
 def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):

@@ -16,9 +16,10 @@ from dfe.data import bits
 from dfe.data.bits import Array
 from dfe.data.coding import PortCoding
 from dfe.errors import InputError, RunError
-from dfe.graph.cpu import obstacle, twin_keywords, twin_outputs, twin_result, twin_scalars
+from dfe.graph.cpu import obstacle, twin_keywords, twin_outputs, twin_scalars
 from dfe.graph.task import CpuRoutine
-from dfe.runtime.expectation import Difference, Expectation, stream_values
+from dfe.runtime.expectation import Difference, Expectation
+from dfe.runtime.expected_values import ExpectedValues, stream_values
 from dfe.runtime.experiments.stimulus import FRAME_BEATS, FRAMES, SMALL_BITS, KernelStimulus, random_values
 from dfe.runtime.mismatch import examine
 from dfe.runtime.request import RunRequest
@@ -86,27 +87,25 @@ def twin_findings(
         own, returned = _run(request), twin_outputs(routine, request)
         forms = {stream.name: request.format(stream) for stream in request.kernel.interface.outputs}
         # As numbers, or a value that overflows in the kernel would be cut to the same bits.
-        wanted = {name: stream_values(request, form, returned[name]) for name, form in forms.items()}
+        wanted = {
+            name: _framed(request, stream_values(request, form, returned[name]))
+            for name, form in forms.items()
+        }
     except (RunError, InputError) as error:
         yield CheckFinding("twin", str(error), "the kernel and the twin could not both be run on this data")
         return
     if difference := next(Expectation(wanted, tolerance, forms).differences(own), None):
         yield _finding("twin", request, own, difference, waves)
-        return
-    try:
-        other = twin_result(routine, request, returned)
-    except RunError as error:
-        # Values that are only within the tolerance need not fit the stream. Their rows have been compared.
-        if not tolerance:
-            yield CheckFinding("twin", str(error), "they agree on the values, but frames cannot be compared")
-        return
-    for name in forms:
-        lengths = (map(len, result.frames(name)) for result in (own, other))
-        for number, (length, twins) in enumerate(zip(*lengths, strict=False)):
-            if length != twins:
-                text = f"frame {number:,} of {name} has {length:,} elements, and the twin's has {twins:,}"
-                yield CheckFinding("twin", text, "they agree on the values, and not on where frames end")
-                return
+
+
+def _framed(request: RunRequest, values: ExpectedValues) -> ExpectedValues:
+    """A twin's flat array is one frame, or an equal frame for each row of the input, as in a task graph."""
+    array = values.array
+    if values.frame_lengths or not array.size:
+        return values
+    frames = len(array) if array.ndim > 1 else request.main_sources[0].frames if request.is_2d else 1
+    frames = frames if frames and array.size % frames == 0 else 1
+    return ExpectedValues(array, (array.size // frames,) * frames)
 
 
 def expected_findings(
@@ -137,9 +136,8 @@ def _finding(
     forms = {stream.name: request.format(stream) for stream in request.kernel.interface.outputs}
     found = examine(request, forms, result, difference, other, *waves)
     wave = str(found.wave) if found.wave else None
-    return CheckFinding(
-        kind, found.headline(other), _CAUSES[kind], found.cycle, wave, ["in a calm run"], found.lines
-    )
+    cause = "they agree on the values, and not on where frames end" if difference.layout else _CAUSES[kind]
+    return CheckFinding(kind, found.headline(other), cause, found.cycle, wave, ["in a calm run"], found.lines)
 
 
 def _random(coding: PortCoding, count: int, rng: np.random.Generator, is_small: bool) -> Array:

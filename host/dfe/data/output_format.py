@@ -47,6 +47,8 @@ class OutputFormat:
     numbers: tuple[NumberFormat | None, ...] = ()
     """The format that was given for each field. Empty if there is none."""
     media: MediaInfo = _NO_MEDIA
+    signs: tuple[bool, ...] = ()
+    """Whether each field counts as signed, which a row of bytes does not show. By default, as its port."""
 
     @classmethod
     def of(
@@ -83,15 +85,16 @@ class OutputFormat:
         lanes: int,
         has_negatives: bool,
     ) -> "OutputFormat":
-        is_single, fields = len(stream.fields) == 1, []
+        is_single, fields, signs = len(stream.fields) == 1, [], []
         for field, number in zip(stream.fields, numbers, strict=True):
             name = field.name.lower()
             like = [models[name]] if name in models and not is_single else list(models.values())
             own_width = width if is_single else field.port.width
-            dtype = number.dtype if number else _following(like, own_width, field.port.signed, has_negatives)
+            signs.append(field.port.signed or has_negatives or any(model.is_signed for model in like))
+            dtype = number.dtype if number else _following(like, own_width, field.port.signed, signs[-1])
             fields.append((field.name, dtype))
-        element = fields[0][1] if is_single else np.dtype(fields)
-        return cls(stream, element, width, lanes, not is_single, numbers if any(numbers) else ())
+        element, numbers = fields[0][1] if is_single else np.dtype(fields), numbers if any(numbers) else ()
+        return cls(stream, element, width, lanes, not is_single, numbers, signs=tuple(signs))
 
     def _media(self, first: InputSource | None) -> MediaInfo:
         media, number = (
@@ -160,6 +163,17 @@ class OutputFormat:
             number if number and number.is_fixed else NumberFormat.of(part) if part.kind in "fc" else None
             for part, number in zip(parts, self.numbers or [None] * len(parts), strict=True)
         ]
+
+    def wide_integer(self, place: int) -> tuple[int, bool] | None:
+        """The width and the sign of that field of an element, if it is a row of bytes."""
+        port = self.stream.fields[place if self.by_field else 0].port
+        part, width = (self.element[place], port.width) if self.by_field else (self.element, self.width)
+        return (width, self.signs[place] if self.signs else port.signed) if part.shape else None
+
+    @cached_property
+    def has_wide_integers(self) -> bool:
+        """Whether any field is a row of bytes."""
+        return any(map(self.wide_integer, range(len(self.stream.fields) if self.by_field else 1)))
 
     @cached_property
     def code(self) -> DType:
@@ -289,13 +303,12 @@ def _models(first: InputSource | None) -> dict[str, _InputField]:
     }
 
 
-def _following(models: list[_InputField], width: int, port_is_signed: bool, has_negatives: bool) -> DType:
+def _following(models: list[_InputField], width: int, port_is_signed: bool, signed: bool) -> DType:
     """The dtype for `width` bits of output, given the first input's: one, or one for each field."""
     like = models[0].dtype
     is_integer = like.kind in "iu" or ((like.kind == "b" or like.names) and port_is_signed)
     if not is_integer and len({model.dtype for model in models}) == 1 and _width(like) == width:
         return like
-    signed = port_is_signed or has_negatives or any(model.is_signed for model in models)
     return bits.element_dtype(width, signed=signed)
 
 

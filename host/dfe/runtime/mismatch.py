@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from dfe.data import InputSource
-from dfe.data.bits import Array
+from dfe.data.bits import WORD_BITS, Array
 from dfe.data.output_format import OutputFormat
 from dfe.errors import Error, MismatchError
 from dfe.runtime.expectation import Difference, Expectation
+from dfe.runtime.expected_values import as_numbers
 from dfe.runtime.request import RunRequest
 from dfe.runtime.result import Result
 
@@ -35,9 +36,9 @@ class Mismatch:
 
     def headline(self, other: str) -> str:
         """It takes no side. `other` names where the wanted values are from."""
-        name, got, wanted, first, _, _, shapes = self.difference
-        if shapes:
-            return f"{name} has the values of {other}, but in the shape {shapes[0]} and not {shapes[1]}"
+        name, got, wanted, first, _, _, layout = self.difference
+        if layout:
+            return f"{name} has the values of {other}, but {layout}"
         if first == min(len(got), len(wanted)):
             return f"{name} has {len(got):,} values, and {other} has {len(wanted):,}. They agree that far"
         at = f" at beat {self.beat:,}" if self.beat is not None else ""
@@ -82,8 +83,8 @@ def examine(
 ) -> Mismatch:
     """With a folder for `waves`, the run is made again in the emulator, up to the wrong beat."""
     found, names = Mismatch(difference), list(forms)
-    name, got, wanted, first, wrong, worst, shapes = difference
-    if shapes:
+    name, got, wanted, first, wrong, worst, layout = difference
+    if layout:
         return found
     if wrong and max(len(got), len(wanted)) > 1:
         by = "" if math.isnan(worst) else f", by up to {worst:.6g}"
@@ -95,7 +96,7 @@ def examine(
         labels = f"{name} from element {start:,}", other
         for label, values in zip(labels, (got, wanted), strict=True):
             found.lines.append(f"{label:<{len(labels[0])}}  {_listed(values[start : first + _AFTER + 1])}")
-    found.lines += _hints(difference)
+    found.lines += _hints(difference, forms.get(name))
     if name in names and len(got):
         lanes = forms[name].lanes
         found.beat = _beat_of(min(first, len(got) - 1), result._frame_runs[name], lanes)
@@ -121,7 +122,8 @@ def _replay(found: Mismatch, request: RunRequest, output: int, waves: Path, suff
     found.cycle = trial.out_channels[output].latest_cycle
     form, value = request.format(trial.out_channels[output].stream), found.difference.got
     beat = form.decode(trial.outputs[output].data[found.beat : found.beat + 1]).tobytes()
-    if value[min(found.difference.first, len(value) - 1) :][:1].tobytes() not in beat:
+    again = map(_text, as_numbers(form, np.frombuffer(beat, form.element)))
+    if _text(value[min(found.difference.first, len(value) - 1)]) not in again:
         found.lines.append("the emulator gives another value there, so the board differs from the waveform")
     for source, channel in zip(request.sources, trial.in_channels, strict=True):
         if taken := channel.stats.beats:
@@ -161,20 +163,30 @@ def _elements(source: InputSource, request: RunRequest, first_beat: int, end_bea
     return source.numbers(np.concatenate(beats), request.formats)
 
 
-def _hints(difference: Difference) -> Iterator[str]:
+def _hints(difference: Difference, form: OutputFormat | None) -> Iterator[str]:
     """Two common causes that the values alone can show."""
     got, wanted = difference.got, difference.wanted
-    if got.dtype.kind not in "iu" or wanted.dtype.kind not in "iu" or got.ndim > 1 or not difference.wrong:
+    if not (difference.wrong and _are_integers(got) and _are_integers(wanted)):
         return
-    both = min(len(got), len(wanted))
-    if (got[:both] == wanted[:both].astype(got.dtype)).all():
-        yield f"the low {8 * got.itemsize} bits agree. Check the sign (dtype=), and overflow"
+    both, width = min(len(got), len(wanted)), form.width if form else 8 * got.itemsize
+    pairs = zip(got[:both].flat, wanted[:both].flat, strict=True)
+    if not any((int(own) - int(other)) % (1 << width) for own, other in pairs):
+        cure = "dtype=" if width <= WORD_BITS else "`signed` on the port"
+        yield f"the low {width} bits agree. Check the sign ({cure}), and overflow"
         return
     for shift in range(1, min(both // 4, 17)):
         for early, late, how in ((wanted, got, "late"), (got, wanted, "early")):
-            if np.array_equal(early[: both - shift], late[shift:both]) and np.ptp(early[: both - shift]):
+            if (
+                np.array_equal(early[: both - shift], late[shift:both])
+                and (early[: both - shift] != early[0]).any()
+            ):
                 yield f"all values agree, but they are shifted: the output is {shift} {how}"
                 return
+
+
+def _are_integers(values: Array) -> bool:
+    kind = values.dtype.kind
+    return kind in "iu" or (kind == "O" and all(isinstance(value, int) for value in values))
 
 
 def _listed(values: Array) -> str:
@@ -182,8 +194,10 @@ def _listed(values: Array) -> str:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, np.ndarray):
-        return "0x" + value[::-1].tobytes().hex()
+    if isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.size > WORD_BITS // 8:
+        value = int.from_bytes(value.tobytes(), "little")
+    if isinstance(value, int) and value.bit_length() > WORD_BITS:
+        return hex(value)
     if isinstance(value, np.void):
         return "(" + ", ".join(_text(value[name]) for name in value.dtype.names or ()) + ")"
     return str(value)
