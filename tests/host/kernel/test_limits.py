@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import pytest
 
 from dfe.errors import KernelError
 from dfe.kernel import Kernel, unseal
-from dfe.kernel.verilog import limited_process, screening
+from dfe.kernel.verilog import fork_server, limited_process, screening
 from dfe_emu.sandbox import Sandbox
 
 DOUBLING = "`define M0 1\n" + "".join(f"`define M{n + 1} (`M{n}+`M{n})\n" for n in range(40))
@@ -33,7 +34,7 @@ def source(tmp_path):
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    """A forked child has these too. One that is started anew has the usual ones, and takes longer."""
+    """A forked child has these too. One of the fork server has the usual ones, and takes longer."""
     monkeypatch.setattr(limited_process, "MEMORY_BYTES", 128 << 20)
     monkeypatch.setattr(limited_process, "CPU_S", 2)
 
@@ -68,6 +69,25 @@ def test_it_is_refused_beside_other_threads_without_a_fork(source, monkeypatch):
         assert pool.submit(Kernel, source(long_sum(3))).result().top == "k"
         with pytest.raises(KernelError, match="nested too deeply"):
             pool.submit(Kernel, source(long_sum(50_000))).result()
+
+
+def test_one_fork_server_follows_the_folder_and_the_environment_and_is_replaced(
+    source, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(limited_process, "_can_fork", lambda: False)
+    Kernel(source(""))
+    server = fork_server.call(os.getpid)
+    source(long_sum(50_000))
+    (tmp_path / "k.f").write_text("$SOURCE_NAME.sv")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SOURCE_NAME", "k")
+    for is_same in (True, False):
+        with pytest.raises(KernelError, match="nested too deeply"):
+            Kernel("k.f")
+        assert (fork_server.call(os.getpid) == server) is is_same
+        if is_same:
+            os.kill(server, signal.SIGKILL)
+            os.waitid(os.P_PID, server, os.WEXITED | os.WNOWAIT)
 
 
 def test_a_parameter_that_makes_it_endless_is_refused(source, small_limits):

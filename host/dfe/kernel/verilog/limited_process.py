@@ -1,8 +1,8 @@
 """Tries the reading of a source in a child process, under limits on memory, time and stack.
 
 slang runs inside our process and cannot be interrupted, so a source that never stops expanding would take
-the user's program with it. A forked child hands back its result. Any other only says whether the work ends,
-and no child hands back an error: the caller then does the same work itself.
+the user's program with it. A child forked from this process hands back its result. Any other only says
+whether the work ends, and no child hands back an error: the caller then does the same work itself.
 """
 
 import contextlib
@@ -57,13 +57,15 @@ def limited(name: str, work: Callable[[], T], stand_in: Callable[[], object]) ->
     Where this process cannot fork, a `stand_in` for it, which must itself pickle, is tried first.
     """
     if not _can_fork():
-        try_first(name, stand_in)
-    elif pickled := _in_child(name, functools.partial(_fork, work)):
+        from dfe.kernel.verilog import fork_server
+
+        _in_child(name, lambda stack_bytes: fork_server.call(functools.partial(_fork, stand_in, stack_bytes)))
+    elif pickled := _in_child(name, functools.partial(_fork, work, returns=True)):
         return cast(T, pickle.loads(pickled))
     return work()
 
 
-def try_first(name: str, work: Callable[[], object], wrap: Callable[[Command], Command] = list) -> None:
+def try_first(name: str, work: Callable[[], object], wrap: Callable[[Command], Command]) -> None:
     """Raises `KernelError` if `work`, which must pickle, overruns a limit. `wrap` confines the child."""
     _in_child(name, functools.partial(_spawn, work, wrap))
 
@@ -125,12 +127,12 @@ def untimed() -> Iterator[None]:
 
 
 def _can_fork() -> bool:
-    """A fork takes a few ms, and a new Python a hundred. But it is safe only with no other thread at work."""
+    """A fork is safe only with no other thread at work."""
     is_alone = len(sys._current_frames()) == 1 and "mpi4py.MPI" not in sys.modules
     return is_alone and _size_bytes(resident=True) < _MAX_FORK_BYTES
 
 
-def _fork(work: Callable[[], object], stack_bytes: int) -> tuple[bytes, int]:
+def _fork(work: Callable[[], object], stack_bytes: int, *, returns: bool = False) -> tuple[bytes, int]:
     """What the child said, and its exit status."""
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb") as pipe:
@@ -138,12 +140,13 @@ def _fork(work: Callable[[], object], stack_bytes: int) -> tuple[bytes, int]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", DeprecationWarning)  # It counts BLAS's idle threads.
                 if not (pid := os.fork()):
-                    _child(work, stack_bytes, writer, returns=True)
+                    _child(work, stack_bytes, writer, returns=returns)
         finally:
             os.close(writer)
         status = 0
         try:
-            importlib.import_module("numpy")  # Callers need it next, and this hides the child's time.
+            if returns:
+                importlib.import_module("numpy")  # Callers need it next, and this hides the child's time.
             said = pipe.read()
         except BaseException:
             os.kill(pid, signal.SIGKILL)
