@@ -29,6 +29,16 @@ _WORK = (
     *("products", "native_bytes", "python_steps"),
 )
 TWIN_FEATURES = ("calls", *_WORK, "widest_bytes")
+"""`calls` counts the array operations of a run. The others are for one beat:
+
+- `vector_bytes`, `vector_elements`: elementwise work.
+- `serial_elements`: elements that are gathered, divided or accumulated.
+- `heavy_elements`: elements that are sorted, or given to any other NumPy function.
+- `products`: multiplications in convolutions.
+- `native_bytes`: bytes given to other compiled code, such as zlib.
+- `python_steps`: operations in a Python loop over elements.
+- `widest_bytes`: bytes of the largest array, which tell when it outgrows the cache.
+"""
 _CACHE_BYTES = 32 << 20
 """A last-level cache."""
 _LARGEST = 1e30

@@ -55,7 +55,9 @@ def twin_features(
     settings: Mapping[str, object] | None = None,
     lanes: int = 1,
 ) -> dict[str, float]:
-    """A twin's features, which docs/prediction.md lists.
+    """A twin's features, which `TWIN_FEATURES` lists.
+
+    A branch that cannot be decided counts half, and a `while` loop eight times.
 
     Args:
         twin: Called as `twin(*inputs, **settings)`. Without inputs, its keyword `count` is the beats.

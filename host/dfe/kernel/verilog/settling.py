@@ -1,4 +1,12 @@
-"""Finds for how long after `done` a core may change its results, by following its calls on unknown data."""
+"""Finds for how long after `done` a core may change its results, by following its calls on unknown data.
+
+It finds no bound in these cases:
+
+- A result can be written hundreds of cycles after `done`.
+- The run sets a scalar that starts more work, such as `next` beside `init`.
+- The core has gate primitives, `disable`, or a pipeline of results in an unpacked array.
+- A function, or a task with arguments, uses its module's signals.
+"""
 
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
