@@ -49,7 +49,25 @@ def test_a_name_stands_for_its_board_and_its_drain_follows_it(tmp_path):
         write(tmp_path, "bob", "new", "ada")
         served.restart()
         assert pool(served) == [(0, "bob", "idle"), (1, "new", "idle"), (2, "ada", "drained")]
-        assert served.json("GET", f"/v1/jobs/{job.id}")["board_names"] == {"1": "bob"}
+        assert served.json("GET", f"/v1/jobs/{job.id}")["board_names"] == {"0": "bob"}
+
+
+def test_a_resumed_job_names_the_boards_that_ran_it_before_the_pool_changed(tmp_path):
+    with Served(tmp_path, write(tmp_path, "ada", "bob")) as served:
+        job = served.connect().submit("scale", np.tile(X, 10), **SLOW)
+        until(lambda: job.boards == (0, 1))
+        for name in ("ada", "bob"):
+            served.json("PUT", f"/v1/boards/{name}/drain")
+        until(lambda: job.state == "queued")
+        write(tmp_path, "bob", "new")
+        served.restart()
+        until(lambda: job.boards == (-1, 0, 1))
+        assert served.json("GET", f"/v1/jobs/{job.id}")["board_names"] == {
+            "-1": "ada",
+            "0": "bob",
+            "1": "new",
+        }
+        job.cancel()
 
 
 def test_boards_come_change_and_go_under_running_jobs_and_a_lease(tmp_path):

@@ -52,7 +52,7 @@ def test_finished_chunks_do_not_run_again_unless_they_are_torn(tmp_path, ending)
             del before[0], before[max(before)]
         served.start()
         assert served.states() == ["drained"]
-        assert (job.state, job.progress) == ("running", len(before) / 60)
+        assert (job.state, job.progress) == ("queued", len(before) / 60)
         served.request("DELETE", "/v1/boards/0/drain")
         until(lambda: job.progress > (len(before) + 2) / 60)
         assert before.items() <= dict(rows(served, CHUNKS)).items()

@@ -26,7 +26,7 @@ def test_a_folder_with_finished_and_queued_jobs_of_an_uploaded_kernel_opens_whol
         assert [(job.name, job.state, job.progress) for job in (*jobs, graph)] == [
             ("whole", "done", 1),
             ("chunked", "done", 1),
-            ("begun", "running", 0.25),
+            ("begun", "queued", 0.25),
             ("queued", "queued", 0),
             ("graph", "queued", 0),
         ]

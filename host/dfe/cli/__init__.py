@@ -14,8 +14,10 @@ from dfe.cli.repeated_flags import NoRepeatsGroup
 from dfe.errors import Error, InputError, RunWarning
 
 _MODULES = {
-    **{name: name for name in ("run", "kernels", "check", "probe", "batch", "replay", "doctor", "serve")},
-    "sweep": "sweep",
+    **{
+        name: name
+        for name in ("run", "kernels", "check", "probe", "batch", "replay", "doctor", "serve", "sweep")
+    },
     **dict.fromkeys(("build", "flash", "emulate"), "images"),
     **dict.fromkeys(("submit", "wait", "cancel"), "remote"),
     **dict.fromkeys(("jobs", "job"), "job_lists"),

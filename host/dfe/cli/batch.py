@@ -43,13 +43,16 @@ def batch(
     with Manager(specs, policy=chosen, clock=clock) as manager:
         jobs = submit_checked(manager, orders)
 
+    # A leased board's address does not tell.
+    emulated = sum(worker.transport.is_emulated for worker in manager._workers)
+    real = len(specs) - emulated
     if plot:
         timeline.plot(jobs, plot)
     if as_json:
-        pool = {"boards": len(specs), "policy": policy, "clock": manager.clock, "emulated": True}
+        pool = {"boards": len(specs), "policy": policy, "clock": manager.clock, "emulated": not real}
         print(json.dumps(pool | {"reloads": manager.reloads, "jobs": [report.job_json(job) for job in jobs]}))
     else:
-        _print_table(manager, len(specs), jobs)
+        _print_table(manager, _pool_text(real, emulated), jobs)
     for job in jobs:
         if not as_json:
             report.print_notes(f"{job.name}: {warning}" for warning in job.warnings)
@@ -65,7 +68,13 @@ def allow_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-def _print_table(manager: "Manager", boards: int, jobs: list["Job"]) -> None:
+def _pool_text(real: int, emulated: int) -> str:
+    if real and emulated:
+        return f"{real} real and {emulated} emulated"
+    return f"{real}, real" if real else f"{emulated}, emulated"
+
+
+def _print_table(manager: "Manager", boards: str, jobs: list["Job"]) -> None:
     has_goals = any(job.goal for job in jobs)
     figures = ["arrived", "started", "finished", "cycles", "starved", "blocked"]
     figures += ["promised", "goal"] * has_goals
@@ -75,10 +84,7 @@ def _print_table(manager: "Manager", boards: int, jobs: list["Job"]) -> None:
         used = ",".join(map(str, job.boards)) or "-"
         rows.append([job.name, job.state, used, *times, *_counts(job), *_verdicts(job) * has_goals])
     report.table(["job", "state", "boards", *figures], rows, figures)
-    print(
-        f"Boards: {boards}, emulated. Reloads: {manager.reloads}. "
-        f"Times are seconds on the {manager.clock} clock."
-    )
+    print(f"Boards: {boards}. Reloads: {manager.reloads}. Times are seconds on the {manager.clock} clock.")
 
 
 def _verdicts(job: "Job") -> list[str]:

@@ -59,10 +59,11 @@ def build(
     """Make a bitstream, and report its size and clock. It has a slot for each KERNEL."""
     from dfe.bitstream import build
     from dfe.image import find_target
+    from dfe.sizing.single_build import board_target
 
     if not image:
         raise InputError("name 1 to 4 kernels to build")
-    made = image(find_target(target))
+    made = image(board_target(target, place=False) if no_place else find_target(target))
     if no_place:
         if output:
             raise InputError("--no-place makes no bitstream. Leave out -o")
@@ -105,10 +106,8 @@ def _write_project(image: "Image", output: Path | None, as_json: bool) -> None:
 def _areas(image: "Image") -> list[dict[str, Any]]:
     """Of each kernel without the shell."""
     from dfe.bitstream.area import kernel_area
-    from dfe.sizing.single_build import board_target
 
-    if not (hardware := image.target.hardware):
-        board_target(image.target.name, place=False)
+    hardware = image.target.hardware
     assert hardware
     return [{"kernel": one.name, **kernel_area(one, hardware)._asdict()} for one in image.kernels]
 

@@ -58,7 +58,7 @@ class Job(ABC, Generic[R]):
 
     @property
     def state(self) -> State:
-        """`queued`, `running`, `done`, `failed` or `cancelled`."""
+        """`queued`, `running`, `done`, `failed` or `cancelled`. It is queued again if it loses its boards."""
         return self._record.state
 
     @property

@@ -2,14 +2,14 @@
 
 import math
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Protocol
 
 from dfe.errors import InputError
 from dfe.schedule.planning.adjacency import runs
-from dfe.schedule.snapshot import BoardView, Goal, Snapshot
+from dfe.schedule.snapshot import BoardView, Goal, JobView, Snapshot
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,32 @@ class Policy(Protocol):
         """
 
 
+class _HookError(Exception):
+    """A method that a built-in `decide` calls has given an unusable answer."""
+
+
+def ordered(
+    order: Callable[[Iterable[JobView], Snapshot], object], jobs: Mapping[int, JobView], snapshot: Snapshot
+) -> Iterator[JobView]:
+    """Calls a policy's `order`. Each job is checked as it is taken, so a long queue costs little."""
+    answer, seen = order(jobs.values(), snapshot), set[int]()
+    if not isinstance(answer, Iterable):
+        raise _HookError(f"must return a list of jobs from its method order, not {answer!r:.80}")
+    for job in answer:
+        if not isinstance(job, JobView) or job.id not in jobs:
+            raise _HookError(f"returns {job!r:.80} from its method order. Return only jobs that it is given")
+        if job.id in seen:
+            raise _HookError(f"returns job {job.name!r} twice from its method order")
+        seen.add(job.id)
+        yield job
+
+
 def ask(policy: Any, view: object, state: object) -> Any:
     """Calls a policy for jobs or for graphs. What it raises becomes an `InputError` that names the line."""
     try:
         return policy.decide(view, state)
+    except _HookError as error:
+        raise InputError(f"policy {type(policy).__name__} {error}") from None
     except Exception as error:
         name, place = type(policy).__name__, traceback.extract_tb(error.__traceback__)[-1]
         raise InputError(f"policy {name} raised {error!r} at {place.filename}:{place.lineno}") from error
@@ -91,6 +113,11 @@ def _fault(snapshot: Snapshot, answer: object) -> str | None:
         for v in decision.verdicts
     ):
         return f"must give a list of Verdict, on jobs of the snapshot, not {decision.verdicts!r:.80}"
+    for verdict in decision.verdicts:
+        if not isinstance(verdict.reason, str):
+            return f"must give a Verdict's reason as text, not {verdict.reason!r:.80}"
+        if not (verdict.offer is None or _is_goal(verdict.offer)):
+            return f"must give a Verdict's offer as a dfe.Goal or None, not {verdict.offer!r:.80}"
     if not isinstance(decision.wishes, Sequence) or not all(isinstance(m, Move) for m in decision.wishes):
         return f"must give its wishes as a list of Move, not {decision.wishes!r:.80}"
     if not isinstance(decision.waits, Mapping):
@@ -111,6 +138,10 @@ def _fault(snapshot: Snapshot, answer: object) -> str | None:
             if [len(run) for run in runs(granted)] != [job.neighbours]:
                 return f"must give job {job.name!r} just {job.neighbours} boards, next to each other"
     return None
+
+
+def _is_goal(offer: object) -> bool:
+    return isinstance(offer, Goal) and all(isinstance(one, Real | None) for one in vars(offer).values())
 
 
 def _move_fault(snapshot: Snapshot, boards: Mapping[int, BoardView], move: Move) -> str | None:

@@ -1,6 +1,7 @@
 """What a daemon needs of the loop: boards that come and go, and jobs that an earlier loop began."""
 
 import gc
+import re
 from dataclasses import replace
 from types import FunctionType, ModuleType
 
@@ -100,6 +101,61 @@ def test_draining_mends_a_promise_or_breaks_it(drained, is_kept):
         pool.loop.drain(number)
     job.result()
     assert (job.promised, job.met) == (is_kept, is_kept)
+
+
+def test_an_offer_lasts_only_while_a_board_that_suits_its_job_is_in_service():
+    pool = Pool([board("a"), board("a"), board()], "goal", is_long_running=True)
+    (job,) = pool.submit(order("x", 100, tags="a", goal=Goal(70)))
+    pool.loop.advance(5.5, 60)
+    pool.loop.drain(0)
+    pool.loop.advance(5.6, 60)
+    assert job._record.verdict.startswith("promise broken: board 0 is draining; the earliest deadline")
+    assert job.offer.deadline_s > 90
+    pool.loop.drain(1)
+    pool.loop.advance(5.7, 60)
+    assert (job.offer, job._record.verdict) == (None, "not promised: no board that can run it is in service")
+
+
+@pytest.mark.parametrize("boards", [[board("a")], [board("a"), board()]])
+def test_a_job_whose_last_chunk_is_late_on_a_drained_board_gets_no_offer(boards):
+    pool = Pool(boards, "goal", is_long_running=True)
+    (job,) = pool.submit(order("x", 10, lambda index: 100 if index == 9 else 1, tags="a", goal=Goal(30)))
+    pool.loop.advance(20, 60)
+    pool.loop.drain(0)
+    pool.loop.advance(40, 60)
+    assert job._record.verdict.startswith("promise broken")
+    assert job.offer is None
+
+
+def test_a_slowdown_is_not_blamed_on_a_board_that_was_drained_before_the_promise():
+    pool = Pool(2, "goal", is_long_running=True)
+    pool.loop.drain(1)
+    (job,) = pool.play(order("x", 20, lambda index: 1 if index < 10 else 9, goal=Goal(40)))
+    assert re.match("promise broken: .* slower than measured", job._record.verdict)
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_job_is_queued_again_while_it_has_no_board(policy):
+    pool = Pool(1, policy, is_long_running=True)
+    (job,) = pool.submit(order("x", 3, 2.0))
+    pool.loop.advance(1.5, 60)
+    pool.loop.drain(0)
+    assert (states(pool, 2), job.state) == (["draining"], "running")
+    assert (states(pool, 10), job.state) == (["drained"], "queued")
+    pool.loop.drain(0, False)
+    assert (states(pool, 11), job.state, job.started) == (["working"], "running", 1)
+
+
+def test_a_job_whose_chunk_is_dropped_is_queued():
+    class Newest:
+        def decide(self, snapshot, state):
+            return dfe.Decision([dfe.Move(0, max(snapshot.jobs), "newest", at_once=True)]), None, None
+
+    pool = Pool(1, Newest)
+    old, new = pool.submit(order("x", 1, 50.0), order("y", 1, 50.0, at_s=10))
+    for time_s, expected in ((5, "running queued"), (20, "queued running"), (80, "running done")):
+        pool.loop.advance(time_s, 60)
+        assert [old.state, new.state] == expected.split()
 
 
 class Resuming(JobStore):

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,37 @@ def test_goals_can_be_served_in_another_order(tmp_path):
         assert [one.met for one in dfe.replay(tmp_path / "jobs.csv", boards=1, policy=policy).by_job] == met
 
 
+@pytest.mark.parametrize("base", [policies.BackfillPolicy, policies.EarliestDeadlinePolicy])
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [
+        (lambda jobs: None, "must return a list of jobs from its method order, not None"),
+        (lambda jobs: [job.id for job in jobs], r"returns \d+ from its method order"),
+        (lambda jobs: [replace(job, id=99) for job in jobs], "returns JobView.* from its method order"),
+        (
+            lambda jobs: [job for job in jobs for _ in range(2)],
+            "returns job '.*' twice from its method order",
+        ),
+    ],
+)
+def test_an_unusable_order_is_named(base, order, message):
+    own = type("Own", (base,), {"order": lambda self, jobs, snapshot: order(jobs)})
+    with pytest.raises(dfe.InputError, match=f"^policy Own {message}"):
+        dfe.replay(TRACE, boards=64, policy=own)
+
+
+@pytest.mark.parametrize(
+    ("reason", "offer", "message"),
+    [(None, None, "reason as text"), ("late", 5.0, "offer as a"), ("late", dfe.Goal("5"), "offer as a")],
+)
+def test_an_unusable_verdict_is_named(reason, offer, message):
+    def judge(snapshot):
+        return dfe.Decision([], [dfe.Verdict(min(snapshot.jobs), False, reason, offer)]), None, None
+
+    with pytest.raises(dfe.InputError, match=f"policy Own must give a Verdict's {message}"):
+        dfe.replay(TRACE, boards=4, policy=answering(judge))
+
+
 class FirstAble:
     """Each ready task to the first idle device that can run it."""
 
@@ -139,6 +171,8 @@ FAULTS = {
     "queues 99, which is not": lambda view: first(view, 99),
     "queues -1, which is not": lambda view: first(view, -1),
     "queues 0, which is not": lambda view: first(view, 0),
+    "queues 0.0, which is not": lambda view: first(view, 0.0),
+    r"queues \[0\], which is not": lambda view: first(view, [0]),
     "queues task 0 twice": lambda view: first(view, 0, 0),
     "leaves every device idle": lambda view: first(view, 1),
     "raised ZeroDivisionError": lambda view: 1 / 0,
@@ -151,6 +185,14 @@ def test_a_graph_policys_fault_is_named(message):
         dfe.replay(WORKFLOW, boards=1, policy=answering(FAULTS[message]))
     with dfe.Manager(1, cpus=2) as manager, pytest.raises(dfe.InputError, match=f"policy Own .*{message}"):
         manager.submit(graph_of_functions()[0], policy=answering(FAULTS[message])).result()
+
+
+@pytest.mark.parametrize("module", ["dfe.policies", "dfe.cli.__main__"])
+def test_a_graph_policy_is_checked_whatever_its_module(module):
+    own = answering(lambda view: first(view, 0, 0))
+    own.__module__ = module
+    with pytest.raises(dfe.InputError, match="queues task 0 twice"):
+        dfe.replay(WORKFLOW, boards=1, policy=own)
 
 
 def test_a_function_cannot_be_queued_on_a_board():

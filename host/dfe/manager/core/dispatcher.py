@@ -117,6 +117,7 @@ class ChunkDispatcher:
             board.loading_for.remove(job)
             job.drops += 1
             self._release(job)
+            self._table.requeue_if_idle(job)
             self._on_news()
 
     def _lend(self, lease: LiveLease) -> None:
@@ -236,6 +237,7 @@ class ChunkDispatcher:
             if not chunk.job.record.is_over and not self.is_closed:
                 with self._table.guard(chunk.job.record):
                     self._collect(board, chunk)
+                self._table.requeue_if_idle(chunk.job)
         if failure:
             self._take_out(board, failure)
         if any(job.speeds and not job.record.is_over for job in unmeasured):
@@ -345,6 +347,7 @@ class ChunkDispatcher:
         if job in board.grant:
             self._table.regrant(board, (other for other in board.grant if other is not job))
             self._table.note(job, reason)
+            self._table.requeue_if_idle(job)
         self._on_news()
 
     def _take_out(self, board: LiveBoard, error: BoardError) -> None:

@@ -99,8 +99,14 @@ class JobStore:
         record.was_promised |= promised
 
     def start(self, record: JobRecord, time_s: float) -> None:
-        """Its first chunk has begun."""
-        record.started_s, record.state = time_s, "running"
+        """A chunk of a queued job has begun."""
+        if record.started_s is None:
+            record.started_s = time_s
+        record.state = "running"
+
+    def requeue(self, record: JobRecord) -> None:
+        """It has lost its boards, and waits for another."""
+        record.state = "queued"
 
     def keep(self, record: JobRecord, index: int, outcome: object, board: int | None, board_s: float) -> None:
         """A chunk has ended. After the last, the record has its result."""

@@ -147,8 +147,8 @@ class JobTable:
 
     def judge(self, job: LiveJob, verdict: Verdict) -> None:
         with self.guard(job.record):
-            self.store.promise(job.record, bool(verdict.promised), verdict.offer, str(verdict.reason))
-            self.note(job, str(verdict.reason))
+            self.store.promise(job.record, bool(verdict.promised), verdict.offer, verdict.reason)
+            self.note(job, verdict.reason)
         job.is_refused = not verdict.promised
         if job.is_refused and self._window.is_crowded(job):
             self._on_news()
@@ -163,6 +163,11 @@ class JobTable:
     def note(self, job: LiveJob, reason: str) -> None:
         job.wait_reason = ""
         self.tell(job, GrantChange(self._clock.now_s, tuple(sorted(job.boards)), reason))
+
+    def requeue_if_idle(self, job: LiveJob) -> None:
+        """A job that has started is queued again while it has no board and no running chunk."""
+        if job.record.state == "running" and not (job.boards or job.running):
+            self.store.requeue(job.record)
 
     def note_waits(self, reasons: Mapping[int, str]) -> None:
         """Notes each reason that is new, of a job that has no board."""

@@ -286,8 +286,13 @@ class LiveBoard:
         return None if self.lease and self.lease.graph else self.lease
 
     @property
+    def is_out(self) -> bool:
+        """Whether a failure, a drain or a change of the pool keeps it out of service."""
+        return bool(self.failure or self.is_drained or self.edit)
+
+    @property
     def is_in_service(self) -> bool:
-        return not (self.failure or self.is_lent or self.is_drained or self.edit)
+        return not (self.is_out or self.is_lent)
 
     @property
     def is_resting(self) -> bool:

@@ -16,12 +16,13 @@ from dfe.manager.core.image_builds import ImageBuildQueue
 from dfe.manager.core.job_store import JobRecord, JobStore, State
 from dfe.manager.core.job_table import JobTable
 from dfe.manager.core.lease_deadlock import LeaseDeadlockDetector
-from dfe.manager.core.live_state import BoardStatus, GraphParent, LiveJob, LiveLease
+from dfe.manager.core.live_state import BoardStatus, GraphParent, LiveBoard, LiveJob, LiveLease
 from dfe.manager.core.pool_editor import PoolEditor
 from dfe.manager.policies import may_promise
 from dfe.manager.work.chunks import KernelChunks
 from dfe.manager.work.interface import ChunkWorker, JobRequest, LeaseRequest
 from dfe.schedule import Move, Policy, Snapshot, Verdict, consult
+from dfe.schedule.policies.goal import UNKNOWN_CAUSE
 
 MAX_JOBS = 100_000
 _DEADLOCK_POLL_S = 0.02
@@ -68,6 +69,8 @@ class Scheduler:
         self._arrivals: dict[LiveJob, int] = {}
         """The event of each job that was submitted for later."""
         self._is_decision_due = False
+        self._out: set[LiveBoard] = set()
+        """The boards that were out at the last decision."""
         self._deadlocks = LeaseDeadlockDetector(self._dispatcher.boards)
 
     @property
@@ -313,7 +316,11 @@ class Scheduler:
             self.clock.forget(self._wake_event)
             self._wake_event = self.clock.call_at(wake_s, partial(self._wake, wake_s))
         self._wake_s = wake_s
-        refused = [verdict for verdict in decision.verdicts if self._tell(verdict)]
+        were_out, self._out = self._out, {board for board in self._dispatcher.boards if board.is_out}
+        lost = sorted(self._out - were_out, key=lambda board: board.id)
+        refused = [verdict for verdict in decision.verdicts if self._tell(verdict, lost)]
+        if lost:
+            self._withdraw_offers(snapshot)
         self._apply(decision.moves)
         self._table.note_waits(decision.waits)
         for wish in decision.wishes:
@@ -337,17 +344,23 @@ class Scheduler:
             return False
         return not any(board.chunks or board.loading or board.is_resting for board in self._dispatcher.boards)
 
-    def _tell(self, verdict: Verdict) -> bool:
-        """Returns whether the job is to be refused."""
+    def _tell(self, verdict: Verdict, lost: Sequence[LiveBoard]) -> bool:
+        """Returns whether the job is to be refused. `lost` are the boards that have just gone out."""
         if not (job := self._table.jobs.get(verdict.job)):
             return False
-        if job.record.promised and not verdict.promised:
-            boards = (board for board in self._dispatcher.boards if not board.is_in_service)
-            states = ((board.label, board.status().state) for board in boards if board.edit != "removed")
-            if out := ", ".join(f"board {label} is {state}" for label, state in states):
-                verdict = replace(verdict, reason=f"{verdict.reason.partition(':')[0]}: {out}")
+        if cause := ", ".join(f"board {board.label} is {board.status().state}" for board in lost):
+            verdict = replace(verdict, reason=verdict.reason.replace(UNKNOWN_CAUSE, cause))
         self._table.judge(job, verdict)
         return job.record.order.is_strict and not job.record.was_promised
+
+    def _withdraw_offers(self, snapshot: Snapshot) -> None:
+        """An offer counted on boards, so it ends when all that suit its job are out."""
+        boards = [board.view() for board in self._dispatcher.boards if not board.is_out]
+        for view in snapshot.jobs.values():
+            job = self._table.jobs.get(view.id)
+            if job and job.record.offer and not any(board.suits(view) for board in boards):
+                reason = "not promised: no board that can run it is in service"
+                self._table.judge(job, Verdict(view.id, False, reason))
 
     def _apply(self, moves: Iterable[Move]) -> None:
         reasons: dict[LiveJob, dict[str, str]] = {}
@@ -363,13 +376,14 @@ class Scheduler:
                     text = f"gave {boards} to {cause} ({move.reason})"
                 reasons.setdefault(job, {})[cause] = text
             for job in (job for job in jobs if job not in board.grant):
-                reason = move.reason if job is jobs[0] else f"a slot beside {_as_told(jobs[0], job)}"
+                reason = move.reason if job is jobs[0] else f"it shares a board with {_as_told(jobs[0], job)}"
                 reasons.setdefault(job, {})[reason] = reason
             self._table.regrant(board, jobs)
             if move.at_once:
                 self._dispatcher.clear(board)
         for job, distinct in reasons.items():
             self._table.note(job, "; ".join(distinct.values()))
+            self._table.requeue_if_idle(job)
 
     def _forget(self, job: LiveJob) -> None:
         self.builds.forget(job)

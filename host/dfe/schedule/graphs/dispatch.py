@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from dfe.schedule.graphs.answers import consult, stalled
+from dfe.schedule.graphs.answers import CheckedGraphPolicy, stalled
 from dfe.schedule.graphs.list_scheduling import DEPTH_PER_DEVICE
 from dfe.schedule.graphs.view import DeviceView, GraphPolicy, GraphView, TaskView, Times, upward_ranks
 
@@ -21,6 +21,7 @@ class ReadyLists:
         self.awaited = [len(task.parents) for task in tasks]
         """For each task, how many of its parents have not ended."""
         self.unstarted: list[int] = []
+        self.unstarted_set: set[int] = set()
         self.ready: list[list[int]] = [[] for _ in filters]
         self._children: list[list[int]] = [[] for _ in tasks]
         for number, task in enumerate(tasks):
@@ -32,17 +33,13 @@ class ReadyLists:
 
     def add(self, numbers: range) -> None:
         self.unstarted = sorted([*self.unstarted, *numbers], key=self.place_of)
+        self.unstarted_set.update(numbers)
         self.ready = [
             [n for n in self.unstarted if not self.awaited[n] and fits(n)] for fits in self._filters
         ]
 
-    def is_unstarted(self, number: int) -> bool:
-        if not 0 <= number < len(self.ranks):
-            return False
-        place = bisect.bisect_left(self.unstarted, self.place_of(number), key=self.place_of)
-        return self.unstarted[place : place + 1] == [number]
-
     def start(self, number: int) -> None:
+        self.unstarted_set.remove(number)
         for listed in (self.unstarted, *self._lists_of(number)):
             del listed[bisect.bisect_left(listed, self.place_of(number), key=self.place_of)]
 
@@ -83,17 +80,14 @@ class TaskDispatcher:
         self._running: dict[int, int] = {}
         """The device of each task."""
         self._queues: list[deque[int]] = [deque() for _ in devices]
-        self._state: object = None
+        self._checked = CheckedGraphPolicy(policy, self._lists.unstarted_set)
 
     def step(self, now_s: float, ended: Iterable[int], revisions: int) -> list[tuple[int, DeviceView]]:
         for number in ended:
             del self._running[number]
             self._ends_s[number] = now_s
             self._lists.end(number)
-        view = self._view(now_s, revisions)
-        queues, self._state = consult(self._policy, view, self._state, self._lists.is_unstarted)
-        if queues is not None:
-            self._queues = list(map(deque, queues))
+        self._queues = self._checked.decide(self._view(now_s, revisions)) or self._queues
         busy = set(self._running.values())
         starts = [
             self._start(queue.popleft(), device, now_s)

@@ -128,7 +128,7 @@ class LanePlanner:
 
     def offer(self, plans: Plans, job: JobView) -> Goal | None:
         """The best goal that would fit between the plans."""
-        if not self._boards:
+        if not any(board.suits(job) for board in self._boards.values()):
             return None
         pace = self._traced(job)
         timetable, is_rate = self._timetable(plans), bool(job.goal and job.goal.throughput)

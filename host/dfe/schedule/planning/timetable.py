@@ -90,7 +90,8 @@ class LaneTimetable:
         if not all(self._ends_in_time(wish, board) for board in self.order.running(wish.job)):
             return None
         if not wish.job.chunks_left:
-            return ()
+            # Its last chunks may be on boards that have left service, and are not among those above.
+            return () if self._now_s <= wish.due_s else None
         if wish.job.neighbours:
             return self._fit_neighbours(wish)
         lanes: list[BoardLane] = []

@@ -11,7 +11,7 @@ from dfe.schedule.planning.quotas import UserQuotas
 from dfe.schedule.planning.reservations import Reservation, reserve, still_unserved
 from dfe.schedule.planning.spare_boards import MayHave, grow
 from dfe.schedule.planning.user_shares import UserShares, share
-from dfe.schedule.policy import Decision
+from dfe.schedule.policy import Decision, ordered
 from dfe.schedule.snapshot import JobView, Snapshot
 
 _SPARE = "its share of the boards that no goal needs"
@@ -42,7 +42,8 @@ class EarliestDeadlinePolicy(_UrgencyPolicy):
 
     def _order_needs(self, allocation: BoardAllocation, needs: Sequence[Need]) -> Iterable[Need]:
         by_id = {need[0].job.id: need for need in needs}
-        return [by_id[job.id] for job in self.order([pace.job for pace, _ in needs], allocation.snapshot)]
+        jobs = {pace.job.id: pace.job for pace, _ in needs}
+        return (by_id[job.id] for job in ordered(self.order, jobs, allocation.snapshot))
 
 
 class TriagePolicy(_UrgencyPolicy):

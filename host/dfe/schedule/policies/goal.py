@@ -26,6 +26,8 @@ MOVE_UP_COST = 1.02
 """Plans that are made again when a job ends may book at most this times the board time of the old ones."""
 ROUGH = 0.1
 """A speed with more doubt than this is no ground for a refusal that it would not give without."""
+UNKNOWN_CAUSE = "a board went out of service, or a job ran slower than measured"
+"""Of a broken promise. The scheduler puts the boards in its place, where it knows them."""
 
 Evidence = tuple[Mapping[str, ChunkSpeed], int]
 """A job's speeds, and the number of boards in service."""
@@ -134,7 +136,7 @@ class _GoalStateUpdate:
                 break
             lost = still_lost
         for job in lost:
-            self._refuse(job, "promise broken: a board is out, or a job is slower than it was")
+            self._refuse(job, f"promise broken: {UNKNOWN_CAUSE}")
         for job in (
             self._jobs[number] for number, may_do in short.items() if may_do and number in self.plans
         ):

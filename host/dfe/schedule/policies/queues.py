@@ -7,7 +7,7 @@ from dfe.schedule.planning.adjacency import run_lengths, windows
 from dfe.schedule.planning.allocation import BoardAllocation
 from dfe.schedule.planning.finish_times import FinishTimeModel
 from dfe.schedule.planning.spare_boards import grow
-from dfe.schedule.policy import Decision
+from dfe.schedule.policy import Decision, ordered
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
 
 
@@ -27,7 +27,7 @@ class FifoPolicy(_QueuePolicy):
 
     def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, float | None]:
         allocation = BoardAllocation(snapshot)
-        for job in self.order(snapshot.jobs.values(), snapshot):
+        for job in ordered(self.order, snapshot.jobs, snapshot):
             counts = allocation.pace(job).counts
             if counts and allocation.give(job, counts[-1 if job.rates else 0], "first in the queue"):
                 grow(allocation, [job], "first in the queue")
@@ -42,7 +42,7 @@ class BackfillPolicy(_QueuePolicy):
     def decide(self, snapshot: Snapshot, state: None, /) -> tuple[Decision, None, None]:
         queue = _ArrivalQueue(snapshot)
         allocation = queue.allocation
-        jobs = self.order(snapshot.jobs.values(), snapshot)
+        jobs = ordered(self.order, snapshot.jobs, snapshot)
         waiting = (allocation.pace(job) for job in jobs if job.id not in allocation.held)
         for head in (pace for pace in waiting if pace.counts):
             if not (boards := queue.soonest(head)):

@@ -5,11 +5,12 @@ import itertools
 import json
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 
 from dfe.manager.board_spec import MAX_BOARDS, BoardSpec
 from dfe.service.server.database import StateDatabase
+from dfe.service.server.renumbering import BoardRenumbering
 from dfe.service.wire.errors import DiskFullError
 from dfe.transport import names_emulator
 
@@ -82,9 +83,14 @@ class BoardRecords:
         self._database, self._lock = database, threading.Lock()
         self.boards: list[BoardRecord] = []
         """By number: each board that the pool has, or has had since the daemon started."""
-        query = "SELECT position, address, traits, is_drained, user, image, name FROM boards ORDER BY 1"
-        self._absent = [BoardRecord(*row) for row in database.rows(query)]
+        columns = "position, address, traits, is_drained, user, image, name, number"
+        rows = database.rows(f"SELECT {columns} FROM boards ORDER BY 1")
+        old_numbers = {BoardRecord(*row): number for *row, number in rows}
+        self._absent = list(old_numbers)
+        self._renumbering: BoardRenumbering | None = self._renumbering_for(specs, old_numbers)
         self.relist(specs)
+        # If a full disk has prevented it, it cannot follow later: jobs will have the new numbers too.
+        self._renumbering = None
 
     def numbers_for(self, specs: Sequence[BoardSpec]) -> list[int]:
         """The numbers that `relist` would give. A board that has had one keeps it."""
@@ -140,11 +146,24 @@ class BoardRecords:
             for now in new
         ]
 
+    def _renumbering_for(
+        self, specs: Sequence[BoardSpec], old_numbers: Mapping[BoardRecord, int | None]
+    ) -> BoardRenumbering:
+        new = {was: number for number, was, _ in self._matches(specs)}
+        old = {was: number for was, number in old_numbers.items() if number is not None}
+        return BoardRenumbering(
+            moved={number: new[was] for was, number in old.items() if new.get(was, number) != number},
+            gone={number: was.name or f"former-{number}" for was, number in old.items() if was not in new},
+        )
+
     def _save(self) -> None:
         if not self._is_due:
             return
-        rows = map(astuple, [*self.boards, *self._absent])
+        numbered = [*enumerate(self.boards), *((None, one) for one in self._absent)]
+        rows = [(*astuple(one), number) for number, one in numbered]
         with self._database.writing() as sql:
             sql.execute("DELETE FROM boards")
-            sql.executemany("INSERT INTO boards VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            sql.executemany("INSERT INTO boards VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if self._renumbering:
+                self._renumbering.apply(sql)
         self._is_due = False

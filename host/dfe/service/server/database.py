@@ -100,6 +100,10 @@ MIGRATIONS = (
         PRIMARY KEY (start, user)
     )
     """,
+    """
+    ALTER TABLE boards ADD number INTEGER;  -- as the stored jobs know it; null if they do not
+    UPDATE boards SET number = position
+    """,
 )
 """Each takes the schema to the next version, SQLite's `user_version`. A released one never changes."""
 

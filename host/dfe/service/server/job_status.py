@@ -21,8 +21,10 @@ def job_status(record: JobRecord, zero: float, names: Mapping[int, str], why: Wh
         reason = ""
     elif why and not record.is_over:
         reason = why(record) or reason
+    printed = None
+    if isinstance(record, JournaledJob):
+        printed, names = record.journal.printed, {**names, **record.former_names}
     had = {board for one in history for board in one.boards} | record.boards if names else ()
-    printed = record.journal.printed if isinstance(record, JournaledJob) else None
     return JobStatus(
         id=record.id,
         user=order.user,

@@ -308,6 +308,7 @@ class JobService:
         store, numbers, zero = JobStore(), list[int](), self._store.zero
         record.history = [GrantChange(date - zero, tuple(boards), why) for date, boards, why in saved.history]
         record.reloads = [ReloadInterval(at - zero, board, end - zero) for at, board, end in saved.reloads]
+        record.former_names = {board: name for board, name in saved.board_names.items() if board < 0}
         if isinstance(record.order, GraphRequest):
             store.note(
                 record, GrantChange(self._loop.clock.now_s, (), "the daemon restarted, so it starts again")
@@ -320,6 +321,7 @@ class JobService:
             store.keep(record, chunk.index, chunk.result, chunk.board, chunk.seconds)
             numbers.append(chunk.index)
         record.kept = frozenset(numbers)
+        store.requeue(record)
         reason = f"the daemon restarted, with {len(numbers):,} of {record.order.work.chunks:,} chunks kept"
         store.note(record, GrantChange(self._loop.clock.now_s, (), reason))
 

@@ -6,7 +6,7 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
@@ -159,6 +159,8 @@ class JournaledJob(JobRecord):
     stem: str
     is_filed: bool
     """Its inputs are in a file, and so take a descriptor."""
+    former_names: dict[int, str] = field(default_factory=dict)
+    """By their negative numbers, the boards in its history that left the pool at a restart."""
 
 
 class JournaledChunks(KernelChunks):

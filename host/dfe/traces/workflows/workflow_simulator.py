@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dfe.schedule.graphs import GraphPolicy
-from dfe.schedule.graphs.answers import consult, fault
+from dfe.schedule.graphs.answers import CheckedGraphPolicy, fault
 from dfe.schedule.graphs.dispatch import ReadyLists
 from dfe.schedule.graphs.estimates import OVERDUE, TaskTimeEstimates
 from dfe.schedule.graphs.partial_schedule import PartialSchedule
@@ -59,7 +59,8 @@ class WorkflowSimulator:
 
     def run(self) -> None:
         """Leaves out any task that the policy has no device for, and those that wait for it."""
-        coming, state, events = sorted(self._load.arrivals, key=lambda pair: -pair[0]), None, self._events
+        coming, events = sorted(self._load.arrivals, key=lambda pair: -pair[0]), self._events
+        checked = CheckedGraphPolicy(self._policy, self._lists.unstarted_set)
         while coming or events:
             self._now_s = min(coming[-1][0] if coming else math.inf, events[0][0] if events else math.inf)
             while coming and coming[-1][0] <= self._now_s:
@@ -70,11 +71,9 @@ class WorkflowSimulator:
             if self._ranked_at != self._estimates.revisions and len(self._load.tasks) <= RERANKED:
                 self._rerank()
             view = self._view()
-            queues, state = consult(self._policy, view, state, self._lists.is_unstarted)
+            self._queues = checked.decide(view) or self._queues
             if len(self.reloads) > MAX_RELOADS_PER_TASK * (len(self._load.tasks) + len(self.devices)):
                 raise fault(self._policy, "reloads boards without end. Keep a loaded board's first task")
-            if queues is not None:
-                self._queues = list(map(deque, queues))
             for device in [device for device in sorted(self._idle) if self._queues[device]]:
                 self._begin(device, view)
 
