@@ -55,7 +55,7 @@ def test_each_block_gets_the_writes_to_its_registers(cluster):
     assert map_blocks(kernel, x, registers=zip([0, 0], [9, 3], strict=True)).compute().tolist() == [
         *range(0, 300, 3)
     ]
-    with pytest.raises(dfe.InputError, match="no place for read"):
+    with pytest.raises(dfe.InputError, match="cannot return the registers"):
         map_blocks(kernel, x, read=[4])
 
 

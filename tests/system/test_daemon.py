@@ -260,8 +260,8 @@ def test_the_commands_take_a_job_from_submission_to_oblivion(served, tmp_path):
     [
         ("lease --ttl nan -- true", "'--ttl': nan is not a number"),
         ("serve --port 0 --max-upload nan", "'--max-upload': nan is not a number"),
-        ("token add a/b", "Use up to 64 of A-Z"),
-        ("token revoke a/b", "Use up to 64 of A-Z"),
+        ("token add a/b", "Use up to 64 letters"),
+        ("token revoke a/b", "Use up to 64 letters"),
         ("token add dsp --quota -1", "'--quota'"),
         ("jobs --limit 0", "'--limit'"),
     ],

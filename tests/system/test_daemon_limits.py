@@ -104,7 +104,7 @@ def test_a_lease_ends_at_its_longest_time_though_it_is_renewed_and_an_admins_doe
         until(lambda: served.request("POST", f"/v1/leases/{keys[0]}/renew", None, tokens[0])[0] == 404)
         assert [lease["id"] for lease in served.json("GET", "/v1/leases")] == keys[1:]
     events = map(json.loads, (served.state / "events.log").read_text().splitlines())
-    assert [one["cause"] for one in events if "cause" in one] == ["its longest time was over"]
+    assert [one["cause"] for one in events if "cause" in one] == ["it reached its time limit"]
 
 
 def disk_bytes(served, token):
@@ -143,7 +143,7 @@ def test_output_that_the_disk_cannot_hold_is_refused_for_an_admin_too(tmp_path, 
     monkeypatch.setattr(daemons, "DFE", [sys.executable, "-c", small])
     with Served(tmp_path, "--boards", 1) as served:
         submit = served.connect().submit
-        with pytest.raises(dfe.Error, match="gives 400,000,000 bytes"):
+        with pytest.raises(dfe.Error, match="has 400,000,000 bytes"):
             submit("montecarlo", count=100_000_000, at=9000)
         first = submit("montecarlo", count=25_000_000, at=9000)
         with pytest.raises(dfe.Error, match="has room for 42,"):

@@ -105,7 +105,10 @@ def test_a_project_does_not_hide_the_library_kernel_that_it_holds(tmp_path, monk
 
 
 def test_a_pool_gives_pcie_boards_no_neighbours(tmp_path):
-    with dfe.Manager(["emu:acorn"] * 2) as manager, pytest.raises(dfe.InputError, match="neighbours"):
+    with (
+        dfe.Manager(["emu:acorn"] * 2) as manager,
+        pytest.raises(dfe.InputError, match="neighbouring boards"),
+    ):
         manager.lease(boards=2)
     (lab := tmp_path / "lab.toml").write_text(
         '[[board]]\naddress="emu"\neast=1\n[[board]]\naddress="emu:acorn"'

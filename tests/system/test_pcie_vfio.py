@@ -207,7 +207,10 @@ def test_another_image_gets_the_commands_that_replace_it(kernel, model, spoil, f
         ),
         (lambda k, _: k.errors.update(bar=errno.EIO), "gone from the bus.*remove.*rescan"),
         (lambda k, model: k.power_up(model), "restarted in mid-run"),
-        (lambda k, _: k.registers.update({PcieRegisterMap.WRITTEN: 1 << 20}), "cannot have passed"),
+        (
+            lambda k, _: k.registers.update({PcieRegisterMap.WRITTEN: 1 << 20}),
+            "more words transferred than is possible",
+        ),
     ],
 )
 def test_a_board_lost_in_mid_run_fails_that_run_and_serves_the_next(board, kernel, model, spoil, message):
@@ -228,7 +231,7 @@ def test_waits_for_a_board_that_neither_moves_nor_stops_end(board, kernel, monke
     board.load(*conformance.KERNELS)
     kernel.registers = {register: kernel.root.read(register) for register in PcieRegisterMap}
     assert kernel.registers[PcieRegisterMap.STATUS] == PCIE_STATUS.pack(running=1)
-    with pytest.raises(dfe.BoardError, match="has taken nothing"):
+    with pytest.raises(dfe.BoardError, match="has accepted no data"):
         board.run("loopback", X)
     with pytest.raises(dfe.BoardError, match="has not stopped"):
         board.run("loopback", X)

@@ -40,7 +40,7 @@ def test_a_wire_that_passes_nothing_is_given_up(monkeypatch):
     with dfe.Board(f"emu:{QUICK}") as board:
         board.load("loopback")
         monkeypatch.setattr(NoisyBridge, "every", 2)
-        with pytest.raises(dfe.BoardError, match=r"has taken nothing for 0\.2 s"):
+        with pytest.raises(dfe.BoardError, match=r"has accepted no data for 0\.2 s"):
             board.run("loopback", [1])
 
 

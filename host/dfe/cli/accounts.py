@@ -30,7 +30,10 @@ def _name_problem(name: str) -> str:
 
     if re.fullmatch(USER_NAME, name):
         return ""
-    return f"{name[:80]!r} is no user's name. Use up to 64 of A-Z a-z 0-9 _, and after the first also . @ -"
+    return (
+        f"{name[:80]!r} is no user's name. Use up to 64 letters, digits and _ . @ -, "
+        "and do not start with . @ or -"
+    )
 
 
 def _user_name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
@@ -42,19 +45,25 @@ def _user_name(_context: click.Context, _parameter: click.Parameter, name: str |
 def _rights(command: Callable[..., Any]) -> Callable[..., Any]:
     """The flags that an admin sets for a user, named as in the daemon's `UserRights`."""
     options = [
-        click.option("--admin/--no-admin", "is_admin", default=None, help="Whether they may run the pool."),
+        click.option(
+            "--admin/--no-admin",
+            "is_admin",
+            default=None,
+            help="Whether the user may manage users and boards.",
+        ),
         click.option(
             "--quota",
             metavar="BOARDS",
             type=click.IntRange(0, 256),
-            help="The most for their goals, and for their leases; by default half.",
+            help="The most boards that the user's goals, or leases, may hold. By default half of the pool.",
         ),
         click.option(
             "--disk-quota",
             metavar="MIB",
             type=flags.FiniteFloatRange(0, 1e9),
             callback=lambda _context, _parameter, mib: None if mib is None else round(mib * _MIB),
-            help="For their kernels, inputs and results; by default a quarter of the room.",
+            help="Disk space for the user's kernels, inputs and results. "
+            "By default a quarter of the daemon's.",
         ),
     ]
     for option in reversed(options):
@@ -70,10 +79,19 @@ def token() -> None:
 @token.command()
 @click.argument("user", required=False, callback=_user_name)
 @click.option(
-    "--from", "roll", metavar="FILE", type=flags.PATH, help="Each user of a CSV file, in place of USER."
+    "--from",
+    "roll",
+    metavar="FILE",
+    type=flags.PATH,
+    help="Make a token for each user in this CSV file, in place of USER.",
 )
 @_rights
-@click.option("--expires", metavar="DAYS", type=flags.FiniteFloatRange(1e-4, 1e5), help="By default never.")
+@click.option(
+    "--expires",
+    metavar="DAYS",
+    type=flags.FiniteFloatRange(1e-4, 1e5),
+    help="How long the token lasts. By default it never expires.",
+)
 @flags.as_json
 @flags.daemon
 def add(
@@ -166,7 +184,13 @@ def users(client: "Client", user: str | None, as_json: bool, **rights: object) -
 
 
 @click.command()
-@click.option("--by", "period", type=click.Choice(list(_PERIODS)), default="all", help="The period of a row.")
+@click.option(
+    "--by",
+    "period",
+    type=click.Choice(list(_PERIODS)),
+    default="all",
+    help="The period that each row covers.",
+)
 @click.option(
     "--since", metavar="DATE", type=click.DateTime(["%Y-%m-%d"]), help="The first day, as 2027-01-31."
 )

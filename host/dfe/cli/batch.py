@@ -18,9 +18,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("file", metavar="JOBS.toml", type=flags.PATH)
-@flags.pool(default="4", help="Emulated boards, or a list. By default a lease's boards, or else 4.")
+@flags.pool(
+    default="4", help="A number of emulated boards, or a lab.toml. By default a lease's boards, or else 4."
+)
 @flags.policy
-@click.option("--clock", metavar="virtual|wall", help="By default virtual, when all boards are emulated.")
+@click.option(
+    "--clock",
+    metavar="virtual|wall",
+    help="The manager's clock. By default virtual if all boards are emulated.",
+)
 @flags.plot
 @flags.as_json
 def batch(

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, path_type=Path),
     default="dfe-check",
     show_default=True,
-    help="Where the waveforms of findings go.",
+    help="The folder for the waveforms of findings.",
 )
 @click.option("--vcd", is_flag=True, help="Write waveforms as VCD, not FST.")
 @click.option("--target", "targets", metavar="TARGET", multiple=True, help="Predict the time on this target.")

@@ -14,13 +14,14 @@ from dfe.errors import Error
 
 
 @click.command()
-@click.option("--toml", "as_toml", is_flag=True, help="Write them as a lab.toml.")
-@click.option("--usb", is_flag=True, help="List those on USB, even if there is a daemon.")
+@click.option("--toml", "as_toml", is_flag=True, help="Print the boards as a lab.toml.")
+@click.option("--usb", is_flag=True, help="List the boards on USB, even if there is a daemon.")
 @click.option("--targets", is_flag=True, help="List the kinds of board instead, with their memories.")
 @flags.server
 @flags.as_json
 def boards(as_toml: bool, usb: bool, targets: bool, server: str | None, as_json: bool) -> None:
-    """List boards, and what each holds. They are a daemon's, or without one those on USB."""
+    """List boards, and what each holds. These are the daemon's boards, "
+    "or those on USB if there is no daemon."""
     from dfe.service import connect
     from dfe.transport.detection import detect_boards
 
@@ -73,7 +74,7 @@ def _list_targets(as_json: bool) -> None:
 @click.option("--target", metavar="NAME", help="The kind of that board.")
 @flags.as_json
 def doctor(board: str | None, target: str | None, as_json: bool) -> None:
-    """Check the tools and permissions. Exits with 1 if something needs a cure."""
+    """Check the tools and permissions. Exits with 1 if something must be fixed."""
     from dfe.checking.doctor import examine
 
     findings = []

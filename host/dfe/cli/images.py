@@ -150,7 +150,10 @@ def _report(image: "Image", report: "BuildReport", path: Path, as_json: bool) ->
 @click.option("--board", metavar="ADDRESS", help="The board. By default the only one that is plugged in.")
 @click.option("--target", metavar="NAME", help="The kind of board. By default the file's.")
 @click.option(
-    "--flash", "to_flash", is_flag=True, help="Write the flash, so that the image outlasts the power."
+    "--flash",
+    "to_flash",
+    is_flag=True,
+    help="Write the flash, so that the board keeps its image without power.",
 )
 @flags.as_json
 def flash(
@@ -207,11 +210,17 @@ def _only_board(target: str | None) -> tuple[str, str | None]:
 @click.command()
 @_image_flags
 @click.option("--target", metavar="NAME", required=True, help="The kind of board, or your own .toml.")
-@click.option("--boards", metavar="N", type=click.IntRange(1, 16), help="How many, in a chain.")
+@click.option(
+    "--boards", metavar="N", type=click.IntRange(1, 16), help="The number of boards. They form a chain."
+)
 @click.option(
     "--tap", "taps", metavar="NAME", multiple=True, help="Put an Ethernet board behind this TAP device."
 )
-@click.option("--ip", metavar="ADDRESS", help="Of the first board behind a TAP device. The others follow.")
+@click.option(
+    "--ip",
+    metavar="ADDRESS",
+    help="With --tap, the IP address of the first board. The others get the next addresses.",
+)
 def emulate(
     sources: Sequence[str], image: Any, target: str, boards: int | None, taps: Sequence[str], ip: str | None
 ) -> None:
@@ -230,7 +239,7 @@ def emulate(
 
     found = find_target(target)
     if not found.hardware:
-        raise InputError(f"target {found.name} has no pins. Name a real board, such as ulx3s-85f")
+        raise InputError(f"target {found.name} has no pins to serve. Name a real board, such as ulx3s-85f")
     if found.is_pcie:
         raise InputError(f"a PCIe board cannot be served. Use the address emu:{target}")
     if not image and not found.hardware.idcode:

@@ -27,11 +27,19 @@ _PAGE = 10_000
     metavar="N",
     type=click.IntRange(1, _PAGE),
     default=20,
-    help="So many unfinished jobs, and as many ended. By default 20.",
+    help="List at most N unfinished jobs and N ended ones. By default 20.",
 )
-@click.option("--search", metavar="TEXT", default="", help="Those with this in #number, user, name or state.")
 @click.option(
-    "--trace", metavar="FOLDER", type=flags.PATH, help="Write all that are done there, for dfe replay."
+    "--search",
+    metavar="TEXT",
+    default="",
+    help="List only the jobs with this text in their #number, user, name or state.",
+)
+@click.option(
+    "--trace",
+    metavar="FOLDER",
+    type=flags.PATH,
+    help="Write the jobs that are done to this folder, as a trace for dfe replay.",
 )
 @flags.as_json
 @flags.daemon
@@ -131,7 +139,7 @@ def _write_trace(folder: Path, done: list[Job], boards: int) -> None:
     if taken := [path for path in files if path.exists()]:
         raise InputError(f"{taken[0]} is there already. Name another folder")
     if not (timed := sorted((job for job in done if job["board_seconds"]), key=lambda job: job["arrived"])):
-        raise InputError("no job that the daemon keeps is done, so there is no trace")
+        raise InputError("the daemon has no job that is done, so there is no trace")
     rows: list[list[object]] = [
         ["job_id", "submission_time", "deadline", "num_iteration", "model_name", "batch_size"]
     ]

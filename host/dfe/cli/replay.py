@@ -32,7 +32,7 @@ _WORKFLOW_FIGURES = (
 
 @click.command()
 @click.argument("traces", metavar="TRACE...", nargs=-1, required=True, type=flags.PATH)
-@flags.pool(required=True, help="The size of the pool, or for job files and workflows a list of boards.")
+@flags.pool(required=True, help="The number of boards. Job files and workflows also take a lab.toml.")
 @click.option(
     "--policy",
     "policies",
@@ -41,15 +41,31 @@ _WORKFLOW_FIGURES = (
     help="A policy, or your own as module:Class. Several are compared in a table. By default goal.",
 )
 @click.option("--curves", metavar="DIR", help="Scaling curves. By default curves/, beside the trace.")
-@click.option("--pause", metavar="SECONDS", default=0.0, help="Lost each time a job's board count changes.")
+@click.option(
+    "--pause",
+    metavar="SECONDS",
+    default=0.0,
+    help="The time that a job loses whenever its number of boards changes.",
+)
 @click.option("--schedule", metavar="FILE", type=flags.PATH, help="Write what ran when, as CSV.")
 @click.option("--jobs", metavar="FILE", type=flags.PATH, help="Write each job's wait and slowdown, as CSV.")
 @click.option("--cpus", metavar="N", type=int, help="For workflows: the host's cores; 2 by default.")
 @click.option("--target", metavar="NAME", help="For workflows: the kind of board.")
 @click.option(
-    "--at", "arrivals", metavar="SECONDS", type=float, multiple=True, help="Each workflow's arrival."
+    "--at",
+    "arrivals",
+    metavar="SECONDS",
+    type=float,
+    multiple=True,
+    help="When a workflow arrives. Give it once for each.",
 )
-@click.option("--error", metavar="SIGMA", type=float, help="Of workflows' times; by default the predictor's.")
+@click.option(
+    "--error",
+    metavar="SIGMA",
+    type=float,
+    help="For workflows: the standard deviation of the logarithm of predicted times. "
+    "By default the predictor's own.",
+)
 @flags.plot
 @flags.as_json
 def replay(
@@ -133,7 +149,9 @@ def replay(
 def _check_outputs(outputs: Sequence[Path], traces: Sequence[Path]) -> None:
     for number, path in enumerate(outputs):
         if not path.parent.is_dir() or path.is_dir() or path.resolve() in map(Path.resolve, traces):
-            raise InputError(f"cannot write {path}. Name a file that is no trace, in a folder that exists")
+            raise InputError(
+                f"cannot write {path}. Name a file that is not one of the traces, in a folder that exists"
+            )
         if path.resolve() in map(Path.resolve, outputs[:number]):
             raise InputError(f"two outputs are both {path}. Give each a file of its own")
 

@@ -75,7 +75,7 @@ def _summary(kernel: "Kernel", result: "Result", transport: "Transport") -> str:
         "frames": "every frame came back",
         "count": "the count was reached",
         "until": "the awaited result rose",
-        "cycles": "its cycles were over",
+        "cycles": "it had run the given cycles",
         "idle": "nothing moved",
     }
     where = "emulated" if transport.is_emulated else "by the board's counters"

@@ -23,22 +23,53 @@ _LOG = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("lab", metavar="[lab.toml]", required=False)
-@flags.pool(default="4", help="Emulated boards, 4 by default.")
+@flags.pool(default="4", help="A number of emulated boards, or a lab.toml. By default 4.")
 @flags.policy
 @click.option("--state", metavar="FOLDER", type=flags.PATH, help="Where jobs, results and users are kept.")
-@click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="Listen here.")
-@click.option("--port", metavar="N", type=click.IntRange(0, 65535), default=0xDFE, help="3582, or 0 for any.")
-@click.option("--tls-cert", metavar="FILE", type=flags.PATH, help="A certificate chain, in PEM.")
-@click.option("--tls-key", metavar="FILE", type=flags.PATH, help="Its key, if that is not in the same file.")
-@click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS.")
-@click.option("--keep", metavar="DAYS", type=_ABOVE_0, default=7, help="How long results last; 7 by default.")
-@click.option("--max-upload", metavar="MIB", type=_ABOVE_0, default=4096, help="Of a job; 4096 by default.")
 @click.option(
-    "--rate", metavar="N", type=_ABOVE_0, default=2000, help="A user's requests a second. By default 2000."
+    "--host", metavar="ADDRESS", default="127.0.0.1", show_default=True, help="The address to listen on."
 )
-@click.option("--cpus", metavar="N", type=int, default=2, help="Cores for the twins of graphs; 2 by default.")
 @click.option(
-    "--max-lease", metavar="HOURS", type=_ABOVE_0, default=8, help="Of a user who is no admin; 8 by default."
+    "--port",
+    metavar="N",
+    type=click.IntRange(0, 65535),
+    default=0xDFE,
+    help="The port to listen on, or 0 for any free one. By default 3582.",
+)
+@click.option("--tls-cert", metavar="FILE", type=flags.PATH, help="A certificate chain, in PEM.")
+@click.option(
+    "--tls-key",
+    metavar="FILE",
+    type=flags.PATH,
+    help="The certificate's key, if that is not in the same file.",
+)
+@click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS.")
+@click.option(
+    "--keep", metavar="DAYS", type=_ABOVE_0, default=7, help="How long results are kept. By default 7."
+)
+@click.option(
+    "--max-upload",
+    metavar="MIB",
+    type=_ABOVE_0,
+    default=4096,
+    help="The largest upload of one job. By default 4096.",
+)
+@click.option(
+    "--rate",
+    metavar="N",
+    type=_ABOVE_0,
+    default=2000,
+    help="The most requests a second from one user. By default 2000.",
+)
+@click.option(
+    "--cpus", metavar="N", type=int, default=2, help="CPU cores for the tasks of graphs. By default 2."
+)
+@click.option(
+    "--max-lease",
+    metavar="HOURS",
+    type=_ABOVE_0,
+    default=8,
+    help="The time limit of a lease, except an admin's. By default 8.",
 )
 @flags.as_json
 def serve(
@@ -58,7 +89,7 @@ def serve(
     max_lease: float,
     as_json: bool,
 ) -> None:
-    """Share a pool of boards among users. They are four emulated ones, or a lab.toml's. Prints its URL."""
+    """Share a pool of boards among users. The pool is a lab.toml, or four emulated boards. Prints its URL."""
     import platformdirs
 
     from dfe.manager.pool import board_specs

@@ -27,7 +27,9 @@ _QUIET_S = 1
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
-@click.option("--boards", metavar="N", default=1, help="So many neighbours; 1 by default.")
+@click.option(
+    "--boards", metavar="N", default=1, help="The number of neighbouring boards to lease. By default 1."
+)
 @flags.options(BoardNeedOptions)
 @click.option("--timeout", metavar="SECONDS", type=float, help="Wait at most this long for the boards.")
 @click.option(
@@ -35,7 +37,7 @@ _QUIET_S = 1
     metavar="SECONDS",
     type=flags.FiniteFloatRange(1, 3600),
     default=30,
-    help="Free them so long after this command dies. By default 30.",
+    help="If this command dies, free the boards after this time. By default 30.",
 )
 @flags.daemon
 def lease(

@@ -28,9 +28,12 @@ class PortableRun:
         """Checks a kernel and the keywords of `run`. `stream` is by default the first output."""
         for name in ("wave", "output"):
             if given.get(name) is not None:
-                raise InputError(f"every task would write the one file of {name}. Leave it out")
+                raise InputError(f"with {name}, every task would write the same file. Leave it out")
         if given.get("read") is not None:
-            raise InputError("a cluster gives only a stream, and has no place for read. Use a manager's job")
+            raise InputError(
+                "a cluster returns only a stream, so it cannot return the registers in read. "
+                "Use a manager's job"
+            )
         kernel = as_kernel(kernel, given, has_inputs=True)
         names = [output.name for output in kernel.interface.outputs]
         if not names:
@@ -57,7 +60,7 @@ class PortableRun:
         for key, array in result.buffers.items():
             if array.tobytes() != self.options["buffers"][key].tobytes():
                 raise RunError(
-                    f"{self.kernel.name} changed buffer {key!r}, and a cluster gives only a stream. "
+                    f"{self.kernel.name} changed buffer {key!r}, and a cluster returns only a stream. "
                     "Use a manager's job, which returns each chunk's buffers"
                 )
         return result.outputs[self.stream]

@@ -57,7 +57,7 @@ def prepare_order(
     if (goal := order.goal) and goal.throughput and not MIN_TIME_S <= goal.allowed_s(work.size) <= MAX_TIME_S:
         raise InputError(
             f"{work.size:,} elements at {goal.throughput:g} a second take {goal.allowed_s(work.size):g} s. "
-            f"A goal is from {MIN_TIME_S:g} to {MAX_TIME_S:g} s: change it, or leave it out"
+            f"A goal must allow from {MIN_TIME_S:g} to {MAX_TIME_S:g} s: change throughput, or leave it out"
         )
     request.check_scalars()
     return order
@@ -140,7 +140,7 @@ def _needs(
         if need > most:
             raise InputError(f"the job needs {need:,g} {name}, and no {which} has more than {most:,g}")
     if not any(resources.covers(needs) for resources in offered):
-        raise InputError(f"no one {which} has all of those resources. Ask for less")
+        raise InputError(f"no single {which} has all of those resources. Ask for less")
     return needs
 
 
@@ -150,11 +150,12 @@ def _neighbours(
     if given is None:
         return None
     if isinstance(given, Real) and cast(float, given) > len(boards):
-        raise InputError(f"{given} boards are asked for, and there are {len(boards)}")
+        raise InputError(f"the job asks for {given} boards, but the pool has only {len(boards)}")
     count = whole("boards", given, 1, MAX_CHAIN)
     if count > (longest := longest_chain(dict(enumerate(boards)), tags, needs)):
         raise InputError(
-            f"{count} neighbours are asked for, and the longest chain that suits it has {longest}"
+            f"the job asks for {count} neighbouring boards, "
+            f"but the longest chain of suitable boards has {longest}"
         )
     return count
 
@@ -168,5 +169,5 @@ def _tags(boards: Sequence[BoardSpec], given: Any) -> frozenset[str]:
         if tag not in known:
             raise InputError(f"no board has that tag: {unknown_name('tag', str(tag), known)}")
     if not any(board.tags.issuperset(tags) for board in boards):
-        raise InputError(f"no one board has all of the tags {', '.join(tags)}. Ask for fewer")
+        raise InputError(f"no single board has all of the tags {', '.join(tags)}. Ask for fewer")
     return frozenset(tags)

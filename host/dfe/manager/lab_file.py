@@ -115,5 +115,5 @@ def _east(boards: Sequence[_BoardTable], earlier: Sequence[BoardSpec]) -> int | 
     while following is not None and following < index:
         following = earlier[following].east
     if following == index:
-        raise InputError("east closes a loop, and boards form a chain. Leave it out here")
+        raise InputError("east closes a loop, but the boards must form an open chain. Leave it out here")
     return named[0]

@@ -76,7 +76,10 @@ class BoardIdentity(NamedTuple):
             symbol_cycles=capabilities[CapabilityRegisterMap.SYMBOL_CYCLES],
         )
         if not identity._is_buildable:
-            raise ForeignImageError(board, f"gives a shape that no image has ({shape:#010x})")
+            raise ForeignImageError(
+                board,
+                f"reports impossible slot, packet or window sizes (its SHAPE register is {shape:#010x})",
+            )
         return identity
 
     @property

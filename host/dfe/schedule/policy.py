@@ -150,7 +150,9 @@ def _move_fault(snapshot: Snapshot, boards: Mapping[int, BoardView], move: Move)
     if not isinstance(move.reason, str) or not move.reason:
         return f"moves board {move.board} without a reason. Give one, as text"
     if move.job is None:
-        return f"gives board {move.board} guests, and no job" if move.guests else None
+        return (
+            f"gives board {move.board} guests, and no job. Name a job in that Move" if move.guests else None
+        )
     if not isinstance(move.guests, Sequence):
         return f"must give board {move.board} a list of guests, not {move.guests!r:.80}"
     board, jobs = boards[move.board], {}
@@ -161,7 +163,10 @@ def _move_fault(snapshot: Snapshot, boards: Mapping[int, BoardView], move: Move)
         if lacking := job.tags - board.tags:
             return f"gives board {board.id} to job {job.name!r}, which needs the tag {min(lacking)!r}"
         if move.guests and (number in jobs or not job.can_share):
-            return f"makes job {job.name!r} share board {board.id}, which it cannot"
+            return (
+                f"makes job {job.name!r} share board {board.id}, which it cannot do. Check can_share, "
+                "and list it once"
+            )
         if job.user != snapshot.jobs[move.job].user:
             return f"makes two users share board {board.id}. Give it guests of its job's user only"
         jobs[number] = job

@@ -102,7 +102,9 @@ def replay_graphs(
 ) -> WorkflowReplay:
     """Replays graphs on model boards, with their tasks' predicted times."""
     if error is not None:
-        raise InputError("error is for workflow files. A graph has real predictions: leave it out")
+        raise InputError(
+            "error is for workflow files only, since a graph's times come from the predictor. Leave it out"
+        )
     specs, cpus, clock = specs_of(boards, target), whole("cpus", cpus, 0, MAX_BOARDS), VirtualClock()
     workers = [SimulatedWorker(spec, clock) for spec in specs]
     new_executor = partial(_SimulatedTaskExecutor, workers)

@@ -50,11 +50,13 @@ def replay(
     traces = [load for load in loads if not isinstance(load, Graph)]
     if graphs := [load for load in loads if isinstance(load, Graph)]:
         if traces or pause or curves is not None:
-            raise InputError("graphs have a model of their own. Leave out files, pause and curves")
+            raise InputError("graphs must be replayed by themselves. Leave out files, pause and curves")
         return replay_graphs(graphs, boards, policy, **given)
     if workflows := [Path(trace) for trace in traces if Path(trace).suffix.lower() == ".json"]:
         if len(workflows) < len(traces) or pause or curves is not None:
-            raise InputError("workflows have a model of their own. Leave out other traces, pause and curves")
+            raise InputError(
+                "workflows must be replayed by themselves. Leave out other traces, pause and curves"
+            )
         return replay_workflows(workflows, boards, policy or DEFAULT_POLICY, **given)
     if given:
         raise InputError(f"{min(given)} is for workflows, which are .json files. Leave it out")

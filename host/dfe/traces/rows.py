@@ -47,7 +47,10 @@ class TraceRow:
             raise self.fault(f"{name} is {text[:40]}, and must be within ±{MAX_NUMBER:g}")
         # Spreadsheets that put semicolons between cells also put points between thousands.
         if self.separator == ";" and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
-            raise self.fault(f"{name} is {text}, which could be thousands. Drop the point, or add a final 0")
+            raise self.fault(
+                f"{name} is {text}, whose point could separate thousands. If it does, drop it. "
+                "If not, add a final 0"
+            )
         if value < least:
             raise self.fault(f"{name} is {text}, and must be at least {least:g}")
         return value
@@ -67,11 +70,13 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS), ""), 1):
                 if "\0" in line:
                     raise InputError(
-                        f"{path} is not text in UTF-8. Save it as that, or if gzipped name it .gz"
+                        f"{path} is not text in UTF-8. Save it as UTF-8, "
+                        "or add .gz to its name if it is gzipped"
                     )
                 if len(line) == MAX_LINE_CHARS or number > MAX_LINES:
                     raise InputError(
-                        f"{path}:{number}: at most {MAX_LINES:,} lines of {MAX_LINE_CHARS:,} characters"
+                        f"{path}:{number}: a file may have at most {MAX_LINES:,} lines of "
+                        f"{MAX_LINE_CHARS:,} characters"
                     )
                 if line.strip(' \r\n"' + _SEPARATORS) and not re.match(r"\s*#", line):
                     yield number, line

@@ -53,7 +53,8 @@ class _Record:
             time = datetime.fromisoformat(text)
         except ValueError:
             raise self.row.fault(
-                f"{name} is {text[:40]!r}, and no time like 2027-01-31T09:00:00. Unset SLURM_TIME_FORMAT"
+                f"{name} is {text[:40]!r}, which is not a time like 2027-01-31T09:00:00. "
+                "Unset SLURM_TIME_FORMAT"
             ) from None
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
@@ -65,7 +66,7 @@ class _Record:
         if raw in self._columns:
             return self.row.whole(self._columns[raw], raw, 0) * raw_unit_s
         if not (found := _DURATION.fullmatch(text)):
-            raise self.row.fault(f"{name} is {text[:40]!r}, and no duration like 1-02:03:04. {_CURE}")
+            raise self.row.fault(f"{name} is {text[:40]!r}, which is not a duration like 1-02:03:04. {_CURE}")
         units_s = (86_400, 3600, 60, 1)
         return sum(float(part or 0) * unit_s for part, unit_s in zip(found.groups(), units_s, strict=True))
 
@@ -79,7 +80,7 @@ class _Record:
 
     def _count(self, text: str) -> int:
         if not re.fullmatch(r"\d{1,9}", text):
-            raise self.row.fault(f"{text[:40]!r} is no plain count. Give sacct the flag --noconvert")
+            raise self.row.fault(f"{text[:40]!r} is not a plain number. Give sacct the flag --noconvert")
         return int(text)
 
 

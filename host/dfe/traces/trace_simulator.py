@@ -106,7 +106,9 @@ class TraceSimulator:
             if self._now_s == math.inf:
                 job = next(iter(self._sims.values())).job
                 counts = ", ".join(map(str, job.rates))
-                raise self._fault(f"never lets job {job.name!r} end. It runs on any of {counts} boards")
+                raise self._fault(
+                    f"never lets job {job.name!r} end. Give it one of these numbers of boards: {counts}"
+                )
             self._end_flows()
             while coming and coming[-1].job.arrival_s <= self._now_s:
                 sim = coming.pop()

@@ -93,5 +93,7 @@ class EmulatedEthernetTransport(EmulatedPortTransport):
         )
         framing = datagrams.DatagramFraming(name, session=1)
         if not datagrams.claim(cable, framing, _HANDSHAKE_S):
-            raise BoardError(f"{name} does not answer. Check how its top wires the clock and the PHY")
+            raise BoardError(
+                f"{name} does not answer. Check how its top-level module connects the clock and the PHY"
+            )
         return LinkSession(cable, self.target.clock_hz, framing=framing)

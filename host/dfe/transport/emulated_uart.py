@@ -52,5 +52,7 @@ class EmulatedUartTransport(EmulatedPortTransport):
         bridge = UsbBridgeModel(name, self._running_model(), self._hardware)
         session = LinkSession(bridge, self.target.clock_hz, nonce=1)
         if not session.handshake(_HANDSHAKE_S):
-            raise BoardError(f"{name} does not answer. Check how its top wires the clock and UART")
+            raise BoardError(
+                f"{name} does not answer. Check how its top-level module connects the clock and UART"
+            )
         return session

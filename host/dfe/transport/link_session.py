@@ -96,7 +96,7 @@ class LinkSession:
         words = self.link.receive(data, now_s)
         if self.link.is_up and now_s - self.link.progress_s > STALL_TIMEOUT_S:
             raise BoardError(
-                f"{self._wire.name} has taken nothing for {STALL_TIMEOUT_S:g} s, "
+                f"{self._wire.name} has accepted no data for {STALL_TIMEOUT_S:g} s, "
                 f"and {self.link.framing.damaged:,} of its "
                 f"frames were damaged. It may have lost power or been reloaded: {self._cure()}"
             )

@@ -45,7 +45,7 @@ _OTHER_CABLES = (
 """How the names begin of cables for which the loader refuses `--ftdi-serial`."""
 _CURES = {
     "idcode": "The bitstream is for another part. Check --target against the chip's marking",
-    "unable to open": f"If the board is plugged in, this is a matter of permission. {UDEV_CURE}",
+    "unable to open": f"If the board is plugged in, you lack permission to open it. {UDEV_CURE}",
 }
 
 
@@ -56,7 +56,9 @@ def usb_choice(target: Target, own: UsbPort | None, ports: Sequence[UsbPort]) ->
     alike = {port.socket: port for port in ports if port.ids == bridge.ids}
     if not own or own.ids != bridge.ids:
         found = f"is USB device {own.ids}" if own else "is not on USB"
-        raise BoardError(f"its port {found}, and that of {target.name} is {bridge.ids}. Check --target")
+        raise BoardError(
+            f"its port {found}, but a {target.name} would be USB device {bridge.ids}. Check --target"
+        )
     numbers = [port.serial_number for port in alike.values()]
     if bridge.choose_by == "serial" and own.serial_number and numbers.count(own.serial_number) == 1:
         return ["--ftdi-serial", own.serial_number]
@@ -92,7 +94,9 @@ def cable_choice(
         return ["-c", kind]
     bridges = {port.socket: port.serial_number for port in ports if port.ids.startswith(_FTDI)}
     if not serial and len(bridges) > 1:
-        numbers = ", ".join(filter(None, bridges.values())) or "none has one, so unplug the others"
+        numbers = (
+            ", ".join(filter(None, bridges.values())) or "no cable has a serial number, so unplug the others"
+        )
         raise BoardError(f"add its cable's serial number to the address, as &serial=NUMBER: {numbers}")
     return ["-c", kind, *(["--ftdi-serial", serial] if serial else [])]
 

@@ -92,7 +92,10 @@ class UdpWire:
     def why_silent(self) -> str:
         """The likely cause and cure, for a board that does not answer."""
         if self._errno == errno.ECONNREFUSED:
-            return "that port is not open. Check the address, and that `dfe emulate` still runs, if it did"
+            return (
+                "that port is not open. Check the address, and that `dfe emulate` still runs, "
+                "if the board is virtual"
+            )
         with socket.socket(type=socket.SOCK_DGRAM) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_DONTROUTE, 1)
             if probe.connect_ex((str(self.ip), 1)):
@@ -116,7 +119,8 @@ class UdpWire:
         number = getattr(error, "errno", None)
         if number in (errno.EMSGSIZE, errno.EINVAL):
             raise BoardError(
-                f"the way to {self.name} does not carry packets of 1,500 bytes, and a board takes no "
+                f"the network path to {self.name} does not carry packets of 1,500 bytes, "
+                "and a board takes no "
                 "fragments. Run `sudo ip link set INTERFACE mtu 1500`"
             ) from None
         if number == errno.EIO:

@@ -67,7 +67,7 @@ def test_small_jobs_with_different_kernels_share_one_load():
     pool = Pool(1, "goal")
     jobs = pool.play(*(order(kernel, 1, 0.01) for kernel in "wxyzwxyz"))
     assert (pool.loop.reloads, max(job.finished for job in jobs)) == (1, pytest.approx(1.02))
-    assert jobs[1].history[0].reason == "a slot beside w"
+    assert jobs[1].history[0].reason == "it shares a board with w"
 
 
 @pytest.mark.parametrize(

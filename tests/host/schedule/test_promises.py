@@ -86,7 +86,11 @@ def test_a_deadline_takes_boards_from_best_effort_and_gives_them_back():
     long, urgent = play(4, order("long", 400), order("urgent", 30, at_s=10.5, goal=Goal(17)))
     assert (urgent.promised, urgent.met) == (True, True)
     assert max(len(change.boards) for change in urgent.history) >= 3
-    assert (urgent.finished, (0, 1, 2, 3), "its share of the boards that no goal needs") in long.history
+    assert (
+        urgent.finished,
+        (0, 1, 2, 3),
+        "it gets its share of the boards that no goal needs",
+    ) in long.history
 
 
 def test_the_verdict_comes_with_the_first_chunk_or_at_once_for_a_kernel_that_has_run():

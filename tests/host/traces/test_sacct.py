@@ -99,7 +99,7 @@ def test_each_run_of_a_requeued_job_is_a_job(tmp_path):
         (parsable(separator=","), "fields under a header"),
         (parsable().replace(DAY, "03/01 "), "SLURM_TIME_FORMAT"),
         (parsable().replace("fpga=2", "fpga=2K"), "--noconvert"),
-        (parsable().replace("|00:01:00|", "|1 min|"), "no duration"),
+        (parsable().replace("|00:01:00|", "|1 min|"), "not a duration"),
         (parsable(ROWS[8:9]), "AccountingStorageTRES"),
         (fixed().replace("a b", "a long name"), "not under their headings"),
         (fixed().replace("-" * 10, "=" * 10), "no line of dashes"),

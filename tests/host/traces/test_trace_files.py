@@ -89,7 +89,7 @@ def test_a_workflow_of_another_version_is_refused_by_that_name(tmp_path, version
     [
         (CLEAN.replace(",4000,", ",many,"), {}, r"t.csv:2: num_iteration is 'many'"),
         (CLEAN.replace(",4000,", ",4,000,"), {}, "t.csv:2: there are 8 cells"),
-        (CLEAN.replace(",", ";").replace("4000", "4.000"), {}, "t.csv:2: .*could be thousands"),
+        (CLEAN.replace(",", ";").replace("4000", "4.000"), {}, "t.csv:2: .*could separate thousands"),
         (CLEAN.replace(",4000,", ",-4,"), {}, "t.csv:2: .* at least 0"),
         (CLEAN.replace(",600,", ",1e308,"), {}, "t.csv:2: deadline .* within"),
         (CLEAN.replace(",4000,", ",1e20,"), {}, "job 'survey' could run beyond"),

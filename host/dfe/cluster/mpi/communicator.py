@@ -130,7 +130,10 @@ class Communicator(ObjectCollectives):
     def stage(self, kernel: KernelLike, /, *inputs: object, **options: Unpack[RunOptions]) -> Stage:
         """A kernel on this rank's board, to be the `sendbuf` of a collective. It needs a `count`."""
         if any(map(output_of, inputs)):
-            raise InputError("a rank's board runs one kernel at a time, so give this stage arrays")
+            raise InputError(
+                "a rank's board runs one kernel at a time, so a stage's inputs must be arrays, "
+                "not other stages"
+            )
         return make_stage(self._opener, self._opener.rank, kernel, inputs, options).handle
 
     Barrier, Ibarrier = _methods(collectives.barrier)
@@ -206,7 +209,7 @@ class Communicator(ObjectCollectives):
         room: list[Array] = []
         if dest != MPI.PROC_NULL:
             if output_of(sendbuf):
-                raise InputError("a message is an array. Run the kernel first, with run()")
+                raise InputError("a message must be an array, not a stage. Run the kernel first, with run()")
             peer, tag = self._place("dest", dest), whole("a tag", sendtag, 0, _MAX_INT)
             send, sent = self._post(peer, tag, lambda: blocks_of(sendbuf))
         if source != MPI.PROC_NULL:

@@ -106,5 +106,9 @@ def _deadlock(calls: dict[int, Call | None]) -> str:
     if problem := next((call.problem for call in collectives if call.problem), None):
         return problem
     listed = "; ".join(f"rank {rank} is in {calls[rank]}" for rank in sorted(calls) if calls[rank])
-    cure = "Make the same call on all" if collectives else "Send waits for its Recv: to trade, use Sendrecv"
+    cure = (
+        "Make the same call on all"
+        if collectives
+        else "Send waits for its Recv: to exchange messages, use Sendrecv"
+    )
     return f"the ranks would wait for each other for ever: {listed}. {cure}"

@@ -83,7 +83,10 @@ def _reducing(
     if room and room[0].dtype != dtype:
         raise InputError(f"sendbuf has {dtype} and recvbuf has {room[0].dtype}. Give them one dtype")
     if reduction.name.startswith("L") and output_of(share.sendbuf):
-        raise InputError(f"a stage's words reach the unit as they are. Use MPI.B{reduction.name[1:]}")
+        raise InputError(
+            "a logical reduction cannot take a stage, whose words are not first turned into 0 or 1. "
+            f"Use MPI.B{reduction.name[1:]}"
+        )
     is_in_unit = reduction.operation and call.group.is_in_chain_order and share.pattern != "Exscan"
     blocks = 1 if is_in_unit else size
     used = blocks if is_in_unit else {"Scan": rank + 1, "Exscan": rank}.get(share.pattern, size)

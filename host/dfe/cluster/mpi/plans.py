@@ -80,7 +80,8 @@ def plan_for(
         check_size(sum(map(words_of, sizes)))
         if call.is_staged and len(departures[rank]) > 1 and not call.group.is_in_chain_order:
             raise InputError(
-                f"{call}: a stage's blocks leave from west to east, and these ranks are in another order. "
+                f"{call}: a stage sends its blocks to the boards from west to east, "
+                "but these ranks are in another order. "
                 "Run the kernel first, with run()"
             )
     words = [[words_of(size) for size in _by_place(departures[rank], order)] for rank in order]

@@ -49,7 +49,8 @@ class MpiProcessGroup(ProcessGroup):
             raise InputError("a leased board cannot be linked to one that a rank emulates. Use one kind")
         if isinstance(own, EmulatedEthernetTransport) or (self._is_local and len(set(hosts)) > 1):
             raise InputError(
-                "these emulated boards must be in one place. Start mpiexec under: dfe lease --boards N --"
+                "these emulated boards can be linked only if one daemon runs them all. "
+                "Start mpiexec under: dfe lease --boards N --"
             )
         places = list(zip(addresses, hosts, strict=True))
         if not self._is_local and places.count(places[control.rank]) > 1:

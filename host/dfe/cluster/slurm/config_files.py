@@ -88,7 +88,7 @@ def _check_unshared(pools: Mapping[str, Sequence[BoardSpec]]) -> None:
             if (owner := owners.setdefault((address.host.lower(), address.port), node)) != node:
                 raise InputError(
                     f"the board at {address.host} is listed for {owner} and for {node}, "
-                    "so two jobs could get it. List it for one"
+                    "so two jobs could get it. List it for one node only"
                 )
 
 

@@ -24,7 +24,7 @@ def app() -> None:
 @app.command("setup")
 @click.argument("boards")
 @click.argument("folder")
-@click.option("--each", type=int, help="The boards of one worker or executor. By default all.")
+@click.option("--each", type=int, help="The number of boards for each worker or executor. By default all.")
 def write(boards: str, folder: str, each: int | None) -> None:
     """Write the scripts and the configuration into FOLDER."""
     setup(boards, folder, each=each)
@@ -33,7 +33,13 @@ def write(boards: str, folder: str, each: int | None) -> None:
 
 @app.command()
 @click.argument("boards")
-@click.option("--claim", "wanted", type=(int, Path), metavar="N FOLDER", help="Take N for the caller.")
+@click.option(
+    "--claim",
+    "wanted",
+    type=(int, Path),
+    metavar="N FOLDER",
+    help="Reserve N boards for the calling process, with locks in FOLDER.",
+)
 def spark(boards: str, wanted: tuple[int, Path] | None) -> None:
     """Print the boards for Spark."""
     devices = devices_of(boards)

@@ -48,7 +48,8 @@ def claim(
         if time.monotonic() > deadline_s:
             raise BoardError(
                 f"{count} of this host's {len(devices)} boards are wanted, and {len(locks)} are free. "
-                "Start fewer workers or executors on it, and have each container ask for all that it takes"
+                "Start fewer workers or executors on it, "
+                "and have each container ask for every board that it uses"
             )
         time.sleep(_POLL_S)
 

@@ -108,7 +108,9 @@ class ChunkDispatcher:
         for job in jobs if len(specs) < len(self.boards) else ():
             order = job.record.order
             if longest_chain(specs, order.tags, order.needs) < order.min_boards:
-                error = BoardError(f"no board is left that can run this job. Last, {self._last_failure}")
+                error = BoardError(
+                    f"no board is left that can run this job. Most recently, {self._last_failure}"
+                )
                 self.end(job, "failed", error)
 
     def _forgo(self, board: LiveBoard) -> None:
@@ -325,7 +327,9 @@ class ChunkDispatcher:
             self.end(job, "failed", error)
         elif not job.record.is_over:
             job.is_suspect = True
-            self._revoke(board, job, "an image that it shared has failed, so it will run alone")
+            self._revoke(
+                board, job, "an image that it shared with other jobs has failed, so it will run alone"
+            )
 
     def _go_on(self, board: LiveBoard) -> None:
         """A board has ended something, well or not, and turns to whatever is next."""

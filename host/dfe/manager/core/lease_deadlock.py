@@ -33,7 +33,10 @@ class LeaseDeadlockDetector:
         caller = threading.current_thread()
         others = [self._awaited.get(other, ()) for other in self._holders() - {caller}]
         if others and all(map(self._need_leased_boards, [jobs, *others])):
-            raise InputError("threads that hold leases all wait for each other's boards. Lease all at once")
+            raise InputError(
+                "threads that hold leases all wait for each other's boards. "
+                "Take all the boards that you need in one lease"
+            )
         self._awaited[caller], self._used_s = jobs, time.monotonic()
         try:
             yield
@@ -52,8 +55,8 @@ class LeaseDeadlockDetector:
             self._usage, self._used_s = usage, time.monotonic()
         elif time.monotonic() - self._used_s >= HANDOVER_S:
             raise InputError(
-                "this waits for boards that are leased to the caller. Close that ring first, "
-                "or give a timeout if another thread will"
+                "this call waits for boards that are leased to the caller. Close that ring first, "
+                "or give a timeout if another thread will close it"
             )
         return is_blocked
 

@@ -94,18 +94,20 @@ def prepare_graph(
     Only a graph that `is_local` to its user's process may have a policy of their own.
     """
     if inputs:
-        raise InputError("a graph has its inputs in its tasks. Submit it alone")
+        raise InputError("a graph has its inputs in its tasks. Submit it with no other inputs")
     for key in given.keys() - GraphOptions.__annotations__:
         raise InputError(unknown_name("option for a graph", key, GraphOptions.__annotations__))
     policy = given.get("policy") or "frontier"
     if not is_local and (not isinstance(policy, str) or is_import_path(policy)):
-        raise InputError(f"a daemon runs no Python of its users. Choose a policy of: {', '.join(POLICIES)}")
+        raise InputError(
+            f"a daemon runs no Python of its users. Choose one of these policies: {', '.join(POLICIES)}"
+        )
     chosen = load_policy(policy, POLICIES, "policy for a graph")
     if not (tasks := graph._nodes):
         raise InputError("the graph has no tasks. Add some with graph.task")
     for task in tasks if cpus == 0 else ():
         if not task.request or task.device == "cpu":
-            raise InputError(f"no device can run {task}: it needs a core, and there are no cpus")
+            raise InputError(f"no device can run {task}: it needs a CPU core, and cpus is 0")
     work = GraphWork(tasks, chosen, policy if isinstance(policy, str) else "")
     order = order_of(work, "graph", boards, cast(JobOptions, given))
     return GraphRequest(**vars(order))

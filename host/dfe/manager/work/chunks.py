@@ -79,7 +79,7 @@ class KernelChunks(ChunkedWork):
         self._joiner = None if chunk is None else ResultJoiner(self.request, self.chunks, self.sink)
         self._result: Result | None = None
         if chunk is None and any(self.overlap):
-            raise InputError("overlap is between chunks: give chunk too, or leave it out")
+            raise InputError("overlap applies only between chunks: give chunk too, or leave it out")
         if chunk is not None:
             if cut:
                 self.overlap = checked_overlap(request, overlap, (self.chunks - 1) * self._length)

@@ -14,7 +14,7 @@ from dfe.schedule.policy import Decision, Move, Verdict
 from dfe.schedule.snapshot import BoardView, JobView, Snapshot
 
 _NONE: Sequence[BoardView] = ()
-_TAKEN_BACK = "it no longer needs a board, or may not keep it"
+_TAKEN_BACK = "the policy took a board back, because the job cannot use it now"
 _ANY_S = sys.float_info.max
 """Time enough for any open board, but no leave to move other jobs."""
 

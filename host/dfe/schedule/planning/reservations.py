@@ -95,14 +95,14 @@ def _held_up(
 
     for job in [job for job in jobs if job.drops >= MAX_DROPS]:
         if may_run(job):
-            yield job, "it has been interrupted twice, so it now runs before any new goal"
+            yield job, "it has been interrupted twice, so it now runs before any new job with a goal"
     for user in sorted(unserved, key=unserved.__getitem__):
         if unserved[user] + _patience_s(allocation) > allocation.now_s:
             return
         if first := next(
             (job for job in jobs if job.user == user and job.chunks_left and may_run(job)), None
         ):
-            yield first, "its user has waited longest, so it now runs before any new goal"
+            yield first, "its user has waited longest, so it now runs before any new job with a goal"
             return
 
 

@@ -135,7 +135,9 @@ class SlotSharing:
             or PackedImage.of(board.target, (job.kernel for job in party)) in built
         ):
             return guests
-        self._allocation.wishes.append(Move(board.id, host.id, "small jobs could share it", guests))
+        self._allocation.wishes.append(
+            Move(board.id, host.id, "several small jobs could share this board", guests)
+        )
         return ()
 
     def _can_join(self, board: BoardView, party: list[JobView], job: JobView) -> bool:

@@ -14,7 +14,7 @@ from dfe.schedule.planning.user_shares import UserShares, share
 from dfe.schedule.policy import Decision, ordered
 from dfe.schedule.snapshot import JobView, Snapshot
 
-_SPARE = "its share of the boards that no goal needs"
+_SPARE = "it gets its share of the boards that no goal needs"
 
 
 class _UrgencyPolicy(ABC):

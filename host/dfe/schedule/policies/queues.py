@@ -66,7 +66,7 @@ class _ArrivalQueue:
         for number, boards in allocation.held.items():
             pace = allocation.pace(snapshot.jobs[number])
             if len(boards) == (pace.job.neighbours or len(boards)):
-                self.start(pace, boards, "it has started")
+                self.start(pace, boards, "it keeps the boards that it started on")
 
     def free_s(self, board: BoardView) -> float:
         return self._ends_s.get(board.id, -math.inf)
@@ -101,7 +101,7 @@ class _ArrivalQueue:
         free = sorted(self._by_cost(pace, free), key=lambda board: board.id not in reserved)
         boards = next(windows(free, count), []) if job.neighbours else free[:count]
         if len(boards) == count:
-            self.start(pace, boards, "it does not delay the first in the queue")
+            self.start(pace, boards, "it starts early, since that does not delay the first job in the queue")
 
     def _by_cost(self, pace: FinishTimeModel, boards: Iterable[BoardView]) -> list[BoardView]:
         job, lengths = pace.job, run_lengths(self.allocation.open.values())

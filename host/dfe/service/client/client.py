@@ -119,7 +119,7 @@ class Client:
                 segments = pack_order(order, given, name, max(order.at_s - self.now, 0))
             if (size := parcel.size_of(segments)) > self._max_bytes:
                 raise InputError(
-                    f"the job has {size:,} bytes, and the daemon takes {self._max_bytes:,}. Split it"
+                    f"the job has {size:,} bytes, and the daemon takes at most {self._max_bytes:,}. Split it"
                 )
             line = self._connection.start(
                 "POST", "/jobs", RequestStream(parcel.blocks_of(segments), size), key
@@ -172,7 +172,7 @@ class Client:
 
     def wait(self, timeout: float | None = None, *, until: float | None = None) -> None:
         """Waits for the jobs that this client submitted, and writes their `output`; or `until` a time."""
-        late = TimeoutError(f"the daemon is still at work after {patience_s(timeout):g} s")
+        late = TimeoutError(f"the daemon still has unfinished jobs after {patience_s(timeout):g} s")
         if until is not None:
             left_s = seconds("until", until) - self.now
             time.sleep(max(min(left_s, patience_s(timeout)), 0))

@@ -40,7 +40,7 @@ class AuthMiddleware:
         user = self._daemon.users.of_token(token.strip()) if scheme.lower() == "bearer" else None
         if not user:
             error = UnknownTokenError(
-                "the token is missing, wrong, expired or revoked. An admin's `dfe token add` gives one"
+                "the token is missing, wrong, expired or revoked. An admin can make one with `dfe token add`"
             )
             return await refusal(error, {"WWW-Authenticate": "Bearer", "Connection": "close"})(
                 scope, receive, send
@@ -53,7 +53,9 @@ class AuthMiddleware:
             busy = TooManyError(f"this daemon takes {rate} from a user. Slow down")
             return await refusal(busy, {"Retry-After": "1"})(scope, receive, send)
         if self._in_progress[user.name] >= MAX_REQUESTS_OF_A_USER:
-            busy = TooManyError(f"this daemon serves {MAX_REQUESTS_OF_A_USER} requests of a user at once")
+            busy = TooManyError(
+                f"this daemon serves at most {MAX_REQUESTS_OF_A_USER} requests of a user at once"
+            )
             return await refusal(busy, {"Retry-After": "1", "Connection": "close"})(scope, receive, send)
         scope["state"] = {"user": user, "token": token.strip()}
         taken_bytes, has_more = 0, True

@@ -288,7 +288,8 @@ class JobService:
             room := database.free_bytes - RESERVE_BYTES - database.promised_bytes
         ):
             raise DiskQuotaError(
-                f"this job gives {output_bytes:,} bytes, and the daemon has room for {max(room, 0):,}. "
+                f"this job's output has {output_bytes:,} bytes, "
+                f"and the daemon has room for {max(room, 0):,}. "
                 "Ask for less, or make room with `dfe cancel --forget JOB`"
             )
         return size_bytes

@@ -137,7 +137,8 @@ class LeaseService:
         lease = self._leases.get(key)
         if not lease or not (lease.user == user.name or (or_as_admin and user.is_admin)):
             raise MissingError(
-                f"you have no lease {key!r:.40}. It ends when it is not renewed, at its longest time, when "
+                f"you have no lease {key!r:.40}. A lease ends when it is not renewed, "
+                "at its time limit, when "
                 "an admin ends it, and when its daemon restarts"
             )
         return lease
@@ -190,7 +191,7 @@ class LeaseService:
         for lease in self.all():
             is_too_long = lease.ends_by_s is not None and lease.ends_by_s < self._loop.clock.now_s
             if lease.left_s < 0 or is_too_long:
-                cause = "its longest time was over" if is_too_long else "it was not renewed"
+                cause = "it reached its time limit" if is_too_long else "it was not renewed"
                 threading.Thread(target=self.end, args=[lease, cause], name="dfe-lease", daemon=True).start()
 
     def _log_grant(self, lease: BoardLease) -> None:
@@ -222,4 +223,7 @@ class LeaseService:
 def _beyond_quota(order: JobRequest, user: User) -> str:
     if user.quota is None or order.min_boards <= user.quota:
         return ""
-    return f"this lease is of {order.min_boards} boards, and your quota is {user.quota}. Ask an admin"
+    return (
+        f"this lease asks for {order.min_boards} boards, and your quota is {user.quota}. Ask for fewer, "
+        "or ask an admin to raise the quota"
+    )

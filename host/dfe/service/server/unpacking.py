@@ -134,7 +134,7 @@ def source_of(
     )
     like = source.values.counts_as if form.counts_as is None else parcel.dtype_of(form.counts_as)
     if like.hasobject or like.names != source.values.counts_as.names:
-        raise InputError(f"stream {stream.name!r} cannot count as {like}")
+        raise InputError(f"stream {stream.name!r} cannot count as {like}. Correct its counts_as")
     media = MediaInfo(**form.media.model_dump()) if form.media else None
     lines = form.image_lines or source.values.image_lines
     if lines and not (source.is_2d and source.frames % lines == 0):
@@ -162,7 +162,9 @@ def unpack_graph(
 
     def stored(given: TaskData | TaskBuffer) -> Stored:
         if given.array >= len(arrays):
-            raise InputError(f"task {len(tasks)} reads array {given.array}, and there are {len(arrays)}")
+            raise InputError(
+                f"task {len(tasks)} reads array {given.array}, and the body has only {len(arrays)}"
+            )
         return arrays[given.array]
 
     for one in spec.tasks:

@@ -70,7 +70,7 @@ def _all_taken(order: JobRequest, specs: Sequence[BoardSpec], boards: Sequence[B
     if not suiting or any(board.state in enough for board in suiting):
         return ""
     wanted = f"{order.min_boards} neighbouring boards" if order.min_boards > 1 else "a board"
-    return f"it waits for {wanted}. Of those that suit it, {_counted(map(_doing, suiting))}"
+    return f"it waits for {wanted}. Of the boards that can run it, {_counted(map(_doing, suiting))}"
 
 
 def _doing(board: BoardState) -> str:

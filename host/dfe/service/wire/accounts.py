@@ -10,9 +10,11 @@ USER_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$"
 class UserStatus(User):
     """A user, as lists show them."""
 
-    tokens: int = Field(description="Those that are valid")
-    expires: float | None = Field(description="When the last of them does, if ever")
-    disk_bytes: int = Field(description="Of their kernels and jobs, with the room reserved for outputs")
+    tokens: int = Field(description="How many valid tokens the user has")
+    expires: float | None = Field(description="When the last token expires, if it ever does")
+    disk_bytes: int = Field(
+        description="The size of their kernels and jobs, with the room reserved for outputs"
+    )
     disk_quota: int | None = Field(description="In bytes")
 
 
@@ -27,8 +29,8 @@ class Usage(BaseModel):
 class UserRights(RequestBody):
     """What an admin sets for a user. One that is left out stays as it is."""
 
-    is_admin: bool | None = Field(default=None, description="At first false")
-    quota: int | None = Field(default=None, ge=0, le=256, description="At first half of the boards")
+    is_admin: bool | None = Field(default=None, description="False for a new user")
+    quota: int | None = Field(default=None, ge=0, le=256, description="Half of the boards for a new user")
     disk_quota: int | None = Field(default=None, ge=0, le=1 << 53, description="In bytes")
 
 

@@ -63,7 +63,7 @@ def status_of(error: Error) -> int:
 def problem_of(error: Exception, *more_lines: str) -> Problem:
     """An error as a message, of the nearest kind that a client has too."""
     kind = next((kind.__name__ for kind in type(error).__mro__ if kind.__module__ == Error.__module__), None)
-    message = "\n".join([str(error) if kind else f"the daemon failed in this: {error!r}", *more_lines])
+    message = "\n".join([str(error) if kind else f"the daemon had an internal error: {error!r}", *more_lines])
     if (left_out := len(message) - MAX_MESSAGE_LENGTH) > 0:
         # A tool names the cause last.
         half = MAX_MESSAGE_LENGTH // 2

@@ -86,7 +86,9 @@ class RunSpec(RequestBody):
     sidebands: dict[str, int | list[int]] | None = None
     formats: Name | dict[str, Name] | None = None
     warnings: list[Annotated[str, Field(max_length=MAX_WARNING_LENGTH)]] = Field(
-        default=[], max_length=MAX_WARNINGS, description="From reading the data. The result repeats them"
+        default=[],
+        max_length=MAX_WARNINGS,
+        description="Warnings from reading the data. The result repeats them",
     )
 
 
@@ -166,13 +168,17 @@ class JobSummary(BaseModel):
     offer: Goal | None = None
     met: bool | None = None
     error: Problem | None = None
-    verdict: str = Field(default="", description="The latest on its goal, with its cause. Empty if none yet")
+    verdict: str = Field(
+        default="", description="The latest verdict on its goal, with the reason. Empty if none yet"
+    )
     reason: str = Field(default="", description="Why it waits, has its boards, or was cancelled")
     chunks: int = 1
-    board_seconds: float = Field(default=0.0, description="What its finished chunks took")
-    boards: list[int] = Field(default=[], description="Those that have finished a chunk of it")
-    board_names: dict[int, str] = Field(default={}, description="Of the boards that it has had, by number")
-    warnings: list[str] = Field(default=[], description="Those of its result")
+    board_seconds: float = Field(default=0.0, description="The board time that its finished chunks took")
+    boards: list[int] = Field(default=[], description="The boards that have finished a chunk of it")
+    board_names: dict[int, str] = Field(
+        default={}, description="The names of the boards that it has had, by number"
+    )
+    warnings: list[str] = Field(default=[], description="The warnings of its result")
     printed_bytes: int = Field(default=0, description="How much its kernel has printed, as with $display")
 
 
@@ -236,7 +242,9 @@ class GraphHead(FloatJsonModel):
     version: Literal[1] = 1
     tasks: dict[str, ResultHead | Problem | None]
     schedule: list[TaskPlacement]
-    warnings: list[str] = Field(default=[], description="Those of the tasks that were not kept")
+    warnings: list[str] = Field(
+        default=[], description="The warnings of the tasks whose results were not kept"
+    )
 
 
 class User(BaseModel):
@@ -321,11 +329,11 @@ class LeaseStatus(BaseModel):
     id: str
     user: str
     boards: list[int] | None = Field(description="From west to east, once it has them")
-    board_names: dict[int, str] = Field(default={}, description="Of those, by number")
-    expires: float = Field(description="Unless it is renewed")
+    board_names: dict[int, str] = Field(default={}, description="The names of its boards, by number")
+    expires: float = Field(description="When it ends, unless it is renewed")
     wanted: int = Field(default=1, description="The number of boards")
     since: float = Field(default=0.0, description="When it got its boards, or else asked for them")
-    ends_by: float | None = Field(default=None, description="The end of its longest time, if it has one")
+    ends_by: float | None = Field(default=None, description="When it reaches its time limit, if it has one")
     reason: str = Field(default="", description="Why it waits")
 
 

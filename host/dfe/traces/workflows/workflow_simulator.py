@@ -73,7 +73,11 @@ class WorkflowSimulator:
             view = self._view()
             self._queues = checked.decide(view) or self._queues
             if len(self.reloads) > MAX_RELOADS_PER_TASK * (len(self._load.tasks) + len(self.devices)):
-                raise fault(self._policy, "reloads boards without end. Keep a loaded board's first task")
+                raise fault(
+                    self._policy,
+                    "reloads boards without end. Once a board is loaded for a task, "
+                    "keep that task first in its queue",
+                )
             for device in [device for device in sorted(self._idle) if self._queues[device]]:
                 self._begin(device, view)
 

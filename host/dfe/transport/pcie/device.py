@@ -77,14 +77,16 @@ class VfioDevice:
             file = os.open(node, os.O_RDWR)
         except PermissionError:
             cure = listed(self._function.permission(node))
-            raise BoardError(f"no permission for {node}, the way to {name}. Run these once:{cure}") from None
+            raise BoardError(
+                f"no permission for {node}, the VFIO device file that {name} needs. Run these once:{cure}"
+            ) from None
         except FileNotFoundError:
             if node.with_name(f"noiommu-{node.name}").exists():
                 raise BoardError(
                     f"VFIO has {name} without an IOMMU, which is not safe. {IOMMU_CURE}"
                 ) from None
             raise BoardError(
-                f"there is no {node}, the way to {name}. Run `sudo modprobe vfio-pci`, "
+                f"there is no {node}, the VFIO device file that {name} needs. Run `sudo modprobe vfio-pci`, "
                 f"or give a container `--device {node}`"
             ) from None
         except OSError as error:
@@ -115,7 +117,7 @@ class VfioDevice:
         except PermissionError:
             raise BoardError(
                 f"VFIO refuses {name}, most likely because the IOMMU does not remap interrupts. "
-                "`sudo dmesg` says. Turn on interrupt remapping in the firmware"
+                "`sudo dmesg` shows the cause. Turn on interrupt remapping in the firmware"
             ) from None
 
     def _free_address(self, ranges: list[range]) -> int:

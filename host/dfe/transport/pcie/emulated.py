@@ -6,7 +6,7 @@ from dfe.transport.interface import LinkTiming
 from dfe.transport.pcie.rings import BUS_ADDRESS, RING_BYTES, DmaRings
 from dfe_emu.pcie import PcieLinkSettings, RootComplex
 
-_CURE = "Check how its top wires the hard block"
+_CURE = "Check how its top-level module connects the PCIe hard block"
 
 
 class EmulatedPcieTransport(EmulatedPortTransport):

@@ -106,7 +106,7 @@ class DmaRings:
         # Last, so that it vouches for the counters.
         self._check_running()
         if 4 * written_words > self._ring_bytes or self._fetched_words + fetched_words > self._sent_words:
-            raise BoardError(f"{self._name} counts words that cannot have passed. {self._cure}")
+            raise BoardError(f"{self._name} reports more words transferred than is possible. {self._cure}")
         pieces = self._pieces(self._taken_words, 4 * written_words)
         data = b"".join(device.load(self._ring_bytes + offset, size) for offset, size in pieces)
         if data:
@@ -118,7 +118,7 @@ class DmaRings:
         self._poll_cycles = max(cycles - self._pause_cycles, 0)
         is_stuck = backlog_words and not (fetched_words or written_words)
         if is_stuck and self._stuck_cycles > self._timeout_cycles:
-            raise BoardError(f"{self._name} has taken nothing for {STALL_TIMEOUT_S:g} s. {self._cure}")
+            raise BoardError(f"{self._name} has accepted no data for {STALL_TIMEOUT_S:g} s. {self._cure}")
         self._stuck_cycles = self._stuck_cycles + cycles if is_stuck else 0
         return ExchangeResult(data, cycles, backlog_words)
 

@@ -184,13 +184,13 @@ class DaemonConnection:
         except BaseException as error:
             conn.close()
             if isinstance(error, ssl.SSLCertVerificationError):
-                cause = f"{error.verify_message}. For a lab's own, set SSL_CERT_FILE"
+                cause = f"{error.verify_message}. To trust a lab's own certificate, set SSL_CERT_FILE"
                 raise InputError(f"the certificate of {url} is not trusted: {cause}") from None
             if isinstance(error, OSError | HTTPException):
                 cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
                 raise UnreachableError(
                     f"the daemon at {url} does not answer: {cause}. "
-                    "Check that `dfe serve` runs there, and whether with http or https"
+                    "Check that `dfe serve` runs there, and whether it uses http or https"
                 ) from None
             raise
 

@@ -50,7 +50,9 @@ class DaemonCredentials:
         place = (_LOOPBACK.get(host, host), port)
         token = token or next((one.token for one in own if (one.host, one.port) == place), None)
         if not token:
-            raise InputError(f"{url} needs a token. Set DFE_TOKEN to one from its admin's `dfe token add`")
+            raise InputError(
+                f"{url} needs a token. Set DFE_TOKEN to one that its admin made with `dfe token add`"
+            )
         if not re.fullmatch(r"[!-~]{1,200}", token := str(token).strip()):
             raise InputError("that is not a token. Paste just the word that `dfe token add` printed")
         return cls(host, port, is_tls, token)

@@ -28,7 +28,9 @@ router = APIRouter(prefix="/v1", tags=["jobs"])
 _LOOK_S = 0.2
 
 Number = Annotated[int, Path(ge=0, le=1 << 53)]
-Parts = Annotated[int, Query(ge=0, le=1 << 53, description="Parts of the first output that the caller has")]
+Parts = Annotated[
+    int, Query(ge=0, le=1 << 53, description="How many parts of the first output the caller already has")
+]
 # FastAPI inspects a parameter's type in each request, and a union takes it far longer.
 Key = Annotated[str, Header(max_length=200, description="A request with a known key makes no new job")]
 
@@ -123,7 +125,10 @@ async def job_result(request: Request, job: Number, wait: Wait = 0, skip: Parts 
     "/jobs/{job}/parts",
     response_class=Response,
     responses={
-        200: {"content": BYTES, "description": f"The data of so many parts as {parcel.PARTS_HEADER} says"},
+        200: {
+            "content": BYTES,
+            "description": f"The data of some parts. {parcel.PARTS_HEADER} says how many",
+        },
         204: {"description": "It has ended, and its result has the rest"},
     },
 )
