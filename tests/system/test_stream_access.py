@@ -8,7 +8,7 @@ from tests.support.daemons import Served
 from tests.system.conftest import KERNELS
 from tests.system.test_registers import BAD, COUNTDOWN, CYCLES, GAIN, HASH, SUM, X, kernel
 
-WEIGHTED, RAMP = (dfe.Kernel(KERNELS / "live.sv", top=top) for top in ("weighted", "ramp"))
+WEIGHTED, RAMP, WORKER = (dfe.Kernel(KERNELS / "live.sv", top=top) for top in ("weighted", "ramp", "worker"))
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +140,38 @@ def test_a_register_waits_for_a_slow_kernel_to_take_its_input(other_board):
         assert stream.registers[4 * SUM] == X.sum()
 
 
+@pytest.fixture(scope="module")
+def slow_board():
+    with dfe.Board() as board:
+        board.load(WORKER)
+        yield board
+
+
+READS = {"scalar": lambda stream: stream.scalars["total"], "register": lambda stream: stream.registers[0]}
+
+
+@pytest.mark.parametrize("how", READS)
+@pytest.mark.parametrize("stall", [0, 0.5])
+def test_a_value_is_read_after_the_work_on_earlier_input_or_refused(slow_board, how, stall):
+    read, long = READS[how], 1_500_000
+    to_register = {"scalars": {"to_register": how == "register"}, "stall": stall}
+    with slow_board.stream(WORKER, **to_register) as stream:
+        stream.write([600_000])
+        assert read(stream) == 600_000
+        stream.write([long])
+        with pytest.raises(dfe.RunError, match=r"(?s)still be at work.*idle=N"):
+            read(stream)
+    with slow_board.stream(WORKER, idle=long + 1, **to_register) as stream:
+        stream.write([long])
+        assert read(stream) == long
+
+
+def test_a_wait_for_a_register_outlasts_the_grace(slow_board):
+    with slow_board.stream(WORKER, scalars={"to_register": 1}) as stream:
+        stream.write([3_000_000])
+        assert stream.registers.wait(0) == 3_000_000
+
+
 def test_the_scalars_of_a_control_block_are_used_by_name(other_board):
     with other_board.stream(kernel("scaled_sum"), scalars={"a": 1, "b": 8, "wide_i": 0}) as stream:
         with pytest.raises(dfe.RunError, match="has not finished a call"):
@@ -155,7 +187,7 @@ def test_a_kernel_that_runs_ahead_refuses_a_scalar():
     with (
         dfe.Board() as board,
         board.stream("montecarlo", scalars={"seed": 2}) as stream,
-        pytest.raises(dfe.InputError, match="runs ahead"),
+        pytest.raises(dfe.InputError, match="before that is read"),
     ):
         stream.scalars["seed"] = 1
 

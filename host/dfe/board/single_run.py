@@ -29,7 +29,7 @@ def run(
 
     Raises:
         InputError: If the kernel, data or options are refused. Nothing was run.
-        RunError: If the kernel hangs, floods its output or crashes.
+        RunError: If the kernel hangs, gives output without end, or crashes.
         BoardError: If the board or its tools fail.
     """
     if isinstance(board, Board):

@@ -127,6 +127,7 @@ class Stream:
 
         if not (session.channels or session.request.end.cycles):
             self._live.halt()
+        session.watch_registers(False)
         session.is_finishing = True
         try:
             self._wait(has_ended, "cannot finish")
@@ -207,7 +208,7 @@ class Stream:
             if error_type is None and self._owner.is_here and not session.is_over and self._can_misread:
                 if all(channel.stats.beats == channel.beats for channel in session.in_channels):
                     with suppress(Error):
-                        self._live.settle()
+                        self._live.settle(is_patient=False)
                 self._check_faults()
             if error_type is None:
                 self.close()

@@ -24,8 +24,8 @@ class LiveKernel:
         self.session, self._board_wait, self._has_turn = session, wait, has_turn
         self.is_settled = False
         """Whether it has been given its silence since the stream was last written or read."""
-        self._stuck_at: list[int] | None = None
-        """The beats taken when a long silence last left input waiting."""
+        self._rested_at = self._progress
+        """How far its inputs had got when it was last given a run's whole grace."""
 
     def await_turn(self) -> None:
         """Before the kernel is given more to do. Raises `RunError` if a run failed to write its buffer."""
@@ -40,13 +40,18 @@ class LiveKernel:
         self.session.begin_halt()
         self.wait()
 
-    def settle(self, *, is_patient: bool = True) -> None:
-        """Lets the kernel work off what it has been written. If `is_patient`, it may be slow to take that."""
+    def settle(self, *, is_patient: bool = True, may_be_busy: bool = False) -> None:
+        """Lets the kernel work off what it has been written.
+
+        Args:
+            is_patient: After new input, give it a run's whole grace, unless `idle` says what it needs.
+            may_be_busy: Raise no `RunError` if the emulator sees that it is still at work after that.
+        """
         session = self.session
         if session.request.end.cycles or not (
             session.in_channels or session.is_paced or not session.channels
         ):
-            why = "cycles is given" if session.request.end.cycles else "it runs ahead of its reader"
+            why = "cycles is given" if session.request.end.cycles else "it gives output before that is read"
             raise InputError(
                 f"the scalars and registers of {session.request.kernel.name} cannot be used on this stream, "
                 f"as {why}. Give them as options, or use finish"
@@ -55,12 +60,19 @@ class LiveKernel:
         if self.is_settled:
             return
         self.halt()
+        has_grace = is_patient and not (session.request.end.idle_cycles or session.request.library)
         if session.in_channels:
+            session.watch_registers(True)
             self.go_on(session.settling_cycles)
-        is_left = any(channel.stats.beats < channel.beats for channel in session.in_channels)
-        if is_left and is_patient and not session.request.end.idle_cycles and self._taken != self._stuck_at:
+        if has_grace and self._progress != self._rested_at:
             self.go_on(GRACE_CYCLES)
-            self._stuck_at = self._taken
+            status = session.status
+            if status and status.is_observed and status.is_paused and not (status.is_settled or may_be_busy):
+                raise session.stopped(
+                    f"may still be at work on its input after {GRACE_CYCLES:,} cycles with no beat",
+                    "Open the stream with idle=N, where N is the cycles that it needs after a beat.",
+                )
+            self._rested_at = self._progress
         self.is_settled = is_patient
 
     def settle_buffers(self, *, is_last: bool = False) -> None:
@@ -87,13 +99,14 @@ class LiveKernel:
         """Makes these one after another. Returns the channel, which has what was read."""
         session = self.session
         assert session.bus
+        awaited = next((one for one in accesses if one.op in (BusOp.WAIT_SET, BusOp.WAIT_CLEAR)), None)
         self.await_turn()
-        self.settle()
+        self.settle(may_be_busy=bool(awaited))
         if session.give_zeros():
             self.go_on(session.settling_cycles)
         session.bus.queue(accesses)
         session.is_settling = True
-        self.wait(next((one for one in accesses if one.op in (BusOp.WAIT_SET, BusOp.WAIT_CLEAR)), None))
+        self.wait(awaited)
         return session.bus
 
     def wait(self, awaited: BusAccess | None = None) -> None:
@@ -138,8 +151,9 @@ class LiveKernel:
             )
 
     @property
-    def _taken(self) -> list[int]:
-        return [channel.stats.beats for channel in self.session.in_channels]
+    def _progress(self) -> list[int]:
+        """The beats of each input that have been sent, and that the kernel has taken."""
+        return [beats for one in self.session.in_channels for beats in (one.beats, one.stats.beats)]
 
 
 class StreamRegisters:

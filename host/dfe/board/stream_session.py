@@ -45,7 +45,7 @@ class StreamSession(SlotSession):
         """Whether all of its input has been written."""
         self.is_writing = False
         """Whether a `write` is waiting for the backlog to shrink."""
-        self._is_restart_due = self._is_left_paused = False
+        self._is_restart_due = self._is_left_paused = self._watches_registers = False
         self._has_resumed = False
         """Whether the kernel has been let go on from a pause in the present silence."""
         self._frames_written = [0] * len(self.in_channels)
@@ -135,6 +135,12 @@ class StreamSession(SlotSession):
         """Has a halted kernel go on, until it has been silent for so long."""
         self._early_writes.append(self.place.pause_after(cycles))
         self.is_settling, self._is_left_paused, self._is_restart_due = True, True, False
+
+    def watch_registers(self, is_on: bool) -> None:
+        """Sets whether the emulator watches the state behind the registers too. For a halted kernel."""
+        if self.bus and not self._last_reads and is_on != self._watches_registers:
+            self._watches_registers = is_on
+            self._early_writes.append(self.place.bus_setting(configures=False, is_read=is_on))
 
     def give_zeros(self) -> bool:
         """Lets the kernel go on without its inputs that have no `valid`. Returns whether that is new."""

@@ -23,3 +23,19 @@ module ramp (input clk, rst, input [15:0] step, output logic [31:0] given,
     if (rst) {y_data, given} <= '0;
     else if (y_ready) {y_data, given} <= {y_data + step, given + 32'd1};
 endmodule
+
+// Works for as many cycles as its input says. Only then does a result, or else a register, show that number.
+module worker (input clk, rst, to_register, input [31:0] in_data, input in_valid, output logic [31:0] total,
+               input psel, penable, pwrite, input [3:0] paddr, input [31:0] pwdata, output logic [31:0] prdata);
+  logic [31:0] job, left, left_for_register;
+  always_ff @(posedge clk) begin
+    if (left != 0) left <= left - 1;
+    if (left_for_register != 0) left_for_register <= left_for_register - 1;
+    if (left == 1) total <= job;
+    if (left_for_register == 1) prdata <= job;
+    if (in_valid) job <= in_data;
+    if (in_valid && to_register) left_for_register <= in_data;
+    if (in_valid && !to_register) left <= in_data;
+    if (rst) {job, left, left_for_register, total, prdata} <= '0;
+  end
+endmodule
