@@ -18,7 +18,7 @@ from dfe_emu.unwanted import is_unwanted
 _LAYOUT = "v1"
 KEEP_S = 30 * 86_400
 EVICT_EVERY_S = 86_400
-_EVICTED = ("models", "runtime", "bitstreams", "netlists", "trials", "digests")
+_EVICTED = ("models", "runtime", "bitstreams", "netlists", "areas", "trials", "digests")
 """These pile up with every edit and upgrade, and nobody holds on to the path of one."""
 _OF_TOOLS = ("tools", "versions", "runtime", "prepared")
 """Every other kind holds something of a design."""

@@ -64,11 +64,11 @@ def test_a_run_that_the_link_limits_does_not_depend_on_what_came_before(board, h
 @pytest.mark.parametrize("ends", [0, 1])
 def test_endless_empty_beats_end_every_wait(board, short_floods, ends):
     options = {"scalars": {"takes": 1, "ends": ends}, "timeout": 0.05}
-    with pytest.raises(dfe.RunError, match="floods"):
+    with pytest.raises(dfe.RunError, match="output without end"):
         board.run(BABBLER, [1], **options)
     with board.stream(BABBLER, **options) as stream:
         for wait in (lambda: stream.read(1), stream.finish):
-            with pytest.raises(dfe.RunError, match="floods"):
+            with pytest.raises(dfe.RunError, match="output without end"):
                 wait()
 
 

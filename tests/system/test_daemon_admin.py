@@ -55,6 +55,8 @@ def test_nobody_acts_as_an_admin_by_mistake(served, tmp_path, monkeypatch):
     assert ("lists admin, who is an admin" in refused.stderr, refused.stdout) == (True, "")
     roll.write_text("user,Quota (boards)\ns009,2\n")
     assert "call it quota" in served.command("token", "add", "--from", roll).stderr
+    roll.write_text("user,quota\ns009,1\nTotal,1\n")
+    assert "row of totals" in served.command("token", "add", "--from", roll).stderr
     monkeypatch.setenv("DFE_TOKEN", "")
     with pytest.raises(dfe.InputError, match="DFE_TOKEN is empty"):
         dfe.connect(served.url)

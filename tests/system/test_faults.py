@@ -14,7 +14,7 @@ X = np.arange(100, dtype=np.uint32)
 FIREHOSE = dfe.Kernel(KERNELS / "unruly.sv", top="firehose")
 MESSAGES = {
     HANG: r"(?s)hangs.*slot 0.*input s: 14 of 100 beats taken; the kernel is not ready.*unset: never_set = 0",
-    FLOOD: r"(?s)floods.*count",
+    FLOOD: r"(?s)without end.*count",
     FINISH: r"unruly called \$finish at .*unruly.sv:21$",
     FATAL: r"unruly called \$fatal.* at .*unruly.sv:22: thirteen is unlucky",
     OSCILLATE: "never settles.*combinational loop",

@@ -65,7 +65,7 @@ def test_the_kernel_that_holds_up_a_pipeline_is_named(ring, unruly):
 
 def test_a_flood_between_boards_ends(ring, unruly, monkeypatch):
     monkeypatch.setattr("dfe.runtime.output_limit.FLOOD_WORDS", 1000)
-    with pytest.raises(dfe.RunError, match=r"unruly floods.*board 0"):
+    with pytest.raises(dfe.RunError, match=r"unruly gives output without end.*board 0"):
         ring.pipeline([unruly, "loopback"], [13], scalars={"fault": FLOOD})
 
 

@@ -150,7 +150,7 @@ def test_null_and_position_bytes_are_shown_or_refused(run):
 
 
 def test_a_keep_that_is_set_only_on_last_beats_is_refused(run):
-    with pytest.raises(dfe.RunError, match="kept no byte of output m_axis before the last beat"):
+    with pytest.raises(dfe.RunError, match="tkeep of 0 on output m_axis, except in the last"):
         run("nulls", [[0, 0, 5], [0, 0, 6]], scalars={"mode": 2})
     for x, kept in (([0, 5, 0], [5]), ([[5], [6]], [[5], [6]]), ([0, 5, 6], [5, 6])):
         assert run("nulls", x, scalars={"mode": 2}).data.tolist() == kept

@@ -136,6 +136,8 @@ def _class_in(path: Path) -> list[dict[str, object]]:
         name = row.text(at["user"])
         if problem := _name_problem(name) or f"{name} is listed twice. Keep one row" * (name in found):
             raise row.fault(problem)
+        if name.lower() in ("total", "totals", "sum") and row is rows[-1]:
+            raise row.fault(f"{name!r} looks like a row of totals, and not like a user. Remove it")
         found[name] = {"user": name}
         if "quota" in at and row.text(at["quota"]):
             if (quota := row.whole(at["quota"], "quota", 0)) > 256:

@@ -94,7 +94,15 @@ def call(routine: CpuRoutine, arguments: Sequence[object]) -> Result:
 
 def run_twin(routine: CpuRoutine, request: RunRequest) -> Result:
     """Runs a kernel's twin, and returns what a run of the kernel would."""
-    return twin_result(routine, request, twin_outputs(routine, request))
+    returned = twin_outputs(routine, request)
+    interface, outputs, runs = request.kernel.interface, {}, {}
+    for stream in interface.outputs:
+        beats = _beats(routine, request, stream, returned[stream.name])
+        outputs[stream.name], runs[stream.name] = decoded(request, stream, beats.pieces())
+    ended: Ending = "frames" if all(stream.has_frames for stream in interface.outputs) else "idle"
+    scalars = {port.name: 0 for port in interface.results}
+    result = Result(outputs, scalars, 0, {}, "count" if request.counts else ended, runs)
+    return with_warnings(request, result, {})
 
 
 def twin_outputs(routine: CpuRoutine, request: RunRequest) -> Mapping[str, object]:
@@ -111,18 +119,6 @@ def twin_outputs(routine: CpuRoutine, request: RunRequest) -> Mapping[str, objec
     if not isinstance(returned, Mapping) or set(returned) != set(names):
         raise RunError(f"its twin must return a tuple or a dict, with an array for {' and '.join(names)}")
     return returned
-
-
-def twin_result(routine: CpuRoutine, request: RunRequest, returned: Mapping[str, object]) -> Result:
-    """A twin's outputs, as the bits of the kernel's streams."""
-    interface, outputs, runs = request.kernel.interface, {}, {}
-    for stream in interface.outputs:
-        beats = _beats(routine, request, stream, returned[stream.name])
-        outputs[stream.name], runs[stream.name] = decoded(request, stream, beats.pieces())
-    ended: Ending = "frames" if all(stream.has_frames for stream in interface.outputs) else "idle"
-    scalars = {port.name: 0 for port in interface.results}
-    result = Result(outputs, scalars, 0, {}, "count" if request.counts else ended, runs)
-    return with_warnings(request, result, {})
 
 
 def _argument(routine: CpuRoutine, request: RunRequest, stream: StreamPorts, source: InputSource) -> Array:

@@ -127,7 +127,7 @@ def _ending(status: SlotStatus, has_risen: bool) -> Ending | None:
 def why_still(status: SlotStatus) -> str:
     """Why a kernel is taken to do no more, in words."""
     if status.is_held or is_past_grace(status):
-        return "its cycles are over" if status.end.cycles else "it has been stopped"
+        return "it has had the cycles that were asked for" if status.end.cycles else "it has been stopped"
     if status.is_settled:
         return "it has nothing more to give" if status.is_taken else "its state no longer changes"
     return f"nothing has moved for {status.end.idle_cycles or status.limit_cycles:,} cycles"

@@ -35,6 +35,6 @@ class OutputLimit:
         """Raises `RunError` on a flood."""
         if self.sees_flood(session, awaited):
             raise session.stopped(
-                "floods: its output goes on and on without input",
+                "gives output without end, though it takes no input",
                 "Look for a valid that sticks at 1. If this is meant, say how many beats with count.",
             )

@@ -25,9 +25,9 @@ def result_of(session: SlotSession, ended: Ending) -> Result:
     for channel in session.out_channels:
         if channel.keeps_only_last_beats and channel.stream.name not in session.request.end.counts:
             raise session.stopped(
-                f"kept no byte of output {channel.stream.name} before the last beat of each frame",
-                "Its tkeep may count only on those. To take every beat whole, list that port under scalars "
-                "in ports=, or as data.",
+                f"has a tkeep of 0 on output {channel.stream.name}, except in the last beat of each frame",
+                "If that port has a meaning only in last beats, list it under scalars or as data in ports=. "
+                "Then every beat is taken whole.",
             )
     if session.bus:
         if unfinished := session.bus.unfinished_call:

@@ -145,7 +145,7 @@ def _detect_changes(
 def _refuse(wrapper: KernelWrapper, call: CallSignals, condition: str, what: str, end: str) -> None:
     """A run fails, and not the kernel, which can still be used with its start as a scalar."""
     stream = f"If {call.done.name} marks several results, list that output as a stream in ports=. "
-    problem = f"may, as far as its logic shows, change {what}. {stream * call.may_burst}"
+    problem = f"has logic that may change {what}. {stream * call.may_burst}"
     wrapper.fault(condition, problem + _SAY_WHEN.format(end=end), is_at_rest=False)
 
 
