@@ -32,7 +32,19 @@ def load_policy(policy: object, built_in: Mapping[str, object], kind: str) -> An
         ) from error
     if isinstance(found, str) or not callable(getattr(found, "decide", None)):
         raise InputError(f"{policy!r} is not a policy: it needs a method decide(snapshot, state)")
+    _check_order_is_used(found)
     return found
+
+
+def _check_order_is_used(policy: Policy) -> None:
+    """An `order` that nothing calls would leave a researcher measuring the built-in policy."""
+    own = type(policy)
+    for base in POLICIES.values() if hasattr(own, "order") else ():
+        if issubclass(own, base) and own.decide is base.decide and not hasattr(base, "order"):
+            raise InputError(
+                f"{own.__name__} has a method order, which {base.__name__} never calls. "
+                "Extend EarliestDeadlinePolicy, FifoPolicy or BackfillPolicy, or override decide"
+            )
 
 
 def is_import_path(name: str) -> bool:

@@ -105,6 +105,13 @@ def test_an_unusable_order_is_named(base, order, message):
         dfe.replay(TRACE, boards=64, policy=own)
 
 
+@pytest.mark.parametrize("base", [policies.GoalPolicy, policies.TriagePolicy, policies.FairSharePolicy])
+def test_an_order_that_would_never_be_called_is_refused(base):
+    own = type("Own", (base,), {"order": lambda self, jobs, snapshot: jobs})
+    with pytest.raises(dfe.InputError, match=f"{base.__name__} never calls"):
+        dfe.replay(TRACE, boards=4, policy=own)
+
+
 @pytest.mark.parametrize(
     ("reason", "offer", "message"),
     [(None, None, "reason as text"), ("late", 5.0, "offer as a"), ("late", dfe.Goal("5"), "offer as a")],
