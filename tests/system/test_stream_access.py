@@ -8,7 +8,9 @@ from tests.support.daemons import Served
 from tests.system.conftest import KERNELS
 from tests.system.test_registers import BAD, COUNTDOWN, CYCLES, GAIN, HASH, SUM, X, kernel
 
-WEIGHTED, RAMP, WORKER = (dfe.Kernel(KERNELS / "live.sv", top=top) for top in ("weighted", "ramp", "worker"))
+WEIGHTED, RAMP, WORKER, LATE_WRITER = (
+    dfe.Kernel(KERNELS / "live.sv", top=top) for top in ("weighted", "ramp", "worker", "late_writer")
+)
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +145,7 @@ def test_a_register_waits_for_a_slow_kernel_to_take_its_input(other_board):
 @pytest.fixture(scope="module")
 def slow_board():
     with dfe.Board() as board:
-        board.load(WORKER)
+        board.load(WORKER, LATE_WRITER)
         yield board
 
 
@@ -164,6 +166,43 @@ def test_a_value_is_read_after_the_work_on_earlier_input_or_refused(slow_board, 
     with slow_board.stream(WORKER, idle=long + 1, **to_register) as stream:
         stream.write([long])
         assert read(stream) == long
+
+
+@pytest.mark.parametrize("work", [100, 9000, 100_000])
+def test_a_kernel_with_a_bus_and_no_output_keeps_its_late_writes(slow_board, work):
+    options = {"scalars": {"work": work}, "buffers": {"a": np.zeros(4, np.uint32)}}
+    with slow_board.stream(LATE_WRITER, **options) as stream:
+        stream.write([1, 2])
+        streamed = stream.finish()
+    for result in (streamed, slow_board.run(LATE_WRITER, [1, 2], **options)):
+        assert result.buffers["a"].tolist() == [0, work, work, 0]
+
+
+def test_its_registers_and_buffers_are_not_used_while_it_works(slow_board):
+    buffer = slow_board.buffer(np.zeros(4, np.uint32))
+    for use in (lambda stream: stream.registers[0], lambda _: buffer.read(), lambda stream: stream.close()):
+        with (
+            pytest.raises(dfe.RunError, match="still be at work"),
+            slow_board.stream(LATE_WRITER, scalars={"work": 1_200_000}, buffers={"a": buffer}) as stream,
+        ):
+            stream.write([1]), use(stream)
+
+
+def test_a_scalar_waits_for_input_that_is_left_though_idle_is_too_short(slow_board):
+    options = {"scalars": {"work": 6000}, "buffers": {"a": np.zeros(4, np.uint32)}, "idle": 5000}
+    with slow_board.stream(LATE_WRITER, **options) as stream:
+        stream.write([0, 1, 2])
+        stream.scalars["work"] = 9
+        stream.write([3])
+        assert stream.finish().buffers["a"].tolist() == [6000, 6000, 6000, 9]
+
+
+def test_a_board_that_shows_no_state_refuses_while_input_is_left(unobserved):
+    options = {"scalars": {"work": 4_000_000}, "buffers": {"a": np.zeros(4, np.uint32)}}
+    with dfe.Board() as board, board.stream(LATE_WRITER, **options) as stream:
+        stream.write([0, 1])
+        with pytest.raises(dfe.RunError, match="still be at work"):
+            stream.scalars["work"] = 9
 
 
 def test_a_wait_for_a_register_outlasts_the_grace(slow_board):

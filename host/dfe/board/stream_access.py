@@ -44,8 +44,8 @@ class LiveKernel:
         """Lets the kernel work off what it has been written.
 
         Args:
-            is_patient: After new input, give it a run's whole grace, unless `idle` says what it needs.
-            may_be_busy: Raise no `RunError` if the emulator sees that it is still at work after that.
+            is_patient: After new input, give it a run's whole grace. `idle` spares that, if all is taken.
+            may_be_busy: Raise no `RunError` if it is still at work after that.
         """
         session = self.session
         if session.request.end.cycles or not (
@@ -60,20 +60,27 @@ class LiveKernel:
         if self.is_settled:
             return
         self.halt()
-        has_grace = is_patient and not (session.request.end.idle_cycles or session.request.library)
         if session.in_channels:
             session.watch_registers(True)
             self.go_on(session.settling_cycles)
-        if has_grace and self._progress != self._rested_at:
+        is_brief = bool(session.request.end.idle_cycles or session.request.library)
+        if is_patient and self._progress != self._rested_at and (self._is_input_left or not is_brief):
             self.go_on(GRACE_CYCLES)
-            status = session.status
-            if status and status.is_observed and status.is_paused and not (status.is_settled or may_be_busy):
-                raise session.stopped(
-                    f"may still be at work on its input after {GRACE_CYCLES:,} cycles with no beat",
-                    "Open the stream with idle=N, where N is the cycles that it needs after a beat.",
-                )
+            if not may_be_busy:
+                self._check_rests()
             self._rested_at = self._progress
         self.is_settled = is_patient
+
+    def _check_rests(self) -> None:
+        """A real board shows no state. There, input that is left may mean work, or a wait for a scalar."""
+        session, status = self.session, self.session.status
+        if not (status and status.is_paused) or session.is_seen_to_rest:
+            return
+        if status.is_observed or (self._is_input_left and not session.request.end.idle_cycles):
+            raise session.stopped(
+                f"may still be at work on its input after {GRACE_CYCLES:,} cycles with no beat",
+                "Open the stream with idle=N, where N is the cycles that it needs after a beat.",
+            )
 
     def settle_buffers(self, *, is_last: bool = False) -> None:
         """Lets the kernel make its accesses to memory for all that it has been written.
@@ -85,7 +92,7 @@ class LiveKernel:
             self.halt()
             return
         self.settle()
-        is_done = session.request.end.idle_cycles or (session.status and session.status.is_settled)
+        is_done = session.request.end.idle_cycles or session.is_seen_to_rest
         if is_last and not (is_done or session.is_paced):
             session.give_zeros()
             self.go_on(GRACE_CYCLES)
@@ -149,6 +156,10 @@ class LiveKernel:
                 f"has not {state} of {awaited.value:#x} at address {awaited.address:#x} in {cycles:,} cycles",
                 "Check that it was started. A timeout makes the wait longer.",
             )
+
+    @property
+    def _is_input_left(self) -> bool:
+        return any(channel.stats.beats < channel.beats for channel in self.session.in_channels)
 
     @property
     def _progress(self) -> list[int]:

@@ -51,6 +51,8 @@ class SlotSession(SlotEndpoints):
         """How many frames each output is expected to give, if that is known."""
         self.status: SlotStatus | None = None
         """The latest, unless something has moved since."""
+        self.is_seen_to_rest = False
+        """Whether the emulator's observer had found the kernel settled at the latest poll."""
         timeout_cycles = round((request.timeout_s or 0) * place.clock_hz)
         self.limit_cycles = min(max(MAX_SILENCE_CYCLES, timeout_cycles), MAX_COUNT)
         """How long it may be silent. A timeout is the caller's word that it may take longer."""
@@ -262,6 +264,7 @@ class SlotSession(SlotEndpoints):
             output.update_descriptor(replies)
         if self.windows:
             self.windows.update(replies)
+        self.is_seen_to_rest = bool(STATE.get(first & last, "settled"))
         self.status = self._status_of(first, last)
         self._check_faults()
         if self._final_reads.is_provisional and not self.status.is_bus_pending:
@@ -329,7 +332,9 @@ class SlotSession(SlotEndpoints):
         if is_taken and not (STATE.get(throughout, "observed") or is_timed):
             is_settled = is_settled or (self.scalars.is_idle and self.quiet_cycles > _CAPTURE_CYCLES)
         # With no output and no result, nothing more can be seen of a kernel once its registers are read.
-        is_unseen = not (self.out_channels or self.scalars.result_words or self._pause_cycles)
+        # Those reads wait for its writes to memory. Without them, the run must.
+        may_write = bool(request.written_buffers) and not self._last_reads
+        is_unseen = not (self.out_channels or self.scalars.result_words or self._pause_cycles or may_write)
         is_settled = is_settled or self._final_reads.is_repeated
         if self.bus and is_unseen and not (self.is_unread or self._final_reads.is_provisional):
             is_settled = is_settled or is_taken

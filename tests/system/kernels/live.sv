@@ -39,3 +39,17 @@ module worker (input clk, rst, to_register, input [31:0] in_data, input in_valid
     if (rst) {job, left, left_for_register, total, prdata} <= '0;
   end
 endmodule
+
+// Takes x, works for `work` cycles, and then writes `work` to a[x]. It has a bus, and no output stream or result.
+module late_writer (input clk, rst, input [31:0] work, input [1:0] in_data, input in_valid, output in_ready,
+                    output logic [1:0] a_address0, output a_ce0, a_we0, output [31:0] a_d0,
+                    input psel, penable, pwrite, input [3:0] paddr, input [31:0] pwdata, output logic [31:0] prdata);
+  logic [31:0] left;
+  assign {in_ready, a_ce0, a_we0, a_d0} = {left == 0, {2{left == 1}}, work};
+  always_ff @(posedge clk) begin
+    if (left != 0) left <= left - 1;
+    if (left == 1) prdata <= prdata + 1;
+    if (in_valid && in_ready) {left, a_address0} <= {work, in_data};
+    if (rst) {left, prdata} <= '0;
+  end
+endmodule
