@@ -230,6 +230,12 @@ def test_infinity_is_no_rounding_of_a_number():
     assert mismatch("loopback", [np.inf, 3], formats="float32", expect=[1e300, 3]).index == 0
 
 
+def test_a_nan_in_one_part_of_a_complex_value_does_not_hide_the_other():
+    x, options = np.array([complex(np.nan, 1)], np.complex64), {"parameters": {"WIDTH": 64}}
+    dfe.run("loopback", x, formats="complex64", expect=x, **options)
+    assert mismatch("loopback", x, formats="complex64", expect=[complex(np.nan, 5)], **options).wrong == 1
+
+
 def test_samples_beyond_the_outputs_format_are_refused_and_not_saturated():
     wavfile.write("y.wav", 48_000, np.array([0.5, 1.5], np.float32))
     with pytest.raises(dfe.InputError, match="1 values are beyond the format"):
@@ -265,6 +271,7 @@ def test_values_over_64_bits_are_compared_as_numbers(x, wrong):
 def test_values_over_64_bits_take_a_tolerance_and_get_hints():
     dfe.run("loopback", [2**71, 3], expect=[2**71 + 2, 1.5], tolerance=2, **WIDE)
     assert "by up to 3" in str(mismatch("loopback", [2**71, 3], expect=[2**71 + 3, 3], tolerance=2, **WIDE))
+    assert mismatch("loopback", [0], expect=[2**70 + 1], tolerance=2**70, **WIDE).wrong == 1
     assert "by up to inf" in str(mismatch("loopback", [5, 7], expect=[5, 2**2000], **WIDE))
     assert "the low 72 bits agree" in str(mismatch("loopback", [2**72 - 1], expect=[-1], **WIDE))
 
@@ -272,8 +279,9 @@ def test_values_over_64_bits_take_a_tolerance_and_get_hints():
 def test_a_wide_field_has_the_sign_of_its_port():
     source = """module k(input [7:0] in_data, input in_valid, output signed [69:0] out_a, output [69:0] out_b,
       output out_valid); assign {out_a, out_b, out_valid} = {{2{-70'(in_data)}}, in_valid}; endmodule"""
-    data = dfe.run(source, [1, 0], expect=[(-1, 2**70 - 1), (0, 0)]).data
-    dfe.run(source, [1, 0], expect=data)
+    data = dfe.run(source, [1, 0], expect=[(-1, 2**70 - 1), (0, 0)], output="own.csv").data
+    for same in (data, "own.csv"):
+        dfe.run(source, [1, 0], expect=same)
     assert mismatch(source, [1, 0], expect={"a": [-1, 0], "b": [-1, 0]}).wrong == 1
     assert mismatch(source, [1, 0], expect={"a": [2**70 - 1, 0], "b": [2**70 - 1, 0]}).wrong == 1
 
@@ -296,6 +304,10 @@ def test_frames_must_end_where_those_of_the_reference_do():
         assert f"frame 0 has 1 elements and not {len(wrong[0])}" in str(
             mismatch(ENDS_AT_ODD, x, expect=wrong)
         )
+    assert "frame 0 has 4 elements" in str(mismatch(ENDS_AT_ODD, [0, 2, 4, 5], expect=[[0, 2], [4, 5]]))
+    assert "last frame has no tlast" in str(mismatch(ENDS_AT_ODD, [1, 2, 4], expect=[[1], [2, 4]]))
+    dfe.run(ENDS_AT_ODD, x, count=3, expect=[[1], [2, 4]])
+    dfe.run("loopback", x, lanes=2, expect=[[1, 2], [4, 5]])
     assert dfe.check(ENDS_AT_ODD, x, twin=lambda x: [x[:1], x[1:]]).passed
     (finding,) = dfe.check(ENDS_AT_ODD, x, twin=lambda x: x + 0.25, tolerance=0.5).findings
     assert "where frames end" in finding.cause

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -73,10 +73,9 @@ class Expectation:
             form = self.forms.get(name)
             got = as_numbers(form, got) if form else np.asarray(got)
             flat = got.ravel(), expected.array.ravel()
-            frames = _frame_lengths(result, name, got.size) if form and form.stream.has_frames else []
             if difference := _compare(str(name), *flat, form, self.tolerance):
                 yield difference
-            elif layout := _layout_problem(got, frames, expected):
+            elif layout := _layout_problem(result, form, got, expected):
                 yield Difference(str(name), *flat, 0, 0, math.nan, layout)
 
 
@@ -106,25 +105,27 @@ def _compare(
     return Difference(name, got, wanted, first, int(is_wrong.sum()), worst)
 
 
-def _frame_lengths(result: Result, name: str, elements: int) -> list[int]:
-    runs = result._frame_runs[name]
-    lengths: list[int] = np.repeat(runs[:, 0], runs[:, 1]).tolist()
-    return [*lengths, rest] if (rest := elements - sum(lengths)) else lengths
-
-
-def _layout_problem(got: Array, frames: Sequence[int], expected: ExpectedValues) -> str:
+def _layout_problem(result: Result, form: OutputFormat | None, got: Array, expected: ExpectedValues) -> str:
     """How equal values are cut into other rows or frames. A flat array says nothing of either."""
     wanted, lengths = expected
     if got.ndim > 1 and wanted.ndim > 1:
         return f"in the shape {got.shape} and not {wanted.shape}" * (got.shape != wanted.shape)
-    if wanted.ndim > 1 and len(frames) > 1:
-        lengths = (math.prod(wanted.shape[1:]),) * len(wanted)
-    if not (frames and lengths):
+    if not (form and form.stream.has_frames and got.size):
         return ""
+    are_beats = wanted.shape[-1] == form.lanes > 1
+    if wanted.ndim > 1 and not (lengths or are_beats):
+        lengths = (wanted.shape[-1],) * math.prod(wanted.shape[:-1])
+    runs = result._frame_runs[form.stream.name]
+    frames: list[int] = np.repeat(runs[:, 0], runs[:, 1]).tolist()
+    rest = got.size - sum(frames)
+    frames += [rest] * bool(rest)
     for number, (own, other) in enumerate(zip(frames, lengths, strict=False)):
         if own != other:
             return f"frame {number:,} has {own:,} elements and not {other:,}"
-    return f"in {len(frames):,} frames and not {len(lengths):,}" * (len(frames) != len(lengths))
+    if lengths and len(frames) != len(lengths):
+        return f"in {len(frames):,} frames and not {len(lengths):,}"
+    is_open = lengths and rest and result.ended not in ("count", "cycles")
+    return "its last frame has no tlast" if is_open else ""
 
 
 def _columns(got: Array, wanted: Array) -> Iterator[tuple[Array, Array]]:
@@ -148,7 +149,9 @@ def _wrong(
                 np.result_type(got, np.complex64) if wanted.dtype.kind == "c" else got.dtype
             )
             overflows = np.isinf(rounded) & np.isfinite(wanted.astype(complex))
-            is_same = ((got == rounded) & ~overflows) | (np.isnan(got) & np.isnan(rounded))
+            parts = (got.real, rounded.real), (got.imag, rounded.imag)
+            real, imaginary = ((own == other) | (np.isnan(own) & np.isnan(other)) for own, other in parts)
+            is_same = real & imaginary & ~overflows
     return ~(is_same | (distances <= (tolerance or 0))), distances
 
 
@@ -170,7 +173,8 @@ def _distances(got: Array, wanted: Array) -> Array:
 def _distance(got: complex, wanted: complex) -> float:
     whole = int(wanted) if isinstance(wanted, float) and wanted.is_integer() else wanted
     try:
-        return float(abs(got - whole))
+        distance = abs(got - whole)
+        return math.nextafter(distance, math.inf) if float(distance) < distance else float(distance)
     except OverflowError:
         return math.inf
 

@@ -98,9 +98,15 @@ def _column(form: OutputFormat, place: int, numbers: Array, *, is_typed: bool) -
         return numbers.astype(object)
     content = numbers.astype(np.uint8).tobytes()
     values = [int.from_bytes(content[at : at + size], "little") for at in range(0, len(content), size)]
-    if is_signed:
-        values = [value - (1 << width) if value >> width - 1 == 1 else value for value in values]
-    return np.array(values, object).reshape(numbers.shape[:-1])
+    column = np.array(values, object).reshape(numbers.shape[:-1])
+    return _twos_complement(column, width) if is_signed else column
+
+
+def _twos_complement(values: Array, width: int) -> Array:
+    """Those that have the top bit of that width become negative."""
+    is_negative = (values >= 1 << width - 1) & (values < 1 << width)
+    signed: Array = np.where(is_negative, values - (1 << width), values)
+    return signed
 
 
 def _are_bytes(numbers: Array) -> bool:
@@ -158,6 +164,13 @@ def _text_numbers(request: RunRequest, form: OutputFormat, path: Path) -> Array:
     except OSError as error:
         raise InputError(f"there is no file {path} that can be read: {error.strerror}") from None
     table = text_numbers(form.stream, file, request.reading().encoders(form.stream, form.width))
+    # An output's file has the bits of each wide value, in hexadecimal.
+    if form.has_wide_integers and b"0x" in path.read_bytes():
+        table = table.astype(object)
+        for place in range(table.shape[1]):
+            width, is_signed = form.wide_integer(place if form.by_field else 0) or (0, False)
+            if is_signed:
+                table[:, place] = _twos_complement(table[:, place], width)
     if form.element.names:
         return table
     if form.width > WORD_BITS and table.shape[1] == byte_count(form.width):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dfe.errors import KernelError
+from dfe.errors import InputError, KernelError
 from dfe.kernel import Kernel, unseal
 from dfe.kernel.verilog import fork_server, limited_process, screening
 from dfe_emu.sandbox import Sandbox
@@ -131,6 +131,14 @@ def test_a_huge_memory_file_is_refused_unread(source, tmp_path):
         file.truncate(1 << 36)
     with pytest.raises(KernelError, match=r"over 256 MiB.*rom\.hex"):
         Kernel(source('reg m[2]; initial $readmemh("rom.hex", m);'))
+
+
+def test_a_deleted_current_folder_is_named(source, tmp_path, monkeypatch):
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with pytest.raises(InputError, match="folder has been deleted"):
+        Kernel(source(""))
 
 
 def test_a_pipe_is_not_waited_for(tmp_path):

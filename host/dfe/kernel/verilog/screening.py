@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from dfe.errors import InputError
 from dfe.kernel.verilog.design import read_design
 from dfe.kernel.verilog.elaborate import Elaboration
 from dfe.kernel.verilog.filelist import SourceListing
@@ -26,7 +27,10 @@ _passed: dict[int, dict[Path, object]] = {}
 def screened(name: str, read: Callable[..., tuple[T, list[Path]]], arguments: Sequence[object]) -> T:
     """Calls `read`, which also lists its files. That is under limits, unless those have passed before."""
     plain = _plain(arguments)
-    key = hash(pickle.dumps((plain, Path.cwd())))
+    try:
+        key = hash(pickle.dumps((plain, Path.cwd())))
+    except FileNotFoundError:
+        raise InputError("the current folder has been deleted. Change to another") from None
     before, work = _passed.get(key), functools.partial(read, *arguments)
     has_passed = before is not None and all(_state(path) == state for path, state in before.items())
     result, files = work() if has_passed else limited(name, work, functools.partial(read, *plain))
