@@ -8,6 +8,7 @@ import pytest
 
 import dfe
 from dfe.transport import emulated
+from dfe_emu import cache
 
 KERNELS = Path(__file__).with_name("kernels")
 
@@ -43,6 +44,26 @@ def board_with():
     yield make
     for board in boards:
         board.close()
+
+
+@pytest.fixture
+def own_cache(tmp_path_factory, tmp_path):
+    """The root of a cache that has no models, and a space in its name. Tools and runtime are shared.
+
+    Its path is the same for each test, since Verilator's runtime is compiled again for each path.
+    """
+    dfe.run("loopback", [1])
+    root = tmp_path_factory.getbasetemp() / "Jo Doe" / cache.root().name
+    root.mkdir(parents=True)
+    share_tools(root)
+    yield root
+    root.parent.rename(tmp_path / "used cache")
+
+
+def share_tools(root):
+    for shared in ("tools", "runtime"):
+        if (cache.root() / shared).exists():
+            (root / shared).symlink_to(cache.root() / shared)
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ def test_blocks_count_by_their_size_and_half_a_multiplier_takes_a_whole_one(cell
 
 
 def test_a_placed_build_has_a_clock_a_bitstream_and_the_shell():
-    built = dfe.build("loopback", target="icebreaker")
+    built = dfe.build("fir", target="icebreaker")
     assert built.mhz > 12
     assert built.path.stat().st_size > 100_000
     assert built.luts + 1000 < built.total.luts.used <= built.total.luts.available

@@ -13,8 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import dfe
-from dfe_emu import cache
 from tests.system.conftest import KERNELS
 
 DFE = [sys.executable, "-m", "dfe.cli"]
@@ -37,15 +35,8 @@ def x_csv(tmp_path):
 
 
 @pytest.fixture
-def own_cache(tmp_path):
-    """An environment whose cache has no models, and a space in its name. Tools and runtime are shared."""
-    dfe.run("loopback", [1])
-    root = tmp_path / "Jo Doe" / cache.root().name
-    root.mkdir(parents=True)
-    for shared in ("tools", "runtime"):
-        if (cache.root() / shared).exists():
-            (root / shared).symlink_to(cache.root() / shared)
-    return {**os.environ, "DFE_CACHE": str(root.parent)}
+def in_own_cache(own_cache):
+    return {**os.environ, "DFE_CACHE": str(own_cache.parent)}
 
 
 def test_data_goes_to_standard_output_and_the_report_to_standard_error(x_csv):
@@ -131,12 +122,14 @@ def test_help_loads_nothing_heavy():
     assert not {b"numpy", b"pyslang", b"rich", b"pydantic"} & set(loaded.split())
 
 
-def test_two_processes_can_build_the_same_kernel_at_once(own_cache, x_csv, tmp_path):
+def test_two_processes_can_build_the_same_kernel_at_once(in_own_cache, x_csv, tmp_path):
     (tmp_path / "fresh.v").write_text(FRESH)
     arguments = [*DFE, "run", tmp_path / "fresh.v", x_csv]
-    both = [subprocess.Popen(arguments, env=own_cache, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    both = [
+        subprocess.Popen(arguments, env=in_own_cache, stdout=subprocess.PIPE, text=True) for _ in range(2)
+    ]
     assert [process.communicate()[0] for process in both] == ["2\n3\n14\n"] * 2
-    assert len(list(Path(own_cache["DFE_CACHE"]).glob("*/models/*/model"))) == 1
+    assert len(list(Path(in_own_cache["DFE_CACHE"]).glob("*/models/*/model"))) == 1
 
 
 def descendants(pid):
@@ -156,8 +149,8 @@ def state(pid, entry):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 @pytest.mark.parametrize("busy_with", ["cc1plus", "model"])
-def test_ctrl_c_leaves_no_process_and_no_broken_cache(own_cache, busy_with):
-    environment = own_cache if busy_with == "cc1plus" else None
+def test_ctrl_c_leaves_no_process_and_no_broken_cache(in_own_cache, busy_with):
+    environment = in_own_cache if busy_with == "cc1plus" else None
     arguments = [*DFE, "run", "montecarlo", "--count", "1e9", "-o", os.devnull]
     with subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True) as process:
         children = []
@@ -173,7 +166,7 @@ def test_ctrl_c_leaves_no_process_and_no_broken_cache(own_cache, busy_with):
     while alive := [child for child in children if state(child, "cmdline")]:
         assert time.monotonic() < deadline, alive
         time.sleep(0.02)
-    assert not [path for path in Path(own_cache["DFE_CACHE"]).glob("*/models/*") if path.is_dir()]
+    assert not [path for path in Path(in_own_cache["DFE_CACHE"]).glob("*/models/*") if path.is_dir()]
 
 
 def test_the_wheel_runs_a_kernel_outside_the_checkout(tmp_path, x_csv):

@@ -14,6 +14,7 @@ import dfe
 from dfe.service.server import database
 from dfe_emu import cache
 from tests.support.daemons import Served, is_alive, until
+from tests.system.conftest import share_tools
 
 WORD = b"5ec2e75ec2e7"
 ROM = f"""
@@ -24,21 +25,6 @@ module rom_{WORD.decode()} (input clk, in_valid, [7:0] in_data, output out_valid
 endmodule
 """
 SMALL, LARGE = (np.frombuffer(WORD * count, np.uint8) for count in (3, 9000))
-
-
-@pytest.fixture
-def own_cache(tmp_path):
-    """It has no models. Tools and runtime are shared."""
-    dfe.run("loopback", [1])
-    (root := tmp_path / "cache" / cache.root().name).mkdir(parents=True)
-    share_tools(root)
-    return root
-
-
-def share_tools(root):
-    for shared in ("tools", "runtime"):
-        if (cache.root() / shared).exists():
-            (root / shared).symlink_to(cache.root() / shared)
 
 
 @pytest.fixture
