@@ -4,13 +4,17 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --use-pep517 -c constraints.txt
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test sim interop mutants bench lint protocol train
+.PHONY: demo test test-slow sim interop mutants bench lint protocol train
 
 demo: .venv/runtime
 	$(BIN)/python examples/demo.py
 
 test: .venv/dev
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+# The rest: synthesis, proofs, clusters, browsers, and the tests that build many models. CI runs both.
+test-slow: .venv/dev
+	$(PYTEST) -m slow
 
 sim: .venv/dev
 	$(PYTEST) tests/hdl

@@ -16,6 +16,8 @@ from tests.hdl import patterns
 from tests.hdl.patterns import PATTERNS, bench
 from tests.hdl.simulate import simulate
 
+pytestmark = pytest.mark.slow
+
 ACCESSES = 200
 BAD_ADDRESS = 0x100
 BUSES = {"axi_lite": 0, "apb": 1, "wishbone_classic": 2, "wishbone_pipelined": 3}

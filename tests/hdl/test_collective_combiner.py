@@ -12,6 +12,8 @@ from tests.hdl.shell import simulate_module
 from tests.hdl.streams import Sink, Source, is_gapless
 from tests.support import floats
 
+pytestmark = pytest.mark.slow
+
 UFUNCS = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 UFUNCS |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 

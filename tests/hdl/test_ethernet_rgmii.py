@@ -3,6 +3,7 @@
 import random
 
 import cocotb
+import pytest
 from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, Timer, with_timeout
 from cocotbext.eth import GmiiFrame, RgmiiSink, RgmiiSource
@@ -12,6 +13,8 @@ from dfe.image import Image, find_target
 from dfe.protocol.datagram import DEFAULT_ADDRESS
 from tests.hdl.simulate import simulate
 from tests.support.images import write_files
+
+pytestmark = pytest.mark.slow
 
 BOARD = DEFAULT_ADDRESS.mac.to_bytes(6) + DEFAULT_ADDRESS.ip.packed
 ARP = bytes.fromhex("0806 0001 0800 0604 00")

@@ -11,6 +11,8 @@ from tests.hdl.kernels import source_file
 from tests.hdl.simulate import verilator
 from tests.hdl.yowasp import prepared
 
+pytestmark = pytest.mark.slow
+
 # An iCE40 UP5K, less the shell.
 FREE_CELLS = 5280 - 2200
 FREE_BLOCK_RAMS = 30 - 11

@@ -16,6 +16,8 @@ from dfe.resources import HDL
 from tests.hdl.pcie_host import READS, WRITES, Host
 from tests.hdl.simulate import simulate
 
+pytestmark = pytest.mark.slow
+
 SOURCES = [
     HDL / "shell/dfe_protocol.sv",
     *sorted(HDL.glob("link/pcie/*.sv")),

@@ -3,10 +3,14 @@
 import json
 from typing import NamedTuple
 
+import pytest
+
 from dfe.image.image import TOP
 from dfe.kernel import Kernel
 from tests.hdl.place import place, yosys
 from tests.support.images import small_image
+
+pytestmark = pytest.mark.slow
 
 # Mapping gates to LUTs takes most of the time, and changes neither count.
 SYNTHESIS = "proc; check -assert; synth_ice40 -run :map_luts; tee -o result.json stat -json"

@@ -2,11 +2,15 @@
 
 import json
 
+import pytest
+
 import dfe
 from dfe.bitstream.synthesis import NETLIST, synthesize
 from dfe.bitstream.workspace import BuildWorkspace
 from dfe.image import Image, find_target
 from dfe.image.image import BOARD_TOP
+
+pytestmark = pytest.mark.slow
 
 DELAY_LINE = """
     module line (input clk, input [15:0] s_tdata, input s_tvalid, output [15:0] m_tdata, output m_tvalid);

@@ -14,6 +14,8 @@ from dfe_emu.build import VerilogDesign, build
 from dfe_emu.errors import DesignStoppedError
 from dfe_emu.process import ModelProcess
 
+pytestmark = pytest.mark.slow
+
 BENCHES = HDL.with_name("tests") / "hdl/sdram_benches.sv"
 MODEL = BOARDS / "models/sdram.sv"
 

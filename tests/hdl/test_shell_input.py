@@ -13,6 +13,8 @@ from tests.hdl.patterns import bench, bursts, coin, never, under_all_stalls
 from tests.hdl.shell import ChannelBench, credit_packet, simulate_module, suited_to, toss, words_of
 from tests.hdl.streams import Sink, is_gapless
 
+pytestmark = pytest.mark.slow
+
 UNIT, CHANNEL = 2, 1
 WINDOW_WORDS, PACKET_WORDS = 64, 16
 

@@ -12,6 +12,8 @@ from tests.hdl.patterns import bench, bursts, coin, never, under_all_stalls
 from tests.hdl.shell import ChannelBench, Shape, credit_packet, fields, simulate_module, suited_to, toss
 from tests.hdl.streams import Sink, Source, is_gapless, unframed
 
+pytestmark = pytest.mark.slow
+
 UNIT, CHANNEL, STREAM = 1, 3, 2
 FIFO_WORDS, PACKET_WORDS = 128, 16
 PATIENCE_CYCLES = 1024

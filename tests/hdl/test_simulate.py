@@ -6,6 +6,8 @@ from cocotb.triggers import Timer
 
 from tests.hdl.simulate import simulate
 
+pytestmark = pytest.mark.slow
+
 DESIGN = """
 module probe #(parameter logic [99:0] VALUE = 0) (input wire trip, output wire [99:0] value);
   `include "body.svh"

@@ -16,6 +16,8 @@ from dfe.image.target import BOARDS
 from dfe.image.target_clocks import SlowClock
 from tests.support.wires import image_of
 
+pytestmark = pytest.mark.slow
+
 FULL = SlowClock(24, 10, 20)
 TOP = """
     module held (input clk, output reg [4:0] setting);

@@ -13,6 +13,8 @@ from dfe.errors import InputError, KernelError
 from dfe.image.target import BOARDS
 from tests.support.wires import image_of
 
+pytestmark = pytest.mark.slow
+
 TOP = """
     module dfe_top (input clk_pin, uart_rx, output uart_tx);
       wire clk;

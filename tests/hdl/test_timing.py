@@ -21,6 +21,8 @@ from dfe.bitstream.timing.sdram_pins import slowest_pin
 from tests.hdl.place import PARTS, route, yosys
 from tests.support.wires import image_of
 
+pytestmark = pytest.mark.slow
+
 TARGETS = {"up5k": "icebreaker", "ecp5": "ulx3s-25f"}
 QUOTIENT = "8'd250 / (a[7:0] | 8'd1)"
 """On an UP5K it takes more than a cycle."""

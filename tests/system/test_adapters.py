@@ -9,7 +9,7 @@ import pytest
 import dfe
 from dfe.cli import app
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 CORES = Path(__file__).with_name("cores")
 X = np.arange(1, 9)

@@ -12,6 +12,8 @@ import dfe
 from dfe.checking.lint import lint
 from dfe.errors import KernelError
 
+pytestmark = pytest.mark.slow
+
 
 class Sample(data.Struct):
     re: signed(12)

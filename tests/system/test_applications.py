@@ -11,6 +11,8 @@ from tests.bench.mpi_cost import MessageCost
 from tests.bench.plain import Network
 from tests.support.collective_oracle import REDUCTIONS, Call, assert_same
 
+pytestmark = pytest.mark.slow
+
 
 def answer(application, data, size, **options):
     with dfe.Ring("emu", size=size) as ring:

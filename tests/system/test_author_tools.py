@@ -14,6 +14,8 @@ import dfe
 from dfe.bitstream.area import area_of
 from tests.support.daemons import DFE
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 SIZED = """
 module sized #(parameter BITS = 8, parameter STAGES = 1) (

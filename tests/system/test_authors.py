@@ -3,9 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import dfe
 from tests.system.conftest import KERNELS
+
+pytestmark = pytest.mark.slow
 
 RLE = Path(__file__).parents[2] / "examples/rle.sv"
 FNV_PRIME = (1 << 168) + 0x163

@@ -20,6 +20,8 @@ from tests.system.conftest import KERNELS
 from tests.system.test_command import DFE, command
 from tests.system.test_exactness import FREE_PORTS
 
+pytestmark = pytest.mark.slow
+
 ECP5 = "ulx3s-25f"
 X = np.random.default_rng(1).integers(-1000, 1000, 300, np.int16)
 needs_loader = needs("openFPGALoader", "openfpgaloader")

@@ -13,6 +13,8 @@ from dfe.transport import NeighbourLink
 from tests.support.collective_oracle import assert_same
 from tests.support.collective_timing import busiest_link_words, errors, in_order, rank_order_bound_words
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def ring():

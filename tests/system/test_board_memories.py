@@ -19,6 +19,8 @@ from dfe_emu.process import ModelProcess
 from tests.support.daemons import DFE
 from tests.support.wires import virtual
 
+pytestmark = pytest.mark.slow
+
 REVERSE = Path(__file__).parents[2] / "examples/reverse.sv"
 ROWS = np.random.default_rng(19).integers(-3000, 3000, (3, 101), np.int16)
 

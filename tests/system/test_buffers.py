@@ -11,7 +11,7 @@ import dfe
 from dfe.protocol.memory import TransferChannel
 from dfe.runtime.memory.transfers import MemoryTransfer
 
-pytestmark = pytest.mark.filterwarnings("error::dfe.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::dfe.RunWarning")]
 
 RNG = np.random.default_rng(19)
 WIRE = """module wires #(parameter W = 8, parameter type T = logic [W-1:0]) (input clk,

@@ -10,7 +10,7 @@ import dfe
 from tests.support.wires import QUICK, image_of, virtual
 from tests.system.test_adapters import X, core, written
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 LATE = "changed a result after done rises"
 FILTERS = {"pair_sum.v": 2 * X - 1, "running_sum.v": np.cumsum(X + 1)}

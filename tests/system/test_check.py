@@ -13,6 +13,8 @@ from dfe.checking.lint import lint
 from dfe.cli import app
 from dfe.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 FAULTY = Path(__file__).with_name("faulty")
 STAGE = FAULTY / "stage.sv"
 FAULTS = re.findall(r"[A-Z_]{4,}", re.search(r"typedef enum.*?fault_t", STAGE.read_text(), re.DOTALL)[0])

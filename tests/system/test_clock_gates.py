@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 
 import dfe
 from dfe.bitstream import tools
@@ -15,6 +16,8 @@ from dfe_emu.cache import digest
 from tests.hdl.place import yosys
 from tests.system.conftest import KERNELS
 from tests.system.test_exactness import FREE_PORTS
+
+pytestmark = pytest.mark.slow
 
 
 def streamed(kernel):

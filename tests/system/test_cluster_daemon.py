@@ -18,6 +18,8 @@ from dfe.cluster.spark import partitions, setup
 from tests.support.dask_cluster import Cluster
 from tests.system.test_cluster_mpi import RANKS, mpiexec
 
+pytestmark = pytest.mark.slow
+
 DFE = Path(sys.executable).with_name("dfe")
 
 

@@ -17,6 +17,8 @@ from dfe.cluster.dask import map_blocks
 from dfe.library import twins
 from tests.support.dask_cluster import DASK, LOOPBACK, Cluster, until
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SAMPLES = np.random.default_rng(1).integers(-30_000, 30_000, 6000, np.int16)
 BYTES = SAMPLES.view(np.uint8)

@@ -5,9 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.networks import ETHERNET
 from tests.support.wires import QUICK, image_of, virtual
 from tests.system.test_mpi import ENVIRONMENT
+
+pytestmark = pytest.mark.slow
 
 RANKS = Path(__file__).with_name("cluster_ranks.py")
 SOLVER_RANKS = Path(__file__).with_name("solver_ranks.py")

@@ -23,6 +23,8 @@ from tests.support.daemons import Served
 from tests.support.dask_cluster import until
 from tests.support.wires import QUICK, needs, virtual
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ENVIRONMENT = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
 needs_java = needs("java", "default-jre-headless")

@@ -73,6 +73,7 @@ def test_kernels_lists_the_library():
     assert len(command("kernels").stdout.splitlines()) == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -122,6 +123,7 @@ def test_help_loads_nothing_heavy():
     assert not {b"numpy", b"pyslang", b"rich", b"pydantic"} & set(loaded.split())
 
 
+@pytest.mark.slow
 def test_two_processes_can_build_the_same_kernel_at_once(in_own_cache, x_csv, tmp_path):
     (tmp_path / "fresh.v").write_text(FRESH)
     arguments = [*DFE, "run", tmp_path / "fresh.v", x_csv]
@@ -169,6 +171,7 @@ def test_ctrl_c_leaves_no_process_and_no_broken_cache(in_own_cache, busy_with):
     assert not [path for path in Path(in_own_cache["DFE_CACHE"]).glob("*/models/*") if path.is_dir()]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_a_kernel_outside_the_checkout(tmp_path, x_csv):
     python = [sys.executable, "-m"]
     subprocess.run([*python, "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)

@@ -76,6 +76,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_result_is_the_embedded_managers(served, client, case):
     kernel, inputs, options = CASES[case]
@@ -113,7 +114,7 @@ def test_files_go_in_and_come_out_by_the_end_of_the_block(served, tmp_path):
     [
         ({"tags": "ecp5"}, "no board has that tag"),
         ({"deadline": -1}, "in the past"),
-        ({"boards": 5}, "there are 4"),
+        ({"boards": 5}, "the pool has only 4"),
         ({"wave": "a.fst"}, "no waveform"),
         ({"name": "n" * 201}, "at most 200"),
         ({"dedline": 1}, "Did you mean 'deadline'"),
@@ -221,7 +222,7 @@ def test_a_result_leaves_out_no_more_parts_than_it_has(served, client):
         (b'{"kernel": "scale"}\n' + npy(X), "needs its gain"),
         (b'{"kernel": "fir"}\n' + npy(np.array([32768])), "16 signed bits"),
         (b'{"kernel": "scale"}\n', "1 input stream"),
-        (b'{"kernel": "scale", "boards": %d}\n' % 10**400 + npy(X), "there are 4"),
+        (b'{"kernel": "scale", "boards": %d}\n' % 10**400 + npy(X), "the pool has only 4"),
         (b'{"kernel": "scale", "dtype": "[(("}\n' + npy(X), "not a dtype"),
         (b'{"kernel": "scale", "inputs": [{"counts_as": "O"}]}\n' + npy(X), "cannot count as"),
     ],
@@ -234,6 +235,7 @@ def test_the_daemon_checks_a_job_for_itself_and_keeps_nothing_of_a_bad_one(serve
     assert set((served.state / "files").glob("*.in")) <= before
 
 
+@pytest.mark.slow
 def test_the_commands_take_a_job_from_submission_to_oblivion(served, tmp_path):
     np.save(tmp_path / "x.npy", X)
     name = "[red]a\x1b[2J"

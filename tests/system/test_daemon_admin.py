@@ -16,6 +16,8 @@ from dfe.service.wire.errors import problem_of
 from dfe.transport.relay import connection
 from tests.support.daemons import Served, until
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(40_000, dtype=np.int32)
 SLOW = {"scalars": {"gain": 1}, "stall": 0.999}
 

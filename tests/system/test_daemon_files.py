@@ -16,6 +16,8 @@ from dfe_emu import cache
 from tests.support.daemons import Served, is_alive, until
 from tests.system.conftest import share_tools
 
+pytestmark = pytest.mark.slow
+
 WORD = b"5ec2e75ec2e7"
 ROM = f"""
 module rom_{WORD.decode()} (input clk, in_valid, [7:0] in_data, output out_valid, [7:0] out_data);

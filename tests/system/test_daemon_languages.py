@@ -9,6 +9,8 @@ from tests.support.ghdl import entity, needs_ghdl
 from tests.system.test_amaranth import Plain
 from tests.system.test_vendor_cells import OWN, X, cells_kernel
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):

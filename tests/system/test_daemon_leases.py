@@ -13,6 +13,8 @@ from dfe.checking import conformance
 from tests.support.daemons import DFE, Served, until
 from tests.support.networks import ETHERNET
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(1).integers(-999, 999, (3, 20_000), np.int32)
 PROGRAM = """
 import os, sys, dfe

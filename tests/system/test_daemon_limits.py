@@ -23,6 +23,8 @@ from tests.support.crowded_lab import CrowdedLab
 from tests.support.daemons import Served, until
 from tests.support.soak import faults
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 
 

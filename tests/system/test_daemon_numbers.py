@@ -14,6 +14,8 @@ from scipy.io import wavfile
 import dfe
 from tests.support.daemons import Served
 
+pytestmark = pytest.mark.slow
+
 SATURATED = "stream 's_axis': 1 value was outside the range of q16.16, and saturated"
 OPTIONS = {"formats": "q16.16", "scalars": {"gain": 1}}
 

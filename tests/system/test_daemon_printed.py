@@ -9,7 +9,7 @@ import dfe
 from tests.support.daemons import Served, until
 from tests.support.wires import needs_sandbox
 
-pytestmark = needs_sandbox()
+pytestmark = [pytest.mark.slow, needs_sandbox()]
 
 TALKER = Path(__file__).with_name("kernels") / "talker.sv"
 UNRULY = "saw 254\n\\x1b[2J<b>5ec2e7</b>\\r\\xff\n"

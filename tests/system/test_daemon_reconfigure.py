@@ -10,6 +10,8 @@ import dfe
 from tests.support.daemons import Served, until
 from tests.support.wires import QUICK, image_of, virtual
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(60_000, dtype=np.int32)
 SLOW = {"scalars": {"gain": 3}, "stall": 0.9, "chunk": 500}
 

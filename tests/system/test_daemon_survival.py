@@ -19,6 +19,8 @@ from tests.support.daemon_crashes import rows, run_through_kills
 from tests.support.daemons import DFE, Served, until
 from tests.support.soak import faults, holdings, soak
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(1).integers(-999, 999, 3_000_000, np.int32)
 LONG = {"scalars": {"gain": 3}, "chunk": 50_000, "stall": 0.5}
 CHUNKS = "SELECT number, began FROM chunks"

@@ -15,6 +15,8 @@ import dfe
 from tests.support.daemons import Served, until
 from tests.support.wires import needs, needs_sandbox
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(1).integers(-999, 999, 1_000_000, np.int32)
 RUNNING_MAX = Path(__file__).parents[2] / "examples/running_max.v"
 PEEK = """

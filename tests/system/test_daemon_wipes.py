@@ -25,6 +25,8 @@ from dfe_emu.build import build
 from tests.support.daemons import Served, until
 from tests.support.wires import QUICK, needs_sandbox, virtual
 
+pytestmark = pytest.mark.slow
+
 DELAY = dfe.Kernel(Path(__file__).with_name("kernels") / "leftovers.sv", top="delay_ram")
 SECRET, PROBE = np.arange(101, 109, dtype=np.uint32), np.zeros(8, np.uint32)
 

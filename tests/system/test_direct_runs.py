@@ -11,7 +11,7 @@ from dfe.board.direct_run import NO_SHORTCUTS, DirectRun
 from dfe.library import LIBRARY
 from tests.support.random_kernels import library_case, outcome, random_case
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.RunWarning")]
 CLOCKING = Path(__file__).with_name("kernels") / "clocking.sv"
 
 

@@ -116,6 +116,7 @@ def reader(tmp_path, monkeypatch):
         yield reader
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if any(blocks(page))], ids=lambda page: page.stem)
 def test_a_page_can_be_followed(page, reader, capsys):
     if page.stem == "sources" and needs_ghdl.args[0]:

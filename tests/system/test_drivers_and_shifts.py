@@ -4,6 +4,8 @@ import pytest
 
 import dfe
 
+pytestmark = pytest.mark.slow
+
 HEADER = "module k(input s_valid, input [7:0] s_data, output m_valid, output [7:0] m_data);\n"
 PARTS = """module invert(input [7:0] a, output [7:0] y); assign y = ~a; endmodule
 module unfinished(output [7:0] y, output z); assign z = 0; endmodule

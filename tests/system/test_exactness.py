@@ -8,6 +8,8 @@ from dfe.protocol.registers import GRACE_CYCLES
 from tests.support.random_kernels import BOARDS, library_case, outcome, outcomes, random_case
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 FREE_PORTS = {"a": {"data": ["x"]}, "b": {"data": ["y"], "latency": 1}}
 FREE_SUM = dfe.Kernel(KERNELS / "gapless.sv", top="free_sum", ports=FREE_PORTS)
 PAIR_SUM = dfe.Kernel(KERNELS / "gapless.sv", top="pair_sum", ports={"a": {"data": ["x"]}})

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.daemons import Served, is_alive, until
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import concurrent.futures, contextlib, multiprocessing, os, signal, sys, threading
 import numpy as np

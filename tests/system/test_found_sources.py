@@ -7,6 +7,8 @@ import dfe
 from dfe.checking.lint import lint
 from dfe.errors import RunWarning
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "top/outer.sv": """`include "cells/width.svh"
 module outer (input s_valid, input [`WIDTH-1:0] s_data, output m_valid, output [`WIDTH-1:0] m_data);

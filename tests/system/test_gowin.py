@@ -20,6 +20,8 @@ from tests.support.wires import image_of, needs, virtual
 from tests.system.conftest import KERNELS
 from tests.system.test_command import command
 
+pytestmark = pytest.mark.slow
+
 TARGET, KERNEL = "tang-nano-9k", KERNELS / "mapped.v"
 X = np.random.default_rng(1).integers(0, 1 << 32, 300, np.uint32)
 

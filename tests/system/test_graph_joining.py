@@ -13,7 +13,7 @@ from dfe.manager.board_spec import BoardSpec
 from dfe.manager.graphs import runner
 from tests.support.daemons import Served
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 KERNELS = Path(__file__).with_name("kernels")
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -175,6 +175,7 @@ def test_measured_runs_replace_predictions():
     assert_same(results[0]["scale_0"], results[1]["scale_0"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["frontier", "rank"])
 @pytest.mark.parametrize("deadline", [None, 3.0])
 @pytest.mark.parametrize("at", [-0.001, 0.25])
@@ -294,6 +295,7 @@ def test_check_finds_a_twin_with_the_right_data_in_the_wrong_frames():
     assert "frame 0 has 2 elements and not 5" in finding.text
 
 
+@pytest.mark.slow
 def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):
     x = np.arange(100_000, dtype=np.int32).reshape(4, -1)
     graph = chain(x, device="board")

@@ -10,6 +10,8 @@ from dfe.cli import app
 from tests.support.daemons import DFE, Served
 from tests.system.test_check import FAULTS, STAGE
 
+pytestmark = pytest.mark.slow
+
 MISSPELT = """module misspelt(input in_valid, output in_ready, input [7:0] in_data, output [7:0] sum);
   assign in_raedy = 1;
   assign sum = in_data;

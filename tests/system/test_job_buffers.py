@@ -14,7 +14,7 @@ import dfe
 from dfe.manager.board_spec import BoardSpec
 from tests.support.daemons import Served, until
 
-pytestmark = pytest.mark.filterwarnings("error::dfe.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::dfe.RunWarning")]
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TALLY, REVERSE, WEIGH = (

@@ -139,7 +139,11 @@ def test_threads_take_turns(clock):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"boards": 3}, "there are 2"), ({"boards": 0}, "from 1"), ({"tags": "ecp5"}, "no board has that tag")],
+    [
+        ({"boards": 3}, "the pool has only 2"),
+        ({"boards": 0}, "from 1"),
+        ({"tags": "ecp5"}, "no board has that tag"),
+    ],
 )
 def test_a_lease_that_cannot_be_had_is_refused(options, message):
     with dfe.Manager(2) as manager, pytest.raises(dfe.InputError, match=message):

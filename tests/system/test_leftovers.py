@@ -18,6 +18,8 @@ from dfe_emu.errors import EmulatorError
 from dfe_emu.sandbox import Sandbox
 from tests.support.wires import needs_sandbox
 
+pytestmark = pytest.mark.slow
+
 KERNELS = Path(__file__).with_name("kernels")
 CANNOT_TELL = "a trial in the emulator cannot tell"
 

@@ -15,6 +15,8 @@ from dfe.bitstream.comparison import compare
 from tests.support.wires import needs
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 LEGAL = KERNELS / "legal"
 X = np.concatenate([np.arange(40), np.random.default_rng(1).integers(0, 256, 200)]).astype(np.uint8)
 REFEREED = ["refereed.v", "old_styles.v", "pulls.v", "buses.v"]

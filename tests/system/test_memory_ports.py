@@ -12,6 +12,8 @@ from dfe.bitstream.comparison import compare
 from examples.seismic import seismic
 from tests.support.daemons import DFE
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(__file__).with_name("kernels") / "memory_ports.sv"
 RNG = np.random.default_rng(7)
 FIXED, INCR, WRAP = range(3)

@@ -18,6 +18,8 @@ from tests.support.wires import QUICK, needs_sandbox
 from tests.system.conftest import KERNELS
 from tests.system.test_command import command
 
+pytestmark = pytest.mark.slow
+
 TWO_FACED = KERNELS / "two_faced.sv"
 PORTS = "input clk, rst, s_valid, input [7:0] s_data, output m_valid, output reg [7:0] m_data"
 

@@ -14,7 +14,7 @@ import dfe
 from dfe.cli import app
 from tests.support.daemons import Served
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 HANDSHAKE = (
     """input clk, input in_valid, in_last, output in_ready, output out_valid, out_last, input out_ready"""

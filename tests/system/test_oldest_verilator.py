@@ -6,9 +6,12 @@ import shlex
 import subprocess
 import sys
 
+import pytest
 import rattler
 
 from dfe_emu import cache, toolchain
+
+pytestmark = pytest.mark.slow
 
 VERSION = "{}.{:03}".format(*toolchain.OLDEST_VERILATOR)
 PACKAGES = ("verilator", "libgcc", "libstdcxx", "libzlib")

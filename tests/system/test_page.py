@@ -13,7 +13,7 @@ from dfe.service.server.page import FILES, FOLDER
 from tests.support.daemons import Served, until
 from tests.support.wires import needs
 
-pytestmark = needs("chromium", "chromium")
+pytestmark = [pytest.mark.slow, needs("chromium", "chromium")]
 
 FLAGS = [
     "--disable-gpu",

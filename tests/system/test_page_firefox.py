@@ -15,7 +15,7 @@ from tests.support.daemons import Served, until
 from tests.support.firefox import PROGRAM, firefox
 from tests.support.wires import QUICK, image_of, needs, virtual
 
-pytestmark = needs(PROGRAM, PROGRAM)
+pytestmark = [pytest.mark.slow, needs(PROGRAM, PROGRAM)]
 
 TALKER = Path(__file__).with_name("kernels") / "talker.sv"
 MARKUP = "<img src=x><b>&amp;"

@@ -15,6 +15,8 @@ from tests.support.pcie_rate import bound_bytes_per_s, loopback_bytes_per_s
 from tests.support.wires import image_of
 from tests.system.test_command import command
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("payload", [128, 256])
 def test_loopback_reaches_nine_tenths_of_what_headers_allow(payload):

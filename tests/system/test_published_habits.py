@@ -5,6 +5,8 @@ import pytest
 
 import dfe
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def core(tmp_path):

@@ -15,6 +15,8 @@ from dfe.schedule.policies.fair import FairSharePolicy
 from tests.support.daemons import DFE, Served
 from tests.support.model_pools import Pool, order
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(8, dtype=np.int32)
 TWICE = """module twice(input in_valid, input [7:0] in_data,
 output a_valid, b_valid, output [7:0] a_data, b_data);

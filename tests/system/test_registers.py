@@ -12,6 +12,8 @@ from dfe.manager.jobfile import read_jobs
 from dfe.manager.pool import board_specs
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 SOURCE = KERNELS / "buses.sv"
 X = np.arange(1, 9, dtype=np.uint16)
 GAIN, SUM, CYCLES, WRITES, HASH, COUNTDOWN, BAD, DEAD = range(8)

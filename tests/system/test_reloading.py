@@ -23,6 +23,8 @@ from tests.support.daemons import Served, until
 from tests.support.wires import QUICK, virtual
 from tests.system.test_daemon_wipes import DELAY, PROBE, SECRET, delayed, serving
 
+pytestmark = pytest.mark.slow
+
 KERNELS = Path(__file__).with_name("kernels")
 TOTAL = dfe.Kernel(KERNELS / "leftovers.sv", top="total")
 TIDY = dfe.Kernel(KERNELS / "subtle_leftovers.sv", top="tidy")

@@ -16,6 +16,8 @@ from dfe.transport import NeighbourLink
 from tests.support.collective_oracle import assert_same
 from tests.support.collective_timing import rank_order_bound_words, reordered_error
 
+pytestmark = pytest.mark.slow
+
 SIZE = 8
 ALL = frozenset(range(SIZE))
 EQUAL = np.full((SIZE, SIZE), 1024)

@@ -6,7 +6,7 @@ import pytest
 import dfe
 from tests.system.test_adapters import written
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 PORTS = "input clk, rst, start, input [7:0] x, output done, output reg [7:0] y"
 COUNTER = """reg [11:0] n; reg [7:0] a; assign done = n == 2;

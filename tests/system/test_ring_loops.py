@@ -7,6 +7,8 @@ import dfe
 from examples.seismic import seismic
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 X = np.arange(-3000, 3000, dtype=np.int32).reshape(6, -1)
 CORES = KERNELS.with_name("cores")
 RELAY = """module relay (input clk, rst, starts, input [31:0] laps, output logic [31:0] latest,

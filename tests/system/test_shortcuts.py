@@ -11,7 +11,7 @@ from dfe_emu import toolchain
 from dfe_emu.build import build
 from tests.support.random_kernels import library_case, outcome, random_case
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.RunWarning")]
 
 
 def timed_outcomes(cases, address):

@@ -12,7 +12,7 @@ import dfe
 from dfe.cli import app
 from tests.support.daemons import Served
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 CORES = Path(__file__).with_name("cores")
 RNG = np.random.default_rng(1)

@@ -11,6 +11,8 @@ import dfe
 from dfe.protocol.registers import GRACE_CYCLES
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 TILE = np.random.default_rng(0).integers(0, 1000, (32, 32), np.uint16)
 LIMIT_CYCLES = 300_000
 

@@ -13,6 +13,8 @@ from tests.support.random_kernels import outcome
 from tests.support.wires import needs, virtual
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 ECP5 = "ulx3s-25f"
 X = np.random.default_rng(1).integers(0, 1 << 16, 200, np.uint16)
 

@@ -10,7 +10,7 @@ import dfe
 from dfe.cli import app
 from tests.support.daemons import Served
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.errors.RunWarning")]
 
 CORES = Path(__file__).with_name("cores")
 EIGHT = CORES / "eight_streams.sv"

@@ -12,6 +12,8 @@ from dfe.ring.switched_run import SwitchedRun
 from tests.support.networks import ETHERNET, LossyCable, along_the_chain, cables, through_the_switch
 from tests.support.wires import image_of, virtual
 
+pytestmark = pytest.mark.slow
+
 SIZE = 4
 HEADER_BYTES = 54
 

@@ -13,6 +13,8 @@ from dfe.checking import conformance
 from dfe_emu import toolchain
 from tests.support.wires import needs
 
+pytestmark = pytest.mark.slow
+
 UNSHARE = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
 
 

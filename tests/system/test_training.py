@@ -10,6 +10,8 @@ from click.testing import CliRunner
 from dfe.cli.check import check
 from training import families, labels, specimen
 
+pytestmark = pytest.mark.slow
+
 
 def test_kernels_equal_their_twins_and_their_labels(tmp_path):
     specimens = [families.member(name, 0, tmp_path) for name in ("rounds", "decimator", "expander", "source")]

@@ -31,7 +31,7 @@ from tests.support.networks import ETHERNET
 from tests.support.wires import image_of, needs, plugged, virtual
 from tests.system.test_command import DFE, command
 
-pytestmark = pytest.mark.usefixtures("usb")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("usb")]
 
 IMAGE = image_of(ETHERNET, "loopback")
 X = np.random.default_rng(1).integers(0, 1 << 32, 3000, np.uint32)

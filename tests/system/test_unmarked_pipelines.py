@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 import dfe
 from tests.system.test_command import command
 
-pytestmark = pytest.mark.filterwarnings("ignore::dfe.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dfe.RunWarning")]
 
 A, B = np.random.default_rng(1).integers(0, 256, (2, 100))
 PORTS = "input clk, rst, input [7:0] a, b, output reg [15:0] y"

@@ -23,6 +23,8 @@ from tests.hdl.place import yosys
 from tests.system.conftest import KERNELS
 from tests.system.test_clock_gates import streamed
 
+pytestmark = pytest.mark.slow
+
 PORTS = {"x": {"data": "x"}, "y": {"data": "y", "latency": 1}}
 X = np.arange(900)
 SUMS = np.cumsum(X) % 2**16

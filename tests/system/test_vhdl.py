@@ -9,7 +9,7 @@ import dfe
 from dfe.checking.lint import lint
 from tests.support.ghdl import IEEE, entity, needs_ghdl
 
-pytestmark = needs_ghdl
+pytestmark = [pytest.mark.slow, needs_ghdl]
 
 
 def remainder(a, b):

@@ -9,7 +9,7 @@ import dfe
 from dfe.kernel.vhdl import ghdl
 from tests.support.ghdl import IEEE, entity, needs_ghdl
 
-pytestmark = needs_ghdl
+pytestmark = [pytest.mark.slow, needs_ghdl]
 
 SYNOPSYS = "library ieee; use ieee.std_logic_1164.all, ieee.std_logic_arith.all, IEEE.STD_LOGIC_SIGNED.ALL;"
 BENCH = """library ieee; use ieee.std_logic_1164.all, std.textio.all;

@@ -15,7 +15,7 @@ from dfe.manager.work import board_worker
 from dfe.transport.emulated import EmulatedTransport
 from tests.support.daemons import DFE
 
-pytestmark = pytest.mark.filterwarnings("error::dfe.RunWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::dfe.RunWarning")]
 
 WEIGH = Path(__file__).parent / "kernels/weigh.sv"
 RNG = np.random.default_rng(5)

@@ -12,6 +12,8 @@ from dfe.transport.link_session import LinkSession
 from dfe_emu import pins
 from tests.support.wires import QUICK, NoisyBridge, image_of, payload_share, virtual
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_long_stream_fills_the_uart_both_ways_despite_usb_delay():
     assert 0.9 <= payload_share("icebreaker", 50_000) < 1

@@ -5,6 +5,8 @@ import pytest
 import dfe
 from tests.system.conftest import KERNELS
 
+pytestmark = pytest.mark.slow
+
 
 def taker(style, delay=1, mode=None):
     return dfe.Kernel(

@@ -39,6 +39,7 @@ def small_limits(monkeypatch):
     monkeypatch.setattr(limited_process, "CPU_S", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "before", "message"),
     [

@@ -46,6 +46,7 @@ JOBS = st.fixed_dictionaries(
 USERS = st.sampled_from([("dsp", None), ("vision", 1), ("cy", 2), ("di", 0)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(st.lists(BOARDS, max_size=4), st.integers(0, 2), st.lists(JOBS, min_size=1, max_size=10))
@@ -64,6 +65,7 @@ def test_every_job_ends_with_each_chunk_once_on_boards_that_suit_it(policy, boar
         assert ("load", "load") not in itertools.pairwise(worker.log) or policy == "goal"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(

@@ -200,6 +200,7 @@ def longest_idle_wait_s(boards, orders, policy):
     return longest_s
 
 
+@pytest.mark.slow
 @sharing
 def test_no_board_idles_while_a_job_that_suits_it_waits(policy):
     """But for the time of two reloads, in which a board that holds its kernel may come free."""

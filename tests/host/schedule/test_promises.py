@@ -54,6 +54,7 @@ def jobs(draw):
     }
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(BOARDS, max_size=4), st.lists(jobs(), min_size=1, max_size=12), st.sampled_from([0, 3e5, 2e6])

@@ -42,6 +42,7 @@ def test_users_take_turns_with_the_boards_that_do_not_go_round(policy, boards, u
     assert max(used) < 1.15 * min(used)
 
 
+@pytest.mark.slow
 @sharing
 @pytest.mark.parametrize(("boards", "users"), [(4, 1), (1, 1), (2, 5)])
 @pytest.mark.parametrize("kernel", ["k0", "other"])

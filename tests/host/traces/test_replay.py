@@ -71,6 +71,7 @@ def workloads(draw):
     return jobs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", POLICIES)
 @settings(max_examples=120, derandomize=True, deadline=None)
 @given(workloads(), st.integers(3, 9), st.sampled_from([0, 0.5, 20]))
@@ -298,6 +299,7 @@ def test_the_command_reports_and_writes_a_schedule_that_checks_out(tmp_path, cap
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not TRACES.is_dir(), reason="the public traces are not in ../shared/data")
 @pytest.mark.parametrize(
     ("policy", "pause", "least"), [("goal", 0, 848), ("goal", 20, 848), ("triage", 0, 880)]
