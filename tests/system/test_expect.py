@@ -309,6 +309,7 @@ def test_frames_must_end_where_those_of_the_reference_do():
     dfe.run(ENDS_AT_ODD, x, count=3, expect=[[1], [2, 4]])
     dfe.run("loopback", x, lanes=2, expect=[[1, 2], [4, 5]])
     assert dfe.check(ENDS_AT_ODD, x, twin=lambda x: [x[:1], x[1:]]).passed
+    assert dfe.check(ENDS_AT_ODD, [2, 4], twin=np.copy).passed
     (finding,) = dfe.check(ENDS_AT_ODD, x, twin=lambda x: x + 0.25, tolerance=0.5).findings
     assert "where frames end" in finding.cause
 

@@ -124,7 +124,8 @@ def _layout_problem(result: Result, form: OutputFormat | None, got: Array, expec
             return f"frame {number:,} has {own:,} elements and not {other:,}"
     if lengths and len(frames) != len(lengths):
         return f"in {len(frames):,} frames and not {len(lengths):,}"
-    is_open = lengths and rest and result.ended not in ("count", "cycles")
+    has_ends = len(lengths) > 1 or (lengths and wanted.ndim > 1)
+    is_open = has_ends and rest and result.ended not in ("count", "cycles")
     return "its last frame has no tlast" if is_open else ""
 
 
