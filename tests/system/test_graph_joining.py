@@ -260,7 +260,7 @@ def test_on_a_daemon_tasks_have_buffers_and_one_users_uploads_share_an_image(tmp
             assert_buffers(again.result(300), x)
             assert len(again.reloads) == 1
         for buffers, words in [
-            ([{"key": "a", "array": 0}], b"there are 0"),
+            ([{"key": "a", "array": 0}], b"has only 0"),
             ([{"key": "a", "task": 0}], b"cycle"),
             ([{"key": "a", "task": 0}] * 2, b"given twice"),
         ]:

@@ -328,7 +328,7 @@ def test_a_daemon_runs_graphs_and_keeps_them_through_a_restart(tmp_path):
         graph.task(len, x)
         with pytest.raises(dfe.InputError, match="no Python of yours"):
             client.submit(graph)
-        for inputs, words in [([{"task": 0}], b"cycle"), ([{"array": 0}], b"there are 0"), ([], b"given 0")]:
+        for inputs, words in [([{"task": 0}], b"cycle"), ([{"array": 0}], b"has only 0"), ([], b"given 0")]:
             status, content = served.request(
                 "POST", "/v1/jobs", {"tasks": [{"kernel": "scale", "inputs": inputs}]}
             )
