@@ -197,12 +197,16 @@ def test_a_scalar_waits_for_input_that_is_left_though_idle_is_too_short(slow_boa
         assert stream.finish().buffers["a"].tolist() == [6000, 6000, 6000, 9]
 
 
-def test_a_board_that_shows_no_state_refuses_while_input_is_left(unobserved):
-    options = {"scalars": {"work": 4_000_000}, "buffers": {"a": np.zeros(4, np.uint32)}}
-    with dfe.Board() as board, board.stream(LATE_WRITER, **options) as stream:
-        stream.write([0, 1])
-        with pytest.raises(dfe.RunError, match="still be at work"):
-            stream.scalars["work"] = 9
+def test_a_board_that_shows_no_state_needs_idle_before_a_kernels_state_is_used(unobserved):
+    options = {"scalars": {"work": 1_200_000}, "buffers": {"a": np.zeros(4, np.uint32)}}
+    with dfe.Board() as board:
+        with board.stream(LATE_WRITER, **options) as stream:
+            stream.write([0])
+            with pytest.raises(dfe.RunError, match=r"(?s)still be at work.*idle=N"):
+                stream.registers[0]
+        with board.stream(LATE_WRITER, idle=1_300_000, **options) as stream:
+            stream.write([0])
+            assert stream.registers[0] == 1
 
 
 def test_a_wait_for_a_register_outlasts_the_grace(slow_board):

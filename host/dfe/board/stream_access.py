@@ -72,11 +72,12 @@ class LiveKernel:
         self.is_settled = is_patient
 
     def _check_rests(self) -> None:
-        """A real board shows no state. There, input that is left may mean work, or a wait for a scalar."""
+        """A real board shows no state. There only `idle`, or the core's own idle signal, can tell."""
         session, status = self.session, self.session.status
         if not (status and status.is_paused) or session.is_seen_to_rest:
             return
-        if status.is_observed or (self._is_input_left and not session.request.end.idle_cycles):
+        is_done = (session.scalars.is_idle or session.request.library) and not self._is_input_left
+        if status.is_observed or not (session.request.end.idle_cycles or is_done):
             raise session.stopped(
                 f"may still be at work on its input after {GRACE_CYCLES:,} cycles with no beat",
                 "Open the stream with idle=N, where N is the cycles that it needs after a beat.",
